@@ -1,0 +1,21 @@
+name: opmap
+channels:
+  - conda-forge
+dependencies:
+  - cxx-compiler
+  - cmake
+  - ninja
+  - ccache
+  - libonnx=1.22
+  - libprotobuf
+  - eigen
+  - catch2=3
+  - cli11
+  - nlohmann_json
+  - onnxruntime-cpp=*=*cpu
+  - python=3.11
+  - onnx=1.22
+  - clang-format=22
+  - clang-tools=22
+  - ruff
+  - mypy

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <initializer_list>
+#include <stdexcept>
+#include <string_view>
+
+namespace opmap::detail {
+
+/// A short list that a constant expression can keep.
+template <class T, std::size_t Capacity>
+class FixedList {
+ public:
+  constexpr FixedList() = default;
+  constexpr FixedList(std::initializer_list<T> items) {
+    for (const T& item : items) push_back(item);
+  }
+
+  constexpr void push_back(const T& item) {
+    if (size_ == Capacity) throw std::length_error("opmap: this list has more entries than it can hold");
+    items_[size_++] = item;
+  }
+
+  [[nodiscard]] constexpr std::size_t size() const { return size_; }
+  [[nodiscard]] constexpr bool empty() const { return size_ == 0; }
+  [[nodiscard]] constexpr const T* begin() const { return items_.data(); }
+  [[nodiscard]] constexpr const T* end() const { return items_.data() + size_; }
+  [[nodiscard]] constexpr const T& back() const { return items_[size_ - 1]; }
+  constexpr const T& operator[](std::size_t index) const { return items_[index]; }
+
+ private:
+  std::array<T, Capacity> items_{};
+  unsigned char size_ = 0;
+};
+
+/// A string literal as a template argument.
+template <std::size_t Size>
+struct Name {
+  char text[Size]{};  // NOLINT(*-avoid-c-arrays): compilers print this as the literal
+
+  constexpr Name(const char (&literal)[Size]) {  // NOLINT(*-avoid-c-arrays)
+    for (std::size_t k = 0; k < Size; ++k) text[k] = literal[k];
+  }
+  [[nodiscard]] constexpr std::string_view view() const { return {text, Size - 1}; }
+};
+
+/// The type as the compiler spells it.
+template <class T>
+constexpr auto type_name() {
+  const std::string_view signature = __PRETTY_FUNCTION__;
+  const std::size_t start = signature.find("T = ") + 4;
+  return signature.substr(start, signature.size() - 1 - start);
+}
+
+}  // namespace opmap::detail

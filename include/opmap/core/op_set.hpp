@@ -1,0 +1,60 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <string_view>
+#include <type_traits>
+
+#include "opmap/core/schema.hpp"
+
+namespace opmap {
+
+template <class T>
+concept Operator = std::same_as<decltype(T::schema), const Schema>;
+
+template <class T>
+concept StandardOperator = Operator<T> && (T::schema.standard_index >= 0);
+
+/// A set of ops, as a type.
+template <class... Ops>
+struct OpSet {
+  template <class Op>
+  static constexpr bool contains = (std::is_same_v<Op, Ops> || ...);
+};
+
+/// The set of all ops, unknown ones included.
+struct AnyOp {
+  template <class Op>
+  static constexpr bool contains = true;
+};
+
+namespace detail {
+
+/// Identifies an op's type. A number, since sanitizers forbid comparing addresses at compile time.
+using OpId = std::uint64_t;
+
+inline constexpr OpId opaque_id = ~OpId{0};
+
+constexpr OpId hash_text(std::string_view text, OpId hash = 14695981039346656037U) {
+  for (const char letter : text) hash = (hash ^ static_cast<unsigned char>(letter)) * 1099511628211U;
+  return hash;
+}
+
+template <class Op>
+constexpr OpId compute_op_id() {
+  static_assert(Operator<Op>, "opmap: an op needs a member `static constexpr opmap::Schema schema`");
+  if constexpr (StandardOperator<Op>) {
+    return static_cast<OpId>(Op::schema.standard_index);
+  } else {
+    static_assert(!Op::schema.domain.empty() && Op::schema.domain != "ai.onnx" && !Op::schema.name.empty(),
+                  "opmap: an op's schema needs a name, and a domain other than ONNX's");
+    return hash_text(type_name<Op>(), hash_text(Op::schema.name, hash_text(Op::schema.domain)));
+  }
+}
+
+/// For a standard op, its index in the table.
+template <class Op>
+inline constexpr OpId op_id = compute_op_id<Op>();
+
+}  // namespace detail
+}  // namespace opmap

@@ -1,0 +1,220 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "opmap/core/element.hpp"
+
+namespace opmap {
+
+using Ints = std::vector<std::int64_t>;
+using Floats = std::vector<float>;
+using Strings = std::vector<std::string>;
+
+namespace detail {
+
+/// Throws on a negative size, and on a product whose size in bits might overflow.
+inline std::size_t element_count(std::span<const std::int64_t> shape) {
+  constexpr std::int64_t most = std::int64_t{1} << 55;
+  std::int64_t product = 1;
+  bool empty = false;
+  for (const std::int64_t size : shape) {
+    if (size < 0) throw_invalid("the shape ", shape, " has a negative size");
+    if (size > most / product) throw_invalid("the shape ", shape, " is too large");
+    empty = empty || size == 0;
+    if (size != 0) product *= size;
+  }
+  return empty ? 0 : static_cast<std::size_t>(product);
+}
+
+inline std::size_t byte_count(DType dtype, std::size_t elements) { return (elements * bit_width(dtype) + 7) / 8; }
+
+inline std::shared_ptr<std::byte> allocate_bytes(std::size_t count) {
+  return {static_cast<std::byte*>(::operator new(count)), [](std::byte* bytes) { ::operator delete(bytes); }};
+}
+
+}  // namespace detail
+
+/// An immutable row-major array. Copies share the elements. A default Tensor is absent, and false.
+class Tensor {
+ public:
+  Tensor() = default;
+
+  /// Views little-endian `bytes`, of any alignment, that `owner` keeps alive. Low-bit elements are packed.
+  Tensor(DType dtype, Ints shape, std::span<const std::byte> bytes, std::shared_ptr<const void> owner)
+      : Tensor(dtype, std::move(shape)) {
+    if (bit_width(dtype) == 0) detail::throw_invalid("a tensor of ", dtype, " cannot be made from bytes");
+    if (const std::size_t needed = detail::byte_count(dtype, size_); bytes.size() != needed) {
+      detail::throw_invalid(dtype, shape_, " needs ", needed, " bytes, but has ", bytes.size());
+    }
+    storage_->bytes = bytes;
+    storage_->owner = std::move(owner);
+  }
+
+  /// Calls `fill(std::span<std::byte>)`, which must write every byte.
+  template <class Fill>
+  static Tensor make_bytes(DType dtype, Ints shape, const Fill& fill) {
+    const std::size_t count = detail::byte_count(dtype, detail::element_count(shape));
+    std::shared_ptr<std::byte> buffer = detail::allocate_bytes(count);
+    const std::span<std::byte> bytes(buffer.get(), count);
+    fill(bytes);
+    return {dtype, std::move(shape), bytes, std::move(buffer)};
+  }
+
+  /// Calls `fill(std::span<T>)`, which must write every element.
+  template <class T, class Fill>
+  static Tensor make(Ints shape, const Fill& fill) {
+    return make_bytes(dtype_of<T>, std::move(shape), [&](std::span<std::byte> bytes) {
+      fill(std::span<T>(reinterpret_cast<T*>(bytes.data()), bytes.size() / sizeof(T)));
+    });
+  }
+
+  /// `elements`, converted to `dtype`.
+  template <class T = double>
+  static Tensor of(DType dtype, const Ints& shape, const std::vector<T>& elements) {
+    if (detail::element_count(shape) != elements.size()) {
+      detail::throw_invalid(elements.size(), " elements do not fill the shape ", shape);
+    }
+    return detail::visit_element_type(dtype, [&]<class To>(To) {
+      return make<To>(shape, [&](std::span<To> out) {
+        for (std::size_t k = 0; k < out.size(); ++k) out[k] = detail::convert_element<To, T>(elements[k]);
+      });
+    });
+  }
+
+  static Tensor scalar(DType dtype, double value) { return of<double>(dtype, {}, {value}); }
+
+  /// A 1-D i64 tensor, as axes and shapes are.
+  static Tensor list(const Ints& values) { return of(i64, {static_cast<std::int64_t>(values.size())}, values); }
+
+  static Tensor of_strings(Ints shape, Strings strings) {
+    Tensor tensor(DType::string, std::move(shape));
+    if (strings.size() != tensor.size_) {
+      detail::throw_invalid(strings.size(), " strings do not fill the shape ", tensor.shape_);
+    }
+    tensor.storage_->strings = std::move(strings);
+    return tensor;
+  }
+
+  explicit operator bool() const { return storage_ != nullptr; }
+  [[nodiscard]] DType dtype() const { return dtype_; }
+  [[nodiscard]] const Ints& shape() const { return shape_; }
+  [[nodiscard]] std::size_t rank() const { return shape_.size(); }
+  [[nodiscard]] std::size_t size() const { return size_; }
+
+  /// Perhaps misaligned; reading them never copies.
+  [[nodiscard]] std::span<const std::byte> bytes() const { return storage_ ? storage_->bytes : Bytes(); }
+  [[nodiscard]] std::span<const std::string> strings() const {
+    return storage_ ? storage_->strings : std::span<const std::string>();
+  }
+
+  /// The elements, which must be of type T. Misaligned bytes are copied once.
+  template <class T>
+  [[nodiscard]] std::span<const T> elements() const {
+    if (dtype_ != dtype_of<T>) detail::throw_invalid("a tensor of ", dtype_, " was read as ", dtype_of<T>);
+    return {reinterpret_cast<const T*>(aligned(alignof(T))), size_};
+  }
+
+  /// One element, converted to T.
+  template <class T = double>
+  [[nodiscard]] T at(std::size_t index) const {
+    if (index >= size_) detail::throw_invalid("element ", index, " is outside ", dtype_, shape_);
+    return detail::visit_element_type(dtype_, [&]<class From>(From) { return load<T, From>(index); });
+  }
+
+  /// All elements, converted to T.
+  template <class T = double>
+  [[nodiscard]] std::vector<T> to_vector() const {
+    std::vector<T> values(size_);
+    detail::visit_element_type(dtype_, [&]<class From>(From) {
+      for (std::size_t k = 0; k < size_; ++k) values[k] = load<T, From>(k);
+    });
+    return values;
+  }
+
+  /// The same elements, shared, in another shape.
+  [[nodiscard]] Tensor reshaped(Ints shape) const {
+    if (detail::element_count(shape) != size_) detail::throw_invalid("cannot reshape ", shape_, " to ", shape);
+    Tensor result = *this;
+    result.shape_ = std::move(shape);
+    return result;
+  }
+
+  /// Bit for bit: 0 differs from -0, and a NaN equals itself.
+  friend bool operator==(const Tensor& a, const Tensor& b) {
+    if (a.dtype_ != b.dtype_ || a.shape_ != b.shape_ || !a != !b) return false;
+    if (a.storage_ == b.storage_) return true;
+    return a.storage_->strings == b.storage_->strings &&
+           (a.bytes().empty() || std::memcmp(a.bytes().data(), b.bytes().data(), a.bytes().size()) == 0);
+  }
+
+ private:
+  using Bytes = std::span<const std::byte>;
+
+  struct Storage {
+    Bytes bytes;
+    std::shared_ptr<const void> owner;
+    Strings strings;
+    std::mutex aligning;
+    std::shared_ptr<std::byte> aligned_copy;
+  };
+
+  Tensor(DType dtype, Ints shape)
+      : dtype_(dtype),
+        shape_(std::move(shape)),
+        size_(detail::element_count(shape_)),
+        storage_(std::make_shared<Storage>()) {}
+
+  template <class To, class From>
+  [[nodiscard]] To load(std::size_t index) const {
+    // A file may hold any byte for true.
+    std::conditional_t<std::is_same_v<From, bool>, std::uint8_t, From> stored{};
+    std::memcpy(static_cast<void*>(&stored), storage_->bytes.data() + (index * sizeof(From)), sizeof(From));
+    return detail::convert_element<To>(detail::convert_element<From>(stored));
+  }
+
+  [[nodiscard]] const std::byte* aligned(std::size_t alignment) const {
+    const Bytes stored = bytes();
+    if (stored.empty()) return nullptr;
+    if (reinterpret_cast<std::uintptr_t>(stored.data()) % alignment == 0) return stored.data();
+    const std::scoped_lock lock(storage_->aligning);
+    if (!storage_->aligned_copy) {
+      storage_->aligned_copy = detail::allocate_bytes(stored.size());
+      std::memcpy(storage_->aligned_copy.get(), stored.data(), stored.size());
+    }
+    return storage_->aligned_copy.get();
+  }
+
+  DType dtype_ = DType::unknown;
+  Ints shape_;
+  std::size_t size_ = 0;
+  std::shared_ptr<Storage> storage_;
+};
+
+/// A scalar or a short list by its elements; anything else by its type.
+inline std::string to_string(const Tensor& tensor) {
+  if (!is_computable(tensor.dtype()) || tensor.rank() > 1 || tensor.size() > (is_float(tensor.dtype()) ? 1 : 8)) {
+    return detail::cat(tensor.dtype(), tensor.shape());
+  }
+  Strings elements;
+  for (std::size_t k = 0; k < tensor.size(); ++k) {
+    if (tensor.dtype() == f64)
+      elements.push_back(detail::cat(tensor.at<double>(k)));
+    else if (is_float(tensor.dtype()))
+      elements.push_back(detail::cat(tensor.at<float>(k)));
+    else if (tensor.dtype() == u64)
+      elements.push_back(detail::cat(tensor.at<std::uint64_t>(k)));
+    else
+      elements.push_back(detail::cat(tensor.at<std::int64_t>(k)));
+  }
+  return tensor.rank() == 0 ? elements[0] : detail::cat(elements);
+}
+
+}  // namespace opmap

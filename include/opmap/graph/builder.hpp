@@ -1,0 +1,130 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "opmap/graph/row_of.hpp"
+
+namespace opmap {
+
+/// An omitted optional input.
+inline constexpr Value none{};
+
+/// Adds nodes of the ops in `Ops`. Each is checked and typed at once; a broken one throws Error.
+///
+/// An input is a Value, Values, `none`, a Tensor, Ints, or a number, which takes the dtype of its fellow inputs.
+template <class Ops>
+class Builder : protected detail::BuilderBase {
+ public:
+  explicit Builder(const detail::BuilderBase& base) : BuilderBase(base) {}
+
+  using BuilderBase::assume;
+  using BuilderBase::constant;
+
+  /// `b(ops::Mul{}, x, 0.5)`: a node, and its first result.
+  template <class Op, class... Inputs>
+  Value operator()(Op op, const Inputs&... inputs) {
+    return outputs(0, std::move(op), inputs...)[0];
+  }
+
+  /// `auto [values, indices] = b.outputs<2>(ops::TopK{}, x, Ints{5})`
+  template <std::size_t Count, class Op, class... Inputs>
+  std::array<Value, Count> outputs(Op op, const Inputs&... inputs) {
+    std::array<Value, Count> results;
+    std::copy_n(outputs(Count, std::move(op), inputs...).begin(), Count, results.begin());
+    return results;
+  }
+
+  template <class Op, class... Inputs>
+  Values outputs(std::size_t count, Op op, const Inputs&... inputs) {
+    static_assert(Ops::template contains<Op>, "opmap: this op is missing from `emits`, the builder's op set");
+    return add(detail::row_of<Op>(), detail::erase_op(std::move(op)), arguments(inputs...), count);
+  }
+
+  /// Computes an op on constants now, and gives a constant. The op need not be in `Ops`.
+  template <class Op, class... Inputs>
+  Value compute(Op op, const Inputs&... inputs) {
+    return add_computed(detail::row_of<Op>(), detail::erase_op(std::move(op)), arguments(inputs...));
+  }
+
+  /// A subgraph: `build(builder, inputs)` returns its outputs, and may use values from outside.
+  template <class Build>
+  Body body(const std::vector<Type>& inputs, const Build& build) {
+    return make_body(inputs, [&](const BuilderBase& base, const Values& values) -> Replacement {
+      Builder inner(base);
+      return build(inner, values);
+    });
+  }
+
+  /// A subgraph without inputs: `build(builder)`.
+  template <class Build>
+  Body body(const Build& build) {
+    return body({}, [&](Builder& inner, const Values&) -> Replacement { return build(inner); });
+  }
+
+ private:
+  friend detail::Access;
+
+  template <class... Inputs>
+  static detail::Arguments arguments(const Inputs&... inputs) {
+    detail::Arguments all;
+    (all.add(inputs), ...);
+    return all;
+  }
+};
+
+/// Builds a graph from nothing.
+template <class Ops = AnyOp>
+class GraphBuilder : public Builder<Ops> {
+ public:
+  GraphBuilder() : GraphBuilder(std::make_shared<detail::Module>()) {}
+  explicit GraphBuilder(std::shared_ptr<detail::Module> module)
+      : Builder<Ops>({module->main, detail::boundary, detail::no_record, nullptr}), module_(std::move(module)) {}
+
+  Value input(std::string name, DType dtype, Shape shape) {
+    return input(std::move(name), Type(dtype, std::move(shape)));
+  }
+
+  Value input(std::string name, Type type) {
+    require_new_name(module_->main.input_terminals, name);
+    return {module_->main, module_->main.add_input({.name = std::move(name), .declared = std::move(type)})};
+  }
+
+  void output(std::string name, Value value) {
+    require_new_name(module_->main.output_terminals, name);
+    detail::Terminal terminal{.name = std::move(name), .declared = value.type()};
+    terminal.declared.contents.reset();
+    const detail::ValueId id = this->local(value);
+    if (module_->main.value(id).name.empty()) module_->main.value(id).name = terminal.name;
+    module_->main.add_output(std::move(terminal), id);
+  }
+
+  /// The graph so far. Its nodes are its source nodes, each named after its op and position.
+  [[nodiscard]] Graph<Ops> finish() const {
+    auto finished = std::make_shared<detail::Module>(*module_);
+    detail::History& history = finished->context.history;
+    detail::for_each_store(finished->main, [&](detail::Store& store) {
+      for (const detail::NodeId id : store.node_ids()) {
+        detail::NodeData& node = store.node(id);
+        node.name = detail::cat(node.row->schema->name, '_', history.size());
+        node.origin = history.add({.name = node.name, .op = AnyNode(store, id).op_name()});
+      }
+    });
+    return Graph<Ops>(std::move(finished));
+  }
+
+ private:
+  static void require_new_name(const std::vector<detail::Terminal>& terminals, const std::string& name) {
+    if (name.empty()) detail::throw_invalid("an input or output needs a name");
+    for (const detail::Terminal& terminal : terminals) {
+      if (terminal.name == name) detail::throw_invalid("the name ", detail::quote(name), " is taken");
+    }
+  }
+
+  std::shared_ptr<detail::Module> module_;
+};
+
+}  // namespace opmap

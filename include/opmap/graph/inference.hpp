@@ -1,0 +1,112 @@
+#pragma once
+
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "opmap/graph/graph.hpp"
+
+namespace opmap {
+
+/// An op's shape and type rule:
+///
+///     static void apply(const Op& op, Inference& node);
+///     static void normalize(Op& op, Normalization& node);  // optional: settles equivalent spellings
+///
+/// An op that has a meaning needs none.
+template <class Op>
+struct Infer {};
+
+namespace detail {
+/// Ends a shape rule early, leaving what it has not set unknown.
+struct UnknownRank {};
+
+/// Tensors up to this many elements carry symbolic contents.
+inline constexpr std::size_t max_contents = 64;
+
+/// The inputs of a node, as its shape rule sees them.
+class InputTypes {
+ public:
+  InputTypes(Store& store, NodeId id) : store_(&store), id_(id) {}
+
+  [[nodiscard]] AnyNode node() const { return {*store_, id_}; }
+  [[nodiscard]] std::size_t input_count() const { return node().input_count(); }
+  [[nodiscard]] std::size_t output_count() const { return node().output_count(); }
+  [[nodiscard]] bool has_input(std::size_t index) const { return static_cast<bool>(node().input(index)); }
+  [[nodiscard]] const Type& input(std::size_t index) const { return node().input(index).type(); }
+
+  /// Where the rank is unknown, this ends the rule; so set dtypes first.
+  [[nodiscard]] const Shape& shape(std::size_t index) const {
+    const std::optional<Shape>& dims = input(index).shape;
+    if (!dims) throw UnknownRank();
+    return *dims;
+  }
+
+  /// Null unless the input is there and is a constant.
+  [[nodiscard]] const Tensor* constant(std::size_t index) const {
+    const Value value = node().input(index);
+    return value.is_constant() ? &value.constant() : nullptr;
+  }
+
+  /// The elements of a small integer or bool input, constant or symbolic.
+  [[nodiscard]] std::optional<std::vector<Dim>> contents(std::size_t index) const {
+    const Tensor* tensor = constant(index);
+    if (tensor == nullptr) return has_input(index) ? input(index).contents : std::nullopt;
+    const bool fits = (is_integer(tensor->dtype()) && tensor->dtype() != u64) || tensor->dtype() == boolean;
+    if (!fits || tensor->size() > max_contents) return std::nullopt;
+    const Ints elements = tensor->to_vector<std::int64_t>();
+    return std::vector<Dim>(elements.begin(), elements.end());
+  }
+
+ protected:
+  friend Access;
+
+  Store* store_;
+  NodeId id_;
+};
+}  // namespace detail
+
+/// What a shape rule reads and writes. Outputs start with the dtypes that the schema implies.
+/// A rule reports a broken constraint by throwing Error; the node and its input types are added to the message.
+class Inference : public detail::InputTypes {
+ public:
+  Inference(detail::Store& store, detail::NodeId id, std::vector<Type>& outputs)
+      : InputTypes(store, id), outputs_(&outputs) {}
+
+  /// Writing to an output that the node lacks does no harm.
+  Type& output(std::size_t index = 0) { return index < outputs_->size() ? (*outputs_)[index] : unused_; }
+
+  /// A size that nothing is known of.
+  Dim fresh() { return symbols().fresh(); }
+
+  /// For sizes that the op demands to be equal. Throws if they cannot be, and returns the better known.
+  Dim require_equal(const Dim& a, const Dim& b, std::string_view what) {
+    if (provably_differ(a, b)) detail::throw_invalid(what, " must be equal, but are ", a, " and ", b);
+    return detail::vagueness(b) < detail::vagueness(a) ? b : a;
+  }
+
+  [[nodiscard]] detail::Symbols& symbols() const { return store_->context().symbols; }
+  [[nodiscard]] detail::Store& body(std::size_t index) const { return *store_->node(id_).bodies.at(index).store; }
+
+ private:
+  std::vector<Type>* outputs_;
+  Type unused_;
+};
+
+/// What `Infer<Op>::normalize` reads and writes. The node has passed its shape rule, or has default attributes.
+class Normalization : public detail::InputTypes {
+ public:
+  Normalization(detail::Store& store, detail::NodeId id, bool may_respell_inputs)
+      : InputTypes(store, id), may_respell_inputs_(may_respell_inputs) {}
+
+  /// Gives the node another spelling of a constant input, such as its axes.
+  void respell_input(std::size_t index, Tensor tensor) {
+    if (!may_respell_inputs_ || *constant(index) == tensor) return;
+    store_->set_operand(id_, static_cast<std::uint32_t>(index), store_->add_constant(std::move(tensor)));
+  }
+
+ private:
+  bool may_respell_inputs_;
+};
+
+}  // namespace opmap

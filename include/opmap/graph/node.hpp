@@ -1,0 +1,241 @@
+#pragma once
+
+// Values and nodes are handles: small, and valid as long as their graph.
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "opmap/graph/store.hpp"
+
+namespace opmap {
+
+template <class Ops = AnyOp>
+class Graph;
+template <class Op>
+class Node;
+
+namespace detail {
+/// The way from a handle to what it stands for.
+struct Access {
+  template <class Handle>
+  static const Store& store(const Handle& handle) {
+    return *handle.store_;
+  }
+  template <class Handle>
+  static const auto& data(const Handle& handle) {
+    return handle.data();
+  }
+  template <class AnyGraph>
+  static auto& module(AnyGraph& graph) {
+    return graph.module_;
+  }
+};
+}  // namespace detail
+
+/// An input, a constant or the result of a node. A default Value is an omitted one, and false.
+class Value {
+ public:
+  constexpr Value() = default;
+  Value(const detail::Store& store, detail::ValueId id) : store_(id == detail::no_value ? nullptr : &store), id_(id) {}
+
+  explicit operator bool() const { return store_ != nullptr; }
+  friend bool operator==(const Value&, const Value&) = default;
+
+  /// Unique in its graph, and below Graph::value_limit().
+  [[nodiscard]] detail::ValueId id() const { return id_; }
+  [[nodiscard]] const std::string& name() const { return data().name; }
+  [[nodiscard]] const Type& type() const { return data().type; }
+  [[nodiscard]] DType dtype() const { return type().dtype; }
+  [[nodiscard]] bool has_rank() const { return type().shape.has_value(); }
+
+  /// These three throw where the rank is unknown. In a rule that is a refusal.
+  [[nodiscard]] const Shape& shape() const {
+    const std::optional<Shape>& dims = type().shape;
+    if (!dims) detail::throw_unsupported("the rank of ", label(), " is unknown");
+    return *dims;
+  }
+  [[nodiscard]] std::int64_t rank() const { return static_cast<std::int64_t>(shape().size()); }
+  /// A negative axis counts from the end.
+  [[nodiscard]] const Dim& dim(std::int64_t axis) const {
+    if (axis < -rank() || axis >= rank()) detail::throw_invalid("axis ", axis, " is outside ", type());
+    return shape()[static_cast<std::size_t>(axis < 0 ? axis + rank() : axis)];
+  }
+
+  [[nodiscard]] bool is_constant() const { return *this && data().constant; }
+  /// Throws unless it is a constant. In a rule that is a refusal.
+  [[nodiscard]] const Tensor& constant() const {
+    if (!data().constant) detail::throw_unsupported(label(), " is not a constant");
+    return data().constant;
+  }
+
+  /// Absent for an input, a constant or a capture.
+  [[nodiscard]] std::optional<AnyNode> producer() const;
+
+  /// Graph outputs and captures by subgraphs count.
+  [[nodiscard]] std::size_t use_count() const { return data().uses.size(); }
+
+  /// The node after which its memory is free. Absent for a graph output, and for a value that nothing reads.
+  [[nodiscard]] std::optional<AnyNode> last_use() const;
+
+  /// How messages cite it.
+  [[nodiscard]] std::string label() const { return name().empty() ? "a value" : detail::quote(name()); }
+
+ private:
+  friend detail::Access;
+
+  [[nodiscard]] const detail::ValueData& data() const {
+    if (store_ == nullptr) detail::throw_unsupported("an omitted input or output was read");
+    return store_->value(id_);
+  }
+
+  const detail::Store* store_ = nullptr;
+  detail::ValueId id_ = detail::no_value;
+};
+
+using Values = std::vector<Value>;
+
+/// A node of any op.
+class AnyNode {
+ public:
+  AnyNode(const detail::Store& store, detail::NodeId id) : store_(&store), id_(id) {}
+
+  friend bool operator==(const AnyNode&, const AnyNode&) = default;
+
+  [[nodiscard]] detail::NodeId id() const { return id_; }
+
+  /// As in the source model. Empty for a node that a rule made.
+  [[nodiscard]] const std::string& name() const { return data().name; }
+
+  /// Such as "Conv" or "com.example::Mish".
+  [[nodiscard]] std::string op_name() const {
+    const OpaqueOp* unknown = opaque();
+    return unknown != nullptr ? detail::qualified_name(unknown->domain, unknown->name)
+                              : detail::qualified_name(schema().domain, schema().name);
+  }
+  [[nodiscard]] const Schema& schema() const { return *data().row->schema; }
+  [[nodiscard]] Attributes attributes() const { return detail::attributes_of(*data().row, data().op.get()); }
+
+  /// Null unless opmap has no type for its op.
+  [[nodiscard]] const OpaqueOp* opaque() const {
+    return data().row->id == detail::opaque_id ? static_cast<const OpaqueOp*>(data().op.get()) : nullptr;
+  }
+
+  template <class Op>
+  [[nodiscard]] bool is() const {
+    return data().row->id == detail::op_id<Op>;
+  }
+
+  template <class Op>
+  [[nodiscard]] std::optional<Node<Op>> as() const {
+    return is<Op>() ? std::optional(Node<Op>(*this)) : std::nullopt;
+  }
+
+  [[nodiscard]] std::size_t input_count() const { return data().input_count; }
+  [[nodiscard]] std::size_t output_count() const { return data().outputs.size(); }
+
+  /// These give an omitted Value for a gap, and past the end.
+  [[nodiscard]] Value input(std::size_t index) const {
+    return index < input_count() ? Value(*store_, data().operands[index].value) : Value();
+  }
+  [[nodiscard]] Value output(std::size_t index = 0) const {
+    return index < output_count() ? Value(*store_, data().outputs[index]) : Value();
+  }
+
+  [[nodiscard]] Values inputs() const { return operands(0, input_count()); }
+  [[nodiscard]] Values outputs() const {
+    Values values;
+    for (const detail::ValueId value : data().outputs) values.emplace_back(*store_, value);
+    return values;
+  }
+
+  [[nodiscard]] std::size_t body_count() const { return data().bodies.size(); }
+  /// In the order of the schema's `bodies`.
+  [[nodiscard]] Graph<> body(std::size_t index) const;
+  /// The values that body(index).captures() stand for.
+  [[nodiscard]] Values captured_by(std::size_t index) const {
+    const detail::BodyData& subgraph = data().bodies.at(index);
+    return operands(subgraph.first_capture, subgraph.store->captures().size());
+  }
+
+  /// The names of the source model's nodes that it came from.
+  [[nodiscard]] Strings sources() const { return ancestors(true); }
+  /// The rules that made it, oldest first.
+  [[nodiscard]] Strings rules() const { return ancestors(false); }
+
+  /// How messages cite it, in the source model's names: "Conv 'stem'", or "Exp (from Softmax 'scores')".
+  [[nodiscard]] std::string label() const {
+    const detail::History& history = store_->context().history;
+    const detail::RecordId source = history.first_source(data().origin);
+    std::string op = detail::printable(op_name());
+    if (source == detail::no_record) return name().empty() ? op : op + " " + detail::quote(name());
+    const std::string cited = detail::printable(history[source].op) + " " + detail::quote(history[source].name);
+    return source == data().origin && history[source].op == op_name() ? cited : op + " (from " + cited + ")";
+  }
+
+ protected:
+  friend detail::Access;
+
+  [[nodiscard]] const detail::NodeData& data() const { return store_->node(id_); }
+
+ private:
+  [[nodiscard]] Values operands(std::size_t first, std::size_t count) const {
+    Values values;
+    values.reserve(count);
+    for (std::size_t k = first; k < first + count; ++k) values.emplace_back(*store_, data().operands[k].value);
+    return values;
+  }
+
+  [[nodiscard]] Strings ancestors(bool want_sources) const {
+    const detail::History& history = store_->context().history;
+    Strings names;
+    for (const detail::RecordId record : history.ancestry(data().origin)) {
+      if ((history[record].step == Step::source) == want_sources) names.push_back(history[record].name);
+    }
+    return names;
+  }
+
+  const detail::Store* store_;
+  detail::NodeId id_;
+};
+
+namespace detail {
+/// Ops without attributes are not stored.
+template <class Op>
+const Op& op_cast(const void* op) {
+  if constexpr (std::is_empty_v<Op>) {
+    static constexpr Op empty{};
+    return empty;
+  } else {
+    return *static_cast<const Op*>(op);
+  }
+}
+}  // namespace detail
+
+/// A node of a known op. `node->axis` reads an attribute.
+template <class Op>
+class Node : public AnyNode {
+ public:
+  explicit Node(const AnyNode& node) : AnyNode(node) {
+    if (!is<Op>()) detail::throw_invalid(label(), " is no ", Op::schema.name);
+  }
+
+  const Op& operator*() const { return detail::op_cast<Op>(data().op.get()); }
+  const Op* operator->() const { return &**this; }
+};
+
+inline std::optional<AnyNode> Value::producer() const {
+  return data().producer == detail::boundary ? std::nullopt : std::optional(AnyNode(*store_, data().producer));
+}
+
+inline std::optional<AnyNode> Value::last_use() const {
+  detail::NodeId last = detail::boundary;
+  for (const detail::Use use : data().uses) {
+    if (use.node == detail::boundary) return std::nullopt;
+    if (store_->node(use.node).order > store_->node(last).order) last = use.node;
+  }
+  return last == detail::boundary ? std::nullopt : std::optional(AnyNode(*store_, last));
+}
+
+}  // namespace opmap

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <array>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "opmap/graph/node.hpp"
+
+namespace opmap {
+
+/// Why a rule does not apply.
+struct Refusal {
+  std::string reason;
+};
+
+/// `return refuse("axis ", axis, " is not the last");`
+template <class... Parts>
+Refusal refuse(std::string_view reason, const Parts&... more) {
+  return {detail::cat(reason, more...)};
+}
+
+/// What a rule returns: one value for each output of the node that it replaces, or a refusal.
+/// Outputs that nothing uses may be left out.
+class Replacement {
+ public:
+  Replacement(Value value) : values_{value} {}
+  Replacement(std::initializer_list<Value> values) : values_(values) {}
+  Replacement(Values values) : values_(std::move(values)) {}
+  template <std::size_t Count>
+  Replacement(const std::array<Value, Count>& values) : values_(values.begin(), values.end()) {}
+  Replacement(Refusal refusal) : refusal_(std::move(refusal)) {}
+
+  [[nodiscard]] const Values& values() const { return values_; }
+  [[nodiscard]] const std::optional<Refusal>& refusal() const { return refusal_; }
+
+ private:
+  Values values_;
+  std::optional<Refusal> refusal_;
+};
+
+}  // namespace opmap

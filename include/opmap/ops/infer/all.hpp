@@ -1,0 +1,4 @@
+#pragma once
+
+#include "opmap/graph/builder.hpp"
+#include "opmap/ops/generated/op_structs.hpp"

@@ -1,0 +1,1 @@
+#include "opmap/ops/standard_rows_impl.hpp"

@@ -1,0 +1,167 @@
+#!/usr/bin/env python3
+"""Write the struct of every standard op from onnx.defs. With --check, only say whether the file is current."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import re
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import TensorProto, defs, helper
+
+GENERATED = Path(__file__).resolve().parent.parent / "include/opmap/ops/generated"
+
+Attribute = defs.OpSchema.Attribute
+Parameter = defs.OpSchema.FormalParameter
+
+MEMBER_TYPES = {
+    "INT": "std::int64_t",
+    "FLOAT": "float",
+    "STRING": "std::string",
+    "TENSOR": "Tensor",
+    "INTS": "Ints",
+    "FLOATS": "Floats",
+    "STRINGS": "Strings",
+    "SPARSE_TENSOR": "EncodedAttribute",
+    "TYPE_PROTO": "EncodedAttribute",
+}
+DTYPE_ATTRIBUTES = {"to", "dtype", "output_dtype", "output_datatype", "stash_type", "softmax_precision", "precision"}
+DTYPE_DEFAULTS = {0: "DType::unknown", 1: "f32", 6: "i32"}
+CONTAINERS = ("tensor({})", "seq(tensor({}))", "optional(tensor({}))", "optional(seq(tensor({})))")
+
+# What ONNX's schemas do not record.
+TRAITS = {
+    "elementwise": """Abs Acos Acosh Add And Asin Asinh Atan Atanh BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor
+        Cast Ceil Celu Clip Cos Cosh Div Elu Equal Erf Exp Floor Gelu Greater GreaterOrEqual HardSigmoid HardSwish
+        IsInf IsNaN LeakyRelu Less LessOrEqual Log Max Mean Min Mish Mod Mul Neg Not Or PRelu Pow Reciprocal Relu Round
+        Selu Shrink Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Sub Sum Swish Tan Tanh ThresholdedRelu Where Xor""",
+    "commutative": "Add And BitwiseAnd BitwiseOr BitwiseXor Equal Max Mean Min Mul Or Sum Xor",
+    "associative": "Add Mul",
+    "random": "Bernoulli Dropout Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike",
+}
+
+
+def histories() -> dict[str, list[defs.OpSchema]]:
+    """Each standard op's schemas, oldest first; the ops by name."""
+    found: dict[str, list[defs.OpSchema]] = {}
+    for schema in sorted(defs.get_all_schemas_with_history(), key=lambda s: (s.name, s.since_version)):
+        if schema.domain == "":
+            found.setdefault(schema.name, []).append(schema)
+    return found
+
+
+def type_set(parameter: Parameter) -> str:
+    """A TypeSet: bit k of each mask stands for the dtype numbered k."""
+    masks = [
+        sum(
+            1 << number for name, number in TensorProto.DataType.items() if form.format(name.lower()) in parameter.types
+        )
+        for form in CONTAINERS
+    ]
+    while len(masks) > 1 and not masks[-1]:
+        masks.pop()
+    return f"detail::type_set({', '.join(hex(mask) for mask in masks)})"
+
+
+def port(parameter: Parameter) -> str:
+    variable = parameter.type_str if re.fullmatch(r"\w+", parameter.type_str) else ""
+    arity = {"Single": "", "Optional": "optional", "Variadic": "variadic"}[parameter.option.name]
+    if arity == "variadic" and not parameter.is_homogeneous:
+        arity = "mixed_variadic"
+    return f'{{"{parameter.name}", "{variable}", {type_set(parameter)}{", Port::Arity::" * bool(arity)}{arity}}}'
+
+
+def literal(value: object) -> str:
+    if isinstance(value, list):
+        return "{" + ", ".join(map(literal, value)) + "}"
+    if isinstance(value, bytes):
+        return json.dumps(value.decode())
+    return f"{np.float32(value)!s}F" if isinstance(value, float) else str(value)
+
+
+def member(attribute: Attribute) -> str:
+    is_dtype = attribute.name in DTYPE_ATTRIBUTES
+    kind = "DType" if is_dtype else MEMBER_TYPES[attribute.type.name]
+    if attribute.default_value.type:
+        default = helper.get_attribute_value(attribute.default_value)
+        return f"{kind} {attribute.name} = {DTYPE_DEFAULTS[default] if is_dtype else literal(default)};"
+    return f"{kind} {attribute.name}{{}};" if attribute.required else f"std::optional<{kind}> {attribute.name}{{}};"
+
+
+def ordered_attributes(history: list[defs.OpSchema]) -> list[Attribute]:
+    """By the version that brought them, then by name, so that a later opset only appends members."""
+
+    def age(attribute: Attribute) -> tuple[int, str]:
+        return next(s.since_version for s in history if attribute.name in s.attributes), attribute.name
+
+    return sorted(history[-1].attributes.values(), key=age)
+
+
+def op_struct(index: int, history: list[defs.OpSchema]) -> str:
+    schema = history[-1]
+    attributes = [a for a in ordered_attributes(history) if a.type.name != "GRAPH"]
+    bodies = sorted((a.name for a in schema.attributes.values() if a.type.name == "GRAPH"), reverse=True)
+    fields = [f'.name = "{schema.name}"']
+    for side, parameters in ("inputs", schema.inputs), ("outputs", schema.outputs):
+        if parameters:
+            fields.append(f".{side} = {{" + (",\n" + " " * (len(side) + 11)).join(map(port, parameters)) + "}")
+    if bodies:
+        fields.append(".bodies = {" + ", ".join(f'"{name}"' for name in bodies) + "}")
+    facts = [f".versions = {literal([s.since_version for s in history])}"]
+    facts += [f".{trait} = true" for trait, names in TRAITS.items() if schema.name in names.split()]
+    fields.append(", ".join([*facts, f".standard_index = {index}"]))
+
+    lines = [f"struct {schema.name} {{", *(f"  {member(a)}" for a in attributes)]
+    lines.append("  static constexpr Schema schema{\n      " + ",\n      ".join(fields) + "};")
+    if attributes:
+        lines.append("  static constexpr void attributes(auto visit) {")
+        lines += [f'    visit("{a.name}", &{schema.name}::{a.name}{", required" * a.required});' for a in attributes]
+        lines.append("  }")
+    return "\n".join([*lines, "};\n"])
+
+
+def op_structs() -> str:
+    table = histories()
+    names = list(table)
+    rows = [", ".join(names[k : k + 6]) for k in range(0, len(names), 6)]
+    separator = ",\n    "
+    return f"""#pragma once
+
+// Generated by tools/generate_ops.py from ONNX {onnx.__version__}. Include "opmap/ops/ops.hpp" instead.
+
+#include "opmap/core/attribute.hpp"
+#include "opmap/core/op_set.hpp"
+
+namespace opmap::ops {{
+
+inline constexpr int newest_opset = {defs.onnx_opset_version()};
+
+{chr(10).join(op_struct(index, history) for index, history in enumerate(table.values()))}
+using All = OpSet<
+    {separator.join(rows)}>;
+
+inline constexpr std::size_t count = {len(names)};
+
+}}  // namespace opmap::ops
+"""
+
+
+def emit(name: str, text: str, description: str | None) -> int:
+    """The main function of a generator."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--check", action="store_true")
+    path = GENERATED / name
+    if not parser.parse_args().check:
+        path.write_text(text)
+    elif path.read_text() != text:
+        print(f"{path} is not what {parser.prog} writes", file=sys.stderr)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(emit("op_structs.hpp", op_structs(), __doc__))
