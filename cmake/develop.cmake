@@ -11,6 +11,16 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror)
 
+# Eigen picks its vector width at compile time, and one program must not mix widths: so this covers the whole build.
+option(OPMAP_NATIVE "Use this machine's instruction set; the programs may not run on another" ON)
+include(CheckCXXCompilerFlag)
+check_cxx_compiler_flag(-march=native OPMAP_HAS_MARCH_NATIVE)
+if(OPMAP_NATIVE AND OPMAP_HAS_MARCH_NATIVE)
+  add_compile_options(-march=native)
+endif()
+# Otherwise a * b + c would round differently from one instruction set to the next.
+add_compile_options(-ffp-contract=off)
+
 find_program(OPMAP_CCACHE ccache)
 if(OPMAP_CCACHE)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${OPMAP_CCACHE})
