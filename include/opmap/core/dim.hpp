@@ -2,60 +2,127 @@
 
 #include <concepts>
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "opmap/core/config.hpp"
 #include "opmap/core/error.hpp"
 
 namespace opmap {
 
-/// A size, or an element of a small integer tensor: a constant or an expression in symbols.
+class Dim;
+
+/// Pairs of a symbol and what it stands for.
+using DimBindings = std::vector<std::pair<Dim, Dim>>;
+
+/// The least and the greatest value. The ends of int64 stand for no bound.
+struct DimBounds {
+  std::int64_t low = std::numeric_limits<std::int64_t>::min();
+  std::int64_t high = std::numeric_limits<std::int64_t>::max();
+};
+
+/// Replaces all the bound symbols at once, and simplifies. With every symbol bound to a number, this evaluates.
+OPMAP_GATE Dim substitute(const Dim& dim, const DimBindings& bindings);
+
+/// Each named or unnamed symbol in it, once.
+OPMAP_GATE std::vector<Dim> symbols_in(const Dim& dim);
+
+OPMAP_GATE DimBounds bounds_of(const Dim& dim);
+
+/// No values of the symbols make `a` greater than `b`.
+OPMAP_GATE bool provably_at_most(const Dim& a, const Dim& b);
+
+/// No values of the symbols make them equal.
+OPMAP_GATE bool provably_differ(const Dim& a, const Dim& b);
+
+namespace detail::dim_algebra {
+enum class Kind : std::uint8_t { named, unnamed, unknown, floor_div, min, max, broadcast, sum, product, difference };
+struct Expression;
+struct Parts;
+
+OPMAP_GATE Dim leaf(Kind kind, std::string name, std::int64_t number);
+OPMAP_GATE Dim combine(Kind kind, const Dim& a, const Dim& b);
+OPMAP_GATE bool same(const Expression& a, const Expression& b);
+OPMAP_GATE std::optional<std::string> name_of(const Expression& expression);
+OPMAP_GATE std::int64_t newest_in(const Expression& expression);
+OPMAP_GATE std::string spell(const Dim& dim);
+}  // namespace detail::dim_algebra
+
+/// A size, or an element of a small integer tensor: a constant or an expression in symbols, always simplified.
 class Dim {
+  using Kind = detail::dim_algebra::Kind;
+
  public:
   Dim() = default;
   template <std::integral Integer>
-  Dim(Integer value) : value_(static_cast<std::int64_t>(value)) {}
+  Dim(Integer value) : offset_(static_cast<std::int64_t>(value)) {}
 
   /// A size that the model names. It is at least 0.
-  static Dim symbol(std::string name) { return {std::move(name), 0}; }
+  static Dim symbol(std::string name) { return detail::dim_algebra::leaf(Kind::named, std::move(name), 0); }
 
   /// A size with no name, equal only to itself. Symbols::fresh hands out the numbers, from 1.
-  static Dim unnamed(std::int64_t number) { return {"", number}; }
+  static Dim unnamed(std::int64_t number) { return detail::dim_algebra::leaf(Kind::unnamed, {}, number); }
 
-  [[nodiscard]] bool is_constant() const { return !name_; }
-  [[nodiscard]] std::optional<std::int64_t> constant() const { return name_ ? std::nullopt : std::optional(value_); }
+  /// What arithmetic gives where it overflows, is undefined or grows too long, and whenever an operand is unknown.
+  /// In the results of a shape rule it becomes a fresh symbol.
+  static Dim unknown() { return detail::dim_algebra::leaf(Kind::unknown, {}, unknown_number); }
+
+  [[nodiscard]] bool is_constant() const { return !expression_; }
+  [[nodiscard]] bool is_unknown() const { return newest_unnamed() == unknown_number; }
+  [[nodiscard]] std::optional<std::int64_t> constant() const {
+    return expression_ ? std::nullopt : std::optional(offset_);
+  }
 
   /// The name, if this is one named symbol.
   [[nodiscard]] std::optional<std::string> symbol_name() const {
-    return name_ && !name_->empty() ? std::optional(*name_) : std::nullopt;
+    return expression_ && offset_ == 0 ? detail::dim_algebra::name_of(*expression_) : std::nullopt;
   }
 
   /// The highest number among the unnamed symbols in this, or 0 if it follows from named ones.
-  [[nodiscard]] std::int64_t newest_unnamed() const { return name_ ? value_ : 0; }
+  [[nodiscard]] std::int64_t newest_unnamed() const {
+    return expression_ ? detail::dim_algebra::newest_in(*expression_) : 0;
+  }
 
   /// True proves that they are equal; false proves nothing.
   friend bool operator==(const Dim& a, const Dim& b) {
-    return a.value_ == b.value_ && (a.name_ && b.name_ ? *a.name_ == *b.name_ : a.name_ == b.name_);
+    if (a.offset_ != b.offset_) return false;
+    return a.expression_ == b.expression_ ||
+           (a.expression_ && b.expression_ && detail::dim_algebra::same(*a.expression_, *b.expression_));
   }
 
-  friend std::string to_string(const Dim& dim) {
-    if (!dim.name_) return detail::cat(dim.value_);
-    return dim.name_->empty() ? detail::cat('?', dim.value_) : detail::printable(*dim.name_);
-  }
+  friend Dim operator+(const Dim& a, const Dim& b) { return combine(Kind::sum, a, b); }
+  friend Dim operator-(const Dim& a, const Dim& b) { return combine(Kind::difference, a, b); }
+  friend Dim operator*(const Dim& a, const Dim& b) { return combine(Kind::product, a, b); }
+  friend Dim operator-(const Dim& a) { return 0 - a; }
+
+  /// Rounds down. The result holds wherever `b` is not 0.
+  friend Dim floor_div(const Dim& a, const Dim& b) { return combine(Kind::floor_div, a, b); }
+  friend Dim min(const Dim& a, const Dim& b) { return combine(Kind::min, a, b); }
+  friend Dim max(const Dim& a, const Dim& b) { return combine(Kind::max, a, b); }
+
+  /// `b` where `a` is 1, or else `a`. The result holds wherever they are equal or one of them is 1.
+  friend Dim broadcast(const Dim& a, const Dim& b) { return combine(Kind::broadcast, a, b); }
+
+  friend std::string to_string(const Dim& dim) { return detail::dim_algebra::spell(dim); }
 
  private:
-  Dim(std::string name, std::int64_t number) : value_(number), name_(std::make_shared<std::string>(std::move(name))) {}
+  friend detail::dim_algebra::Parts;
 
-  std::int64_t value_ = 0;
-  std::shared_ptr<const std::string> name_;
+  static constexpr std::int64_t unknown_number = std::numeric_limits<std::int64_t>::max();
+
+  std::int64_t offset_ = 0;  ///< Added to the expression, if there is one.
+  std::shared_ptr<const detail::dim_algebra::Expression> expression_;
 };
 
-/// No values of the symbols make them equal.
-inline bool provably_differ(const Dim& a, const Dim& b) { return a.is_constant() && b.is_constant() && a != b; }
-
 /// No values of the symbols make it 0 or less.
-inline bool provably_positive(const Dim& dim) { return dim.constant() > 0; }
+inline bool provably_positive(const Dim& dim) { return provably_at_most(1, dim); }
 
 }  // namespace opmap
+
+#ifndef OPMAP_COMPILED
+#include "opmap/core/dim_impl.hpp"
+#endif

@@ -1,22 +1,45 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 
 #include "opmap/core/dim.hpp"
 
 namespace opmap::detail {
 
-/// The unknown sizes of one model, and what its ops demand of them.
+/// The unknown sizes of one model, and what its ops demand of them. Every answer holds whenever the model runs;
+/// false proves nothing.
 class Symbols {
  public:
   Dim fresh() { return Dim::unnamed(++count_); }
   [[nodiscard]] std::int64_t count() const { return count_; }
 
-  /// Whether they are equal whenever the model runs.
-  [[nodiscard]] bool equal(const Dim& a, const Dim& b) const { return a == b; }
+  [[nodiscard]] OPMAP_GATE bool equal(const Dim& a, const Dim& b) const;
+  [[nodiscard]] OPMAP_GATE bool differ(const Dim& a, const Dim& b) const;
+  [[nodiscard]] OPMAP_GATE bool at_most(const Dim& a, const Dim& b) const;
+  [[nodiscard]] bool positive(const Dim& dim) const { return at_most(1, dim); }
+
+  /// An equal Dim, with the demanded equalities applied.
+  [[nodiscard]] OPMAP_GATE Dim resolve(const Dim& dim) const;
+
+  /// Only for what every run of the model demands: never from inside a subgraph.
+  OPMAP_GATE void demand_equal(const Dim& a, const Dim& b);
+  OPMAP_GATE void demand_at_least(const Dim& dim, std::int64_t least);
+
+  /// For when the model is cut, or its inputs are retyped. Its types must then be inferred anew.
+  void forget_demands() { demands_.reset(); }
 
  private:
+  struct Demands;
+
+  OPMAP_GATE Demands& own_demands();
+
   std::int64_t count_ = 0;
+  std::shared_ptr<Demands> demands_;  ///< Copies share them until one adds to them.
 };
 
 }  // namespace opmap::detail
+
+#ifndef OPMAP_COMPILED
+#include "opmap/core/symbols_impl.hpp"
+#endif

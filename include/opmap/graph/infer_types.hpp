@@ -62,8 +62,9 @@ inline std::vector<Type> result_types(Store& store, NodeId id) {
     types = types_from_schema(node);
     Inference inference(store, id, types);
     if (data.row->infer != nullptr) data.row->infer(data.op.get(), inference);
+    inference.finish();
   } catch (const UnknownRank&) {
-    return types;
+    Inference(store, id, types).finish();
   } catch (const Error& error) {
     // Exporters write branches that fit only the shapes for which they are taken.
     if (!signature_holds || !store.is_body()) throw error.within(label_with_types(node));

@@ -82,13 +82,42 @@ class Inference : public detail::InputTypes {
   /// For sizes that the op demands to be equal. Throws if they cannot be, and returns the better known.
   Dim require_equal(const Dim& a, const Dim& b, std::string_view what) {
     if (provably_differ(a, b)) detail::throw_invalid(what, " must be equal, but are ", a, " and ", b);
+    if (binds_every_run()) symbols().demand_equal(a, b);
     return detail::vagueness(b) < detail::vagueness(a) ? b : a;
+  }
+
+  /// For a size that the op demands to be at least `least`. Throws if it cannot be.
+  void require_at_least(const Dim& size, std::int64_t least, std::string_view what) {
+    if (bounds_of(size).high < least) detail::throw_invalid(what, " must be at least ", least, ", but is ", size);
+    if (binds_every_run()) symbols().demand_at_least(size, least);
+  }
+
+  /// Ends the rule: gives every unknown Dim in the outputs a symbol of its own.
+  void finish() {
+    for (Type& type : *outputs_) {
+      for (std::size_t k = 0; type.shape && k < type.shape->size(); ++k) {
+        if ((*type.shape)[k].is_unknown()) (*type.shape)[k] = fresh();
+      }
+      for (std::size_t k = 0; type.contents && k < type.contents->size(); ++k) {
+        if (!(*type.contents)[k].is_unknown()) continue;
+        const Dim above_zero = fresh();  // an element, unlike a symbol, may be negative
+        (*type.contents)[k] = above_zero - fresh();
+      }
+    }
   }
 
   [[nodiscard]] detail::Symbols& symbols() const { return store_->context().symbols; }
   [[nodiscard]] detail::Store& body(std::size_t index) const { return *store_->node(id_).bodies.at(index).store; }
 
  private:
+  /// A body may never run, and a node that a rule made may yet be dropped.
+  [[nodiscard]] bool binds_every_run() const {
+    const detail::Context& context = store_->context();
+    const detail::RecordId origin = store_->node(id_).origin;
+    return !store_->is_body() && context.meaning_depth == 0 &&
+           (origin == detail::no_record || context.history[origin].step == Step::source);
+  }
+
   std::vector<Type>* outputs_;
   Type unused_;
 };

@@ -1,0 +1,1 @@
+#include "opmap/core/symbols_impl.hpp"
