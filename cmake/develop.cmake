@@ -17,6 +17,8 @@ include(CheckCXXCompilerFlag)
 check_cxx_compiler_flag(-march=native OPMAP_HAS_MARCH_NATIVE)
 if(OPMAP_NATIVE AND OPMAP_HAS_MARCH_NATIVE)
   add_compile_options(-march=native)
+  # Eigen 5 has unrolled AVX-512 products, which take three times as long to compile as its generic ones.
+  add_compile_definitions(EIGEN_USE_AVX512_GEMM_KERNELS=0)
 endif()
 # Otherwise a * b + c would round differently from one instruction set to the next.
 add_compile_options(-ffp-contract=off)
