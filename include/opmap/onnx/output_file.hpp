@@ -1,0 +1,113 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <cstdio>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "opmap/onnx/descriptor.hpp"
+
+namespace opmap::detail::wire {
+
+/// A file that takes its name only when it is committed. Until then, and in a mapping for ever, the old one is whole.
+class OutputFile {
+ public:
+  explicit OutputFile(std::filesystem::path path) : path_(std::move(path)), file_(create_temporary()) {}
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile() {
+    if (!temporary_.empty()) ::unlink(temporary_.c_str());
+  }
+
+  /// Short pieces are gathered. Long ones go to the kernel from where they are.
+  void write(std::string_view bytes) {
+    if (buffer_.size() + bytes.size() > buffer_bytes) flush();
+    if (bytes.size() > buffer_bytes) {
+      write_through(bytes);
+    } else {
+      buffer_ += bytes;
+    }
+  }
+
+  void commit() {
+    finish();
+    if (std::rename(temporary_.c_str(), path_.c_str()) != 0) throw_system_error("write", path_);
+    temporary_.clear();
+  }
+
+  /// Commits both or neither.
+  void commit_with(OutputFile& companion) {
+    const std::string backup = temporary_ + ".old";
+    finish();
+    companion.finish();
+    const char* name = companion.path_.c_str();
+    const bool existed = std::rename(name, backup.c_str()) == 0;
+    if (!existed && errno != ENOENT) throw_system_error("write", companion.path_);
+    try {
+      companion.commit();
+      commit();
+    } catch (...) {
+      static_cast<void>(existed ? std::rename(backup.c_str(), name) : ::unlink(name));
+      throw;
+    }
+    if (existed) ::unlink(backup.c_str());
+  }
+
+ private:
+  static constexpr std::size_t buffer_bytes = std::size_t{1} << 18U;
+
+  int create_temporary() {
+    const std::filesystem::path folder = path_.has_parent_path() ? path_.parent_path() : ".";
+    struct stat old{};
+    const bool exists = ::stat(path_.c_str(), &old) == 0;
+    if (exists && S_ISDIR(old.st_mode)) throw_invalid("cannot write ", cite(path_), ": it is a directory");
+    // /dev/stdout may lead to a regular file, yet a rename would replace the link itself.
+    if (exists && (!S_ISREG(old.st_mode) || folder == "/dev")) {
+      throw_invalid("cannot write ", cite(path_), ": it is a pipe or a device, not a regular file");
+    }
+    const auto owner = reinterpret_cast<std::uintptr_t>(this);  // Keeps threads apart, in backups' names too.
+    for (unsigned attempt = 0;; ++attempt) {
+      temporary_ = (folder / cat(".opmap-", ::getpid(), "-", owner, "-", attempt, ".tmp")).string();
+      const int number = ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+      if (number >= 0) {
+        if (exists) ::fchmod(number, old.st_mode & 0777U);
+        return number;
+      }
+      if (errno == ENOENT) throw_invalid("cannot write ", cite(path_), ": there is no folder ", cite(folder));
+      if (errno != EEXIST) throw_system_error("write", path_);
+    }
+  }
+
+  void write_through(std::string_view bytes) {
+    constexpr std::size_t most_at_once = std::size_t{1} << 30U;
+    while (!bytes.empty()) {
+      const auto written = ::write(file_.get(), bytes.data(), std::min(bytes.size(), most_at_once));
+      if (written < 0 && errno != EINTR) throw_system_error("write", path_);
+      if (written > 0) bytes.remove_prefix(static_cast<std::size_t>(written));
+    }
+  }
+
+  void flush() {
+    write_through(buffer_);
+    buffer_.clear();
+  }
+
+  void finish() {
+    flush();
+    if (!file_.close()) throw_system_error("write", path_);
+  }
+
+  std::filesystem::path path_;
+  std::string temporary_;
+  Descriptor file_;
+  std::string buffer_;
+};
+
+}  // namespace opmap::detail::wire

@@ -1,0 +1,1 @@
+#include "opmap/onnx/files_impl.hpp"

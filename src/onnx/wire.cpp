@@ -1,1 +1,0 @@
-#include <onnx/onnx_pb.h>
