@@ -25,3 +25,6 @@ function(opmap_skip_test name reason)
 endfunction()
 
 opmap_add_tests(core opmap::compiled)
+if(OPMAP_WITH_ONNX)
+  opmap_add_tests(onnx opmap::onnx_compiled)
+endif()

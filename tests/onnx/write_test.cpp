@@ -1,0 +1,224 @@
+#include <csignal>
+#include <random>
+#include <string>
+#include <vector>
+
+#include <onnx/onnx_pb.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "onnx/files.hpp"
+
+using namespace onnx_test;
+using namespace opmap;
+using Catch::Matchers::StartsWith;
+using detail::FileModel;
+using detail::read_model_file;
+using detail::write_model_file;
+using ModelProto = ::ONNX_NAMESPACE::ModelProto;
+
+namespace {
+
+ModelProto parsed(const std::string& bytes) {
+  ModelProto proto;
+  REQUIRE(proto.ParseFromString(bytes));
+  return proto;
+}
+
+std::string attribute(const std::string& name, std::int64_t type, const std::string& value, unsigned field = 5) {
+  return text(field, text(1, name) + value + number(20, type));
+}
+
+/// Every kind of attribute, the fields of the newest IR, and fields from a later one.
+std::string model_with_everything() {
+  const std::string later = text(900, "from a later ONNX");
+  const std::string values = numbers(1, {2}) + number(2, 1) + text(9, raw<float>({1, 2}));
+  const std::string type = text(1, number(1, 1) + text(2, text(1, number(1, -1) + text(3, "DATA_BATCH"))));
+  const std::string info = text(1, "x") + text(2, type) + text(3, "doc") + entry(4, "k", "v");
+  const std::string body = text(2, "body") + text(12, info);
+  const std::string node = text(1, "x") + text(1, "") + text(2, "y") + text(3, "node") + text(4, "F") +
+                           text(7, "acme") + text(8, "overload") + text(6, "doc") + entry(9, "k", "v") + later;
+  const std::string attributes =
+      attribute("f", 1, real(2, -0.0F)) + attribute("i", 2, number(3, -1)) + attribute("s", 3, text(4, "")) +
+      attribute("t", 4, text(5, values)) + attribute("g", 5, text(6, body)) + attribute("fs", 6, real(7, 1)) +
+      attribute("is", 7, numbers(8, {1, -2})) + attribute("ss", 8, text(9, "") + text(9, "b")) +
+      attribute("ts", 9, text(10, values) + text(10, values)) + attribute("gs", 10, text(11, body) + text(11, body)) +
+      attribute("sparse", 11, text(22, text(1, values))) + attribute("type", 13, text(14, type)) +
+      attribute("none", 10, "");
+  const std::string graph = text(1, node + attributes) + text(2, "main") + text(10, "doc") + text(11, info) +
+                            text(5, values + text(8, "w") + text(12, "doc") + entry(16, "k", "v")) +
+                            text(5, tensor(DType::string, {1}) + text(6, "word")) +
+                            text(5, tensor(DType::i4, {3}, "nibbles") + text(9, "\x21\x03")) + text(12, info) +
+                            text(13, info) + text(14, text(1, "x")) + entry(16, "k", "v") + later;
+  const std::string opset = text(1, "") + number(2, 18);
+  const std::string function = text(1, "F") + text(4, "x") + text(5, "y") + text(6, "alpha") +
+                               text(7, node + attribute("a", 1, text(21, "alpha"))) + text(8, "doc") + text(9, opset) +
+                               text(10, "acme") + attribute("beta", 2, number(3, 7), 11) + text(13, "overload") +
+                               entry(14, "k", "v") + text(12, info);
+  return number(1, 11) + text(2, "producer") + text(7, graph) + entry(14, "k", "v") + text(25, function) +
+         text(26, text(1, "devices")) + later + text(8, opset);
+}
+
+Tensor ramp(DType dtype, std::int64_t size, int from = 0) {
+  std::vector<double> values;
+  for (std::int64_t k = 0; k < size; ++k) values.push_back(static_cast<double>(from + k));
+  return Tensor::of(dtype, {size}, values);
+}
+
+FileModel holding(const std::vector<Tensor>& tensors) {
+  FileModel file{.ir_version = 10, .opsets = {{"", 18}}};
+  for (const Tensor& each : tensors) file.graph.initializers.push_back({"w", each});
+  return file;
+}
+
+}  // namespace
+
+TEST_CASE("protobuf finds the same model in what is written back") {
+  Folder folder;
+  const FileModel read = folder.read(model_with_everything());
+  CHECK(read.graph.nodes[0].overload == "overload");
+  CHECK(read.functions[0].overload == "overload");
+  CHECK(std::get<std::int64_t>(read.functions[0].attribute_defaults[0].value) == 7);
+  CHECK(read.functions[0].nodes[0].attributes[0].reference == "alpha");
+  CHECK(read.functions[0].metadata[0].value == "v");
+  write_model_file(read, folder / "out.onnx");
+  CHECK(parsed(contents(folder / "out.onnx")).SerializeAsString() ==
+        parsed(model_with_everything()).SerializeAsString());
+}
+
+TEST_CASE("a type without an encoding of its own is spelled out") {
+  using Kind = Type::Kind;
+  Type type = GENERATE(Type(f16), Type(i64, {}), Type(f32, {0, Dim::symbol("N"), Dim::unnamed(1)}));
+  type.kind = GENERATE(Kind::tensor, Kind::sequence, Kind::optional_tensor, Kind::optional_sequence);
+  FileModel file = holding({});
+  file.graph.inputs.push_back({"x", type});
+  const Folder folder;
+  write_model_file(file, folder / "out.onnx");
+  CHECK(read_model_file(folder / "out.onnx").graph.inputs[0].type == type);
+}
+
+TEST_CASE("weights go to the data file, aligned and once; small tensors and lists of sizes stay") {
+  const Tensor large = ramp(f32, 100'000);
+  FileModel file = holding({ramp(f32, 255), ramp(i64, 500), ramp(f32, 257), large, large.reshaped({10, 10'000})});
+  for (const char* op_type : {"Constant", "Other"}) {
+    file.graph.nodes.push_back({.op_type = op_type, .attributes = {{.name = "value", .value = large}}});
+  }
+  const Folder folder;
+  write_model_file(file, folder / "out.onnx", true);
+
+  const ModelProto proto = parsed(contents(folder / "out.onnx"));
+  const auto place = [](const auto& written) {
+    std::string words;
+    for (const auto& pair : written.external_data()) words += pair.value() + " ";
+    return words;
+  };
+  CHECK(place(proto.graph().node(0).attribute(0).t()) == "out.onnx.data 0 400000 ");
+  CHECK(place(proto.graph().node(1).attribute(0).t()).empty());
+  const Strings expected{"", "", "out.onnx.data 400000 1028 ", "out.onnx.data 0 400000 ", "out.onnx.data 0 400000 "};
+  const FileModel read = read_model_file(folder / "out.onnx");
+  for (std::size_t k = 0; k < expected.size(); ++k) {
+    CHECK(place(proto.graph().initializer(static_cast<int>(k))) == expected[k]);
+    CHECK(read.graph.initializers[k].tensor == file.graph.initializers[k].tensor);
+  }
+
+  write_model_file(holding({ramp(f32, 257), ramp(f32, 257), large}), folder / "padded.onnx", true);
+  const ModelProto padded = parsed(contents(folder / "padded.onnx"));
+  CHECK(place(padded.graph().initializer(1)) == "padded.onnx.data 1088 1028 ");
+  CHECK(place(padded.graph().initializer(2)) == "padded.onnx.data 4096 400000 ");
+  CHECK(read_model_file(folder / "padded.onnx").graph.initializers[2].tensor == large);
+}
+
+TEST_CASE("a model past 2 GB gets external data unasked") {
+  const Folder folder;
+  write_model_file(holding(std::vector(2048, ramp(f32, 1 << 18))), folder / "out.onnx");
+  CHECK(fs::file_size(folder / "out.onnx.data") == 1U << 20U);
+}
+
+TEST_CASE("a model with external data is saved over itself") {
+  const Folder folder;
+  const fs::path path = folder / "model.onnx";
+  write_model_file(holding({ramp(f32, 90'000), ramp(f32, 80'000, 5)}), path, true);
+  fs::permissions(path, fs::perms::owner_read);
+  FileModel file = read_model_file(path);
+  std::swap(file.graph.initializers[0], file.graph.initializers[1]);
+  write_model_file(file, path);
+  const auto first = folder.files();
+  CHECK(first.size() == 2);
+  CHECK(fs::status(path).permissions() == fs::perms::owner_read);
+  CHECK(read_model_file(path).graph.initializers[0].tensor == ramp(f32, 80'000, 5));
+  write_model_file(file, path);
+  CHECK((folder.files() == first));
+
+  write_model_file(file, folder / "inline.onnx", false);
+  CHECK_FALSE(fs::exists(folder / "inline.onnx.data"));
+}
+
+TEST_CASE("a save that fails leaves the folder as it was") {
+  const Folder folder;
+  const fs::path path = folder / "out.onnx";
+  const FileModel other = holding({ramp(f32, 100'000, 1)});
+  write_model_file(holding({ramp(f32, 1000)}), path, true);
+  const auto refusal = [&](const FileModel& file, const fs::path& target) {
+    const auto before = folder.files();
+    const std::string result = outcome([&] { write_model_file(file, target, true); });
+    CHECK((folder.files() == before));
+    return result;
+  };
+
+  CHECK_THAT(refusal(other, folder / "nowhere/out.onnx"), StartsWith("invalid") && ContainsSubstring("no folder"));
+  CHECK_THAT(refusal(holding({Tensor()}), path), ContainsSubstring("'w' is absent"));
+  fs::create_directory(folder / "taken.data");
+  CHECK_THAT(refusal(other, folder / "taken"), ContainsSubstring("taken.data': it is a directory"));
+  REQUIRE(mkfifo((folder / "pipe").c_str(), 0600) == 0);
+  CHECK_THAT(refusal(other, folder / "pipe"), ContainsSubstring("not a regular file"));
+
+  SECTION("when the disk is full") {
+    rlimit before{};
+    REQUIRE(getrlimit(RLIMIT_FSIZE, &before) == 0);
+    const rlimit small{50'000, before.rlim_max};
+    const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+    REQUIRE(setrlimit(RLIMIT_FSIZE, &small) == 0);
+    const std::string result = refusal(other, path);
+    setrlimit(RLIMIT_FSIZE, &before);
+    std::signal(SIGXFSZ, handler);
+    CHECK_THAT(result, ContainsSubstring("out.onnx.data': File too large"));
+  }
+  SECTION("when the data file belongs to the source, which was renamed") {
+    fs::rename(path, folder / "original.onnx");
+    CHECK_THAT(refusal(read_model_file(folder / "original.onnx"), path), ContainsSubstring("choose another name"));
+  }
+}
+
+TEST_CASE("a file cut anywhere is refused") {
+  Folder folder;
+  write_model_file(folder.read(model_with_everything()), folder / "whole.onnx");
+  const std::string whole = contents(folder / "whole.onnx");
+  for (std::size_t length = 1; length < whole.size(); ++length) {
+    INFO(length);
+    CHECK_THAT(outcome([&] { folder.read(whole.substr(0, length)); }), ContainsSubstring("truncated"));
+  }
+}
+
+TEST_CASE("a mutated file is refused, or settles after one save") {
+  Folder folder;
+  const std::string whole = model_with_everything();
+  std::mt19937 random(1);
+  int accepted = 0;
+  for (int trial = 0; trial < 2000; ++trial) {
+    std::string bytes = whole;
+    for (int k = 0; k <= trial % 3; ++k) {
+      const std::size_t position = random() % bytes.size();
+      bytes[position] = static_cast<char>(random());
+    }
+    FileModel file;
+    if (outcome([&] { file = folder.read(bytes); }) != "accepted") continue;
+    ++accepted;
+    INFO("trial " << trial);
+    write_model_file(file, folder / "first.onnx");
+    write_model_file(read_model_file(folder / "first.onnx"), folder / "second.onnx");
+    CHECK(contents(folder / "first.onnx") == contents(folder / "second.onnx"));
+    fs::remove(folder / "first.onnx");  // Renaming over a file would make some file systems wait for the disk.
+    fs::remove(folder / "second.onnx");
+  }
+  CHECK(accepted > 200);
+}
