@@ -39,6 +39,7 @@ template <std::size_t Size>
 struct Name {
   char text[Size]{};  // NOLINT(*-avoid-c-arrays): compilers print this as the literal
 
+  constexpr explicit Name(std::string_view name) { name.copy(text, Size - 1); }
   constexpr Name(const char (&literal)[Size]) {  // NOLINT(*-avoid-c-arrays)
     for (std::size_t k = 0; k < Size; ++k) text[k] = literal[k];
   }

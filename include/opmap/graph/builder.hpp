@@ -44,6 +44,14 @@ class Builder : protected detail::BuilderBase {
     return add(detail::row_of<Op>(), detail::erase_op(std::move(op)), arguments(inputs...), count);
   }
 
+  /// A node with the op and attributes of `model`, on other inputs.
+  Values like(const AnyNode& model, const Values& inputs)
+    requires std::is_same_v<Ops, AnyOp>
+  {
+    const detail::NodeData& data = detail::Access::data(model);
+    return add(*data.row, data.op, arguments(inputs), model.output_count());
+  }
+
   /// Computes an op on constants now, and gives a constant. The op need not be in `Ops`.
   template <class Op, class... Inputs>
   Value compute(Op op, const Inputs&... inputs) {

@@ -87,6 +87,14 @@ class Store {
     add_operand(boundary, id);
   }
 
+  /// Keeps the first `count` outputs.
+  void truncate_outputs(std::size_t count) {
+    for (; output_terminals.size() > count; output_terminals.pop_back()) {
+      leave_uses(nodes_[boundary].operands.back());
+      nodes_[boundary].operands.pop_back();
+    }
+  }
+
   void clear_outputs() {
     release_operands(boundary);
     output_terminals.clear();
