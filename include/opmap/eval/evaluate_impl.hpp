@@ -2,6 +2,7 @@
 
 #include "opmap/eval/evaluate.hpp"
 #include "opmap/eval/evaluator.hpp"
+#include "opmap/eval/kernels/groups.hpp"
 #include "opmap/ops/generated/op_structs.hpp"
 
 namespace opmap {
@@ -13,7 +14,12 @@ OPMAP_GATE std::vector<Tensor> evaluate(const Graph<>& graph, const std::vector<
 
 namespace detail {
 
-OPMAP_GATE KernelFn find_standard_kernel(OpId) { return nullptr; }
+OPMAP_GATE KernelFn find_standard_kernel(OpId id) {
+  for (const KernelLookup find : {&find_math_kernel, &find_arithmetic_kernel, &find_array_kernel, &find_flow_kernel}) {
+    if (const KernelFn kernel = find(id)) return kernel;
+  }
+  return nullptr;
+}
 
 OPMAP_GATE std::vector<Tensor> evaluate_constant_node(const AnyNode& node, const EvalOptions& options) {
   return Evaluator(&find_standard_kernel, options).run_constant_node(node);

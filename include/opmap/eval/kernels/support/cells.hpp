@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <type_traits>
 #include <vector>
 
 #include "opmap/core/config.hpp"
@@ -15,6 +16,19 @@ namespace opmap::detail::kernels {
 
 constexpr std::int64_t cell_width(DType dtype) {
   return static_cast<std::int64_t>(dtype == DType::string ? sizeof(void*) : (bit_width(dtype) + 7) / 8);
+}
+
+/// Calls `visit(std::integral_constant)` with the cell width.
+template <class Visit>
+void visit_cell_width(DType dtype, const Visit& visit) {
+  switch (cell_width(dtype)) {
+    case 1: return visit(std::integral_constant<std::int64_t, 1>());
+    case 2: return visit(std::integral_constant<std::int64_t, 2>());
+    case 4: return visit(std::integral_constant<std::int64_t, 4>());
+    case 8: return visit(std::integral_constant<std::int64_t, 8>());
+    case 16: return visit(std::integral_constant<std::int64_t, 16>());
+    default: throw_invalid("a tensor has no dtype");
+  }
 }
 
 /// A tensor's cells, perhaps misaligned. The tensor must outlive this, and any Canvas painted from it.

@@ -57,13 +57,7 @@ OPMAP_GATE void Canvas::copy(std::int64_t to, const Ints& to_strides, const std:
     Rows rows(block, to_strides, from_strides);
     std::byte* target = at(to + (skipped == 0 ? 0 : skipped * to_strides.back()));
     const std::byte* source = from + (skipped == 0 ? 0 : skipped * from_strides.back() * width_);
-    switch (width_) {
-      case 1: return copy_rows<1>(target, source, rows);
-      case 2: return copy_rows<2>(target, source, rows);
-      case 4: return copy_rows<4>(target, source, rows);
-      case 8: return copy_rows<8>(target, source, rows);
-      default: return copy_rows<16>(target, source, rows);
-    }
+    visit_cell_width(dtype_, [&](auto width) { copy_rows<decltype(width)::value>(target, source, rows); });
   };
   // A transposition goes in strips, so that the cache lines read for one row serve the next rows too.
   constexpr std::int64_t strip = 32;

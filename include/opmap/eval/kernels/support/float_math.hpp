@@ -1,0 +1,46 @@
+#pragma once
+
+// Eigen's vectorized float functions, used only in the range where they are accurate.
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+
+#include <Eigen/Core>
+#include <unsupported/Eigen/SpecialFunctions>
+
+#include "opmap/eval/kernels/support/pointwise.hpp"
+
+namespace opmap::detail::kernels {
+
+/// Always whole packets, so that an element's result does not depend on its position.
+using FloatBlock = Eigen::Array<float, 64, 1>;
+
+/// `fast` of a FloatBlock for magnitudes up to `reach`, but not tiny ones; `exact` of one carrier for all the rest.
+template <class Fast, class Exact>
+void map_input_in_blocks(KernelCall& call, float reach, const Fast& fast, const Exact& exact) {
+  const Tensor& x = call.input(0);
+  if (x.dtype() == f64) return call.set_output(0, mapped<double>(x, exact));
+  if (!is_float(x.dtype())) return call.set_output(0, converted_in_range(mapped<double>(x, exact), x.dtype()));
+  constexpr float tiny = 1e-12F;
+  const Carried<float> in(x);
+  const Result<float> out(x.shape());
+  FloatBlock block = FloatBlock::Ones();
+  for (std::size_t first = 0; first < in.size(); first += FloatBlock::SizeAtCompileTime) {
+    const std::size_t count = std::min<std::size_t>(FloatBlock::SizeAtCompileTime, in.size() - first);
+    std::copy_n(in.data() + first, count, block.data());
+    const FloatBlock results = fast(block);
+    std::copy_n(results.data(), count, out.data() + first);
+    const auto is_outside = [&](float value) {
+      return (std::fabs(value) <= reach ? 0 : 1) + (std::fabs(value) < tiny ? 1 : 0);
+    };
+    int outside = 0;
+    for (Eigen::Index k = 0; k < block.size(); ++k) outside += is_outside(block[k]);
+    for (std::size_t k = first; outside != 0 && k < first + count; ++k) {
+      if (is_outside(in[k]) != 0) out[k] = exact(in[k]);
+    }
+  }
+  call.set_output(0, out.as(x.dtype()));
+}
+
+}  // namespace opmap::detail::kernels

@@ -1,0 +1,1 @@
+#include "opmap/eval/kernels/groups/arithmetic_impl.hpp"

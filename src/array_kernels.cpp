@@ -1,0 +1,1 @@
+#include "opmap/eval/kernels/groups/array_impl.hpp"

@@ -1,0 +1,1 @@
+#include "opmap/eval/kernels/groups/flow_impl.hpp"

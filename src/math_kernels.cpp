@@ -1,0 +1,1 @@
+#include "opmap/eval/kernels/groups/math_impl.hpp"
