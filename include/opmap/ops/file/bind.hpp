@@ -1,0 +1,19 @@
+#pragma once
+
+#include <span>
+
+#include "opmap/core/config.hpp"
+#include "opmap/graph/store.hpp"
+#include "opmap/ops/file/file_model.hpp"
+
+namespace opmap::detail {
+
+/// Types the opaque nodes whose ops are among `custom_rows`, inlines the remaining calls of local functions, and brings
+/// all types up to date.
+OPMAP_GATE void bind(Module& module, std::span<const OpRow* const> custom_rows);
+
+}  // namespace opmap::detail
+
+#ifndef OPMAP_COMPILED
+#include "opmap/ops/file/bind_impl.hpp"
+#endif

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "opmap/ops/file/bind.hpp"
+#include "opmap/ops/file/binder.hpp"
+
+namespace opmap::detail {
+
+OPMAP_GATE void bind(Module& module, std::span<const OpRow* const> custom_rows) {
+  file::Binder binder(module, custom_rows);
+  // What a loop carries is typed only once its whole body is, so its nodes get a second look.
+  if (binder.run(true)) binder.run(false);
+}
+
+}  // namespace opmap::detail

@@ -1,0 +1,1 @@
+#include "opmap/onnx/onnx_impl.hpp"

@@ -1,0 +1,1 @@
+#include "opmap/ops/versions/versions_impl.hpp"
