@@ -1,0 +1,1 @@
+#include "opmap/eval/kernels/network/gemm_impl.hpp"
