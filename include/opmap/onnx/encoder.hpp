@@ -89,6 +89,7 @@ class Encoder {
   }
 
   void write_to(OutputFile& file) const {
+    file.reserve(size());
     const std::string_view text = text_;
     std::size_t written = 0;
     std::string length;

@@ -114,6 +114,7 @@ class DataLayout {
   }
 
   void write_to(OutputFile& file) const {
+    file.reserve(size_);
     for (const Piece& piece : pieces_) {
       file.write(std::string(piece.padding_before, '\0'));
       file.write(piece.bytes);

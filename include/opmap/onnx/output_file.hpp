@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <cstdio>
 #include <filesystem>
@@ -9,6 +8,7 @@
 #include <utility>
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -24,6 +24,14 @@ class OutputFile {
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile() {
     if (!temporary_.empty()) ::unlink(temporary_.c_str());
+  }
+
+  /// A hint: blocks that are allocated at once are quicker to fill. Not over an old file, because ext4 makes a
+  /// replacement safe against power loss only if its blocks are still to be allocated.
+  void reserve([[maybe_unused]] std::uint64_t size) {
+#ifdef __linux__
+    if (::access(path_.c_str(), F_OK) != 0) ::fallocate(file_.get(), FALLOC_FL_KEEP_SIZE, 0, static_cast<off_t>(size));
+#endif
   }
 
   /// Short pieces are gathered. Long ones go to the kernel from where they are.
@@ -85,10 +93,21 @@ class OutputFile {
     }
   }
 
+  /// A hint: write() is slow to fault in the pages of a mapped file one by one.
+  static void prefault([[maybe_unused]] std::string_view bytes) {
+#ifdef __linux__
+    constexpr int populate_read = 22;  // MADV_POPULATE_READ, which older headers lack and older kernels refuse.
+    const std::size_t lead = reinterpret_cast<std::uintptr_t>(bytes.data()) % static_cast<std::size_t>(::getpagesize());
+    ::madvise(const_cast<char*>(bytes.data()) - lead, lead + bytes.size(), populate_read);
+#endif
+  }
+
   void write_through(std::string_view bytes) {
-    constexpr std::size_t most_at_once = std::size_t{1} << 30U;
+    constexpr std::size_t most_at_once = std::size_t{1} << 23U;
     while (!bytes.empty()) {
-      const auto written = ::write(file_.get(), bytes.data(), std::min(bytes.size(), most_at_once));
+      const std::string_view piece = bytes.substr(0, most_at_once);
+      prefault(piece);
+      const auto written = ::write(file_.get(), piece.data(), piece.size());
       if (written < 0 && errno != EINTR) throw_system_error("write", path_);
       if (written > 0) bytes.remove_prefix(static_cast<std::size_t>(written));
     }
