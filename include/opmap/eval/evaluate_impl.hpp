@@ -3,6 +3,7 @@
 #include "opmap/eval/evaluate.hpp"
 #include "opmap/eval/evaluator.hpp"
 #include "opmap/eval/kernels/groups.hpp"
+#include "opmap/eval/kernels/network.hpp"
 #include "opmap/ops/generated/op_structs.hpp"
 
 namespace opmap {
@@ -15,7 +16,8 @@ OPMAP_GATE std::vector<Tensor> evaluate(const Graph<>& graph, const std::vector<
 namespace detail {
 
 OPMAP_GATE KernelFn find_standard_kernel(OpId id) {
-  for (const KernelLookup find : {&find_math_kernel, &find_arithmetic_kernel, &find_array_kernel, &find_flow_kernel}) {
+  for (const KernelLookup find :
+       {&find_math_kernel, &find_arithmetic_kernel, &find_array_kernel, &find_flow_kernel, &find_network_kernel}) {
     if (const KernelFn kernel = find(id)) return kernel;
   }
   return nullptr;
