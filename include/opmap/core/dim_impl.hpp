@@ -30,6 +30,14 @@ inline Dim combine_constants(Kind kind, std::int64_t a, std::int64_t b) {
 
 /// `divisor` is positive.
 inline Dim divide_by_constant(const Dim& dim, std::int64_t divisor) {
+  if (has_kind(dim, Kind::min) || has_kind(dim, Kind::max)) {  // dividing inside keeps a chain of them flat
+    std::optional<Dim> all;
+    for (const Dim& operand : operands_of(dim)) {
+      const Dim quotient = floor_div(operand + Parts::offset(dim), divisor);
+      all = all ? combine(Parts::expression(dim)->kind, *all, quotient) : quotient;
+    }
+    return *all;
+  }
   const Polynomial all(dim);
   Polynomial whole(divide_down(Parts::offset(dim), divisor));
   Polynomial rest(Parts::offset(dim) - (divide_down(Parts::offset(dim), divisor) * divisor));

@@ -1,4 +1,63 @@
 #pragma once
 
-#include "opmap/graph/builder.hpp"
-#include "opmap/ops/generated/op_structs.hpp"
+// Gives every standard op its shape rule. An op without one does not compile.
+
+#include "opmap/ops/infer/attention.hpp"
+#include "opmap/ops/infer/axes.hpp"
+#include "opmap/ops/infer/control.hpp"
+#include "opmap/ops/infer/convolution.hpp"
+#include "opmap/ops/infer/elementwise.hpp"
+#include "opmap/ops/infer/generators.hpp"
+#include "opmap/ops/infer/image.hpp"
+#include "opmap/ops/infer/indexing.hpp"
+#include "opmap/ops/infer/matrix.hpp"
+#include "opmap/ops/infer/normalization.hpp"
+#include "opmap/ops/infer/pooling.hpp"
+#include "opmap/ops/infer/reduction.hpp"
+#include "opmap/ops/infer/reshape.hpp"
+#include "opmap/ops/infer/sequence.hpp"
+#include "opmap/ops/infer/signal.hpp"
+#include "opmap/ops/infer/slicing.hpp"
+#include "opmap/ops/infer/text.hpp"
+
+namespace opmap {
+namespace detail::shape_rules {
+
+/// The ops whose attribute `axis` counts the axes of their first input.
+template <OneOf<ops::ArgMax, ops::ArgMin, ops::Gather, ops::GatherElements, ops::Hardmax, ops::LayerNormalization,
+                ops::LogSoftmax, ops::LpNormalization, ops::RMSNormalization, ops::Scatter, ops::ScatterElements,
+                ops::Softmax, ops::Split, ops::SplitToSequence, ops::TensorScatter, ops::TopK>
+              Op>
+void normalize(Op& op, Normalization& node) {
+  normalize_axis(op.axis, node.shape(0).size());
+}
+
+template <class Op>
+concept HasSpellings = requires(Op& op, Normalization& node) { shape_rules::normalize(op, node); };
+
+template <class Op>
+struct Spellings {};
+
+template <HasSpellings Op>
+struct Spellings<Op> {
+  static void normalize(Op& op, Normalization& node) { shape_rules::normalize(op, node); }
+};
+
+inline void forget_huge_ranks(Inference& node) {
+  for (std::size_t k = 0; k < node.output_count(); ++k) {
+    Type& type = node.output(k);
+    if (type.shape && type.shape->size() > max_rank) type.shape = type.contents = std::nullopt;
+  }
+}
+
+}  // namespace detail::shape_rules
+
+template <StandardOperator Op>
+struct Infer<Op> : detail::shape_rules::Spellings<Op> {
+  static void apply(const Op& op, Inference& node) {
+    detail::shape_rules::infer(op, node);
+    detail::shape_rules::forget_huge_ranks(node);
+  }
+};
+
+}  // namespace opmap
