@@ -28,3 +28,21 @@ opmap_add_tests(core opmap::compiled)
 if(OPMAP_WITH_ONNX)
   opmap_add_tests(onnx opmap::onnx_compiled)
 endif()
+opmap_add_tests(eval opmap::compiled)
+
+# ONNX's Python package holds its test data. The list of known gaps is that of ONNX 1.22.
+find_package(Python3 COMPONENTS Interpreter QUIET)
+if(Python3_FOUND AND NOT OPMAP_ONNX_TEST_DATA)
+  execute_process(
+    COMMAND ${Python3_EXECUTABLE} -c "import onnx; assert onnx.__version__.startswith('1.22.'); print(onnx.__path__[0])"
+    OUTPUT_VARIABLE onnx_package OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  if(onnx_package)
+    set(OPMAP_ONNX_TEST_DATA ${onnx_package}/backend/test/data)
+  endif()
+endif()
+if(OPMAP_WITH_ONNX AND IS_DIRECTORY "${OPMAP_ONNX_TEST_DATA}/node")
+  opmap_add_tests(conformance opmap::onnx_compiled)
+  target_compile_definitions(test_conformance PRIVATE OPMAP_ONNX_TEST_DATA="${OPMAP_ONNX_TEST_DATA}")
+else()
+  opmap_skip_test(conformance "it needs opmap::onnx, and the test data of the Python package onnx 1.22")
+endif()

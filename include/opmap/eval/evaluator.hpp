@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <chrono>
+#include <map>
 #include <memory>
 #include <new>
 #include <span>
+#include <string>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -89,7 +91,7 @@ class Evaluator {
   struct Step {
     AnyNode node;
     KernelFn kernel;
-    std::shared_ptr<const Module> meaning{};  ///< Made when the node first runs without a kernel.
+    std::map<std::string, std::shared_ptr<const Module>> meanings{};  ///< Without a kernel: by the operands' types.
   };
 
   /// A value while its graph runs.
@@ -183,6 +185,31 @@ class Evaluator {
     return outputs;
   }
 
+  /// A meaning may need a rank or a size that was open before the run, so it is built for the operands at hand.
+  static const Store& meaning_for(Step& step, const std::vector<Datum>& operands) {
+    const Values inputs = step.node.inputs();
+    std::vector<Type> types;
+    for (std::size_t k = 0; k < inputs.size(); ++k) {
+      types.push_back(operands[k].tensor ? Type(operands[k].tensor) : inputs[k] ? inputs[k].type() : Type());
+    }
+    std::shared_ptr<const Module>& meaning = step.meanings[cat(types)];
+    if (meaning) return meaning->main;
+
+    Module alone;
+    alone.context.symbols = Access::store(step.node).context().symbols;
+    alone.context.meanings = Access::store(step.node).context().meanings;
+    const NodeData& data = Access::data(step.node);
+    NewNode copy{.row = data.row, .op = data.op, .outputs = {}};
+    for (std::size_t k = 0; k < inputs.size(); ++k) {
+      const ValueId id = alone.main.add_input({.declared = types[k]});
+      if (inputs[k].is_constant()) alone.main.value(id).constant = inputs[k].constant();
+      copy.inputs.push_back(inputs[k] ? id : no_value);
+    }
+    for (const ValueId output : data.outputs) copy.outputs.push_back(output != no_value);
+    meaning = meaning_as_module({alone.main, alone.main.add_node(std::move(copy))});
+    return meaning->main;
+  }
+
   void run_observed(Step& step, std::vector<Datum>& operands, std::vector<Datum>& outputs) {
     if (!options_.observer || depth_ > 1) return run_step(step, operands, outputs);
     const auto start = std::chrono::steady_clock::now();
@@ -198,8 +225,8 @@ class Evaluator {
   void run_step(Step& step, std::vector<Datum>& operands, std::vector<Datum>& outputs) {
     blaming(step.node, [&] {
       if (step.kernel == nullptr) {
-        if (!step.meaning) step.meaning = meaning_as_module(step.node);
-        outputs = run(step.meaning->main, std::move(operands), {});
+        const Store& meaning = meaning_for(step, operands);
+        outputs = run(meaning, std::move(operands), {});
         return;
       }
       KernelCall call(step.node, operands, outputs, options_.max_bytes - live_bytes_, *this);

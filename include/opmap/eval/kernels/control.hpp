@@ -14,21 +14,6 @@
 namespace opmap {
 namespace detail::kernels {
 
-/// What a dimension is in this run, if an operand has it too; otherwise 0, as in ONNX Runtime.
-inline std::int64_t size_in_this_run(const KernelCall& call, const Dim& dim) {
-  if (const auto size = dim.constant()) return *size;
-  const std::vector<Operand>& operands = Access::data(call.node()).operands;
-  for (std::size_t k = 0; k < operands.size(); ++k) {
-    const Value value(Access::store(call.node()), operands[k].value);
-    const Tensor& tensor = call.operands()[k].tensor;
-    if (!value || !tensor || !value.has_rank() || value.shape().size() != tensor.rank()) continue;
-    for (std::size_t axis = 0; axis < tensor.rank(); ++axis) {
-      if (value.shape()[axis] == dim) return tensor.shape()[axis];
-    }
-  }
-  return 0;
-}
-
 /// Runs a body again and again. Its first outputs become the next trip's state, and the others are collected.
 class Trips {
  public:
@@ -83,8 +68,14 @@ class Trips {
     refine(type, body.output_terminals[state.size() + index].declared);
     if (type.dtype == DType::unknown) throw_unsupported("it makes no trips, and the dtype of an output is unknown");
     if (!type.shape) return filled(type.dtype, {0});
+    SymbolSizes sizes;
+    for (std::size_t k = 0; const Operand& operand : Access::data(call_.node()).operands) {
+      const Tensor& tensor = call_.operands()[k++].tensor;
+      if (tensor) sizes.learn(Access::store(call_.node()).value(operand.value).type, tensor);
+    }
+    // A size that only running the body would tell is 0, as in ONNX Runtime.
     Ints shape;
-    for (const Dim& dim : *type.shape) shape.push_back(size_in_this_run(call_, dim));
+    for (const Dim& dim : *type.shape) shape.push_back(sizes.size_of(dim).value_or(0));
     shape.insert(shape.begin() + static_cast<std::ptrdiff_t>(checked_axis(axis, shape.size() + 1)), 0);
     return filled(type.dtype, shape);
   }
