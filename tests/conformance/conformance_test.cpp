@@ -28,7 +28,22 @@ struct Gap {
 };
 
 constexpr std::array gaps{
+    Gap{"adagrad.*|adam.*|.*momentum.*|gradient_.*|ai_onnx_ml_.*|flexattention(?!.*expanded).*", "the op is unknown",
+        "opmap knows only ONNX's main domain"},
+    Gap{"image_decoder_.*|regex_full_match_.*|strnorm.*", "it has no kernel", "they need codecs, RE2 and locales"},
+    Gap{"scan_sum", "opset 8", "Scan had a batch axis then, and has no adapter"},
+    Gap{"identity_sequence|loop13_seq|optional_get_element_sequence|sequence_(insert|map)_.*",
+        "only tensors can be passed", "evaluate takes only tensors"},
+    Gap{"identity_opt|if_opt|if_seq|loop16_seq_none|split_to_sequence_.*", "is not a tensor",
+        "evaluate returns only tensors"},
+    Gap{"optional_get_element_optional_.*", "the optional is empty", "load_tensor reads no optionals"},
+    Gap{"optional_has_element_(optional|tensor)_input", "elements differ", "load_tensor reads no optionals"},
+    Gap{"cast(like)?_FLOAT(16)?_to_U?INT[24](_expanded)?", "does not fit",
+        "they cast floats out of range, which ONNX leaves undefined"},
+    Gap{"cast(like)?_FLOAT(16)?_to_FLOAT4E2M1(_expanded)?", "NaN has no defined value",
+        "they cast NaN to a dtype without one"},
     Gap{"training_dropout(_default)?(_mask)?|bernoulli.*", "element", "the stored outputs are NumPy's random draws"},
+    Gap{"dft_inverse(_opset19)?", "element 101", "the exact value is 0; the stored one, 1.9e-7, is rounding noise"},
 };
 
 /// ONNX's own tolerance; for short floats, that or two units in the last place.
