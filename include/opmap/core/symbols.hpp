@@ -26,8 +26,14 @@ class Symbols {
   OPMAP_GATE void demand_equal(const Dim& a, const Dim& b);
   OPMAP_GATE void demand_at_least(const Dim& dim, std::int64_t least);
 
+  /// Ignores further demands. For rewrites, whose trial nodes may be dropped.
+  void stop_recording() { recording_ = false; }
+
   /// For when the model is cut, or its inputs are retyped. Its types must then be inferred anew.
-  void forget_demands() { demands_.reset(); }
+  void forget_demands() {
+    demands_.reset();
+    recording_ = true;
+  }
 
  private:
   struct Demands;
@@ -35,6 +41,7 @@ class Symbols {
   OPMAP_GATE Demands& own_demands();
 
   std::int64_t count_ = 0;
+  bool recording_ = true;
   std::shared_ptr<Demands> demands_;  ///< Copies share them until one adds to them.
 };
 

@@ -85,7 +85,7 @@ OPMAP_GATE bool Symbols::at_most(const Dim& a, const Dim& b) const {
 
 OPMAP_GATE void Symbols::demand_equal(const Dim& a, const Dim& b) {
   using dim_algebra::Parts;
-  if (a == b) return;
+  if (!recording_ || a == b) return;
   Dim vague = resolve(a);
   Dim known = resolve(b);
   const Dim gap = vague - known;
@@ -103,7 +103,7 @@ OPMAP_GATE void Symbols::demand_equal(const Dim& a, const Dim& b) {
 }
 
 OPMAP_GATE void Symbols::demand_at_least(const Dim& dim, std::int64_t least) {
-  if (!dim.is_constant()) dim_algebra::raise_floor(own_demands().floors, dim, least);
+  if (recording_ && !dim.is_constant()) dim_algebra::raise_floor(own_demands().floors, dim, least);
 }
 
 }  // namespace opmap::detail
