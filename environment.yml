@@ -17,5 +17,6 @@ dependencies:
   - onnx=1.22
   - clang-format=22
   - clang-tools=22
+  - clang-22  # has the builtin headers that clang-tidy needs
   - ruff
   - mypy

@@ -1,0 +1,15 @@
+# Builds example_NAME, and runs it as a test with the remaining arguments.
+function(opmap_add_example name source libraries)
+  add_executable(example_${name} ${source})
+  target_compile_options(example_${name} PRIVATE -O0)
+  target_link_libraries(example_${name} PRIVATE ${libraries})
+  add_test(NAME examples/${name} COMMAND example_${name} ${ARGN})
+endfunction()
+
+set(models ${CMAKE_CURRENT_SOURCE_DIR}/models)
+opmap_add_example(engine engine/main.cpp opmap::onnx_compiled ${models}/classifier.onnx)
+opmap_add_example(rule_test rule_test.cpp "opmap::compiled;test_main")
+opmap_add_example(own_ops own_ops.cpp opmap::compiled)
+
+# This one is header-only, which keeps that mode tested from load to save.
+opmap_add_example(custom_op custom_op.cpp opmap::onnx ${models}/mish.onnx mish_plain.onnx)

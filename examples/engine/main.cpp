@@ -1,0 +1,71 @@
+// A small engine: it loads an ONNX model, gets a graph of only its own ops, and runs that with its own kernels.
+
+#include <iostream>
+
+#include "kernels.hpp"
+#include "opmap/onnx.hpp"
+#include "opmap/opmap.hpp"
+
+namespace acme {
+
+/// This engine takes static shapes only.
+Array allocate(Value value) {
+  const Ints shape = opmap::static_sizes(value.shape()).value();
+  return {{shape.begin(), shape.end()},
+          std::vector<float>(std::reduce(shape.begin(), shape.end(), std::size_t{1}, std::multiplies()))};
+}
+
+std::vector<Tensor> run(const opmap::Graph<Npu::op_set>& graph, const Tensor& image) {
+  std::vector<Array> arrays(graph.value_limit());
+  const auto fill = [&](Value value, const Tensor& tensor) {
+    arrays[value.id()] = {allocate(value).shape, tensor.to_vector<float>()};
+  };
+  for (const Value constant : graph.constants()) fill(constant, constant.constant());
+  fill(graph.inputs()[0], image);
+
+  for (const auto& node : graph.nodes()) {
+    for (const Value output : node.outputs()) arrays[output.id()] = allocate(output);
+    const auto in = [&](std::size_t k) -> const Array& { return arrays[node.input(k).id()]; };
+    Array& y = arrays[node.output().id()];
+    node.visit(  // a missing overload does not compile
+        [&](Node<Conv2d> n) { conv2d(*n, in(0), in(1), n.input(2) ? &in(2) : nullptr, y); },
+        [&](Node<LRelu> n) { map(in(0), y, [&](float x) { return leak(x, n->slope); }); },
+        [&](Node<MeanPool>) { mean_pool(in(0), y); }, [&](Node<Best> n) { best(in(0), y, arrays[n.output(1).id()]); },
+        [&](Node<ops::Swish> n) { map(in(0), y, [&](float x) { return x / (1 + std::exp(-n->alpha * x)); }); },
+        [&](Node<ops::Add>) { add(in(0), in(1), y); }, [&](Node<ops::MatMul>) { matmul(in(0), in(1), y); },
+        [&](Node<ops::Reshape>) { y.data = in(0).data; },
+        [&](Node<ops::Transpose> n) { transpose(n->perm.value(), in(0), y); });
+    for (const Value input : node.inputs()) {
+      if (input && input.last_use() == node) arrays[input.id()] = {};
+    }
+  }
+
+  std::vector<Tensor> results;
+  for (const auto& [name, value] : graph.outputs()) {
+    const Array& array = arrays[value.id()];
+    results.push_back(Tensor::of(value.dtype(), Ints(array.shape.begin(), array.shape.end()), array.data));
+  }
+  return results;
+}
+
+}  // namespace acme
+
+int main(int argc, char** argv) try {
+  if (argc != 2) throw std::invalid_argument("usage: example_engine MODEL");
+  const opmap::Graph<> model = opmap::onnx::load(argv[1]);
+  const auto conversion = opmap::convert<acme::Npu>(model);
+  const opmap::Graph<acme::Npu::op_set> graph = conversion.value();
+  std::cout << to_string(graph) << '\n' << to_string(conversion.report());
+
+  const std::vector<opmap::Tensor> inputs = opmap::generate_inputs(model);
+  const std::vector<opmap::Tensor> expected = opmap::evaluate(model, inputs);
+  const std::vector<opmap::Tensor> results = acme::run(graph, inputs[0]);
+  double error = 0;
+  for (std::size_t k = 0; k < results.size(); ++k)
+    error = std::max(error, opmap::compare(results[k], expected[k]).error);
+  std::cout << "relative error of the engine against the original model: " << error << '\n';
+  return error <= opmap::default_tolerance(opmap::f32) ? 0 : 1;
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}

@@ -1,0 +1,21 @@
+#pragma once
+
+// All that declaring ops, rules and a target takes. `using namespace opmap::dsl;` brings in their vocabulary.
+
+#include "opmap/lower/target.hpp"
+
+namespace opmap::dsl {
+
+using namespace dtype_names;
+using namespace patterns;
+using namespace port_kinds;
+
+namespace layout = opmap::layout;
+namespace limit = opmap::limit;
+namespace ops = opmap::ops;
+
+using opmap::Accuracy, opmap::AnyNode, opmap::Builder, opmap::Dim, opmap::DType, opmap::Floats, opmap::Ints,
+    opmap::Node, opmap::none, opmap::OpSet, opmap::refuse, opmap::Replacement, opmap::required, opmap::Routes,
+    opmap::Rules, opmap::Schema, opmap::Tensor, opmap::Value, opmap::Values;
+
+}  // namespace opmap::dsl

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "opmap/lower/report.hpp"
+#include "opmap/lower/target.hpp"
+
+namespace opmap {
+
+struct ConvertOptions {
+  std::optional<int> opset{};  ///< Limits the result to what this ONNX opset can express, in place of the target's own.
+  bool simplify = true;
+  RuleOptions rules{};
+};
+
+/// A converted graph, or the reasons why there is none.
+template <class Ops>
+class Conversion {
+ public:
+  Conversion(std::shared_ptr<const detail::Module> module, Report report)
+      : module_(std::move(module)), report_(std::move(report)) {}
+
+  explicit operator bool() const { return report_.refusals.empty(); }
+  [[nodiscard]] const Report& report() const { return report_; }
+
+  /// Throws an Error that lists every node that could not be converted.
+  [[nodiscard]] Graph<Ops> value() const {
+    if (!*this) detail::throw_unsupported(detail::show_refusals(report_));
+    return Graph<Ops>(module_);
+  }
+
+ private:
+  std::shared_ptr<const detail::Module> module_;
+  Report report_;
+};
+
+namespace detail {
+/// Converts `module` in place.
+OPMAP_GATE Report convert_module(Module& module, TargetTable target, const ConvertOptions& options);
+}  // namespace detail
+
+/// Simplifies and fuses a graph, and lowers it onto a target. The source graph does not change.
+template <class Target>
+Conversion<typename Target::op_set> convert(Graph<> source, const ConvertOptions& options = {}) {
+  static_assert(valid<Target>);
+  const std::shared_ptr<detail::Module> module = detail::take_module(std::move(source));
+  Report report = detail::convert_module(*module, detail::table_of<Target>(), options);
+  return {module, std::move(report)};
+}
+
+}  // namespace opmap
+
+#ifndef OPMAP_COMPILED
+#include "opmap/lower/convert_impl.hpp"
+#endif

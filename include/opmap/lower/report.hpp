@@ -1,0 +1,111 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "opmap/graph/graph.hpp"
+
+namespace opmap {
+
+constexpr std::string_view to_string(Step step) {
+  constexpr std::array names{"direct", "inlined", "simplified", "fused", "mapped", "decomposed"};
+  return names[static_cast<std::size_t>(step)];
+}
+
+/// What a conversion did. Ops and nodes go by their names in the source model.
+struct Report {
+  struct Rewrite {
+    Step step;
+    std::string rule;
+    std::size_t count = 0;
+    bool unchecked = false;  ///< It is the only meaning of one of its sides, so no comparison can test it.
+  };
+
+  /// What became of the source nodes of one op.
+  struct Fate {
+    std::string op;
+    std::string fate;  ///< A Step, or "dead", "unknown" (and kept) or "unsupported".
+    std::string rule;
+    std::size_t count = 0;
+  };
+
+  /// Something that holds for some nodes: why they are refused, or what is assumed of them.
+  struct Finding {
+    std::string text;
+    Strings nodes;
+  };
+
+  std::string target;
+  int opset = 0;  ///< 0 if the target does not limit it.
+  std::map<std::string, std::size_t> ops_before;
+  std::map<std::string, std::size_t> ops_after;
+  std::vector<Rewrite> rewrites;
+  std::vector<Fate> fates;
+  std::vector<Finding> refusals;
+  std::vector<Finding> assumptions;
+  Strings warnings;
+};
+
+namespace detail {
+
+inline std::string counted(std::size_t count, std::string_view noun) {
+  return cat(count, ' ', noun, count == 1 ? "" : "s");
+}
+
+inline std::string show_op_counts(const std::map<std::string, std::size_t>& counts) {
+  std::size_t total = 0;
+  Strings parts;
+  for (const auto& [op, count] : counts) {
+    total += count;
+    parts.push_back(cat(printable(op), ' ', count));
+  }
+  return counted(total, "node") + (parts.empty() ? "" : ": " + join(parts));
+}
+
+/// Every refused node, by reason.
+inline std::string show_refusals(const Report& report) {
+  std::size_t count = 0;
+  std::string list;
+  for (const Report::Finding& refusal : report.refusals) {
+    count += refusal.nodes.size();
+    list += cat("\n  ", join(refusal.nodes, ",\n  "), ":\n    ", refusal.text);
+  }
+  return cat(counted(count, "node"), " cannot be converted for the target ", quote(report.target),
+             report.opset > 0 ? cat(" at opset ", report.opset) : "", ":", list);
+}
+
+/// A line for each assumption and warning.
+inline std::string show_caveats(const Report& report) {
+  std::string text;
+  for (const auto& [assumption, nodes] : report.assumptions) {
+    text += cat("assumed: ", assumption, ", for ", nodes[0],
+                nodes.size() > 1 ? cat(" and ", nodes.size() - 1, " more") : "", "\n");
+  }
+  for (const std::string& warning : report.warnings) text += "warning: " + warning + "\n";
+  return text;
+}
+
+inline std::string show_changes(const Report& report) {
+  std::string text =
+      cat("before: ", show_op_counts(report.ops_before), "\nafter:  ", show_op_counts(report.ops_after), "\n");
+  for (const Step step : {Step::inlined, Step::simplified, Step::fused, Step::mapped, Step::decomposed}) {
+    Strings parts;
+    for (const Report::Rewrite& rewrite : report.rewrites) {
+      if (rewrite.step == step) parts.push_back(cat(printable(rewrite.rule), ' ', rewrite.count));
+    }
+    if (!parts.empty()) text += cat(step, ": ", join(parts), "\n");
+  }
+  return text;
+}
+
+}  // namespace detail
+
+inline std::string to_string(const Report& report) {
+  return detail::show_changes(report) + detail::show_caveats(report) +
+         (report.refusals.empty() ? "" : detail::show_refusals(report) + "\n");
+}
+
+}  // namespace opmap

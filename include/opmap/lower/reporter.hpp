@@ -1,0 +1,113 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "opmap/lower/report.hpp"
+
+namespace opmap::detail {
+
+/// Writes a conversion's Report, mostly from the model's history.
+class Reporter {
+ public:
+  /// Call this before anything is rewritten.
+  Reporter(const Module& module, std::string target, int opset) : module_(module), first_record_(history().size()) {
+    report_.target = std::move(target);
+    report_.opset = opset;
+    for_each_node([&](const AnyNode& node) {
+      ++report_.ops_before[node.op_name()];
+      if (origin_of(node) != no_record) sources_.emplace_back(origin_of(node), node.op_name());
+    });
+  }
+
+  void warn(std::string warning) { report_.warnings.push_back(std::move(warning)); }
+
+  void refuse(const AnyNode& node, const std::string& reason) {
+    add_finding(report_.refusals, refusal_index_, reason, node.label());
+    refused_.insert(history().first_source(origin_of(node)));
+  }
+
+  [[nodiscard]] bool has_refusals() const { return !report_.refusals.empty(); }
+
+  Report finish() && {
+    std::vector<Fate> fates(history().size(), {"dead", {}});
+    std::map<std::string, std::size_t> unknown;
+    for_each_node([&](const AnyNode& node) {
+      ++report_.ops_after[node.op_name()];
+      if (node.opaque() != nullptr) ++unknown[node.op_name()];
+      if (origin_of(node) != no_record) fates[origin_of(node)] = {node.opaque() != nullptr ? "unknown" : "direct", {}};
+    });
+    add_rewrites(fates);
+
+    std::map<std::tuple<std::string, std::string_view, std::string_view>, std::size_t> counts;
+    for (const auto& [record, op] : sources_) {
+      const Fate fate = refused_.contains(history().first_source(record)) ? Fate{"unsupported", {}} : fates[record];
+      ++counts[{op, fate.first, fate.second}];
+    }
+    for (const auto& [key, count] : counts) {
+      report_.fates.push_back({std::get<0>(key), std::string(std::get<1>(key)), std::string(std::get<2>(key)), count});
+    }
+    for (const auto& [op, count] : unknown) {
+      if (!has_refusals())
+        warn(cat(quote(op), " is unknown and stays as it is, with the result types that the file declares (",
+                 counted(count, "node"), ")"));
+    }
+    return std::move(report_);
+  }
+
+ private:
+  using Fate = std::pair<std::string_view, std::string_view>;
+  using Index = std::map<std::string, std::size_t>;
+
+  [[nodiscard]] const History& history() const { return module_.context.history; }
+  static RecordId origin_of(const AnyNode& node) { return Access::data(node).origin; }
+
+  template <class Visit>
+  void for_each_node(const Visit& visit) const {
+    for_each_store(module_.main, [&](const Store& store) {
+      for (const NodeId id : store.node_ids()) visit(AnyNode(store, id));
+    });
+  }
+
+  static void add_finding(std::vector<Report::Finding>& findings, Index& index, const std::string& text,
+                          std::string node) {
+    const auto [entry, is_first] = index.try_emplace(text, findings.size());
+    if (is_first) findings.push_back({text, {}});
+    findings[entry->second].nodes.push_back(std::move(node));
+  }
+
+  void add_rewrites(std::vector<Fate>& fates) {
+    std::map<std::pair<Step, std::string_view>, Report::Rewrite> rewrites;
+    Index assumption_index;
+    for (RecordId id = first_record_; id < history().size(); ++id) {
+      const Record& record = history()[id];
+      if (record.step == Step::source) continue;
+      Report::Rewrite& rewrite =
+          rewrites.try_emplace({record.step, record.name}, Report::Rewrite{record.step, record.name}).first->second;
+      ++rewrite.count;
+      rewrite.unchecked = rewrite.unchecked || record.unchecked;
+      for (const RecordId parent : record.parents) {
+        if (fates[parent].first == "dead") fates[parent] = {to_string(record.step), record.name};
+      }
+      const RecordId source = history().first_source(id);
+      for (const std::string& assumption : record.assumptions) {
+        add_finding(report_.assumptions, assumption_index, assumption,
+                    source == no_record ? printable(record.op)
+                                        : printable(history()[source].op) + " " + quote(history()[source].name));
+      }
+    }
+    for (auto& [key, rewrite] : rewrites) report_.rewrites.push_back(std::move(rewrite));
+  }
+
+  const Module& module_;
+  RecordId first_record_;
+  Report report_;
+  std::vector<std::pair<RecordId, std::string>> sources_;
+  std::set<RecordId> refused_;
+  Index refusal_index_;
+};
+
+}  // namespace opmap::detail

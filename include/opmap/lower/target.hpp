@@ -1,0 +1,242 @@
+#pragma once
+
+// Compiles a target's specializations into its table. A target is a struct, of which only op_set is required:
+//
+//     using op_set = OpSet<...>;      // or AnyOp: every standard op, and unknown ones are kept
+//     using source_ops = OpSet<...>;  // custom ops that models bring
+//     using fusions = Rules<...>;     // on source ops, before lowering
+//     using rules = Rules<...>;       // on its own ops, after
+//     static constexpr auto name = "npu";
+//     static constexpr int opset = 13;  // or source_opset
+
+#include <algorithm>
+#include <span>
+#include <type_traits>
+
+#include "opmap/lower/mapping.hpp"
+#include "opmap/lower/target_table.hpp"
+
+namespace opmap {
+namespace detail {
+
+template <class Target>
+using SupportedOps =
+    std::conditional_t<std::is_same_v<typename Target::op_set, AnyOp>, OpSet<>, typename Target::op_set>;
+
+template <class Target, class Op>
+inline constexpr bool is_supported =
+    std::is_same_v<typename Target::op_set, AnyOp> ? StandardOperator<Op> : Target::op_set::template contains<Op>;
+
+template <class Target>
+constexpr auto source_ops_of() {
+  if constexpr (requires { typename Target::source_ops; })
+    return typename Target::source_ops();
+  else
+    return OpSet<>();
+}
+
+template <class Target>
+constexpr auto fusions_of() {
+  if constexpr (requires { typename Target::fusions; })
+    return typename Target::fusions();
+  else
+    return Rules<>();
+}
+
+template <class Target>
+constexpr auto rules_of() {
+  if constexpr (requires { typename Target::rules; })
+    return typename Target::rules();
+  else
+    return Rules<>();
+}
+
+constexpr std::span<const Limit> as_limits(const Limit& one) { return {&one, 1}; }
+constexpr std::span<const Limit> as_limits(std::span<const Limit> several) { return several; }
+
+template <class Op, class Target>
+constexpr std::span<const Limit> checked_limits() {
+  constexpr auto all = [](auto holds) {
+    const auto limits = as_limits(Support<Op, Target>::limits);
+    return std::all_of(limits.begin(), limits.end(), holds);
+  };
+  using Kind = Limit::Kind;
+  static_assert(all([](const Limit& limit) {
+                  return limit.kind == Kind::dtype_rows || limit.kind == Kind::range || limit.kind == Kind::predicate ||
+                         port_position(Op::schema.inputs, limit.subject) ||
+                         port_position(Op::schema.outputs, limit.subject);
+                }),
+                "opmap: a limit names a port that the op does not have");
+  static_assert(all([](const Limit& limit) { return limit.kind != Kind::range || limit.owner == op_id<Op>; }),
+                "opmap: limit::range names an attribute of another op");
+  static_assert(all([](const Limit& limit) {
+                  return std::all_of(limit.rows.begin(), limit.rows.end(), [](const Limit::Row& row) {
+                    return row.size() == Op::schema.inputs.size() + Op::schema.outputs.size();
+                  });
+                }),
+                "opmap: a row of limit::dtypes needs one dtype for each input and output");
+  return as_limits(Support<Op, Target>::limits);
+}
+
+template <class Op, class Target>
+inline constexpr bool has_own_routes =
+    Specialized<Mapping<Op, Target>> || Specialized<Decomposition<Op, Target>> || Specialized<Decomposition<Op>>;
+
+template <class Op, class Target>
+inline constexpr bool has_own_support =
+    requires { Support<Op, Target>::limits; } || requires { Support<Op, Target>::cost; };
+
+template <class Target>
+class TableBuilder {
+ public:
+  static TargetTable build() {
+    TableBuilder builder;
+    TargetTable& table = builder.table_;
+    table.name = rule_info<Target>(Step::source).name;
+    if constexpr (requires { Target::opset; }) table.opset = Target::opset;
+    table.keeps_unknown_ops = std::is_same_v<typename Target::op_set, AnyOp>;
+    builder.add_standard_ops(ops::All());
+    builder.add_ops(SupportedOps<Target>());
+    builder.add_ops(source_ops_of<Target>());
+    table.fusions = builder.add_rules(fusions_of<Target>());
+    table.rules = builder.add_rules(rules_of<Target>());
+    return std::move(table);
+  }
+
+ private:
+  template <class... Op>
+  void add_standard_ops(OpSet<Op...>) {
+    for (const auto& [id, supported] : {std::pair(op_id<Op>, is_supported<Target, Op>)...})
+      table_.ops[id].is_supported = supported;
+    constexpr std::array describers{describer<Op>()...};
+    for (const auto each : describers) {
+      if (each != nullptr) each(*this);
+    }
+  }
+
+  /// Most standard ops have nothing more to say, and cost no function.
+  template <class Op>
+  static constexpr auto describer() -> void (*)(TableBuilder&) {
+    if constexpr (has_own_routes<Op, Target> || has_own_support<Op, Target>)
+      return &describe<Op>;
+    else
+      return nullptr;
+  }
+
+  void add_ops(AnyOp) {}
+
+  template <class... Op>
+  void add_ops(OpSet<Op...>) {
+    (add_custom_op<Op>(), ...);
+  }
+
+  template <class Op>
+  void add_custom_op() {
+    if constexpr (!StandardOperator<Op>) {
+      if (!table_.ops.try_emplace(op_id<Op>).second) return;
+      table_.ops[op_id<Op>].is_supported = is_supported<Target, Op>;
+      table_.has_layouts = table_.has_layouts || has_layouts(Op::schema);
+      table_.custom_rows.push_back(&row_of<Op>());
+      describe<Op>(*this);
+    }
+  }
+
+  template <class Op>
+  static void describe(TableBuilder& builder) {
+    OpEntry& entry = builder.table_.ops[op_id<Op>];
+    static_assert(!has_own_support<Op, Target> || is_supported<Target, Op>,
+                  "opmap: Support is given for an op outside the target's op_set");
+    if constexpr (requires { Support<Op, Target>::cost; }) entry.cost = Support<Op, Target>::cost;
+    if constexpr (requires { Support<Op, Target>::limits; }) {
+      constexpr std::span<const Limit> limits = checked_limits<Op, Target>();
+      entry.limits.assign(limits.begin(), limits.end());
+    }
+    builder.add_routes<Op>(mapping_tier, routes_in<Mapping<Op, Target>>());
+    builder.add_routes<Op>(target_tier, routes_in<Decomposition<Op, Target>>());
+    builder.add_routes<Op>(general_tier, routes_in<Decomposition<Op>>());
+  }
+
+  template <class Op, class... Route>
+  void add_routes([[maybe_unused]] Tier tier, Routes<Route...>) {
+    (add_route<Op, Route>(tier), ...);
+  }
+
+  template <class Op, class Route>
+  void add_route(Tier tier) {
+    const RouteRow row = route_row<Op, Route>(tier == mapping_tier ? Step::mapped : Step::decomposed);
+    table_.ops[op_id<Op>].routes[tier].push_back(row);
+    add_ops(typename Route::emits());
+    if (tier != mapping_tier || accuracy_of<Route>() == Accuracy::approximate) return;
+    if constexpr (!StandardOperator<Op> && !Specialized<Decomposition<Op>>) {
+      table_.meanings.push_back({op_id<Op>, row.apply});
+    } else if constexpr (requires { Route::template invert<Op>; }) {
+      if (!StandardOperator<typename Route::target_op>)
+        table_.meanings.push_back({op_id<typename Route::target_op>, &Route::template invert<Op>});
+    }
+  }
+
+  template <class... Rule>
+  std::vector<RuleRow> add_rules(Rules<Rule...> rules) {
+    (add_ops(typename Rule::emits()), ...);
+    return rule_rows(rules, Step::fused);
+  }
+
+  TargetTable table_;
+};
+
+template <class Target>
+TargetTable table_of() {
+  return TableBuilder<Target>::build();
+}
+
+template <class... Op>
+constexpr bool have_distinct_names(OpSet<Op...>) {
+  const std::array<const Schema*, sizeof...(Op)> schemas{&Op::schema...};
+  const std::array<OpId, sizeof...(Op)> ids{op_id<Op>...};
+  for (std::size_t a = 0; a != ids.size(); ++a) {
+    for (std::size_t b = 0; b < a; ++b) {
+      if (ids[a] != ids[b] && schemas[a]->name == schemas[b]->name && schemas[a]->domain == schemas[b]->domain)
+        return false;
+    }
+  }
+  return true;
+}
+
+/// Looking at each specialization now makes one that comes later an error.
+template <class Target, class... Op>
+constexpr bool see_specializations(OpSet<Op...>) {
+  const std::array<bool, sizeof...(Op)> seen{(sizeof(Mapping<Op, Target>) + sizeof(Decomposition<Op, Target>) +
+                                                  sizeof(Decomposition<Op>) + sizeof(Support<Op, Target>) >
+                                              0)...};
+  return seen.size() == sizeof...(Op);
+}
+
+template <class... Op>
+constexpr bool see_definitions(OpSet<Op...>) {
+  return ([] {
+    if constexpr (StandardOperator<Op>)
+      return true;
+    else
+      return compiled_row<Op>.id == op_id<Op>;
+  }() && ...);
+}
+
+template <class Target>
+constexpr bool check_target() {
+  static_assert(requires { typename Target::op_set; }, "opmap: a target needs `using op_set = OpSet<...>`");
+  constexpr auto own = []<class... A, class... B>(OpSet<A...>, OpSet<B...>) { return OpSet<A..., B...>(); }(
+                           SupportedOps<Target>(), source_ops_of<Target>());
+  static_assert(have_distinct_names(own), "opmap: two ops of this target have the same domain and name");
+  static_assert(see_specializations<Target>(ops::All()) && see_specializations<Target>(own) && see_definitions(own));
+  [[maybe_unused]] constexpr auto instantiated = &table_of<Target>;
+  return true;
+}
+
+}  // namespace detail
+
+/// `static_assert(opmap::valid<Npu>);` ends a target's header. It checks every rule, mapping and limit, and makes a
+/// specialization that comes after it an error; such a one could be seen by only some files of a program.
+template <class Target>
+inline constexpr bool valid = detail::check_target<Target>();
+
+}  // namespace opmap

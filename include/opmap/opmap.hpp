@@ -1,0 +1,13 @@
+#pragma once
+
+// All that needs only Eigen. Narrower headers compile faster.
+
+#include "opmap/dsl.hpp"
+#include "opmap/eval/evaluate.hpp"
+#include "opmap/graph/print.hpp"
+#include "opmap/graph/validate.hpp"
+#include "opmap/lower/convert.hpp"
+#include "opmap/lower/covers.hpp"
+#include "opmap/rewrite/interface.hpp"
+#include "opmap/verify/compare.hpp"
+#include "opmap/verify/inputs.hpp"

@@ -1,0 +1,170 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "opmap/eval/evaluate.hpp"
+#include "opmap/rewrite/dead_code.hpp"
+#include "opmap/rewrite/rule.hpp"
+
+namespace opmap::detail {
+
+inline std::vector<Tensor> compute_now(const AnyNode& node) {
+  for (const Value input : node.inputs()) {
+    if (input && !input.is_constant()) throw_unsupported(input.label(), " is not a constant");
+  }
+  return evaluate_constant_node(node, {});
+}
+
+/// Adds to the types of a node's results what its inputs tell by now. True if that is anything.
+inline bool refine_results(Store& store, NodeId id) {
+  std::vector<Type> types;
+  try {
+    types = result_types(store, id);
+  } catch (const Error& error) {
+    if (error.kind() == Error::Kind::invalid) throw;
+  }
+  bool changed = false;
+  for (std::size_t k = 0; k < types.size(); ++k) {
+    const ValueId output = store.node(id).outputs[k];
+    if (output != no_value && refine(store.value(output).type, types[k])) changed = true;
+  }
+  normalize_node(store, id);
+  return changed;
+}
+
+/// One try at replacing a node. Unless it is committed, the graph is left exactly as it was.
+/// Attempts nest: an inner one may replace the nodes that an outer one has added.
+class Attempt {
+ public:
+  /// `matched` are the nodes that the rule read, the one to replace first.
+  Attempt(Store& store, const std::vector<NodeId>& matched, const RuleInfo& rule)
+      : store_(store), root_(matched[0]), mark_(store.mark()), output_count_(store.output_count()) {
+    Record record{.step = rule.step, .name = rule.name, .op = root().op_name()};
+    for (const NodeId id : matched) {
+      if (store.node(id).origin != no_record) record.parents.push_back(store.node(id).origin);
+    }
+    record_ = store.context().history.add(std::move(record));
+  }
+
+  Attempt(const Attempt&) = delete;
+  Attempt& operator=(const Attempt&) = delete;
+
+  ~Attempt() {
+    if (committed_) return;
+    store_.truncate_outputs(output_count_);
+    store_.roll_back(mark_);
+  }
+
+  /// Calls `rule(builder)` and holds the result against the node. Returns why it does not fit, if so.
+  template <class Rule>
+  std::optional<std::string> build(const Rule& rule) {
+    try {
+      BuilderBase builder(store_, root_, record_, &compute_now);
+      adopt(rule(builder));
+    } catch (const Error& error) {
+      return error.what();
+    }
+    return refusal_;
+  }
+
+  [[nodiscard]] Store& store() const { return store_; }
+  [[nodiscard]] AnyNode root() const { return {store_, root_}; }
+  [[nodiscard]] Record& record() const { return store_.context().history[record_]; }
+
+  /// The live nodes that it has added, in execution order.
+  [[nodiscard]] std::vector<NodeId> new_nodes() const {
+    std::vector<NodeId> ids;
+    for (NodeId id = store_.node(root_).previous; id >= mark_.nodes; id = store_.node(id).previous) ids.push_back(id);
+    std::reverse(ids.begin(), ids.end());
+    return ids;
+  }
+
+  /// Moves the node's uses to the replacement, and erases what that leaves dead. Returns the uses' nodes.
+  std::vector<NodeId> commit() {
+    std::vector<NodeId> users;
+    for (std::size_t k = 0; k < replaced_.size(); ++k) {
+      const ValueId from = replaced_[k];
+      const ValueId to = store_.output(output_count_ + k);
+      for (const Use use : store_.value(from).uses) users.push_back(use.node);
+      if (store_.value(to).role == ValueData::Role::result) refine(store_.value(to).type, store_.value(from).type);
+      store_.replace_uses(from, to);
+    }
+    store_.truncate_outputs(output_count_);
+    std::vector<NodeId> suspects = new_nodes();
+    if (!suspects.empty() && !store_.node(suspects.back()).extras)
+      store_.node(suspects.back()).extras = store_.node(root_).extras;
+    for (const Operand operand : store_.node(root_).operands) {
+      if (operand.value != no_value) suspects.push_back(store_.value(operand.value).producer);
+    }
+    store_.erase(root_);
+    erase_dead(store_, std::move(suspects));
+    for (ValueId id = mark_.values; id < store_.value_limit(); ++id) {
+      if (store_.value(id).uses.empty()) store_.value(id).constant = {};  // the steps of a computation
+    }
+    committed_ = true;
+    return users;
+  }
+
+ private:
+  /// Holds the new values as extra graph outputs, so that inner attempts see them as used, and replace them.
+  void adopt(const Replacement& replacement) {
+    if (const auto& refusal = replacement.refusal()) {
+      refusal_ = refusal->reason;
+      return;
+    }
+    const Values& values = replacement.values();
+    const Values outputs = root().outputs();
+    if (values.size() > outputs.size())
+      throw_invalid("it gives ", values.size(), " values for ", outputs.size(), " outputs");
+    for (std::size_t k = 0; k < outputs.size(); ++k) {
+      if (!outputs[k] || outputs[k].use_count() == 0) continue;
+      if (k >= values.size() || !values[k]) throw_unsupported("it gives no value for output ", k, ", which is used");
+      if (&Access::store(values[k]) != &store_) throw_invalid("it gives a value of another graph");
+      if (provably_differ(values[k].type(), outputs[k].type()))
+        throw_invalid("it gives ", values[k].type(), " for ", outputs[k].type());
+      require_earlier(values[k].id());
+      replaced_.push_back(outputs[k].id());
+      store_.add_output({}, values[k].id());
+    }
+    const std::vector<NodeId> added = new_nodes();
+    for (const NodeId id : added) {
+      for (const Operand operand : store_.node(id).operands) require_earlier(operand.value);
+    }
+    erase_dead(store_, added);
+  }
+
+  void require_earlier(ValueId id) const {
+    if (id == no_value) return;
+    const NodeData& producer = store_.node(store_.value(id).producer);
+    if (producer.erased || producer.order >= store_.node(root_).order) {
+      throw_invalid("it uses ", Value(store_, id).label(), ", which is not computed before the node that it replaces");
+    }
+  }
+
+  Store& store_;
+  NodeId root_;
+  Store::Mark mark_;
+  std::size_t output_count_;
+  RecordId record_ = no_record;
+  std::vector<ValueId> replaced_;
+  std::optional<std::string> refusal_;
+  bool committed_ = false;
+};
+
+/// Whether running both sides of a route would only compare the route with itself.
+inline bool is_own_yardstick(const Attempt& attempt, const RouteRow& route) {
+  const auto lacks_kernel = [](const OpRow& row) { return row.schema->standard_index < 0 && row.kernel == nullptr; };
+  const std::vector<RouteFn> meanings = meanings_of(attempt.root());
+  if (lacks_kernel(*Access::data(attempt.root()).row) && std::count(meanings.begin(), meanings.end(), route.apply) > 0)
+    return true;
+  const std::vector<NodeId> added = attempt.new_nodes();
+  return route.has_inverse && std::any_of(added.begin(), added.end(), [&](NodeId id) {
+           const OpRow& row = *attempt.store().node(id).row;
+           return lacks_kernel(row) && row.meaning == nullptr;
+         });
+}
+
+}  // namespace opmap::detail

@@ -1,0 +1,142 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "opmap/rewrite/attempt.hpp"
+#include "opmap/rewrite/matcher.hpp"
+
+namespace opmap::detail {
+
+/// Applies rules until none fires. It sweeps in execution order, and goes on from a replacement's first node, so one
+/// sweep carries a change all the way down. Another is needed only where a value has lost a use.
+class Driver {
+ public:
+  /// Judges a finished replacement, and returns why it must be dropped, if so.
+  using Vet = std::function<std::optional<std::string>(Attempt&)>;
+
+  Driver(std::vector<RuleRow> rules, RuleOptions options, Vet vet = {}, NearestMiss* miss = nullptr)
+      : rules_(std::move(rules)), options_(std::move(options)), vet_(std::move(vet)), miss_(miss) {
+    for (const RuleRow& rule : rules_) {
+      if (!rule.info.is_enabled(options_)) continue;
+      (rule.pattern->kind == PatternStep::Kind::op ? by_root_[rule.pattern->op] : on_any_root_).push_back(&rule);
+    }
+  }
+
+  Driver(const Driver&) = delete;
+  Driver& operator=(const Driver&) = delete;
+  ~Driver() = default;
+
+  /// The graph must hold no dead code. Returns why it stopped early, if it did; the graph is right either way.
+  std::optional<std::string> run(Store& store) {
+    if (by_root_.empty() && on_any_root_.empty()) return std::nullopt;
+    std::size_t node_count = 0;
+    for_each_store(store, [&](const Store& each) { node_count += each.node_limit(); });
+    budget_ = rewrites_ + (max_rewrites_per_node * node_count);
+    for (std::size_t sweeps = 0; sweeps < max_sweeps && rewrites_ < budget_; ++sweeps) {
+      const std::size_t before = rewrites_;
+      sweep(store);
+      if (rewrites_ == before) return std::nullopt;
+    }
+    return cat("rewriting stopped after ", rewrites_, " steps without settling; the last rule to fire was ",
+               last_rule_);
+  }
+
+  [[nodiscard]] std::size_t rewrites() const { return rewrites_; }
+
+ private:
+  static constexpr std::size_t max_rewrites_per_node = 64;
+  static constexpr std::size_t max_sweeps = 32;
+  static constexpr std::size_t guard_progress = 1U << 20U;  ///< A guard comes after every step of a pattern.
+
+  void sweep(Store& store) {
+    std::vector<bool> stale;  // nodes whose inputs have changed, or are better known
+    const auto mark_stale = [&](NodeId id) {
+      if (id >= stale.size()) stale.resize(store.node_limit());
+      stale[id] = true;
+    };
+    const RuleRow* rule = nullptr;
+    NodeId resume = boundary;
+    Matcher matcher(
+        store, [&](const MatchData& match) { return try_rule(store, *rule, match, resume, mark_stale); }, miss_);
+    const auto fires = [&](const std::vector<const RuleRow*>& rules, NodeId id) {
+      return std::any_of(rules.begin(), rules.end(), [&](const RuleRow* each) {
+        rule = each;
+        const bool is_hopeless = miss_ == nullptr && rule->applies != nullptr && !rule->applies(AnyNode(store, id));
+        return !is_hopeless && matcher.search(rule->pattern, id);
+      });
+    };
+
+    for (const ValueId capture : store.captures()) {
+      for (const Use use : store.value(capture).uses) mark_stale(use.node);
+    }
+    for (NodeId id = store.node(boundary).next; id != boundary && rewrites_ < budget_;) {
+      const NodeData& node = store.node(id);
+      const bool bodies_changed = sweep_bodies(store, id);
+      if ((bodies_changed || (id < stale.size() && stale[id])) && refine_results(store, id)) {
+        for (const ValueId output : node.outputs) {
+          if (output == no_value) continue;
+          for (const Use use : store.value(output).uses) mark_stale(use.node);
+        }
+      }
+      const auto rooted = by_root_.find(node.row->id);
+      id = (rooted != by_root_.end() && fires(rooted->second, id)) || fires(on_any_root_, id) ? resume : node.next;
+    }
+  }
+
+  bool sweep_bodies(Store& store, NodeId id) {
+    if (store.node(id).bodies.empty()) return false;
+    const std::size_t before = rewrites_;
+    update_captures(store, id);
+    for (const BodyData& body : store.node(id).bodies) sweep(*body.store);
+    if (rewrites_ != before) release_unused_captures(store, id);
+    return rewrites_ != before;
+  }
+
+  template <class MarkStale>
+  bool try_rule(Store& store, const RuleRow& rule, const MatchData& match, NodeId& resume,
+                const MarkStale& mark_stale) {
+    std::vector<NodeId> matched;
+    for (const auto& node : match.nodes) matched.push_back(node.id);
+    Attempt attempt(store, matched, rule.info);
+    auto refusal = attempt.build([&](BuilderBase& builder) { return rule.apply(builder, match, options_); });
+    if (!refusal && vet_) refusal = vet_(attempt);
+    if (refusal) {
+      if (miss_ != nullptr)
+        miss_->offer(guard_progress + (rule.applies == nullptr || rule.applies(attempt.root()) ? 1 : 0),
+                     std::move(*refusal));
+      return false;
+    }
+    const std::vector<NodeId> added = attempt.new_nodes();
+    resume = added.empty() ? store.node(matched[0]).next : added[0];
+    for (const NodeId user : attempt.commit()) mark_stale(user);
+    ++rewrites_;
+    last_rule_ = rule.info.name;
+    return true;
+  }
+
+  std::vector<RuleRow> rules_;
+  RuleOptions options_;
+  Vet vet_;
+  NearestMiss* miss_;
+  std::unordered_map<OpId, std::vector<const RuleRow*>> by_root_;
+  std::vector<const RuleRow*> on_any_root_;
+  std::size_t rewrites_ = 0;
+  std::size_t budget_ = 0;
+  std::string_view last_rule_;
+};
+
+/// Brings a model into the state that rules count on: no dead code, and one spelling for each node.
+inline void prepare_for_rewriting(Module& module) {
+  // SR
+  for_each_store(module.main, [](Store& store) {
+    for (const NodeId id : store.node_ids()) normalize_node(store, id);
+  });
+  remove_dead_code(module.main);
+}
+
+}  // namespace opmap::detail

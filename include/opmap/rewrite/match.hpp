@@ -1,0 +1,76 @@
+#pragma once
+
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+#include "opmap/graph/graph.hpp"
+#include "opmap/rewrite/pattern.hpp"
+
+namespace opmap {
+namespace detail {
+
+struct MatchData {
+  struct Binding {
+    std::string_view name;
+    std::uint32_t id;  ///< Of a value or of a node.
+  };
+  struct Matched {
+    NodeId id;
+    bool may_be_shared;
+  };
+
+  [[nodiscard]] const Binding* find(std::string_view name) const {
+    for (const Binding& binding : bindings) {
+      if (binding.name == name) return &binding;
+    }
+    return nullptr;
+  }
+
+  [[nodiscard]] AnyNode root() const { return {*store, nodes[0].id}; }
+
+  const Store* store = nullptr;
+  std::vector<Binding> bindings;
+  std::vector<Matched> nodes;  ///< The root first.
+};
+
+struct NotCaptured {};
+
+template <Name Wanted>
+constexpr std::type_identity<NotCaptured> captured_as(Captures<>) {
+  return {};
+}
+
+template <Name Wanted, Name Label, class Op, class... Rest>
+constexpr auto captured_as(Captures<Capture<Label, Op>, Rest...>) {
+  if constexpr (Wanted.view() == Label.view())
+    return std::type_identity<Op>();
+  else
+    return captured_as<Wanted>(Captures<Rest...>());
+}
+
+template <class CaptureList>
+struct Match {
+  const MatchData& data;
+};
+
+}  // namespace detail
+
+inline namespace patterns {
+
+/// What a pattern captured under this name: a Value, or the Node<Op> of an `is<Op, "name">`.
+template <detail::Name Label, class CaptureList>
+auto get(const detail::Match<CaptureList>& match) {
+  using Op = typename decltype(detail::captured_as<Label>(CaptureList()))::type;
+  static_assert(!std::is_same_v<Op, detail::NotCaptured>, "opmap: the pattern has no capture of this name");
+  const detail::MatchData::Binding* binding = match.data.find(Label.view());
+  if constexpr (std::is_void_v<Op> || std::is_same_v<Op, detail::NotCaptured>) {
+    return binding != nullptr ? Value(*match.data.store, binding->id) : Value();
+  } else {
+    if (binding == nullptr) detail::throw_unsupported("the optional node ", Label.view(), " is absent");
+    return std::conditional_t<std::is_same_v<Op, AnyOp>, AnyNode, Node<Op>>(AnyNode(*match.data.store, binding->id));
+  }
+}
+
+}  // namespace patterns
+}  // namespace opmap

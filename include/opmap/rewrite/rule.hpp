@@ -1,0 +1,148 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "opmap/graph/builder.hpp"
+#include "opmap/rewrite/match.hpp"
+
+namespace opmap {
+
+/// How close a rule's result is: `static constexpr auto accuracy = Accuracy::exact;`
+enum class Accuracy : std::uint8_t {
+  exact,        ///< The same numbers.
+  rounding,     ///< The same in real arithmetic. This is the default.
+  approximate,  ///< Close. Such a rule runs only when it is allowed by name.
+};
+
+/// A list of rules. A rule is a struct with these members:
+///
+///     static constexpr auto pattern = ...;
+///     using emits = OpSet<...>;
+///     static Replacement apply(Builder<emits>& b, const auto& match);
+///
+/// It is named after its type, unless it has a `name`. `apply` may take RuleOptions as a third argument.
+/// A rule on `any_node` can save time with `static bool applies(const AnyNode&)`, false where `apply` would refuse.
+template <class... Rule>
+struct Rules {};
+
+struct RuleOptions {
+  Strings skipped{};  ///< Rules that must not run.
+  Strings allowed{};  ///< Approximate rules that may.
+  std::size_t max_folding_growth = std::size_t{1}
+                                   << 18U;  ///< The bytes by which a folded result may exceed its inputs.
+};
+
+namespace detail {
+
+struct RuleInfo {
+  std::string name;
+  Accuracy accuracy = Accuracy::rounding;
+  Step step = Step::simplified;
+
+  [[nodiscard]] bool is_enabled(const RuleOptions& options) const {
+    const auto listed = [&](const Strings& names) {
+      return std::find(names.begin(), names.end(), name) != names.end();
+    };
+    return !listed(options.skipped) && (accuracy != Accuracy::approximate || listed(options.allowed));
+  }
+};
+
+/// All that plain code knows of a rule.
+struct RuleRow {
+  RuleInfo info;
+  const PatternStep* pattern = nullptr;
+  Replacement (*apply)(BuilderBase& builder, const MatchData& match, const RuleOptions& options) = nullptr;
+  bool (*applies)(const AnyNode& root) = nullptr;
+};
+
+/// One way to replace a single node.
+struct RouteRow {
+  RuleInfo info;
+  OpId op = 0;
+  RouteFn apply = nullptr;
+  bool has_inverse = false;
+};
+
+/// "acme::Fuse<opmap::ops::Relu>" gives "Fuse<Relu>".
+inline std::string without_namespaces(std::string_view type) {
+  std::string name;
+  std::size_t word = 0;
+  for (std::size_t k = 0; k < type.size(); ++k) {
+    if (type.substr(k, 2) == "::") {
+      name.resize(word);
+      ++k;
+    } else {
+      name += type[k];
+      if (type[k] == '<' || (type[k] == ' ' && k > 0 && type[k - 1] == ',')) word = name.size();
+    }
+  }
+  return name;
+}
+
+template <class Rule>
+constexpr Accuracy accuracy_of() {
+  if constexpr (requires { Rule::accuracy; })
+    return Rule::accuracy;
+  else
+    return Accuracy::rounding;
+}
+
+template <class Rule>
+RuleInfo rule_info(Step step) {
+  if constexpr (requires { Rule::name; })
+    return {std::string(Rule::name), accuracy_of<Rule>(), step};
+  else
+    return {without_namespaces(type_name<Rule>()), accuracy_of<Rule>(), step};
+}
+
+template <class Rule>
+Replacement run_rule(BuilderBase& base, const MatchData& data, const RuleOptions& options) {
+  Builder<typename Rule::emits> builder(base);
+  const Match<typename decltype(Rule::pattern)::captures> match{data};
+  if constexpr (requires { Rule::apply(builder, match, options); })
+    return Rule::apply(builder, match, options);
+  else
+    return Rule::apply(builder, match);
+}
+
+template <class Rule>
+RuleRow rule_row(Step step) {
+  static_assert(requires { typename Rule::emits; }, "opmap: a rule needs `using emits = OpSet<...>`");
+  constexpr const auto& steps = Rule::pattern.steps;
+  static_assert(steps[0].kind == PatternStep::Kind::op || steps[0].kind == PatternStep::Kind::any_op,
+                "opmap: a pattern starts with a node, such as is<Op>(...)");
+  static_assert(accuracy_of<Rule>() != Accuracy::exact ||
+                    std::none_of(steps.begin(), steps.end(), [](const PatternStep& each) { return each.regroups; }),
+                "opmap: a rule that regroups a sum or product changes the rounding, so it is not exact");
+  RuleRow row{rule_info<Rule>(step), steps.data(), &run_rule<Rule>};
+  if constexpr (requires { Rule::applies; }) row.applies = &Rule::applies;
+  return row;
+}
+
+template <class... Rule>
+std::vector<RuleRow> rule_rows(Rules<Rule...>, [[maybe_unused]] Step step) {
+  return {rule_row<Rule>(step)...};
+}
+
+template <class Ops, class Op>
+Op source_op_of(Replacement (*)(Builder<Ops>&, Node<Op>));
+
+/// The op that a route replaces, by the signature of its `apply`.
+template <class Route>
+using SourceOp = decltype(source_op_of(&Route::apply));
+
+template <class Op, class Route>
+RouteRow route_row(Step step) {
+  RouteRow row{rule_info<Route>(step), op_id<Op>, &run_route<Op, Route>};
+  if constexpr (requires { Route::template invert<Op>; }) {
+    row.has_inverse = true;
+    row.info.name = cat(Op::schema.name, "To", Route::target_op::schema.name);
+  }
+  return row;
+}
+
+}  // namespace detail
+}  // namespace opmap

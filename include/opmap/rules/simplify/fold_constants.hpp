@@ -1,0 +1,100 @@
+#pragma once
+
+#include <limits>
+#include <optional>
+#include <vector>
+
+#include "opmap/eval/evaluate.hpp"
+#include "opmap/ops/ops.hpp"
+#include "opmap/rewrite/rule.hpp"
+
+namespace opmap {
+namespace detail {
+
+/// False for random and unknown ops, and for nodes that hold such.
+inline bool is_pure(const AnyNode& node) {
+  bool pure = !node.schema().random;
+  for (const BodyData& body : Access::data(node).bodies) {
+    for (const NodeId id : body.store->node_ids()) pure = pure && is_pure(AnyNode(*body.store, id));
+  }
+  return pure;
+}
+
+/// The value, if shape inference has worked out all of its elements.
+inline Tensor known_contents(const Type& type) {
+  if (!type.contents || !type.shape) return {};
+  const auto shape = static_sizes(*type.shape);
+  const auto elements = static_sizes(*type.contents);
+  return shape && elements ? Tensor::of(type.dtype, *shape, *elements) : Tensor();
+}
+
+inline bool has_known_result(const AnyNode& node) {
+  return node.output_count() == 1 && node.output() && known_contents(node.output().type());
+}
+
+/// The size of a node's operands, if all are constants.
+inline std::optional<std::size_t> constant_operand_bytes(const AnyNode& node) {
+  std::size_t bytes = 0;
+  for (const Operand operand : Access::data(node).operands) {
+    if (operand.value == no_value) continue;
+    const Tensor& tensor = Access::store(node).value(operand.value).constant;
+    if (!tensor) return std::nullopt;
+    bytes += tensor.bytes().size();
+  }
+  return bytes;
+}
+
+inline bool may_fold(const AnyNode& node) { return constant_operand_bytes(node) || has_known_result(node); }
+
+/// A node's results as constants, which may be `max_growth` bytes larger than its operands.
+inline Replacement fold(Builder<OpSet<>>& b, const AnyNode& node, std::size_t max_growth) {
+  if (!may_fold(node)) return refuse("not all of its inputs are constants");
+  if (!is_pure(node)) return refuse("it is random or unknown, or holds such an op");
+  if (has_known_result(node)) return b.constant(known_contents(node.output().type()));
+
+  const std::size_t budget = *constant_operand_bytes(node) + max_growth;
+  const auto too_large = [&](std::size_t bytes) {
+    return refuse("its result takes ", bytes, " bytes, over the budget of ", budget);
+  };
+  for (const Value output : node.outputs()) {
+    const auto sizes = output && output.has_rank() ? static_sizes(output.shape()) : std::nullopt;
+    if (const std::size_t bytes = sizes ? byte_count(output.dtype(), element_count(*sizes)) : 0; bytes > budget)
+      return too_large(bytes);
+  }
+  EvalOptions limits;
+  limits.max_bytes = (8 * budget) + (std::size_t{1} << 24U);  // room for kernels that compute in wider types
+  limits.max_loop_trips = 10'000;
+  Values results;
+  std::size_t bytes = 0;
+  for (Tensor& tensor : evaluate_constant_node(node, limits)) {
+    bytes += tensor.bytes().size();
+    results.push_back(tensor ? b.constant(std::move(tensor)) : none);
+  }
+  if (bytes > budget) return too_large(bytes);
+  return results;
+}
+
+}  // namespace detail
+
+namespace rules {
+
+/// f(constants) = constant
+struct FoldConstants {
+  static constexpr auto pattern = any_node<"node">;
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = OpSet<>;
+
+  static bool applies(const AnyNode& node) { return detail::may_fold(node); }
+
+  static Replacement apply(Builder<emits>& b, const auto& match, const RuleOptions& options) {
+    return replace(b, get<"node">(match), options);
+  }
+
+  static Replacement replace(Builder<emits>& b, const AnyNode& node, const RuleOptions& options) {
+    if (node.is<ops::DequantizeLinear>()) return refuse("folding it would undo the quantization of a weight");
+    return detail::fold(b, node, options.max_folding_growth);
+  }
+};
+
+}  // namespace rules
+}  // namespace opmap

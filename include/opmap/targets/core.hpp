@@ -1,0 +1,20 @@
+#pragma once
+
+#include "opmap/lower/target.hpp"
+#include "opmap/targets/onnx_runtime_gaps.hpp"
+
+namespace opmap::targets {
+
+/// 44 standard ops: about what a small engine has kernels for.
+struct Core : RunsInOnnxRuntime {
+  static constexpr auto name = "core";
+  static constexpr int opset = source_opset;
+  using op_set =
+      OpSet<ops::Add, ops::Sub, ops::Mul, ops::Div, ops::Mod, ops::Pow, ops::Max, ops::Min, ops::Abs, ops::Floor,
+            ops::Sqrt, ops::Exp, ops::Log, ops::Erf, ops::Tanh, ops::Sin, ops::Cos, ops::Atan, ops::Equal, ops::Less,
+            ops::And, ops::Not, ops::Where, ops::Cast, ops::MatMul, ops::Conv, ops::MaxPool, ops::ReduceSum,
+            ops::ReduceMax, ops::CumSum, ops::TopK, ops::Shape, ops::Reshape, ops::Transpose, ops::Concat, ops::Slice,
+            ops::Pad, ops::Expand, ops::Gather, ops::ScatterND, ops::Range, ops::NonZero, ops::If, ops::Loop>;
+};
+
+}  // namespace opmap::targets

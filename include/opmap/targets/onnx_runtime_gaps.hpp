@@ -1,0 +1,47 @@
+#pragma once
+
+// Results are run in ONNX Runtime, which has no CPU kernel for some dtypes that ONNX allows.
+
+#include <concepts>
+
+#include "opmap/lower/limits.hpp"
+#include "opmap/ops/ops.hpp"
+
+namespace opmap {
+namespace targets {
+
+/// A target that derives from this keeps rules from introducing a node that ONNX Runtime cannot run.
+struct RunsInOnnxRuntime {};
+
+}  // namespace targets
+
+namespace detail {
+
+template <class Target, class Op>
+concept GivesToOnnxRuntime =
+    std::derived_from<Target, targets::RunsInOnnxRuntime> && Target::op_set::template contains<Op>;
+
+template <Name PortName, DType... Missing>
+struct NoKernelFor {
+  static constexpr Limit limits =
+      limit::for_new_nodes(limit::dtype<PortName>((DTypeSet::all() | DTypeSet{DType::unknown}) - DTypeSet{Missing...}));
+};
+
+}  // namespace detail
+
+// clang-format off
+template <detail::GivesToOnnxRuntime<ops::Add> T> struct Support<ops::Add, T> : detail::NoKernelFor<"A", bf16> {};
+template <detail::GivesToOnnxRuntime<ops::AffineGrid> T> struct Support<ops::AffineGrid, T> : detail::NoKernelFor<"theta", f16> {};
+template <detail::GivesToOnnxRuntime<ops::Atan> T> struct Support<ops::Atan, T> : detail::NoKernelFor<"input", f64> {};
+template <detail::GivesToOnnxRuntime<ops::Conv> T> struct Support<ops::Conv, T> : detail::NoKernelFor<"X", f64> {};
+template <detail::GivesToOnnxRuntime<ops::Cos> T> struct Support<ops::Cos, T> : detail::NoKernelFor<"input", f64> {};
+template <detail::GivesToOnnxRuntime<ops::CumSum> T> struct Support<ops::CumSum, T> : detail::NoKernelFor<"x", u32, u64> {};
+template <detail::GivesToOnnxRuntime<ops::Erf> T> struct Support<ops::Erf, T> : detail::NoKernelFor<"input", f64> {};
+template <detail::GivesToOnnxRuntime<ops::Max> T> struct Support<ops::Max, T> : detail::NoKernelFor<"data_0", i16, u16> {};
+template <detail::GivesToOnnxRuntime<ops::Min> T> struct Support<ops::Min, T> : detail::NoKernelFor<"data_0", i16, u16> {};
+template <detail::GivesToOnnxRuntime<ops::NonZero> T> struct Support<ops::NonZero, T> : detail::NoKernelFor<"X", f64, i8> {};
+template <detail::GivesToOnnxRuntime<ops::Pad> T> struct Support<ops::Pad, T> : detail::NoKernelFor<"data", i16, u16> {};
+template <detail::GivesToOnnxRuntime<ops::Where> T> struct Support<ops::Where, T> : detail::NoKernelFor<"X", boolean, i8, i16, u16, u32, u64> {};
+// clang-format on
+
+}  // namespace opmap

@@ -1,0 +1,92 @@
+#pragma once
+
+// Tests one rule at a time, with any test framework. opmap/testing/catch2.hpp has matchers on top.
+
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include "opmap/lower/target.hpp"
+#include "opmap/testing/rule_check.hpp"
+#include "opmap/verify/inputs.hpp"
+
+namespace opmap {
+namespace detail {
+
+template <class Target>
+std::vector<LentMeaning> meanings_lent_by() {
+  if constexpr (std::is_void_v<Target>)
+    return {};
+  else
+    return table_of<Target>().meanings;
+}
+
+template <class Op, class... Route>
+std::vector<RouteRow> route_rows(Routes<Route...>) {
+  static_assert(sizeof...(Route) > 0, "opmap: there is no such Mapping or Decomposition to test");
+  return {route_row<Op, Route>(Step::decomposed)...};
+}
+
+template <class Op, class Target>
+Subject subject_of(std::type_identity<Mapping<Op, Target>>) {
+  return {.routes = route_rows<Op>(routes_in<Mapping<Op, Target>>()), .meanings = meanings_lent_by<Target>()};
+}
+
+template <class Op, class Target>
+Subject subject_of(std::type_identity<Decomposition<Op, Target>>) {
+  return {.routes = route_rows<Op>(routes_in<Decomposition<Op, Target>>()), .meanings = meanings_lent_by<Target>()};
+}
+
+template <class Rule>
+Subject subject_of(std::type_identity<Rule>) {
+  if constexpr (requires { Rule::pattern; })
+    return {.rules = {rule_row<Rule>(Step::fused)}};
+  else
+    return {.routes = route_rows<SourceOp<Rule>>(Routes<Rule>())};
+}
+
+}  // namespace detail
+
+namespace testing {
+
+/// A graph whose inputs `build(b)` declares itself. It returns the output "y", or several: "y0", "y1" and so on.
+/// Name a Target if the graph or the rule has ops whose meaning is one of its mappings.
+template <class Target = void, class Build>
+Graph<> graph(const Build& build) {
+  auto module = std::make_shared<detail::Module>();
+  module->context.meanings = detail::meanings_lent_by<Target>();
+  GraphBuilder<> b(module);
+  const Replacement outputs = build(b);
+  const Values& values = outputs.values();
+  for (std::size_t k = 0; k < values.size(); ++k) b.output(values.size() == 1 ? "y" : detail::cat('y', k), values[k]);
+  return b.finish();
+}
+
+/// `graph<f32>({2, 8}, [](auto& b, auto x) { return b(ops::Relu{}, x); })`: a graph of the input "x".
+template <DType Element, class Target = void, class Build>
+Graph<> graph(const Shape& x, const Build& build) {
+  return graph<Target>([&](GraphBuilder<>& b) { return build(b, b.input("x", Element, x)); });
+}
+
+/// A graph of the inputs "x" and "u".
+template <DType Element, class Target = void, class Build>
+Graph<> graph(const Shape& x, const Shape& u, const Build& build) {
+  return graph<Element, Target>(
+      x, [&](GraphBuilder<>& b, Value first) { return build(b, first, b.input("u", Element, u)); });
+}
+
+/// Checks that `Rule` fires, that the result has the `expected` structure(), and that it has the same_numbers().
+/// `Rule` is a rule with a pattern, a route, a Mapping<Op, Target> or a Decomposition<Op>.
+template <class Rule>
+Verdict rewrites_to(const Graph<>& graph, std::string_view expected, const Options& options = {}) {
+  return detail::check_rewrite(graph, detail::subject_of(std::type_identity<Rule>()), expected, options);
+}
+
+/// Checks that `Rule` does not fire, and that the nearest miss holds the words `reason`.
+template <class Rule>
+Verdict does_not_fire(const Graph<>& graph, std::string_view reason) {
+  return detail::check_no_rewrite(graph, detail::subject_of(std::type_identity<Rule>()), reason);
+}
+
+}  // namespace testing
+}  // namespace opmap

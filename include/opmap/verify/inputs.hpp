@@ -1,0 +1,87 @@
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "opmap/graph/graph.hpp"
+
+namespace opmap {
+
+/// What generated floats are like. Integers are small and not negative, so that they can index.
+enum class Fill : std::uint8_t { random, zeros, ones, negative, tiny, huge, with_nan, with_infinity };
+
+constexpr std::string_view to_string(Fill fill) {
+  constexpr std::array names{"random", "zero", "all-one", "negative", "tiny", "huge", "NaN", "infinite"};
+  return names[static_cast<std::size_t>(fill)];
+}
+
+namespace detail {
+
+/// The same numbers with every standard library, which <random>'s distributions do not promise.
+class Draws {
+ public:
+  explicit Draws(std::uint64_t seed) : state_(seed) {}
+
+  /// From 0 up to but not including 1.
+  double unit() {
+    std::uint64_t bits = state_ += 0x9E3779B97F4A7C15U;
+    bits = (bits ^ (bits >> 30U)) * 0xBF58476D1CE4E5B9U;
+    bits = (bits ^ (bits >> 27U)) * 0x94D049BB133111EBU;
+    return std::ldexp(static_cast<double>((bits ^ (bits >> 31U)) >> 11U), -53);
+  }
+
+ private:
+  std::uint64_t state_;
+};
+
+inline double draw_element(Draws& draws, DType dtype, Fill fill) {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  if (fill == Fill::zeros || fill == Fill::ones) return fill == Fill::ones ? 1 : 0;
+  if (!is_float(dtype)) return std::floor(draws.unit() * (dtype == boolean ? 2 : 4));
+  const double x = (6 * draws.unit()) - 3;
+  switch (fill) {
+    case Fill::negative: return -std::fabs(x);
+    case Fill::tiny: return x * (dtype == f16 ? 1e-3 : 1e-20);
+    case Fill::huge: return x * (dtype == f16 ? 1e2 : 1e4);
+    case Fill::with_nan: return draws.unit() < 0.15 ? std::numeric_limits<double>::quiet_NaN() : x;
+    case Fill::with_infinity: return draws.unit() < 0.15 ? std::copysign(infinity, x) : x;
+    default: return x;
+  }
+}
+
+}  // namespace detail
+
+/// Random floats lie between -3 and 3. The same seed gives the same tensor.
+inline Tensor generate_tensor(DType dtype, const Ints& shape, std::uint64_t seed = 0, Fill fill = Fill::random) {
+  detail::Draws draws(seed);
+  std::vector<double> elements(detail::element_count(shape));
+  for (double& element : elements) element = detail::draw_element(draws, dtype, fill);
+  return Tensor::of(dtype, shape, elements);
+}
+
+/// One tensor for each input of a graph. Dynamic sizes get `first_size` and the numbers after it, equal symbols alike.
+inline std::vector<Tensor> generate_inputs(const Graph<>& graph, std::uint64_t seed = 0, Fill fill = Fill::random,
+                                           std::int64_t first_size = 2) {
+  const detail::Symbols& symbols = detail::Access::store(graph).context().symbols;
+  std::vector<std::pair<Dim, std::int64_t>> chosen;
+  const auto size_of = [&](const Dim& dim) {
+    if (const auto size = dim.constant()) return *size;
+    for (const auto& [symbol, size] : chosen) {
+      if (symbols.equal(symbol, dim)) return size;
+    }
+    return chosen.emplace_back(dim, first_size + std::ssize(chosen)).second;
+  };
+  std::vector<Tensor> tensors;
+  for (const Value input : graph.inputs()) {
+    Ints sizes;
+    for (const Dim& dim : input.shape()) sizes.push_back(size_of(dim));
+    tensors.push_back(generate_tensor(input.dtype(), sizes, (seed << 16U) + tensors.size() + 1, fill));
+  }
+  return tensors;
+}
+
+}  // namespace opmap

@@ -1,0 +1,1 @@
+#include "opmap/lower/convert_impl.hpp"

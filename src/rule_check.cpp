@@ -1,0 +1,1 @@
+#include "opmap/testing/rule_check_impl.hpp"

@@ -1,0 +1,114 @@
+"""The command, from outside. Usage: command_test.py OPMAP"""
+
+import json
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+from onnx.reference import ReferenceEvaluator
+
+OPMAP = sys.argv.pop(1)
+CLASSIFIER = Path(__file__).parents[2] / "examples/models/classifier.onnx"
+
+
+class CommandTest(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.out = self.folder / "out.onnx"
+
+    def opmap(self, *words, status=0):
+        done = subprocess.run([OPMAP, *map(str, words)], capture_output=True, text=True, check=False)
+        self.assertEqual(done.returncode, status, done.stderr)
+        return done
+
+    def model(self, text, edit=lambda model: None):
+        model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 17, "x": 1]> main {text}')
+        edit(model)
+        onnx.save(model, self.folder / "in.onnx")
+        return self.folder / "in.onnx"
+
+    def result(self):
+        onnx.checker.check_model(self.out, full_check=True)
+        return onnx.load(self.out)
+
+    def test_core_gives_the_same_numbers(self):
+        report = json.loads(self.opmap("convert", CLASSIFIER, "-o", self.out, "--target", "core", "--json").stdout)
+        self.assertEqual(report["ops_before"]["BatchNormalization"], 4)
+        self.assertFalse({"BatchNormalization", "Relu", "Gemm"} & {node.op_type for node in self.result().graph.node})
+        inputs = {"image": np.random.default_rng(0).normal(size=(1, 3, 32, 32)).astype(np.float32)}
+        before, after = (ReferenceEvaluator(str(path)).run(None, inputs) for path in (CLASSIFIER, self.out))
+        np.testing.assert_allclose(after[0], before[0], rtol=1e-4)
+        np.testing.assert_array_equal(after[1], before[1])
+
+    def test_every_unsupported_node_is_listed_and_nothing_is_written(self):
+        source = self.model(
+            "(float[2,2] a) => (float y) { [one] b = x.Odd(a) [two] c = x.Odd(a) d = Add(b, c) [three] y = Det(d) }"
+        )
+        said = self.opmap("convert", source, "-o", self.out, "--target", "core", status=1).stderr
+        for words in "3 nodes", "x::Odd 'one'", "x::Odd 'two'", "the op is unknown", "Det 'three'", "not in the target":
+            self.assertIn(words, said)
+        self.assertEqual(list(self.folder.iterdir()), [source])
+        fates = json.loads(self.opmap("inspect", source, "--target", "core", "--json", status=1).stdout)["targets"][0][
+            "fates"
+        ]
+        self.assertEqual(
+            {f["op"]: f["fate"] for f in fates}, {"Add": "direct", "Det": "unsupported", "x::Odd": "unsupported"}
+        )
+
+    def test_unknown_ops_stay_with_a_warning_and_their_names_stay_text(self):
+        source = self.model(
+            "(float[2] a) => (float[2] y) { y = x.Odd(a) }", lambda m: setattr(m.graph.node[0], "op_type", "O\x1b[2J")
+        )
+        done = self.opmap("convert", source, "-o", self.out)
+        self.assertIn("warning: 'x::O\\x1b[2J' is unknown", done.stderr)
+        self.assertNotIn("\x1b", done.stdout + done.stderr + self.opmap("inspect", source).stdout)
+        self.assertEqual(self.result().graph.node[0].op_type, "O\x1b[2J")
+
+    def test_dimensions_and_cuts(self):
+        source = self.model("(float[p,n] a, float[t,n] b) => (float[?,n] y) { c = Concat<axis = 0>(a, b) y = Neg(c) }")
+        self.opmap("convert", source, "-o", self.out, "--dim", "t=p+1", "--input-shape", "a=2,5", "--output", "c")
+        graph = self.result().graph
+        shapes = {v.name: [d.dim_value for d in v.type.tensor_type.shape.dim] for v in [*graph.input, *graph.output]}
+        self.assertEqual(shapes, {"a": [2, 5], "b": [3, 5], "c": [5, 5]})
+
+    def test_inspect_counts_the_dimensions_that_depend_on_data(self):
+        source = self.model("(float[n] a) => (int64[1,?] y) { b = Concat<axis = 0>(a, a) y = NonZero(b) }")
+        counts = json.loads(self.opmap("inspect", source, "--json").stdout)["dimensions"]
+        self.assertEqual(counts, {"dynamic": 2, "unresolved": 1, "unranked_values": 0})
+
+    def test_run_binds_files_by_name_and_position(self):
+        source = self.model("(float[2,3] a, float[2,3] b) => (float[2,3] y) { [minus] y = Sub(a, b) }")
+        a, b = np.random.default_rng(0).normal(size=(2, 2, 3)).astype(np.float32)
+        onnx.save_tensor(numpy_helper.from_array(a), self.folder / "input_0.pb")
+        self.assertIn("for the input 'b'", self.opmap("run", source, "--inputs", self.folder, status=2).stderr)
+        for stored in b, np.asfortranarray(b):
+            np.save(self.folder / "b.npy", stored)
+            done = self.opmap(
+                "run", source, "--inputs", self.folder, "-o", self.folder / "results", "--profile", "--json"
+            )
+            np.testing.assert_array_equal(
+                numpy_helper.to_array(onnx.load_tensor(self.folder / "results/output_0.pb")), a - b
+            )
+        self.assertEqual(json.loads(done.stdout)["profile"]["nodes"][0]["node"], "Sub 'minus'")
+        np.save(self.folder / "b.npy", b.astype(">f4"))
+        self.assertIn("little-endian", self.opmap("run", source, "--inputs", self.folder, status=2).stderr)
+
+    def test_bad_usage(self):
+        for words, cause in (
+            (["--target", "npux"], "no target 'npux'"),
+            (["--opset", "99"], "no opset 99"),
+            (["--dim", "batch"], "NAME=EXPRESSION"),
+            (["--skip-rule", "Nothing"], "no rule 'Nothing'"),
+            (["--frobnicate"], "frobnicate"),
+        ):
+            self.assertIn(cause, self.opmap("convert", CLASSIFIER, "-o", self.out, *words, status=2).stderr)
+        self.assertFalse(self.out.exists())
+
+
+if __name__ == "__main__":
+    unittest.main()

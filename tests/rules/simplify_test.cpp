@@ -1,0 +1,117 @@
+#include "opmap/rules/simplifications.hpp"
+#include "support/graphs.hpp"
+
+using namespace opmap::ops;
+using namespace opmap::rules;
+
+namespace {
+
+Tensor positive(DType dtype) { return Tensor::of(dtype, {4}, {0.5, 1, 2, 3}); }
+
+Value normalize(GraphBuilder<>& b, Value x, const BatchNormalization& norm = {}, const Tensor& variance = {}) {
+  const auto list = [&](std::uint64_t seed) { return generate_tensor(x.dtype(), {4}, seed); };
+  return b.outputs(norm.training_mode != 0 ? 3 : 1, norm, x, list(1), list(2), list(3),
+                   variance ? variance : positive(x.dtype()))[0];
+}
+
+Tensor filters(DType dtype = f32) { return generate_tensor(dtype, {4, 2, 3, 3}); }
+
+}  // namespace
+
+TEST_CASE("RemoveIdentity") { CHECK_THAT(unary(Identity{}, {2}), RewritesTo<RemoveIdentity>("y = x")); }
+
+TEST_CASE("FoldConstants") {
+  const auto plus = [](const auto& make) {
+    return graph<f32>({1}, [&](auto& b, auto x) { return b(Add{}, x, make(b)); });
+  };
+  const Tensor two = Tensor::of(f32, {1}, {2});
+  CHECK_THAT(plus([&](auto& b) { return b(Neg{}, b(Mul{}, two, 3)); }), RewritesTo<FoldConstants>("y = Add(x, [-6])"));
+  CHECK_THAT(unary(opmap::ops::Shape{.start = 1}, {sym("n"), 3}), RewritesTo<FoldConstants>("y = [3]"));
+  CHECK_THAT(unary(opmap::ops::Shape{}, {sym("n"), 3}), DoesNotFire<FoldConstants>("not all of its inputs"));
+
+  const auto alone = [](const auto& make) { return graph([&](auto& b) { return make(b); }); };
+  CHECK_THAT(alone([&](auto& b) { return b(Tile{}, two, Ints{1 << 22}); }),
+             DoesNotFire<FoldConstants>("over the budget"));
+  CHECK_THAT(alone([&](auto& b) { return b(RandomUniformLike{}, two); }), DoesNotFire<FoldConstants>("random"));
+  CHECK_THAT(alone([](auto& b) { return b(Div{}, Ints{1}, Ints{0}); }), DoesNotFire<FoldConstants>("zero"));
+  CHECK_THAT(alone([](auto& b) { return b(DequantizeLinear{}, Tensor::of(i8, {2}, {1, 2}), Tensor::scalar(f32, 2)); }),
+             DoesNotFire<FoldConstants>("quantization"));
+  CHECK_THAT(alone([&](auto& b) {
+               const auto draw = b.body([&](auto& inner) { return inner(RandomUniformLike{}, two); });
+               return b(If{}, Tensor::scalar(boolean, 1), draw, draw);
+             }),
+             DoesNotFire<FoldConstants>("random"));
+}
+
+TEST_CASE("FoldBatchNormIntoConv") {
+  const opmap::Shape image{sym("n"), 2, 5, 5};
+  CHECK_THAT(
+      graph<f32>(image, [](auto& b, auto x) { return normalize(b, b(Conv{.strides = Ints{2, 1}}, x, filters())); }),
+      RewritesTo<FoldBatchNormIntoConv>("y = Conv<strides=[2,1]>(x, f32[4,2,3,3], f32[4])"));
+  CHECK_THAT(
+      graph<f16>({1, 4, 5, 5},
+                 [](auto& b, auto x) { return normalize(b, b(Conv{.group = 2}, x, filters(f16), positive(f16))); }),
+      RewritesTo<FoldBatchNormIntoConv>("y = Conv<group=2>(x, f16[4,2,3,3], f16[4])"));
+
+  SECTION("a shared weight stays as it is for the other Conv") {
+    const auto g = graph<f32>(image, [](auto& b, auto x) {
+      const Value w = b.constant(filters());
+      return Values{normalize(b, b(Conv{}, x, w)), b(Conv{}, x, w)};
+    });
+    CHECK_THAT(g, RewritesTo<FoldBatchNormIntoConv>("y0 = Conv(x, f32[4,2,3,3], f32[4]); y1 = Conv(x, f32[4,2,3,3])"));
+  }
+  SECTION("near misses") {
+    CHECK_THAT(
+        graph<f32>(image, [](auto& b, auto x) { return normalize(b, b(Conv{}, x, filters()), {.training_mode = 1}); }),
+        DoesNotFire<FoldBatchNormIntoConv>("training mode"));
+    CHECK_THAT(graph<f32>(image, {4, 2, 3, 3}, [](auto& b, auto x, auto w) { return normalize(b, b(Conv{}, x, w)); }),
+               DoesNotFire<FoldBatchNormIntoConv>("\"w\" is not a constant"));
+    CHECK_THAT(graph<f32>(image,
+                          [](auto& b, auto x) {
+                            return normalize(b, b(ConvTranspose{}, x, generate_tensor(f32, {2, 4, 1, 1})));
+                          }),
+               DoesNotFire<FoldBatchNormIntoConv>("is not Conv"));
+    CHECK_THAT(graph<f16>(image,
+                          [](auto& b, auto x) {
+                            return normalize(b, b(Conv{}, x, filters(f16)), {.epsilon = 1e-12F},
+                                             Tensor::of(f16, {4}, {0, 0, 0, 0}));
+                          }),
+               DoesNotFire<FoldBatchNormIntoConv>("not finite in f16"));
+    CHECK_THAT(graph<f32>(image,
+                          [](auto& b, auto x) {
+                            const Value conv = b(Conv{}, x, filters());
+                            const auto branch = b.body([&](auto& inner) { return inner(Neg{}, conv); });
+                            return Values{normalize(b, conv), b(If{}, b.input("c", boolean, {}), branch, branch)};
+                          }),
+               DoesNotFire<FoldBatchNormIntoConv>("also used elsewhere"));
+  }
+}
+
+TEST_CASE("MergeTransposes") {
+  const auto twice = [](const Transpose& inner, const Transpose& outer) {
+    return graph<f32>({2, 3, 4}, [&](auto& b, auto x) { return b(outer, b(inner, x)); });
+  };
+  CHECK_THAT(twice({Ints{1, 2, 0}}, {Ints{2, 0, 1}}), RewritesTo<MergeTransposes>("y = x"));
+  CHECK_THAT(twice({Ints{1, 0, 2}}, {}), RewritesTo<MergeTransposes>("y = Transpose<perm=[2,0,1]>(x)"));
+  CHECK_THAT(graph([](auto& b) { return b(Transpose{}, b(Transpose{}, b.input("x", opmap::Type(f32)))); }),
+             DoesNotFire<MergeTransposes>("rank is unknown"));
+}
+
+TEST_CASE("SinkTranspose") {
+  const Transpose rotate{Ints{1, 2, 0}};
+  const opmap::Shape cube{2, 2, 2};
+  CHECK_THAT(graph<f32>(cube, {2, 1, 2},
+                        [&](auto& b, auto x, auto u) { return b(Mul{}, b(Sub{}, b(rotate, x), b(rotate, u)), 2); }),
+             RewritesTo<SinkTranspose>("y = Transpose<perm=[1,2,0]>(Mul(Sub(x, u), 2))"));
+  const auto after = [&](const auto& make) {
+    return graph<f32>(cube, cube, [&](auto& b, auto x, auto u) -> Replacement { return make(b, b(rotate, x), u); });
+  };
+  CHECK_THAT(after([](auto& b, Value t, Value) { return b(Softmax{}, t); }),
+             DoesNotFire<SinkTranspose>("not elementwise"));
+  CHECK_THAT(after([](auto& b, Value t, Value u) { return b(Add{}, t, u); }),
+             DoesNotFire<SinkTranspose>("not transposed alike"));
+  CHECK_THAT(after([](auto& b, Value t, Value u) { return b(Add{}, t, b(Transpose{}, u)); }),
+             DoesNotFire<SinkTranspose>("not transposed alike"));
+  CHECK_THAT(after([](auto& b, Value t, Value) { return Values{b(Neg{}, t), t}; }),
+             DoesNotFire<SinkTranspose>("would add a Transpose"));
+}

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace opmap::command {
+
+enum ExitStatus : int { done = 0, refused = 1, bad_input = 2 };
+
+/// A model, and how to convert it.
+struct Source {
+  std::string model;
+  std::vector<std::string> dims;
+  std::vector<std::string> input_shapes;
+  std::vector<std::string> outputs;
+  std::optional<int> opset;
+  bool no_simplify = false;
+  std::vector<std::string> skipped_rules;
+  std::vector<std::string> allowed_rules;
+};
+
+struct Convert {
+  Source source;
+  std::string out;
+  std::string target = "onnx";
+  bool json = false;
+};
+
+struct Inspect {
+  Source source;
+  std::vector<std::string> targets;
+  bool json = false;
+};
+
+struct Run {
+  std::string model;
+  std::string inputs;
+  std::string out;
+  bool profile = false;
+  bool json = false;
+};
+
+ExitStatus execute(const Convert& command);
+ExitStatus execute(const Inspect& command);
+ExitStatus execute(const Run& command);
+
+}  // namespace opmap::command

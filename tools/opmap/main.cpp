@@ -1,0 +1,84 @@
+#include <cstdio>
+#include <exception>
+#include <new>
+
+#include <CLI/CLI.hpp>
+
+#include "commands.hpp"
+#include "opmap/core/error.hpp"
+
+namespace {
+
+using namespace opmap::command;
+
+/// An option that may be given several times, with one value each time.
+void add_repeatable(CLI::App& app, const char* name, std::vector<std::string>& values, const char* form,
+                    const char* help) {
+  app.add_option(name, values, help)->allow_extra_args(false)->type_name(form);
+}
+
+void add_source(CLI::App& app, Source& source) {
+  app.add_option("MODEL", source.model, "An ONNX file")->required();
+  app.add_option_function<int>(
+      "--opset", [&](int opset) { source.opset = opset; }, "The result's opset; by default the model's own");
+  add_repeatable(app, "--dim", source.dims, "NAME=EXPRESSION",
+                 "Fix a dimension of the inputs: batch=1, or total=past+seq");
+  add_repeatable(app, "--input-shape", source.input_shapes, "NAME=1,3,224,224", "Fix the shape of an input");
+  add_repeatable(app, "--output", source.outputs, "VALUE", "Cut the model: these values become its outputs");
+  app.add_flag("--no-simplify", source.no_simplify, "Change only what the target needs");
+  add_repeatable(app, "--skip-rule", source.skipped_rules, "NAME", "Do not apply this rule");
+  add_repeatable(app, "--allow", source.allowed_rules, "RULE", "Apply this approximate rule");
+}
+
+ExitStatus parse_and_execute(int argc, char** argv) {
+  CLI::App app("Rewrites neural-network graphs onto the operators that an engine has.", "opmap");
+  app.require_subcommand(1);
+  app.set_version_flag("--version", OPMAP_VERSION);
+  const char* const json_help = "Report as JSON";
+
+  Convert convert;
+  CLI::App& converting = *app.add_subcommand("convert", "Simplify a model and lower it onto a target");
+  add_source(converting, convert.source);
+  converting.add_option("-o", convert.out, "The file to write")->required()->type_name("OUT");
+  converting.add_option("--target", convert.target, "onnx (the default) or core")->type_name("NAME");
+  converting.add_flag("--json", convert.json, json_help);
+
+  Inspect inspect;
+  CLI::App& inspecting = *app.add_subcommand("inspect", "A dry run: what a target supports, how, or why not");
+  add_source(inspecting, inspect.source);
+  add_repeatable(inspecting, "--target", inspect.targets, "NAME", "onnx (the default) or core");
+  inspecting.add_flag("--json", inspect.json, json_help);
+
+  Run run;
+  CLI::App& running = *app.add_subcommand("run", "Run a model with the reference evaluator");
+  running.add_option("MODEL", run.model, "An ONNX file")->required();
+  running.add_option("--inputs", run.inputs, "A folder of input_K.pb or NAME.npy; by default inputs are generated")
+      ->type_name("DIR");
+  running.add_option("-o", run.out, "The folder for output_K.pb")->type_name("DIR");
+  running.add_flag("--profile", run.profile, "Report the time of each op type and node");
+  running.add_flag("--json", run.json, json_help);
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? done : bad_input;
+  }
+  return converting.parsed() ? execute(convert) : inspecting.parsed() ? execute(inspect) : execute(run);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  try {
+    return parse_and_execute(argc, argv);
+  } catch (const opmap::Error& error) {
+    std::fprintf(stderr, "opmap: %s\n", error.what());
+    return error.kind() == opmap::Error::Kind::invalid ? bad_input : refused;
+  } catch (const std::bad_alloc&) {
+    std::fputs("opmap: out of memory\n", stderr);
+    return refused;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "opmap: %s\n", opmap::detail::printable(error.what()).c_str());
+    return bad_input;
+  }
+}

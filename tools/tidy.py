@@ -1,0 +1,52 @@
+#!/usr/bin/env python3
+"""Run clang-tidy on all of a build's C++. Usage: tidy.py BUILD [TARGET...]
+
+Most of its time goes into the headers that files share, so the files of each library and test program are checked as
+one translation unit.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+CONFIG = Path(__file__).resolve().parent.parent / ".clang-tidy"
+
+
+def units(build: Path) -> dict[str, tuple[list[str], list[str]]]:
+    """Each CMake target's files, and its flags."""
+    found: dict[str, tuple[list[str], list[str]]] = {}
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        words = shlex.split(entry["command"])
+        output = words.index("-o")
+        target = re.split(r"CMakeFiles/|\.dir/", words[output + 1])[1]
+        found.setdefault(target, ([], words[1:output]))[0].append(entry["file"])
+    return found
+
+
+def check(build: Path, target: str, files: list[str], flags: list[str]) -> bool:
+    unit = build / "tidy" / f"{target}.cpp"
+    unit.parent.mkdir(exist_ok=True)
+    unit.write_text("".join(f'#include "{file}"  // NOLINT(bugprone-suspicious-include)\n' for file in files))
+    command = ["clang-tidy", "--quiet", f"--config-file={CONFIG}", str(unit), "--", *flags]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    print(f"clang-tidy {target}: " + ("clean" if done.returncode == 0 else f"\n{done.stdout}{done.stderr}"), flush=True)
+    return done.returncode == 0
+
+
+def main() -> int:
+    build = Path(sys.argv[1]).resolve()
+    chosen = [(target, *unit) for target, unit in units(build).items() if target in (sys.argv[2:] or [target])]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        verdicts = list(pool.map(lambda unit: check(build, *unit), chosen))
+    return 0 if verdicts and all(verdicts) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
