@@ -1,4 +1,3 @@
-#include <limits>
 #include <numeric>
 
 #include "eval/run_op.hpp"
@@ -8,8 +7,6 @@ using namespace opmap::test;
 
 namespace {
 
-constexpr std::int64_t lowest = std::numeric_limits<std::int64_t>::min();
-constexpr std::int64_t highest = std::numeric_limits<std::int64_t>::max();
 constexpr std::int64_t huge = std::int64_t{1} << 40;
 
 /// 0, 1, 2, ...

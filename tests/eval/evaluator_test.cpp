@@ -151,6 +151,16 @@ TEST_CASE("loops read captures, and are bounded") {
   CHECK_THROWS_WITH(loop(1e9, {.max_bytes = 10000}), ContainsSubstring("over the limit"));
 }
 
+TEST_CASE("a loop's body may take its trip number as a list, and may end the loop") {
+  GraphBuilder<> b;
+  const Body body = b.body({Type(i64, {1}), Type(boolean, {})},
+                           [](auto& inner, const Values& in) { return Values{inner(ops::Less{}, in[0], 2), in[0]}; });
+  b.output("trips", b(ops::Loop{}, none, Tensor::scalar(boolean, 1), body));
+  CHECK(evaluate(b.finish(), {})[0] == ints({0, 1, 2}).reshaped({3, 1}));
+  b.output("without_condition", b(ops::Loop{}, Tensor::scalar(i64, 5), none, body));
+  CHECK_THROWS_WITH(evaluate(b.finish(), {}), ContainsSubstring("runtimes differ"));
+}
+
 TEST_CASE("If runs only the branch that it takes") {
   GraphBuilder<> b;
   const Value condition = b.input("condition", boolean, {});

@@ -10,8 +10,6 @@ namespace {
 
 constexpr double inf = std::numeric_limits<double>::infinity();
 constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
-constexpr std::int64_t lowest = std::numeric_limits<std::int64_t>::min();
-constexpr std::int64_t highest = std::numeric_limits<std::int64_t>::max();
 constexpr std::int64_t beyond_double = (std::int64_t{1} << 53) + 1;
 
 Tensor cast(const Tensor& x, DType to, bool saturate = true) {
@@ -63,11 +61,27 @@ TEST_CASE("a result that is undefined is an error") {
   CHECK_THROWS_WITH(run(ops::BitShift{"LEFT"}, {ints({1}, u8), ints({8}, u8)}), ContainsSubstring("no defined result"));
   CHECK_THROWS_WITH(run(ops::ReduceMean{}, {zeros({0})}), ContainsSubstring("undefined"));
   CHECK_THROWS_WITH(run(ops::ArgMax{}, {floats({1, not_a_number})}), ContainsSubstring("NaN"));
-  for (const double value : {not_a_number, inf, 0x1p63}) {
-    CHECK_THROWS_WITH(cast(floats({value}), i64), ContainsSubstring("does not fit i64"));
-  }
-  CHECK_THROWS_WITH(cast(floats({-1}), u8), ContainsSubstring("does not fit u8"));
+
   CHECK_THROWS_WITH(cast(floats({1.5}), DType::i4), ContainsSubstring("runtimes differ"));
+}
+
+TEST_CASE("a result that depends on the runtime is computed, but never folded") {
+  CHECK(cast(floats({not_a_number, -inf, 0x1p63}), i64) == ints({0, lowest, highest}));
+  for (const double value : {not_a_number, inf, 0x1p63}) {
+    CHECK_THROWS_WITH(fold(ops::Cast{.to = i64}, {floats({value})}), ContainsSubstring("does not fit i64"));
+  }
+  CHECK_THROWS_WITH(fold(ops::Cast{.to = u8}, {floats({-1})}), ContainsSubstring("does not fit u8"));
+  CHECK(fold(ops::Cast{.to = i8}, {floats({-128.9, 127.9})}) == ints({-128, 127}, i8));
+
+  const auto differ = ContainsSubstring("runtimes differ");
+  const Tensor zero = Tensor::scalar(f32, 0);
+  CHECK(run(ops::Clip{}, {floats({inf}), zero}) == floats({inf}));
+  CHECK(fold(ops::Clip{}, {floats({-inf}), zero}) == floats({0}));
+  CHECK_THROWS_WITH(fold(ops::Clip{}, {floats({inf}), zero}), differ);
+  const Tensor column = floats({1, 2}).reshaped({2, 1});
+  CHECK(run(ops::ReverseSequence{}, {column, ints({0})}) == column);
+  CHECK_THROWS_WITH(fold(ops::ReverseSequence{}, {column, ints({0})}), differ);
+  CHECK_THROWS_WITH(fold(ops::ReduceLogSumExp{}, {ints({1, 2})}), differ);
 }
 
 TEST_CASE("short floats round once, at the node's output") {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,9 @@ struct Catch::StringMaker<opmap::Tensor> {
 };
 
 namespace opmap::test {
+
+inline constexpr std::int64_t lowest = std::numeric_limits<std::int64_t>::min();
+inline constexpr std::int64_t highest = std::numeric_limits<std::int64_t>::max();
 
 inline Tensor floats(const std::vector<double>& values, DType dtype = f32) {
   return Tensor::of(dtype, {std::ssize(values)}, values);
@@ -44,6 +48,15 @@ std::vector<Tensor> run_for(std::size_t outputs, const Op& op, const std::vector
 template <class Op>
 Tensor run(const Op& op, const std::vector<Tensor>& inputs, const EvalOptions& options = {}) {
   return run_for(1, op, inputs, options)[0];
+}
+
+/// Evaluates one node as constant folding does.
+template <class Op>
+Tensor fold(const Op& op, const std::vector<Tensor>& inputs) {
+  GraphBuilder<> b;
+  Values values;
+  for (const Tensor& input : inputs) values.push_back(b.constant(input));
+  return detail::evaluate_constant_node(*b(op, values).producer(), {})[0];
 }
 
 }  // namespace opmap::test

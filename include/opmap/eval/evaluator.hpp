@@ -28,7 +28,6 @@ class Evaluator {
   std::vector<Tensor> run_graph(const Graph<>& graph, const std::vector<Tensor>& inputs) {
     const Store& store = Access::store(graph);
     if (!store.captures().empty()) throw_invalid("a subgraph that captures values cannot run alone");
-    may_be_random_ = true;
     std::vector<Datum> outputs = run(store, checked_inputs(graph, inputs), {});
     for (std::size_t k = 0; k < outputs.size(); ++k) {
       if (!outputs[k].tensor) throw_unsupported("output ", quote(store.output_terminals[k].name), " is not a tensor");
@@ -45,6 +44,7 @@ class Evaluator {
     std::vector<Datum> outputs(data.outputs.size());
     Step step = plan_step(node);
     depth_ = 1;
+    is_folding_ = true;
     run_step(step, operands, outputs);
     for (std::size_t k = 0; k < outputs.size(); ++k) {
       if (!node.output(k)) outputs[k] = {};
@@ -75,9 +75,12 @@ class Evaluator {
   }
   void release(std::size_t bytes) { live_bytes_ -= bytes; }
 
+  /// Whether the results will be stored in a model, and so must be what any runtime would give.
+  [[nodiscard]] bool is_folding() const { return is_folding_; }
+
   /// Differs on every call.
   std::uint64_t next_seed() {
-    if (!may_be_random_) throw_unsupported("its result is random, so it is no constant");
+    if (is_folding_) throw_unsupported("its result is random, so it is no constant");
     return hash_text(cat(options_.seed, ' ', ++random_calls_));
   }
 
@@ -259,7 +262,7 @@ class Evaluator {
   std::int64_t trips_ = 0;
   std::uint64_t random_calls_ = 0;
   int depth_ = 0;
-  bool may_be_random_ = false;
+  bool is_folding_ = false;
 };
 
 }  // namespace opmap::detail

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numbers>
 
+#include "opmap/eval/evaluator.hpp"
 #include "opmap/eval/kernels/support/float_math.hpp"
 #include "opmap/ops/generated/op_structs.hpp"
 
@@ -176,6 +179,12 @@ struct Kernel<ops::Clip> {
                      const T high = call.has_input(2) ? scalar_of<T>(call.input(2), "max") : top;
                      if (std::isnan(low) || std::isnan(high))
                        detail::throw_unsupported("a bound of NaN has no defined result");
+                     const auto is_unbounded = [&](T value) {
+                       return std::isinf(value) && !call.has_input(value > 0 ? 2 : 1);
+                     };
+                     if (call.evaluator().is_folding() && std::ranges::any_of(Carried<T>(x), is_unbounded)) {
+                       detail::throw_unsupported("runtimes differ on whether an omitted bound clips infinity");
+                     }
                      return mapped<T>(x, [low, high](T value) {
                        const T raised = value < low ? low : value;
                        return high < raised ? high : raised;

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <string>
 
+#include "opmap/eval/evaluator.hpp"
 #include "opmap/eval/kernels/support/low_bit.hpp"
 #include "opmap/eval/kernels/support/results.hpp"
 #include "opmap/ops/generated/op_structs.hpp"
@@ -59,8 +60,10 @@ inline Tensor cast(const KernelCall& call, DType to, bool saturate, const std::s
   const Tensor x = input.dtype() == DType::string ? parsed(input, to) : widened(input);
   if (to == DType::string) return printed(x);
   if (to == DType::f8e8m0) return to_powers_of_two(x, saturate, round_mode);
-  if (is_float(x.dtype()) && (is_integer(to) || low_bit_integers.contains(to))) require_in_range(x, to);
+  // Real models cast log(0) to an integer and then mask it out, so a run saturates.
+  if (is_float(x.dtype()) && is_integer(to) && call.evaluator().is_folding()) require_in_range(x, to);
   if (is_float(x.dtype()) && low_bit_integers.contains(to)) {
+    require_in_range(x, to);
     for (const double value : Carried<double>(x)) {
       if (std::trunc(value) != value) throw_unsupported("runtimes differ on how to round ", value, " to ", to);
     }

@@ -90,6 +90,14 @@ inline bool is_true(const Datum& condition) {
   return scalar_of<bool>(condition.tensor, "the condition");
 }
 
+/// A Loop's body may declare its trip number or its condition as a list of one.
+inline Tensor as_body_declares(const KernelCall& call, std::size_t input, const Tensor& scalar) {
+  const std::vector<Terminal>& inputs = Access::data(call.node()).bodies.at(0).store->input_terminals;
+  const bool is_list =
+      input < inputs.size() && inputs[input].declared.shape && inputs[input].declared.shape->size() == 1;
+  return scalar.reshaped(is_list ? Ints{1} : Ints{});
+}
+
 /// An attribute with one entry for each of `count` values; zeros by default.
 inline Ints one_each(const std::optional<Ints>& list, std::size_t count, std::string_view name) {
   if (list && list->size() != count) throw_invalid(name, " needs ", count, " entries, not ", list->size());
@@ -120,8 +128,10 @@ struct Kernel<ops::Loop> {
     for (std::size_t k = 2; k < call.input_count(); ++k) state.push_back(call.operands()[k]);
     Trips trips(call, std::move(state), 1);
     std::int64_t trip = 0;
-    for (; trip < limit && is_true(trips.state[0]); ++trip)
-      trips.run({{Tensor::of<std::int64_t>(i64, {}, {trip})}}, {});
+    for (; trip < limit && is_true(trips.state[0]); ++trip) {
+      trips.state[0].tensor = as_body_declares(call, 1, trips.state[0].tensor);
+      trips.run({{as_body_declares(call, 0, Tensor::list({trip}))}}, {});
+    }
     if (trip < limit && !call.has_input(1)) {
       detail::throw_unsupported("runtimes differ on whether the body can end a loop that has no condition input");
     }

@@ -6,6 +6,7 @@
 #include <limits>
 #include <vector>
 
+#include "opmap/eval/evaluator.hpp"
 #include "opmap/eval/kernels/support/cells.hpp"
 #include "opmap/eval/kernels/support/results.hpp"
 #include "opmap/ops/generated/op_structs.hpp"
@@ -231,6 +232,7 @@ struct Kernel<ops::ReverseSequence> {
     for (std::int64_t first = 0; const std::int64_t length : lengths) {
       if (length < 0 || length > x.shape()[axes[1]])
         detail::throw_invalid("the length ", length, " does not fit ", x.shape());
+      if (length == 0 && call.evaluator().is_folding()) detail::throw_unsupported("runtimes differ on a length of 0");
       block[axes[1]] = length;
       if (length > 1 && x.size() != 0)
         out.copy(first, strides, cells.at(first + ((length - 1) * strides[axes[1]])), backwards, block);

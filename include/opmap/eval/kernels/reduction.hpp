@@ -6,7 +6,9 @@
 #include <cmath>
 #include <limits>
 #include <type_traits>
+#include <utility>
 
+#include "opmap/eval/evaluator.hpp"
 #include "opmap/eval/kernels/support/cells.hpp"
 #include "opmap/eval/kernels/support/pointwise.hpp"
 #include "opmap/ops/generated/op_structs.hpp"
@@ -209,6 +211,9 @@ struct Kernel<ops::ReduceLogSumExp> {
   static void apply(const ops::ReduceLogSumExp& op, KernelCall& call) {
     using namespace detail::kernels;
     const Reduction reduction(op, call);
+    if (!is_float(reduction.input().dtype()) && call.evaluator().is_folding()) {
+      detail::throw_unsupported("runtimes differ on where to truncate for integers");
+    }
     const Tensor shift = mapped<double>(reduction.maximum(), [](double top) { return std::isfinite(top) ? top : 0.0; });
     const Tensor terms =
         combined<double>(call, reduction.input(), shift, [](double x, double by) { return std::exp(x - by); });
