@@ -243,6 +243,7 @@ TEST_CASE("an opset is a limit, and what has to be assumed is reported") {
 
 TEST_CASE("the standard targets keep, but never introduce, what ONNX Runtime cannot run") {
   using opmap::targets::Core;
+  CHECK(converted<Core>(unary<i64>(Relu{}, {4})) == "y = Where(Less(x, 0), 0, x)");
   CHECK(converted<Core>(unary<f64>(Erf{}, {4})) == "y = Erf(x)");
   CHECK_THAT(refusal<Core>(unary<f64>(Gelu{}, {4})), ContainsSubstring("it needs Erf ('input' cannot be f64)"));
 }

@@ -49,6 +49,10 @@ TEST_CASE("comparisons keep what NaN gives") {
   CHECK_THAT(binary(LessOrEqual{}, {4, 8}, {8}), RewritesTo<LessOrEqualViaLess>("y = Or(Less(x, u), Equal(x, u))"));
   CHECK_THAT(binary<i64>(LessOrEqual{}, {4, 8}, {8}), RewritesTo<LessOrEqualViaLess>("y = Not(Less(u, x))"));
   CHECK_THAT(binary<boolean>(Or{}, {4, 8}, {8}), RewritesTo<OrViaAnd>("y = Not(And(Not(x), Not(u)))"));
+  CHECK_THAT(binary<i64>(Max{}, {4, 8}, {8}), RewritesTo<ExtremeAsWhere<Max>>("y = Where(Less(x, u), u, x)"));
+  CHECK_THAT(unary<i64>(Min{}, {8}, 2, 1),
+             RewritesTo<ExtremeAsWhere<Min>>("t0 = Where(Less(x, 2), x, 2); y = Where(Less(t0, 1), t0, 1)"));
+  CHECK_THAT(binary(Max{}, {8}, {8}), DoesNotFire<ExtremeAsWhere<Max>>("lose NaN"));
   CHECK_THAT(unary(IsNaN{}, {32}), RewritesTo<IsNaNViaEqual>("y = Not(Equal(x, x))"));
 }
 

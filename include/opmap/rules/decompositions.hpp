@@ -14,8 +14,8 @@ using Decompositions =
     Routes<ReluAsMax, LeakyReluAsWhere, ClipAsMaxMin, SigmoidViaExp, HardSigmoidAsClip, HardSwishByDefinition,
            SwishByDefinition, SoftplusViaLog, MishByDefinition, GeluViaErf, GeluViaTanh, NegAsMul, ReciprocalAsDiv,
            CastLikeAsCast, GemmAsMatMul, GreaterAsLess, GreaterOrEqualAsLessOrEqual, LessOrEqualViaLess, OrViaAnd,
-           IsNaNViaEqual, BatchNormAsAffine, LayerNormByDefinition, ReduceMeanViaSum, GlobalAveragePoolAsMean,
-           SoftmaxViaExp, LogSoftmaxViaExp, FlattenAsReshape, UnsqueezeAsReshape, SqueezeAsReshape,
-           ReshapeWithoutAllowZero, ConstantOfShapeAsExpand, IdentityAsNothing>;
+           ExtremeAsWhere<ops::Max>, ExtremeAsWhere<ops::Min>, IsNaNViaEqual, BatchNormAsAffine, LayerNormByDefinition,
+           ReduceMeanViaSum, GlobalAveragePoolAsMean, SoftmaxViaExp, LogSoftmaxViaExp, FlattenAsReshape,
+           UnsqueezeAsReshape, SqueezeAsReshape, ReshapeWithoutAllowZero, ConstantOfShapeAsExpand, IdentityAsNothing>;
 
 }  // namespace opmap::rules

@@ -1,6 +1,7 @@
 #pragma once
 
-// Results are run in ONNX Runtime, which has no CPU kernel for some dtypes that ONNX allows.
+// Results are run in ONNX Runtime, which has no CPU kernel for some dtypes that ONNX allows. Its Max, Min and
+// ReduceMax on i64 count as missing, since they are wrong from 2^31 on.
 
 #include <concepts>
 
@@ -37,10 +38,11 @@ template <detail::GivesToOnnxRuntime<ops::Conv> T> struct Support<ops::Conv, T> 
 template <detail::GivesToOnnxRuntime<ops::Cos> T> struct Support<ops::Cos, T> : detail::NoKernelFor<"input", f64> {};
 template <detail::GivesToOnnxRuntime<ops::CumSum> T> struct Support<ops::CumSum, T> : detail::NoKernelFor<"x", u32, u64> {};
 template <detail::GivesToOnnxRuntime<ops::Erf> T> struct Support<ops::Erf, T> : detail::NoKernelFor<"input", f64> {};
-template <detail::GivesToOnnxRuntime<ops::Max> T> struct Support<ops::Max, T> : detail::NoKernelFor<"data_0", i16, u16> {};
-template <detail::GivesToOnnxRuntime<ops::Min> T> struct Support<ops::Min, T> : detail::NoKernelFor<"data_0", i16, u16> {};
+template <detail::GivesToOnnxRuntime<ops::Max> T> struct Support<ops::Max, T> : detail::NoKernelFor<"data_0", i16, u16, i64> {};
+template <detail::GivesToOnnxRuntime<ops::Min> T> struct Support<ops::Min, T> : detail::NoKernelFor<"data_0", i16, u16, i64> {};
 template <detail::GivesToOnnxRuntime<ops::NonZero> T> struct Support<ops::NonZero, T> : detail::NoKernelFor<"X", f64, i8> {};
 template <detail::GivesToOnnxRuntime<ops::Pad> T> struct Support<ops::Pad, T> : detail::NoKernelFor<"data", i16, u16> {};
+template <detail::GivesToOnnxRuntime<ops::ReduceMax> T> struct Support<ops::ReduceMax, T> : detail::NoKernelFor<"data", i64> {};
 template <detail::GivesToOnnxRuntime<ops::Where> T> struct Support<ops::Where, T> : detail::NoKernelFor<"X", boolean, i8, i16, u16, u32, u64> {};
 // clang-format on
 

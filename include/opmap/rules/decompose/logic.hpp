@@ -45,6 +45,23 @@ struct OrViaAnd {
   }
 };
 
+/// max(x, y) = x < y ? y : x, and min(x, y) = x < y ? x : y, for integers, which have no NaN
+template <class Extreme>
+struct ExtremeAsWhere {
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = OpSet<ops::Less, ops::Where>;
+  static Replacement apply(Builder<emits>& b, Node<Extreme> node) {
+    constexpr bool is_max = std::is_same_v<Extreme, ops::Max>;
+    Value x = node.input(0);
+    if (!is_integer(x.dtype())) return refuse("a comparison would lose NaN");
+    for (std::size_t k = 1; k < node.input_count(); ++k) {
+      const Value y = node.input(k);
+      x = b(ops::Where{}, b(ops::Less{}, x, y), is_max ? y : x, is_max ? x : y);
+    }
+    return x;
+  }
+};
+
 /// isnan(x) = not (x == x)
 struct IsNaNViaEqual {
   static constexpr auto accuracy = Accuracy::exact;
