@@ -33,7 +33,8 @@ struct opmap::Mapping<example::Mish, Rich> : MapTo<ops::Mish> {};
 
 /// It lacks Softplus too, so the routes that ship take over.
 struct Plain {
-  using op_set = opmap::OpSet<ops::Conv, ops::Add, ops::Mul, ops::Max, ops::Abs, ops::Exp, ops::Log, ops::Tanh>;
+  using op_set = opmap::OpSet<ops::Conv, ops::Add, ops::Sub, ops::Mul, ops::Div, ops::Max, ops::Abs, ops::Exp, ops::Log,
+                              ops::Tanh>;
   using source_ops = opmap::OpSet<example::Mish>;
 };
 

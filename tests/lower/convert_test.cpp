@@ -1,9 +1,11 @@
 #include "opmap/lower/convert.hpp"
 
+#include "opmap/eval/evaluate.hpp"
 #include "opmap/graph/validate.hpp"
 #include "opmap/lower/covers.hpp"
 #include "opmap/targets/core.hpp"
 #include "opmap/targets/onnx.hpp"
+#include "opmap/verify/compare.hpp"
 #include "support/graphs.hpp"
 
 using namespace opmap::ops;
@@ -235,6 +237,8 @@ TEST_CASE("an opset is a limit, and what has to be assumed is reported") {
   using opmap::targets::Onnx;
   CHECK(converted<Onnx>(unary(Mish{}, {4}), {.opset = 18}) == "y = Mish(x)");
   CHECK(converted<Onnx>(unary(Mish{}, {4}), {.opset = 17}) == "y = Mul(x, Tanh(Softplus(x)))");
+  CHECK_THAT(to_string(convert<Onnx>(unary(Neg{}, {sym("n"), sym("n")})).report()),
+             ContainsSubstring("assumed: sizes with the same name are equal, for input 'x'"));
   const auto flatten = unary(Flatten{}, {sym("n"), sym("m"), 2});
   CHECK(convert<opmap::targets::Core>(flatten, {.opset = 14}).report().assumptions.empty());
   CHECK_THAT(to_string(convert<opmap::targets::Core>(flatten, {.opset = 13}).report()),
@@ -246,6 +250,24 @@ TEST_CASE("the standard targets keep, but never introduce, what ONNX Runtime can
   CHECK(converted<Core>(unary<i64>(Relu{}, {4})) == "y = Where(Less(x, 0), 0, x)");
   CHECK(converted<Core>(unary<f64>(Erf{}, {4})) == "y = Erf(x)");
   CHECK_THAT(refusal<Core>(unary<f64>(Gelu{}, {4})), ContainsSubstring("it needs Erf ('input' cannot be f64)"));
+}
+
+TEST_CASE("a node that lowering leaves dead is not refused") {
+  const auto g = graph<f32>({4}, [](auto& b, auto x) { return b(CastLike{}, x, b(Cast{.to = f64}, b(Sinh{}, x))); });
+  CHECK(converted<opmap::targets::Core>(g) == "y = Cast<to=f64>(x)");
+}
+
+TEST_CASE("a lowered Softplus keeps its negative tail") {
+  const auto g = graph<f32>({2}, [](auto& b, auto x) { return b(Log{}, b(Softplus{}, x)); });
+  const Tensor x = Tensor::of(f32, {2}, {-20, -15});
+  CHECK(compare(evaluate(convert<opmap::targets::Core>(g).value(), {x})[0], x).error < 1e-6);
+}
+
+TEST_CASE("a skipped rule does not run for the routes either") {
+  const auto g = unary(Gemm{.transB = 1}, {2, 3}, generate_tensor(f32, {4, 3}));
+  CHECK(converted(g) == "y = MatMul(x, f32[3,4])");
+  CHECK(converted<opmap::targets::Core>(g, {.rules = {.skipped = {"FoldConstants"}}}) ==
+        "y = MatMul(x, Transpose(f32[4,3]))");
 }
 
 TEST_CASE("a constant that is too large to fold is folded after all where the target lacks its op") {

@@ -49,6 +49,15 @@ struct DropBareClip {
   static Replacement apply(Builder<emits>&, const auto& match) { return get<"x">(match); }
 };
 
+struct ClipOnce {
+  static constexpr auto low = maybe(var<"low">);
+  static constexpr auto pattern = is<Clip>(is<Clip>(var<"x">, low), low);
+  using emits = OpSet<Clip>;
+  static Replacement apply(Builder<emits>& b, const auto& match) {
+    return b(Clip{}, get<"x">(match), get<"low">(match));
+  }
+};
+
 struct DoubleNegation {
   static constexpr auto pattern = is<Neg>(shared(is<Neg>(var<"x">)));
   static constexpr auto accuracy = Accuracy::exact;
@@ -149,6 +158,23 @@ TEST_CASE("a match is closed, in any spelling") {
       graph<f32>({1, 1, 3}, [](auto& b, auto x) { return b.outputs(2, MaxPool{.kernel_shape = {1}}, x); });
   CHECK_THAT(pool, DoesNotFire<UnitPool<false>>("has more outputs"));
   CHECK_THAT(pool, DoesNotFire<UnitPool<true>>("no value for output 1, which is used"));
+}
+
+TEST_CASE("a name that stands twice is omitted in both places or in neither") {
+  const auto clips = [](bool inner, bool outer) {
+    return graph<f32>({3}, {}, [=](auto& b, Value x, Value u) {
+      return b(Clip{}, b(Clip{}, x, inner ? u : none), outer ? u : none);
+    });
+  };
+  CHECK_THAT(clips(true, true), RewritesTo<ClipOnce>("y = Clip(x, u)"));
+  CHECK_THAT(clips(false, false), RewritesTo<ClipOnce>("y = Clip(x)"));
+  CHECK_THAT(clips(true, false), DoesNotFire<ClipOnce>("two different things"));
+  CHECK_THAT(clips(false, true), DoesNotFire<ClipOnce>("two different things"));
+}
+
+TEST_CASE("the kit tries negative integers") {
+  CHECK_THAT(rewrites_to<OnRelu<wrong_numbers>>(unary<i32>(Relu{}, {4}), "y = Abs(x)").message,
+             ContainsSubstring("on negative inputs"));
 }
 
 TEST_CASE("a value that is used elsewhere stays alive") {

@@ -17,7 +17,10 @@ TEST_CASE("activations") {
              RewritesTo<HardSwishByDefinition>("y = Mul(x, HardSigmoid<alpha=0.16666667>(x))"));
   CHECK_THAT(unary(Swish{}, any), RewritesTo<SwishByDefinition>("y = Mul(x, Sigmoid(x))"));
   CHECK_THAT(unary(Swish{.alpha = 2}, any), RewritesTo<SwishByDefinition>("y = Mul(x, Sigmoid(Mul(x, 2)))"));
-  CHECK_THAT(unary(Softplus{}, any), RewritesTo<SoftplusViaLog>("y = Add(Relu(x), Log(Add(Exp(Neg(Abs(x))), 1)))"));
+  CHECK_THAT(unary(Softplus{}, any),
+             RewritesTo<SoftplusViaLog>("t0 = Exp(Neg(Abs(x))); t1 = Add(t0, 1);"
+                                        "y = Add(Relu(x), Add(Log(t1), Div(Sub(t0, Sub(t1, 1)), t1)))"));
+  CHECK_THAT(unary(Clip{}, any, 0), RewritesTo<ClipAsMaxMin>("y = Min(Max(x, 0), 3.4028235e+38)"));
   CHECK_THAT(unary(Mish{}, any), RewritesTo<MishByDefinition>("y = Mul(x, Tanh(Softplus(x)))"));
 
   const auto erf = unary(Gelu{}, any);

@@ -32,6 +32,11 @@ TEST_CASE("FoldConstants") {
   const auto alone = [](const auto& make) { return graph([&](auto& b) { return make(b); }); };
   CHECK_THAT(alone([&](auto& b) { return b(Tile{}, two, Ints{1 << 22}); }),
              DoesNotFire<FoldConstants>("over the budget"));
+  CHECK_THAT(alone([](auto& b) {
+               const Value big = b.constant(generate_tensor(f32, {100'000}));
+               return b(Concat{.axis = 0}, big, big);
+             }),
+             DoesNotFire<FoldConstants>("over the budget"));
   CHECK_THAT(alone([&](auto& b) { return b(RandomUniformLike{}, two); }), DoesNotFire<FoldConstants>("random"));
   CHECK_THAT(alone([](auto& b) { return b(Div{}, Ints{1}, Ints{0}); }), DoesNotFire<FoldConstants>("zero"));
   CHECK_THAT(alone([](auto& b) { return b(DequantizeLinear{}, Tensor::of(i8, {2}, {1, 2}), Tensor::scalar(f32, 2)); }),
@@ -77,6 +82,9 @@ TEST_CASE("FoldBatchNormIntoConv") {
                                              Tensor::of(f16, {4}, {0, 0, 0, 0}));
                           }),
                DoesNotFire<FoldBatchNormIntoConv>("not finite in f16"));
+    CHECK_THAT(
+        graph<f16>(image, [](auto& b, auto x) { return normalize(b, b(Conv{}, x, filters(f16)), {.epsilon = 1e12F}); }),
+        DoesNotFire<FoldBatchNormIntoConv>("underflow in f16"));
     CHECK_THAT(graph<f32>(image,
                           [](auto& b, auto x) {
                             const Value conv = b(Conv{}, x, filters());

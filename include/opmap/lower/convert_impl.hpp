@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <utility>
@@ -65,20 +66,21 @@ class Converter {
     detail::bind(module_, target_.custom_rows);
     if (!target_.meanings.empty()) type_by_lent_meanings();
     prepare_for_rewriting(module_);
+    reporter_.note_what_is_trusted();
     if (options_.simplify) simplify();
     fuse();
-    lowering_.run(module_.main,
-                  [&](const AnyNode& node, const std::string& reason) { reporter_.refuse(node, reason); });
-    remove_dead_code(module_.main);
+    lower();
     if (!reporter_.has_refusals()) {
       clean_up();
-      check_legality();
+      check_legality({});  // a rewrite beside a node can change what its limits see
     }
     if (opset_ > 0) module_.opset = opset_;
     return std::move(reporter_).finish();
   }
 
  private:
+  using Reasons = std::map<std::pair<const Store*, NodeId>, std::string>;
+
   /// A graph that was built in code has typed nodes whose meaning it learns only now.
   void type_by_lent_meanings() {
     for (const NodeId id : module_.main.node_ids()) refine_results(module_.main, id);
@@ -120,6 +122,16 @@ class Converter {
             [&](Attempt& attempt) { return why_unplaceable(attempt.store(), attempt.new_nodes(), target_tier); });
   }
 
+  /// A node without a route is refused only if the lowering of its users has left it alive.
+  void lower() {
+    Reasons failures;
+    lowering_.run(module_.main, [&](const AnyNode& node, const std::string& reason) {
+      failures[{&Access::store(node), node.id()}] = reason;
+    });
+    remove_dead_code(module_.main);
+    if (!failures.empty()) check_legality(failures);
+  }
+
   void clean_up() {
     std::vector<RuleRow> all = target_.rules;
     const auto add = [&](const std::vector<RuleRow>& more) { all.insert(all.end(), more.begin(), more.end()); };
@@ -129,12 +141,13 @@ class Converter {
             [&](Attempt& attempt) { return why_unplaceable(attempt.store(), attempt.new_nodes(), mapping_tier); });
   }
 
-  /// A rewrite beside a node can change what its limits see, so each is judged once more.
-  void check_legality() {
+  void check_legality(const Reasons& known) {
     for_each_store(module_.main, [&](const Store& store) {
       for (const NodeId id : store.node_ids()) {
-        if (const auto reason = lowering_.why_illegal(AnyNode(store, id)))
-          reporter_.refuse(AnyNode(store, id), *reason);
+        const AnyNode node(store, id);
+        const auto found = known.find({&store, id});
+        if (const auto reason = lowering_.why_illegal(node))
+          reporter_.refuse(node, found != known.end() ? found->second : *reason);
       }
     });
   }

@@ -155,6 +155,7 @@ class Lowering {
 
   template <class Fold>
   bool try_folding(Store& store, NodeId id, bool commits, const Fold& fold_with) {
+    if (!folding_.is_enabled(options_)) return false;
     Attempt attempt(store, {id}, folding_);
     const bool folds = !attempt.build([&](BuilderBase& base) {
       Builder<OpSet<>> builder(base);

@@ -30,6 +30,24 @@ class Reporter {
     refused_.insert(history().first_source(origin_of(node)));
   }
 
+  /// What the file claims, and no shape rule can confirm. Call this once the custom ops are bound.
+  void note_what_is_trusted() {
+    for_each_node([&](const AnyNode& node) {
+      const Values outputs = node.opaque() != nullptr ? node.outputs() : Values();
+      if (std::any_of(outputs.begin(), outputs.end(), [](Value output) { return output && output.type() != Type(); })) {
+        assume("an unknown op's results have the dtypes and ranks that the file declares", node.label());
+      }
+    });
+    for (const Terminal& input : module_.main.input_terminals) {
+      const Shape shape = input.declared.shape.value_or(Shape());
+      const auto repeats = [&](const Dim& dim) {
+        return dim.symbol_name() && std::count(shape.begin(), shape.end(), dim) > 1;
+      };
+      if (std::any_of(shape.begin(), shape.end(), repeats))
+        assume("sizes with the same name are equal", "input " + quote(input.name));
+    }
+  }
+
   [[nodiscard]] bool has_refusals() const { return !report_.refusals.empty(); }
 
   Report finish() && {
@@ -51,9 +69,7 @@ class Reporter {
       report_.fates.push_back({std::get<0>(key), std::string(std::get<1>(key)), std::string(std::get<2>(key)), count});
     }
     for (const auto& [op, count] : unknown) {
-      if (!has_refusals())
-        warn(cat(quote(op), " is unknown and stays as it is, with the result types that the file declares (",
-                 counted(count, "node"), ")"));
+      if (!has_refusals()) warn(cat(quote(op), " is unknown and stays as it is (", counted(count, "node"), ")"));
     }
     return std::move(report_);
   }
@@ -79,9 +95,12 @@ class Reporter {
     findings[entry->second].nodes.push_back(std::move(node));
   }
 
+  void assume(const std::string& text, std::string subject) {
+    add_finding(report_.assumptions, assumption_index_, text, std::move(subject));
+  }
+
   void add_rewrites(std::vector<Fate>& fates) {
     std::map<std::pair<Step, std::string_view>, Report::Rewrite> rewrites;
-    Index assumption_index;
     for (RecordId id = first_record_; id < history().size(); ++id) {
       const Record& record = history()[id];
       if (record.step == Step::source) continue;
@@ -94,9 +113,8 @@ class Reporter {
       }
       const RecordId source = history().first_source(id);
       for (const std::string& assumption : record.assumptions) {
-        add_finding(report_.assumptions, assumption_index, assumption,
-                    source == no_record ? printable(record.op)
-                                        : printable(history()[source].op) + " " + quote(history()[source].name));
+        assume(assumption, source == no_record ? printable(record.op)
+                                               : printable(history()[source].op) + " " + quote(history()[source].name));
       }
     }
     for (auto& [key, rewrite] : rewrites) report_.rewrites.push_back(std::move(rewrite));
@@ -108,6 +126,7 @@ class Reporter {
   std::vector<std::pair<RecordId, std::string>> sources_;
   std::set<RecordId> refused_;
   Index refusal_index_;
+  Index assumption_index_;
 };
 
 }  // namespace opmap::detail

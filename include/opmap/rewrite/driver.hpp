@@ -132,7 +132,7 @@ class Driver {
 
 /// Brings a model into the state that rules count on: no dead code, and one spelling for each node.
 inline void prepare_for_rewriting(Module& module) {
-  // SR
+  module.context.symbols.stop_recording();
   for_each_store(module.main, [](Store& store) {
     for (const NodeId id : store.node_ids()) normalize_node(store, id);
   });

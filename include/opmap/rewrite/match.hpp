@@ -63,12 +63,12 @@ template <detail::Name Label, class CaptureList>
 auto get(const detail::Match<CaptureList>& match) {
   using Op = typename decltype(detail::captured_as<Label>(CaptureList()))::type;
   static_assert(!std::is_same_v<Op, detail::NotCaptured>, "opmap: the pattern has no capture of this name");
-  const detail::MatchData::Binding* binding = match.data.find(Label.view());
+  const std::uint32_t id = match.data.find(Label.view())->id;
   if constexpr (std::is_void_v<Op> || std::is_same_v<Op, detail::NotCaptured>) {
-    return binding != nullptr ? Value(*match.data.store, binding->id) : Value();
+    return Value(*match.data.store, id);
   } else {
-    if (binding == nullptr) detail::throw_unsupported("the optional node ", Label.view(), " is absent");
-    return std::conditional_t<std::is_same_v<Op, AnyOp>, AnyNode, Node<Op>>(AnyNode(*match.data.store, binding->id));
+    if (id == detail::no_value) detail::throw_unsupported("the optional node ", Label.view(), " is absent");
+    return std::conditional_t<std::is_same_v<Op, AnyOp>, AnyNode, Node<Op>>(AnyNode(*match.data.store, id));
   }
 }
 

@@ -70,7 +70,8 @@ class Matcher {
     const PatternStep& step = *goal.step;
     const Value value = goal.value;
     if (step.kind == Kind::maybe) {
-      return value ? match_value({goal.step + 1, value, goal.sibling_rank, goal.next}) : solve(goal.next);
+      return value ? match_value({goal.step + 1, value, goal.sibling_rank, goal.next})
+                   : omit(goal.step + 1, goal.step + step.size, goal.next);
     }
     if (!value) return miss([] { return "an input that the pattern needs is omitted"; });
     if (step.kind == Kind::scalar) return is_scalar(goal) && solve(goal.next);
@@ -87,6 +88,11 @@ class Matcher {
       });
     }
     return match_node(goal.step, *producer, goal.next);
+  }
+
+  /// Binds the captures of these steps to nothing, so that a name cannot be omitted here and present elsewhere.
+  bool omit(const PatternStep* step, const PatternStep* end, const Goal* next) {
+    return step == end ? solve(next) : bind(step->capture, no_value, [&] { return omit(step + 1, end, next); });
   }
 
   bool is_scalar(const Goal& goal) {

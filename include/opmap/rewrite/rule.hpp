@@ -108,6 +108,18 @@ Replacement run_rule(BuilderBase& base, const MatchData& data, const RuleOptions
     return Rule::apply(builder, match);
 }
 
+constexpr bool names_a_node_and_a_value(std::span<const PatternStep> steps) {
+  const auto is_node = [](const PatternStep& step) {
+    return step.kind == PatternStep::Kind::op || step.kind == PatternStep::Kind::any_op;
+  };
+  for (const PatternStep& a : steps) {
+    for (const PatternStep& b : steps) {
+      if (!a.capture.empty() && a.capture == b.capture && is_node(a) != is_node(b)) return true;
+    }
+  }
+  return false;
+}
+
 template <class Rule>
 RuleRow rule_row(Step step) {
   static_assert(requires { typename Rule::emits; }, "opmap: a rule needs `using emits = OpSet<...>`");
@@ -117,6 +129,7 @@ RuleRow rule_row(Step step) {
   static_assert(accuracy_of<Rule>() != Accuracy::exact ||
                     std::none_of(steps.begin(), steps.end(), [](const PatternStep& each) { return each.regroups; }),
                 "opmap: a rule that regroups a sum or product changes the rounding, so it is not exact");
+  static_assert(!names_a_node_and_a_value(steps), "opmap: the pattern gives a node and a value the same name");
   RuleRow row{rule_info<Rule>(step), steps.data(), &run_rule<Rule>};
   if constexpr (requires { Rule::applies; }) row.applies = &Rule::applies;
   return row;

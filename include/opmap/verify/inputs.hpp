@@ -11,7 +11,7 @@
 
 namespace opmap {
 
-/// What generated floats are like. Integers are small and not negative, so that they can index.
+/// What generated elements are like. Unless `negative` or `huge`, integers are from 0 to 3, so that they can index.
 enum class Fill : std::uint8_t { random, zeros, ones, negative, tiny, huge, with_nan, with_infinity };
 
 constexpr std::string_view to_string(Fill fill) {
@@ -41,6 +41,10 @@ class Draws {
 inline double draw_element(Draws& draws, DType dtype, Fill fill) {
   constexpr double infinity = std::numeric_limits<double>::infinity();
   if (fill == Fill::zeros || fill == Fill::ones) return fill == Fill::ones ? 1 : 0;
+  if (is_signed_integer(dtype) && fill == Fill::negative) return -std::ceil(draws.unit() * 9);
+  if (is_integer(dtype) && fill == Fill::huge) {
+    return std::ldexp(draws.unit() - (is_signed_integer(dtype) ? 0.5 : 0), static_cast<int>(bit_width(dtype)));
+  }
   if (!is_float(dtype)) return std::floor(draws.unit() * (dtype == boolean ? 2 : 4));
   const double x = (6 * draws.unit()) - 3;
   switch (fill) {

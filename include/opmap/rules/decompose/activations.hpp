@@ -23,7 +23,7 @@ struct LeakyReluAsWhere {
   }
 };
 
-/// clip(x, low, high) = min(max(x, low), high)
+/// clip(x, low, high) = min(max(x, low), high), where an omitted bound is the dtype's last finite number
 struct ClipAsMaxMin {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Max, ops::Min>;
@@ -32,8 +32,10 @@ struct ClipAsMaxMin {
     for (const Value bound : {clip.input(1), clip.input(2)}) {
       if (bound && bound.rank() > 0 && bound.rank() > y.rank()) return refuse("a bound would raise the rank");
     }
-    if (clip.input(1)) y = b(ops::Max{}, y, clip.input(1));
-    return clip.input(2) ? b(ops::Min{}, y, clip.input(2)) : y;
+    const double largest = is_integer(y.dtype()) ? 0 : detail::largest_finite(y.dtype());
+    if (clip.input(1) || largest > 0) y = clip.input(1) ? b(ops::Max{}, y, clip.input(1)) : b(ops::Max{}, y, -largest);
+    if (clip.input(2) || largest > 0) y = clip.input(2) ? b(ops::Min{}, y, clip.input(2)) : b(ops::Min{}, y, largest);
+    return y;
   }
 };
 
@@ -71,12 +73,16 @@ struct SwishByDefinition {
   }
 };
 
-/// softplus(x) = max(x, 0) + log(1 + exp(-|x|)), which cannot overflow
+/// softplus(x) = max(x, 0) + log(u) + (e - (u - 1)) / u, where e = exp(-|x|) and u = 1 + e.
+/// This cannot overflow, and the last term gives back what rounding u takes from a small e.
 struct SoftplusViaLog {
-  using emits = OpSet<ops::Relu, ops::Abs, ops::Neg, ops::Exp, ops::Add, ops::Log>;
+  using emits = OpSet<ops::Relu, ops::Abs, ops::Neg, ops::Exp, ops::Add, ops::Sub, ops::Div, ops::Log>;
   static Replacement apply(Builder<emits>& b, Node<ops::Softplus> softplus) {
     const Value x = softplus.input(0);
-    const Value tail = b(ops::Log{}, b(ops::Add{}, b(ops::Exp{}, b(ops::Neg{}, b(ops::Abs{}, x))), 1));
+    const Value e = b(ops::Exp{}, b(ops::Neg{}, b(ops::Abs{}, x)));
+    const Value u = b(ops::Add{}, e, 1);
+    const Value lost = b(ops::Div{}, b(ops::Sub{}, e, b(ops::Sub{}, u, 1)), u);
+    const Value tail = b(ops::Add{}, b(ops::Log{}, u), lost);
     return b(ops::Add{}, b(ops::Relu{}, x), tail);
   }
 };

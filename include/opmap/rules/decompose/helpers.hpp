@@ -16,6 +16,14 @@ Value cast_to(auto& b, DType dtype, Value x) { return x.dtype() == dtype ? x : b
 /// 16-bit floats as f32, for sums and squares that would overflow or lose digits. Emits Cast.
 Value widened(auto& b, Value x) { return x.dtype() == f16 || x.dtype() == bf16 ? cast_to(b, f32, x) : x; }
 
+inline double largest_finite(DType dtype) {
+  if (!is_float(dtype)) throw_unsupported("the range of ", dtype, " is unknown");
+  return dtype == f16    ? 0x1.FFCp15
+         : dtype == bf16 ? 0x1.FEp127
+         : dtype == f32  ? 0x1.FFFFFEp127
+                         : 0x1.FFFFFFFFFFFFFp1023;
+}
+
 /// first, first + 1, ..., up to but not including `end`
 inline Ints axis_range(std::int64_t first, std::int64_t end) {
   Ints axes(static_cast<std::size_t>(std::max<std::int64_t>(end - first, 0)));

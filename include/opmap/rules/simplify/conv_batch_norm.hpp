@@ -14,6 +14,18 @@ inline bool all_finite(const Tensor& tensor) {
   };
   return tensor.dtype() == f32 ? finite(tensor.elements<float>()) : finite(tensor.to_vector<double>());
 }
+
+/// Whether some filter is not zero, and yet has no weight that f16 holds at full precision.
+inline bool underflows_f16(const Tensor& weights) {
+  const std::span<const float> all = weights.elements<float>();
+  const std::size_t length = all.empty() ? 1 : all.size() / static_cast<std::size_t>(weights.shape()[0]);
+  for (std::size_t first = 0; first < all.size(); first += length) {
+    float largest = 0;
+    for (const float weight : all.subspan(first, length)) largest = std::max(largest, std::fabs(weight));
+    if (largest > 0 && largest < 0x1p-14F) return true;
+  }
+  return false;
+}
 }  // namespace detail
 
 namespace rules {
@@ -46,8 +58,10 @@ struct FoldBatchNormIntoConv {
 
     Ints per_filter(w.shape().size(), 1);
     per_filter[0] = w.constant().shape()[0];
-    const Value new_w =
-        cast(w.dtype(), b.compute(Mul{}, cast(wide, w), b.compute(Reshape{}, cast(wide, k), per_filter)));
+    const Value scaled = b.compute(Mul{}, cast(wide, w), b.compute(Reshape{}, cast(wide, k), per_filter));
+    if (w.dtype() == f16 && detail::underflows_f16(scaled.constant()))
+      return refuse("the folded weights underflow in f16");
+    const Value new_w = cast(w.dtype(), scaled);
     if (!detail::all_finite(new_w.constant()) || !detail::all_finite(new_bias.constant())) {
       return refuse("the folded weights are not finite in ", w.dtype());
     }

@@ -1,7 +1,8 @@
 #pragma once
 
-#include <limits>
+#include <algorithm>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "opmap/eval/evaluate.hpp"
@@ -32,19 +33,30 @@ inline bool has_known_result(const AnyNode& node) {
   return node.output_count() == 1 && node.output() && known_contents(node.output().type());
 }
 
-/// The size of a node's operands, if all are constants.
-inline std::optional<std::size_t> constant_operand_bytes(const AnyNode& node) {
-  std::size_t bytes = 0;
-  for (const Operand operand : Access::data(node).operands) {
-    if (operand.value == no_value) continue;
-    const Tensor& tensor = Access::store(node).value(operand.value).constant;
-    if (!tensor) return std::nullopt;
-    bytes += tensor.bytes().size();
-  }
-  return bytes;
+inline bool has_constant_operands(const AnyNode& node) {
+  const std::vector<Operand>& operands = Access::data(node).operands;
+  return std::all_of(operands.begin(), operands.end(), [&](Operand operand) {
+    return operand.value == no_value || Access::store(node).value(operand.value).constant;
+  });
 }
 
-inline bool may_fold(const AnyNode& node) { return constant_operand_bytes(node) || has_known_result(node); }
+inline bool may_fold(const AnyNode& node) { return has_constant_operands(node) || has_known_result(node); }
+
+/// The bytes that a result may take without counting as growth. Operands add up only so far, or a chain of nodes
+/// could double a constant at every step.
+inline std::size_t operand_bytes(const AnyNode& node) {
+  constexpr std::size_t max_sum = std::size_t{1} << 24U;
+  std::set<ValueId> seen{no_value};
+  std::size_t sum = 0;
+  std::size_t largest = 0;
+  for (const Operand operand : Access::data(node).operands) {
+    if (!seen.insert(operand.value).second) continue;
+    const std::size_t bytes = Access::store(node).value(operand.value).constant.bytes().size();
+    sum += bytes;
+    largest = std::max(largest, bytes);
+  }
+  return std::max(largest, std::min(sum, max_sum));
+}
 
 /// A node's results as constants, which may be `max_growth` bytes larger than its operands.
 inline Replacement fold(Builder<OpSet<>>& b, const AnyNode& node, std::size_t max_growth) {
@@ -52,7 +64,7 @@ inline Replacement fold(Builder<OpSet<>>& b, const AnyNode& node, std::size_t ma
   if (!is_pure(node)) return refuse("it is random or unknown, or holds such an op");
   if (has_known_result(node)) return b.constant(known_contents(node.output().type()));
 
-  const std::size_t budget = *constant_operand_bytes(node) + max_growth;
+  const std::size_t budget = operand_bytes(node) + max_growth;
   const auto too_large = [&](std::size_t bytes) {
     return refuse("its result takes ", bytes, " bytes, over the budget of ", budget);
   };
