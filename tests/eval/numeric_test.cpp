@@ -74,10 +74,8 @@ TEST_CASE("a result that depends on the runtime is computed, but never folded") 
   CHECK(fold(ops::Cast{.to = i8}, {floats({-128.9, 127.9})}) == ints({-128, 127}, i8));
 
   const auto differ = ContainsSubstring("runtimes differ");
-  const Tensor zero = Tensor::scalar(f32, 0);
-  CHECK(run(ops::Clip{}, {floats({inf}), zero}) == floats({inf}));
-  CHECK(fold(ops::Clip{}, {floats({-inf}), zero}) == floats({0}));
-  CHECK_THROWS_WITH(fold(ops::Clip{}, {floats({inf}), zero}), differ);
+  CHECK(run_for(2, ops::TopK{.sorted = 0}, {ints({1, 2, 3}), ints({2})})[0] == ints({3, 2}));
+  CHECK_THROWS_WITH(fold(ops::TopK{.sorted = 0}, {ints({1, 2, 3}), ints({2})}), differ);
   const Tensor column = floats({1, 2}).reshaped({2, 1});
   CHECK(run(ops::ReverseSequence{}, {column, ints({0})}) == column);
   CHECK_THROWS_WITH(fold(ops::ReverseSequence{}, {column, ints({0})}), differ);
@@ -105,6 +103,8 @@ TEST_CASE("NaN, infinities and signed zero") {
   CHECK(run(ops::Tanh{}, {floats({-inf, -0.0, 20})}) == floats({-1, -0.0, 1}));
   CHECK(run(ops::Erf{}, {floats({-inf, -0.0, 20})}) == floats({-1, -0.0, 1}));
   CHECK(run(ops::Sigmoid{}, {floats({-inf, 0, inf})}) == floats({0, 0.5, 1}));
+  CHECK(run(ops::Clip{}, {floats({-inf, inf})}) == floats({-0x1.FFFFFEp127, 0x1.FFFFFEp127}));
+  CHECK(run(ops::Clip{}, {floats({-inf, inf}, f16)}) == floats({-65504, 65504}, f16));
   CHECK(run(ops::Neg{}, {floats({0, -0.0})}) == floats({-0.0, 0}));
   CHECK(run(ops::Abs{}, {floats({-0.0, -inf})}) == floats({0, inf}));
   CHECK(run(ops::Round{}, {floats({-0.5, 0.5, 1.5, 2.5})}) == floats({-0.0, 0, 2, 2}));

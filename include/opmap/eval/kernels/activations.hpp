@@ -1,11 +1,9 @@
 #pragma once
 
-#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <numbers>
 
-#include "opmap/eval/evaluator.hpp"
 #include "opmap/eval/kernels/support/float_math.hpp"
 #include "opmap/ops/generated/op_structs.hpp"
 
@@ -173,18 +171,15 @@ struct Kernel<ops::Clip> {
     const Tensor& x = call.input(0);
     set_like_input(call, visit_carrier(x.dtype(), [&]<class T>(T) {
                      using Limits = std::numeric_limits<T>;
-                     const T top = Limits::has_infinity ? Limits::infinity() : Limits::max();
-                     const T bottom = Limits::has_infinity ? negated(top) : Limits::min();
+                     // An omitted bound is the dtype's finite extreme, so it clips an infinity.
+                     const bool is_short = x.dtype() == f16 || x.dtype() == bf16;
+                     const T top = is_short ? detail::convert_element<T>(x.dtype() == f16 ? 0x1.FFCp15 : 0x1.FEp127)
+                                            : Limits::max();
+                     const T bottom = is_short ? negated(top) : Limits::lowest();
                      const T low = call.has_input(1) ? scalar_of<T>(call.input(1), "min") : bottom;
                      const T high = call.has_input(2) ? scalar_of<T>(call.input(2), "max") : top;
                      if (std::isnan(low) || std::isnan(high))
                        detail::throw_unsupported("a bound of NaN has no defined result");
-                     const auto is_unbounded = [&](T value) {
-                       return std::isinf(value) && !call.has_input(value > 0 ? 2 : 1);
-                     };
-                     if (call.evaluator().is_folding() && std::ranges::any_of(Carried<T>(x), is_unbounded)) {
-                       detail::throw_unsupported("runtimes differ on whether an omitted bound clips infinity");
-                     }
                      return mapped<T>(x, [low, high](T value) {
                        const T raised = value < low ? low : value;
                        return high < raised ? high : raised;

@@ -8,6 +8,7 @@
 #include <limits>
 #include <utility>
 
+#include "opmap/eval/evaluator.hpp"
 #include "opmap/eval/kernels/indexing.hpp"
 
 namespace opmap {
@@ -111,6 +112,8 @@ struct Kernel<ops::TopK> {
     using namespace detail::kernels;
     const Tensor& x = call.input(0);
     const std::int64_t count = scalar_of(call.input(1), "K");
+    if (op.sorted == 0 && count > 1 && call.evaluator().is_folding())
+      detail::throw_unsupported("runtimes differ on the order");
     const Tensor positions = first_in_order(x, checked_axis(op.axis, x.rank()), count, op.largest != 0, false);
     call.set_output(0, gathered(call, x, select_elements(x, positions, op.axis)));
     call.set_output(1, positions);

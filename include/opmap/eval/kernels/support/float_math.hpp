@@ -6,8 +6,15 @@
 #include <cmath>
 #include <cstdint>
 
+// g++ 12 warns about its own AVX-512 intrinsics.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
 #include <Eigen/Core>
 #include <unsupported/Eigen/SpecialFunctions>
+#pragma GCC diagnostic pop
 
 #include "opmap/eval/kernels/support/pointwise.hpp"
 
