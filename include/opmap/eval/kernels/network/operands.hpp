@@ -143,7 +143,7 @@ Enum choose(std::string_view attribute, std::string_view text, std::initializer_
 inline double as_computed(DType dtype, double value) { return dtype == f64 ? value : static_cast<float>(value); }
 
 /// Unlike std::max, keeps a NaN.
-inline double larger(double a, double b) { return b > a || std::isnan(b) ? b : a; }
+inline double larger(double a, double b) { return std::isnan(b) ? b : std::max(a, b); }
 
 /// Integers wrap around.
 template <class T>
