@@ -84,6 +84,7 @@ TEST_CASE("convolutions at the edges") {
         tensor({1, 1, 1, 3}, {1.5, 0, 1.5}));
 
   refuses(ops::Conv{}, {one, w}, "does not fit");
+  refuses(ops::Conv{.strides = Ints{2}}, {one, w}, "does not fit");
   refuses(ops::Conv{.group = 2}, {x, w}, "do not match in 2 groups");
   refuses(ops::Conv{}, {x, w, all({2}, 0)}, "B has the shape [2], not [1]");
   refuses(ops::Conv{}, {x, all({1, 2}, 0)}, "one rank");
@@ -108,6 +109,8 @@ TEST_CASE("pools at the edges") {
   check_same(run_all(by_column, {all({1, 1, 2, 2, 2}, 0)}, 2)[1],
              tensor({1, 1, 2, 2, 2}, {0, 4, 2, 6, 1, 5, 3, 7}, i64));
   gives(ops::MaxPool{.kernel_shape = {2}, .pads = Ints{1, 1}}, {all({1, 1, 1}, -128, i8)}, all({1, 1, 2}, -128, i8));
+  gives(ops::MaxPool{.kernel_shape = {5}, .strides = Ints{2}}, {x}, all({1, 1, 1}, 4));
+  gives(ops::MaxPool{.kernel_shape = {5}}, {x}, all({1, 1, 0}, 0));
   // A third window would start in the padding.
   gives(ops::MaxPool{.kernel_shape = {2}, .pads = Ints{0, 1}, .strides = Ints{2}, .ceil_mode = 1}, {x},
         tensor({1, 1, 2}, {2, 4}));
@@ -122,9 +125,10 @@ TEST_CASE("pools at the edges") {
   gives(ops::GlobalMaxPool{}, {tensor({1, 1, 3}, {1, not_a_number, 2})}, all({1, 1, 1}, not_a_number));
   gives(ops::GlobalAveragePool{}, {all({0, 2, 3}, 0)}, all({0, 2, 1}, 0));
 
-  refuses(ops::MaxPool{.kernel_shape = {5}}, {x}, "does not fit");
+  refuses(ops::MaxPool{.kernel_shape = {6}}, {x}, "does not fit");
   refuses(ops::MaxPool{.kernel_shape = {2}, .pads = Ints{1, 1}}, {all({1, 1, 0}, 0)}, "is empty");
   refuses(ops::MaxPool{.kernel_shape = {2, 2}}, {x}, "must have 1 elements");
+  refuses(ops::MaxPool{.auto_pad = "SAME_UPPER", .kernel_shape = {1}, .strides = Ints{4}}, {x}, "padding of -3");
   refuses(ops::MaxUnpool{.kernel_shape = {1}}, {x, all({1, 1, 4}, 4, i64)}, "index 4 is outside");
 }
 

@@ -15,7 +15,8 @@ inline Ints kernel_of(const Ints& x, const Ints& w, const std::optional<Ints>& d
   if (x.size() < 3 || w.size() != x.size()) {
     throw_invalid("the input ", x, " and the weights ", w, " need one rank, of 3 or more");
   }
-  if (declared && *declared != tail(w, 2)) throw_invalid("kernel_shape is ", *declared, ", but the weights are ", w);
+  if (declared && !declared->empty() && *declared != tail(w, 2))
+    throw_invalid("kernel_shape is ", *declared, ", but the weights are ", w);
   return tail(w, 2);
 }
 
@@ -101,6 +102,7 @@ inline void conv_transpose(const ops::ConvTranspose& op, KernelCall& call) {
   const Reals x = read(call.input(0)), w = read(call.input(1));
   const Ints kernel = kernel_of(x.shape, w.shape, op.kernel_shape);
   std::optional<Ints> image = op.output_shape;
+  if (image && image->empty()) image.reset();
   if (image && image->size() == x.shape.size()) image = tail(*image, 2);  // Exporters write both forms.
   const Windows windows = Windows::under(tail(x.shape, 2), kernel, window_attributes(op), op.output_padding, image);
   const Index groups = bounded("group", op.group), channels = x.dim(1) / groups, filters = w.dim(1);

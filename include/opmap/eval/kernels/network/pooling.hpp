@@ -20,7 +20,7 @@ struct Pool {
       : x(read(input_of_rank(call, 0, 3))),
         windows(Windows::over(tail(x.shape, 2), op.kernel_shape, window_attributes(op))),
         y(filled(call, joined({x.dim(0), x.dim(1)}, windows.window_shape()), start)) {
-    if (windows.image_size() == 0) throw_invalid("the image ", x.shape, " is empty");
+    if (windows.image_size() == 0 && x.dim(0) != 0) throw_invalid("the image ", x.shape, " is empty");
   }
 
   /// Calls `visit(index in y, index in x)` for each tap that is inside the image; a window's come in row-major order.

@@ -14,14 +14,18 @@ namespace opmap::detail::network {
 
 enum class AutoPad : std::uint8_t { notset, valid, same_upper, same_lower };
 
+/// Which window may reach beyond the padded image. For pools this follows the runtimes, not the written formulas.
+enum class Overhang : std::uint8_t { never, first, last };
+
 struct WindowAttributes {
   std::string_view auto_pad = "NOTSET";
   std::optional<Ints> strides{};
   std::optional<Ints> dilations{};
   std::optional<Ints> pads{};
-  bool ceil_mode = false;
+  Overhang overhang = Overhang::never;
 
   [[nodiscard]] AutoPad padding() const {
+    if (auto_pad.empty()) return AutoPad::notset;
     return choose<AutoPad>("auto_pad", auto_pad, {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
   }
 };
@@ -31,7 +35,7 @@ WindowAttributes window_attributes(const Op& op) {
   WindowAttributes attributes{.strides = op.strides, .pads = op.pads};
   if constexpr (requires { op.auto_pad; }) attributes.auto_pad = op.auto_pad;
   if constexpr (requires { op.dilations; }) attributes.dilations = op.dilations;
-  if constexpr (requires { op.ceil_mode; }) attributes.ceil_mode = op.ceil_mode != 0;
+  if constexpr (requires { op.ceil_mode; }) attributes.overhang = op.ceil_mode != 0 ? Overhang::last : Overhang::first;
   return attributes;
 }
 
@@ -62,6 +66,13 @@ struct WindowAxis {
     return std::clamp<Index>(divide_up(end - position(0, tap), stride), 0, windows);
   }
 
+  void count_windows(Overhang overhang) {
+    const Index slack = before + image + after - extent();
+    windows = 1 + (overhang == Overhang::last ? divide_up(slack, stride) : slack / stride);
+    if (overhang == Overhang::last && position(windows - 1, 0) >= image) --windows;
+    if (overhang == Overhang::never && slack < 0) windows = 0;
+  }
+
   void spread_padding(Index total, AutoPad mode) {
     total = std::max<Index>(total, 0);
     before = mode == AutoPad::same_upper ? total / 2 : total - (total / 2);
@@ -89,13 +100,17 @@ class Windows {
       axis.image = image[k];
       if (mode == AutoPad::same_upper || mode == AutoPad::same_lower) {
         axis.windows = divide_up(axis.image, axis.stride);
-        axis.spread_padding(((axis.windows - 1) * axis.stride) + axis.extent() - axis.image, mode);
+        const Index padding = ((axis.windows - 1) * axis.stride) + axis.extent() - axis.image;
+        if (padding < -1 && attributes.overhang != Overhang::never) {
+          throw_unsupported("auto_pad asks for a padding of ", padding, ", for which runtimes pool differently");
+        }
+        axis.spread_padding(padding, mode);
       } else {
-        const Index slack = axis.before + axis.image + axis.after - axis.extent();
-        axis.windows = 1 + (attributes.ceil_mode ? divide_up(slack, axis.stride) : -divide_up(-slack, axis.stride));
-        if (attributes.ceil_mode && axis.position(axis.windows - 1, 0) >= axis.image) --axis.windows;
+        axis.count_windows(attributes.overhang);
       }
-      if (axis.windows < 1) throw_invalid("the kernel ", kernel, " does not fit in the padded image ", image);
+      if (axis.windows < (attributes.overhang == Overhang::never ? 1 : 0)) {
+        throw_invalid("the kernel ", kernel, " does not fit in the padded image ", image);
+      }
     }
     return result;
   }
@@ -164,6 +179,7 @@ class Windows {
  private:
   Windows(std::size_t rank, const Ints& kernel, const WindowAttributes& attributes) : rank_(rank) {
     if (rank < 1 || rank > axes_.size()) throw_unsupported("windows need 1 to 3 spatial axes, not ", rank);
+    if (kernel.empty()) throw_invalid("the kernel's shape is empty");
     const Ints sizes = listed("the kernel's shape", kernel, rank, 1);
     const Ints strides = listed("strides", attributes.strides, rank, 1);
     const Ints dilations = listed("dilations", attributes.dilations, rank, 1);
@@ -183,7 +199,7 @@ class Windows {
 
   /// `least` is also the default.
   static Ints listed(std::string_view name, const std::optional<Ints>& values, std::size_t count, Index least) {
-    Ints list = values.value_or(Ints(count, least));
+    Ints list = values && !values->empty() ? *values : Ints(count, least);
     if (list.size() != count) throw_invalid(name, " must have ", count, " elements, but is ", list);
     for (const Index value : list) bounded(name, value, least);
     return list;
