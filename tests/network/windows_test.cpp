@@ -129,6 +129,7 @@ TEST_CASE("pools at the edges") {
   refuses(ops::MaxPool{.kernel_shape = {2}, .pads = Ints{1, 1}}, {all({1, 1, 0}, 0)}, "is empty");
   refuses(ops::MaxPool{.kernel_shape = {2, 2}}, {x}, "must have 1 elements");
   refuses(ops::MaxPool{.auto_pad = "SAME_UPPER", .kernel_shape = {1}, .strides = Ints{4}}, {x}, "padding of -3");
+  refuses(ops::GlobalAveragePool{}, {all({1, 1, 0}, 0)}, "is empty");
   refuses(ops::MaxUnpool{.kernel_shape = {1}}, {x, all({1, 1, 4}, 4, i64)}, "index 4 is outside");
 }
 

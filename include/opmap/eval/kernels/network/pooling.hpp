@@ -91,6 +91,7 @@ void pool_globally(KernelCall& call, const Reduce& reduce) {
   const Reals x = read(input_of_rank(call, 0, 2));
   Reals y = filled(call, joined({x.dim(0), x.dim(1)}, Ints(x.shape.size() - 2, 1)));
   const Index plane = volume(tail(x.shape, 2));
+  if (plane == 0 && x.dim(0) != 0) throw_invalid("the image ", x.shape, " is empty");
   for (Index k = 0; k < y.size(); ++k) y[k] = reduce(std::span(x.from(k * plane), x.from((k + 1) * plane)));
   write(call, 0, call.input(0).dtype(), y);
 }
