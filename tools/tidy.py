@@ -26,7 +26,9 @@ def units(build: Path) -> dict[str, tuple[list[str], list[str]]]:
         words = shlex.split(entry["command"])
         output = words.index("-o")
         target = re.split(r"CMakeFiles/|\.dir/", words[output + 1])[1]
-        found.setdefault(target, ([], words[1:output]))[0].append(entry["file"])
+        # CMake leaves out the headers beside the compiler, which that one finds by itself.
+        beside_compiler = f"-idirafter{Path(words[0]).parent.parent / 'include'}"
+        found.setdefault(target, ([], [*words[1:output], beside_compiler]))[0].append(entry["file"])
     return found
 
 

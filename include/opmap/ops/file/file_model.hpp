@@ -10,29 +10,6 @@
 
 namespace opmap::detail {
 
-struct FileGraph;
-
-struct FileAttribute {
-  enum class Form : std::uint8_t { value, graph, graphs, reference };
-
-  std::string name{};
-  Form form = Form::value;
-  AttributeValue value{};  ///< For a reference, an EncodedAttribute that holds its declared type.
-  std::vector<FileGraph> graphs{};
-  std::string reference{};  ///< In a function: the attribute of the call that gives the value.
-};
-
-struct FileNode {
-  std::string name{};
-  std::string domain{};  ///< ONNX's own is always empty, never "ai.onnx".
-  std::string op_type{};
-  std::string overload{};
-  Strings inputs{};  ///< An empty name is a gap.
-  Strings outputs{};
-  std::vector<FileAttribute> attributes{};
-  Extras extras{};
-};
-
 struct FileValueInfo {
   std::string name{};
   Type type{};            ///< Every size without a usable name or value is Dim::unnamed(1), until it is imported.
@@ -47,15 +24,40 @@ struct FileTensor {
   Extras extras{};
 };
 
+/// Nodes hold graphs. They are nested so that their default initializers see a complete FileGraph.
 struct FileGraph {
+  struct Attribute {
+    enum class Form : std::uint8_t { value, graph, graphs, reference };
+
+    std::string name{};
+    Form form = Form::value;
+    AttributeValue value{};  ///< For a reference, an EncodedAttribute that holds its declared type.
+    std::vector<FileGraph> graphs{};
+    std::string reference{};  ///< In a function: the attribute of the call that gives the value.
+  };
+
+  struct Node {
+    std::string name{};
+    std::string domain{};  ///< ONNX's own is always empty, never "ai.onnx".
+    std::string op_type{};
+    std::string overload{};
+    Strings inputs{};  ///< An empty name is a gap.
+    Strings outputs{};
+    std::vector<Attribute> attributes{};
+    Extras extras{};
+  };
+
   std::string name{};
-  std::vector<FileNode> nodes{};
+  std::vector<Node> nodes{};
   std::vector<FileTensor> initializers{};
   std::vector<FileValueInfo> inputs{};
   std::vector<FileValueInfo> outputs{};
   std::vector<FileValueInfo> value_infos{};
   Extras extras{};
 };
+
+using FileAttribute = FileGraph::Attribute;
+using FileNode = FileGraph::Node;
 
 struct FileOpset {
   std::string domain{};

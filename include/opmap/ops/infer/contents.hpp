@@ -140,7 +140,7 @@ inline Dim is_unequal(const Symbols& symbols, const Dim& a, const Dim& b) {
 inline Dim truncating_div(const Symbols& symbols, const Dim& a, const Dim& b) {
   if (!symbols.at_most(0, b))
     return b.is_constant() ? floor_div(max(-a, 0), -b) - floor_div(max(a, 0), -b) : Dim::unknown();
-  const Dim down = floor_div(a, b);
+  Dim down = floor_div(a, b);
   if (symbols.at_most(0, a) || down * b == a) return down;
   return floor_div(larger(symbols, a, 0), b) - floor_div(larger(symbols, -a, 0), b);
 }

@@ -68,7 +68,7 @@ inline std::vector<Type> type_body(Inference& node, std::size_t index, std::vect
   }
   std::vector<Type> outputs = infer_body(body, std::move(inputs));
   const OuterSymbols outer(node.node());
-  for (std::size_t k = 0; k < outputs.size(); ++k) outputs[k] = outer.seen_outside(std::move(outputs[k]));
+  for (Type& output : outputs) output = outer.seen_outside(std::move(output));
   return outputs;
 }
 

@@ -78,9 +78,9 @@ inline Replacement fold(Builder<OpSet<>>& b, const AnyNode& node, std::size_t ma
   limits.max_loop_trips = 10'000;
   Values results;
   std::size_t bytes = 0;
-  for (Tensor& tensor : evaluate_constant_node(node, limits)) {
+  for (const Tensor& tensor : evaluate_constant_node(node, limits)) {
     bytes += tensor.bytes().size();
-    results.push_back(tensor ? b.constant(std::move(tensor)) : none);
+    results.push_back(tensor ? b.constant(tensor) : none);
   }
   if (bytes > budget) return too_large(bytes);
   return results;

@@ -42,7 +42,7 @@ void map_input_in_blocks(KernelCall& call, float reach, const Fast& fast, const 
       return (std::fabs(value) <= reach ? 0 : 1) + (std::fabs(value) < tiny ? 1 : 0);
     };
     int outside = 0;
-    for (Eigen::Index k = 0; k < block.size(); ++k) outside += is_outside(block[k]);
+    for (const float value : block) outside += is_outside(value);
     for (std::size_t k = first; outside != 0 && k < first + count; ++k) {
       if (is_outside(in[k]) != 0) out[k] = exact(in[k]);
     }
