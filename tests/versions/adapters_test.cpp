@@ -47,6 +47,9 @@ const std::vector<Case> adapted{
     {14, 6, "f32[2,1,1] x, f32[1,1,1] w", "y = RNN<hidden_size=1>(x, w, w)", "y = RNN<hidden_size=1, output_sequence=1>(x, w, w)"},
     {22, 6, image, "y, i = MaxPool<kernel_shape=[2,2], dilations=[1,1], storage_order=1>(x)", "y = MaxPool<kernel_shape=[2,2]>(x)"},
     {22, 6, image, "y = AveragePool<kernel_shape=[2,2], dilations=[1,1], count_include_pad=1>(x)", "y = AveragePool<kernel_shape=[2,2]>(x)"},
+    {22, 21, "f32[1,1,2] x", "y = MaxPool<kernel_shape=[1], strides=[2], ceil_mode=1>(x)", "y = MaxPool<kernel_shape=[1], strides=[2]>(x)"},
+    {22, 21, "f32[1,1,5,4] x", "y = MaxPool<kernel_shape=[2,3], strides=[2,2], pads=[1,1,1,1], ceil_mode=1>(x)",
+     "y = MaxPool<ceil_mode=1, kernel_shape=[2,3], pads=[1,1,0,1], strides=[2,2]>(x)"},
     {11, 13, matrix, "y = Softmax(x)", "y = Softmax<axis=1>(x)"},
     {11, 13, "f32[1,5,1,1] x", "y = Softmax(x)", "y = Softmax<axis=1>(x)"},
     {13, 9, image, "y = LogSoftmax(x)", "y = LogSoftmax<axis=3>(x)"},
@@ -116,6 +119,8 @@ const std::vector<Case> refused{
     {13, 10, matrix, "z, y = Dropout(x)", "its mask is used"},
     {21, 18, normalized, "y = GroupNormalization<num_groups=2>(x, s, s)", "deprecated"},
     {19, 18, image, "y = AveragePool<kernel_shape=[2,2], dilations=[2,2]>(x)", "dilations=[2,2] needs opset 19"},
+    {9, 8, matrix, "y = Scan<num_scan_inputs=1, body=(a) => (b) { b = Neg(a) }>(x)", "has a batch axis"},
+    {11, 10, "bool[] c", "y = If<then_branch=() => (p) { p = [1] }, else_branch=() => (q) { q = [1,2] }>(c)", "the same shapes"},
     {6, 5, matrix, "y = Relu(x)", "no version of Relu older than 6"},
     // These stay opaque.
     {9, 12, matrix, "z, y = Dropout(x)", "its mask is used"},
@@ -196,4 +201,20 @@ TEST_CASE("old forms keep their old meanings") {
   CHECK(result(18, "y = GroupNormalization<num_groups=2, epsilon=0.0>(x0, x1, x2)",
                {floats({1, 4, 1}, {0, 2, 5, 3}), floats({2}, {2, 3}), floats({2}, {10, 20})}) ==
         Numbers{8, 12, 23, 17});
+}
+
+TEST_CASE("Scan at opset 8 runs once for each element of a batch") {
+  const char* scan = R"(k = f32[]{2}
+    last, y = Scan<num_scan_inputs=1, directions=[1], body=(s, e) => (t, u) { t = Add(s, e)  u = Mul(t, k) }>(_, x0, x1))";
+  CHECK(result(8, scan, {floats({2}, {0, 100}), floats({2, 2}, {1, 2, 3, 4})}) == std::vector<double>{4, 6, 208, 214});
+  const auto module = one_node(8, "f32[2] x0, f32[2,3] x1", scan);
+  CHECK(output_type(*module) == "f32[2,3]");
+  for_each_store(module->main, [](Store& store) {
+    for (const NodeId id : store.node_ids()) {
+      normalize_node(store, id);
+      CHECK_FALSE(why_inexpressible(AnyNode(store, id), 8));
+    }
+  });
+  CHECK(text(*module) ==
+        "last, y = Scan<body={t = Add(s, e); u = Mul(t, k)}, directions=[1], num_scan_inputs=1>(_, x0, x1)");
 }

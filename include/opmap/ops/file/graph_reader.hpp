@@ -224,23 +224,24 @@ class GraphReader {
         return boundary;
       }
       why = "it is sparse";
-    } else if (version != nullptr) {
-      Draft draft{.version = version, .attributes = attributes};
-      for (const ValueId input : made.inputs) draft.inputs.push_back({.value = Value(store_, input)});
-      for (const std::string& name : node.outputs) draft.outputs.push_back({!name.empty(), order.is_read(name)});
-      why = take_lifted(store_, std::move(draft), made).value_or("");
-    } else if (node.domain.empty() && !is_call) {
-      why = cat("opset ", opset, " has no such op");
     }
-    if (made.row->id == opaque_id)
-      made.op = erase_op(OpaqueOp{node.domain, node.op_type, node.overload, opset, std::move(attributes), why});
-
     if (reading_.call) {
       made.name = reading_.prefix + (node.name.empty() ? node.op_type : node.name);
     } else {
       made.origin = store_.context().history.add(
           {.name = std::string(source_name(node)), .op = qualified_name(node.domain, node.op_type)});
     }
+    if (version != nullptr && why.empty()) {
+      Draft draft{.version = version, .attributes = attributes};
+      for (const ValueId input : made.inputs) draft.inputs.push_back({.value = Value(store_, input)});
+      for (const std::string& name : node.outputs) draft.outputs.push_back({!name.empty(), order.is_read(name)});
+      why = take_lifted(store_, std::move(draft), made).value_or("");
+    } else if (version == nullptr && node.domain.empty() && !is_call) {
+      why = cat("opset ", opset, " has no such op");
+    }
+    if (made.row->id == opaque_id)
+      made.op = erase_op(OpaqueOp{node.domain, node.op_type, node.overload, opset, std::move(attributes), why});
+
     // A call's types come from its body once that is inlined. A stale hint would leave its mark on other nodes.
     const bool takes_hints = made.row->id == opaque_id && !is_call;
     const NodeId id = store_.add_node(std::move(made), before_);

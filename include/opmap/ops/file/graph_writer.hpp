@@ -71,6 +71,12 @@ class GraphWriter {
   struct Scope {
     explicit Scope(const Store& of) : store(of), names(of.value_limit()) {}
 
+    Scope(Scope& around, const AnyNode& node, std::size_t body) : Scope(*Access::data(node).bodies[body].store) {
+      outer = &around;
+      const Values values = node.captured_by(body);
+      for (std::size_t k = 0; k < values.size(); ++k) captured[store.captures()[k]] = values[k].id();
+    }
+
     const Store& store;
     Strings names;  ///< By value. Constants and captures get theirs when they are first used.
     Scope* outer = nullptr;
@@ -234,16 +240,19 @@ class GraphWriter {
     }
     for (Attribute& attribute : draft.attributes)
       written.attributes.push_back({.name = std::move(attribute.name), .value = std::move(attribute.value)});
-    write_bodies(scope, Access::data(node), written);
+    if (*draft.holder == node) {
+      write_bodies(scope, node, written);
+    } else {  // a Scan at opset 8, which also stands for the one in its body
+      Scope between(scope, node, 0);
+      write_bodies(between, *draft.holder, written);
+    }
     scope.graph.nodes.push_back(std::move(written));
   }
 
-  void write_bodies(Scope& scope, const NodeData& node, FileNode& written) {
-    for (const BodyData& body : node.bodies) {
-      Scope inner(*body.store);
-      inner.outer = &scope;
-      std::uint32_t slot = body.first_capture;
-      for (const ValueId capture : body.store->captures()) inner.captured[capture] = node.operands[slot++].value;
+  void write_bodies(Scope& scope, const AnyNode& node, FileNode& written) {
+    for (std::size_t k = 0; k < node.body_count(); ++k) {
+      const BodyData& body = Access::data(node).bodies[k];
+      Scope inner(scope, node, k);
       write_graph(inner, body.name);
       if (written.attributes.empty() || written.attributes.back().name != body.name) {
         written.attributes.push_back(

@@ -3,6 +3,7 @@
 // Gives a node that is about to be added the type of its op.
 
 #include <algorithm>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -26,6 +27,20 @@ inline void order_bodies(const Schema& schema, std::vector<NewBody>& bodies) {
     throw_invalid(schema.name, " takes no subgraph ", quote(bodies[schema.bodies.size()].name));
 }
 
+/// Turns a Scan into one over the first axis of all its inputs, whose body is the Scan that it was.
+inline void scan_over_batch(Store& store, NewNode& scan) {
+  auto element = std::make_shared<Store>(store.context(), true);
+  element->name = batch_graph_name;
+  NewNode inner{.row = scan.row, .op = scan.op, .outputs = {}, .bodies = scan.bodies, .origin = scan.origin};
+  inner.outputs.assign(scan.outputs.size(), true);
+  while (inner.inputs.size() < scan.inputs.size()) inner.inputs.push_back(element->add_input({}));
+  for (ValueId& captured : inner.bodies[0].captured) captured = element->add_capture(store.value(captured));
+  const NodeId id = element->add_node(std::move(inner));
+  for (const ValueId result : element->node(id).outputs) element->add_output({}, result);
+  scan.bodies[0].store = std::move(element);
+  scan.op = make_op(*scan.row, {{"num_scan_inputs", static_cast<std::int64_t>(scan.inputs.size())}});
+}
+
 /// Sets the op, inputs and outputs of `made` to the lifted draft's. If it cannot be lifted, changes nothing and says
 /// why.
 inline std::optional<std::string> take_lifted(Store& store, Draft draft, NewNode& made) {
@@ -43,6 +58,7 @@ inline std::optional<std::string> take_lifted(Store& store, Draft draft, NewNode
     made.inputs.push_back(input.made ? store.add_constant(std::move(input.made)) : input.value.id());
   made.outputs.clear();
   for (const Draft::Output& output : draft.outputs) made.outputs.push_back(output.present);
+  if (draft.runs_per_batch) scan_over_batch(store, made);
   return std::nullopt;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Adapters for elementwise ops, reductions, quantization and control flow.
+// Adapters for elementwise ops, reductions and quantization.
 
 #include <limits>
 
@@ -148,35 +148,5 @@ inline void drop_if_dtype_of_scale(Draft& node, std::string_view name) {
 }
 inline void lower_quantize_precision(Draft& node) { drop_if_dtype_of_scale(node, "precision"); }
 inline void lower_dequantized_dtype(Draft& node) { drop_if_dtype_of_scale(node, "output_dtype"); }
-
-inline void lower_if(Draft& node) {
-  for (std::size_t k = 0; k < node.outputs.size(); ++k) {
-    if (!node.outputs[k].present) continue;
-    const std::vector<BodyData>& branches = Access::data(*node.outputs[k].value.producer()).bodies;
-    const auto type_in = [&](const BodyData& branch) { return branch.store->value(branch.store->output(k)).type; };
-    if (provably_differ(type_in(branches[0]), type_in(branches[1]))) {
-      throw_unsupported("at this opset both branches must give the same shapes");
-    }
-  }
-}
-
-inline void refuse_batched_scan(Draft& /*node*/) { throw_unsupported("Scan at opset 8 has a batch axis"); }
-
-inline void lower_scan_axes(Draft& node) {
-  if (node.has("scan_input_axes")) {
-    Ints& axes = node.get<Ints>("scan_input_axes");
-    if (axes.size() > node.inputs.size()) throw_invalid("it has more scan_input_axes than inputs");
-    std::size_t input = node.inputs.size() - axes.size();
-    for (std::int64_t& axis : axes) count_from_front(node, axis, input++);
-  }
-  if (node.has("scan_output_axes")) {
-    Ints& axes = node.get<Ints>("scan_output_axes");
-    if (axes.size() > node.outputs.size()) throw_invalid("it has more scan_output_axes than outputs");
-    const std::size_t first = node.outputs.size() - axes.size();
-    for (std::size_t k = 0; k < axes.size(); ++k) {
-      if (axes[k] < 0) axes[k] += node.outputs[first + k].value.rank();
-    }
-  }
-}
 
 }  // namespace opmap::detail::adapt

@@ -16,6 +16,41 @@ inline void lower_count_include_pad(Draft& node) {
   if (!padded) node.drop("count_include_pad");
 }
 
+// With ceil_mode, runtimes have always left out a last window that starts beyond the input, but only from 22 on does
+// the formula that the checker uses. Where that happens, a spelling is chosen on which they agree.
+inline void lower_last_window(Draft& node) {
+  if (node.get("ceil_mode") == 0 || node.get<std::string>("auto_pad").starts_with("SAME") || !node.has_rank(0)) return;
+  const Shape shape = node.shape(0);
+  const Ints kernel = node.get<Ints>("kernel_shape");
+  const std::size_t count = kernel.size();
+  const auto list = [&](const char* name, std::size_t length, std::int64_t usual) {
+    return node.has(name) ? node.get<Ints>(name) : Ints(length, usual);
+  };
+  const Ints strides = list("strides", count, 1);
+  const Ints dilations = list("dilations", count, 1);
+  const Ints pads = list("pads", 2 * count, 0);
+  if (shape.size() != count + 2 || strides.size() != count || dilations.size() != count || pads.size() != 2 * count)
+    return;
+  Ints trimmed = pads;
+  bool drops = false;
+  bool adds = false;
+  for (std::size_t k = 0; k < count; ++k) {
+    const std::optional<std::int64_t> size = shape[k + 2].constant();
+    const auto is_sane = [](std::int64_t number) { return number >= 0 && number < std::int64_t{1} << 30; };
+    const Ints numbers{size.value_or(-1), kernel[k], strides[k] - 1, dilations[k], pads[k], pads[count + k]};
+    if (!std::all_of(numbers.begin(), numbers.end(), is_sane)) return;
+    const std::int64_t room = *size + pads[k] + pads[count + k] - ((kernel[k] - 1) * dilations[k]) - 1;
+    if (room < 0) return;
+    const std::int64_t left_over = room % strides[k];
+    if (left_over == 0) continue;
+    const bool starts_beyond = room - left_over + strides[k] >= *size + pads[k];
+    if (starts_beyond) trimmed[count + k] -= left_over;
+    (starts_beyond ? drops : adds) = true;
+  }
+  if (drops && !adds) node.drop("ceil_mode");
+  if (drops && adds && *std::min_element(trimmed.begin(), trimmed.end()) >= 0) node.set("pads", trimmed);
+}
+
 inline void drop_unread_output(Draft& node, std::size_t index, std::string_view otherwise) {
   if (node.outputs.size() <= index) return;
   if (node.outputs[index].read) throw_unsupported(otherwise);

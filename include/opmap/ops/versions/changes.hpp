@@ -6,6 +6,7 @@
 #include <array>
 #include <string_view>
 
+#include "opmap/ops/versions/adapt_control.hpp"
 #include "opmap/ops/versions/adapt_math.hpp"
 #include "opmap/ops/versions/adapt_network.hpp"
 
@@ -32,7 +33,7 @@ inline constexpr auto changes = std::to_array<Change>({
     {8, "MaxPool", nullptr, lower_max_pool_indices},
     {9, "Cast Constant Flatten Gemm Greater Less MatMul PRelu"},
     {9, "BatchNormalization", lift_spatial},
-    {9, "Scan", refuse_batched_scan, refuse_batched_scan},
+    {9, "Scan", lift_scan_batch, lower_scan_batch},
     {9, "Upsample", lift_upsample_scales, lower_upsample_scales},
     {10, "AveragePool Dropout"},
     {10, "MaxPool", nullptr, lower_dilations},
@@ -105,11 +106,12 @@ inline constexpr auto changes = std::to_array<Change>({
     {21, "GroupNormalization", lift_group_normalization, lower_group_normalization},
     {21, "QuantizeLinear", nullptr, lower_quantized_dtype},
     {22,
-     "Acos Acosh Asin Asinh Atan Atanh AveragePool Bernoulli Conv ConvTranspose Cos Cosh DeformConv Det Dropout Elu "
-     "EyeLike GRU GlobalAveragePool GlobalLpPool GlobalMaxPool GridSample HardSigmoid HardSwish InstanceNormalization "
-     "LSTM LpNormalization LpPool MaxPool MaxRoiPool MaxUnpool Mish Multinomial NegativeLogLikelihoodLoss RNN "
-     "RandomNormal RandomNormalLike RandomUniform RandomUniformLike RoiAlign Round Selu Sin Sinh Softplus Softsign Tan "
+     "Acos Acosh Asin Asinh Atan Atanh Bernoulli Conv ConvTranspose Cos Cosh DeformConv Det Dropout Elu EyeLike GRU "
+     "GlobalAveragePool GlobalLpPool GlobalMaxPool GridSample HardSigmoid HardSwish InstanceNormalization LSTM "
+     "LpNormalization LpPool MaxRoiPool MaxUnpool Mish Multinomial NegativeLogLikelihoodLoss RNN RandomNormal "
+     "RandomNormalLike RandomUniform RandomUniformLike RoiAlign Round Selu Sin Sinh Softplus Softsign Tan "
      "ThresholdedRelu"},
+    {22, "AveragePool MaxPool", nullptr, lower_last_window},
     {23,
      "Cast CastLike Constant ConstantOfShape Flatten Identity If Loop Pad Reshape Scan Shape Size Squeeze Transpose "
      "Unsqueeze"},

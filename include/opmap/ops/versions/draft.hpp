@@ -11,6 +11,9 @@
 
 namespace opmap::detail {
 
+/// The name of the body of the Scan that `Draft::runs_per_batch` asks for.
+inline constexpr std::string_view batch_graph_name = "opmap.batch";
+
 /// A standard node on its way from one version of its op to another. Adapters edit it; where they cannot, they throw
 /// an Error of kind `unsupported`.
 struct Draft {
@@ -32,7 +35,9 @@ struct Draft {
   Attributes attributes{};
   std::vector<Input> inputs{};
   std::vector<Output> outputs{};
-  const OpRow* legacy = nullptr;  ///< Set on the way up by an adapter that finds no newer form. That ends the way.
+  const OpRow* legacy = nullptr;    ///< Set on the way up by an adapter that finds no newer form. That ends the way.
+  bool runs_per_batch = false;      ///< Set on the way up: a Scan over the first axis of everything goes around it.
+  std::optional<AnyNode> holder{};  ///< On the way down: the node whose subgraphs it has.
 
   [[nodiscard]] bool has(std::string_view name) const { return find_attribute(attributes, name) != nullptr; }
 
@@ -106,7 +111,7 @@ struct Draft {
 
 /// The draft of a node as it stands, still without a version.
 inline Draft draft_of(const AnyNode& node) {
-  Draft draft{.attributes = node.attributes()};
+  Draft draft{.attributes = node.attributes(), .holder = node};
   draft.inputs.reserve(node.input_count());
   for (std::size_t k = 0; k < node.input_count(); ++k) draft.inputs.push_back({.value = node.input(k)});
   for (std::size_t k = 0; k < node.output_count(); ++k) {

@@ -103,6 +103,7 @@ inline std::optional<std::string> why_opaque_is_inexpressible(const OpaqueOp& op
 
 inline std::optional<std::string> why_inexpressible(const AnyNode& node, int opset, int depth) {
   if (const OpaqueOp* op = node.opaque()) return why_opaque_is_inexpressible(*op, opset);
+  if (opset == 8 && is_scan_within_batch(node)) return std::nullopt;  // it is judged with the Scan around it
   if (node.schema().standard_index >= 0 || is_legacy(node)) {
     try {
       lower(node, opset);
