@@ -31,7 +31,6 @@ constexpr std::array gaps{
     Gap{"adagrad.*|adam.*|(nesterov_)?momentum.*|gradient_.*|ai_onnx_ml_.*|flexattention(?!.*expanded).*",
         "the op is unknown", "opmap knows only ONNX's main domain"},
     Gap{"image_decoder_.*|regex_full_match_.*|strnorm.*", "it has no kernel", "they need codecs, RE2 and locales"},
-    Gap{"scan_sum", "opset 8", "Scan had a batch axis then, and has no adapter"},
     Gap{"identity_sequence|loop13_seq|optional_get_element_sequence|sequence_(insert|map)_.*",
         "only tensors can be passed", "evaluate takes only tensors"},
     Gap{"identity_opt|if_opt|if_seq|loop16_seq_none|split_to_sequence_.*", "is not a tensor",

@@ -46,7 +46,7 @@ TEST_CASE("new nodes are named after their source") {
   FileModel file = model(11, "(f32[2,3,4] x) => (y) { y = Softmax(x) }");
   file.graph.nodes[0].name = "scores";
   CHECK(node_names(export_model(*import_model(file), 13).graph) ==
-        Strings{"scores_Flatten", "scores", "scores_Reshape"});
+        Strings{"scores_Reshape", "scores", "scores_Reshape_1"});
 }
 
 TEST_CASE("only used constants are written, under their own names") {

@@ -163,6 +163,8 @@ TEST_CASE("calls that cannot be inlined are refused") {
   CHECK_THROWS_WITH(
       call("y = my.F(x)", {function("F", "(p) => (q) { q = my.G(p) }"), function("G", "(p) => (q) { q = my.F(p) }")}),
       ContainsSubstring("'my::F' is recursive"));
+  CHECK_THROWS_WITH(call("y = my.F(x)", {function("F", "<a=@a> (p) => (q) { q = Elu<alpha=@a>(p) }")}),
+                    ContainsSubstring("the default of an attribute refers"));
   std::vector<FileFunction> doubling{first};
   for (int k = 0; k < 40; ++k)
     doubling.push_back(function(cat('F', k + 1), cat("(p) => (q) { h = my.F", k, "(p)  q = my.F", k, "(h) }")));

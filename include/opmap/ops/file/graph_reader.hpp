@@ -38,6 +38,7 @@ class GraphReader {
   GraphReader(const Reading& reading, Store& store, GraphReader* outer = nullptr)
       : reading_(reading), store_(store), outer_(outer), depth_(outer != nullptr ? outer->depth_ + 1 : 0) {
     check_nesting(depth_);
+    is_in_default_ = outer != nullptr && outer->is_in_default_;
   }
 
   void read_graph(const FileGraph& graph) {
@@ -182,6 +183,8 @@ class GraphReader {
   /// Takes the call's attribute, or else the function's default, or else leaves the attribute out.
   void read_reference(const std::string& name, const FileAttribute& attribute, Attributes& values, NewNode& made) {
     if (!reading_.call) throw_invalid("attribute ", quote(name), " refers to that of a function, outside any function");
+    if (is_in_default_)
+      throw_invalid("the default of an attribute refers to the attribute ", quote(attribute.reference));
     const AnyNode call = *reading_.call;
     if (const AttributeValue* given = find_attribute(call.opaque()->attributes, attribute.reference))
       return values.push_back({name, *given});
@@ -195,8 +198,11 @@ class GraphReader {
     }
     if (made.bodies.size() > body_count) return;
     for (const FileAttribute& usual : reading_.function->attribute_defaults) {
-      if (usual.name == attribute.reference && usual.form != FileAttribute::Form::reference)
-        return read_attribute(name, usual, values, made);
+      if (usual.name != attribute.reference) continue;
+      is_in_default_ = true;
+      read_attribute(name, usual, values, made);
+      is_in_default_ = false;
+      return;
     }
   }
 
@@ -264,6 +270,7 @@ class GraphReader {
   Store& store_;
   GraphReader* outer_;
   int depth_;
+  bool is_in_default_ = false;
   NodeId before_ = boundary;
   std::unordered_map<std::string_view, ValueId> values_;
   std::unordered_map<std::string_view, const Type*> hints_;

@@ -87,12 +87,21 @@ inline Replacement meaning(BuilderBase& base, Node<Flattened> node) {
     return add_by_name(base, node->op, {{"axis", axis}}, {input});
   };
   if (x.has_rank()) {
-    const auto after = x.shape().begin() + (node->axis < 0 ? node->axis + x.rank() : node->axis) + 1;
-    if (std::all_of(after, x.shape().end(), [](const Dim& dim) { return dim == 1; })) return along(node->axis, x);
+    static_cast<void>(x.dim(node->axis));  // throws if there is no such axis
+    const std::int64_t axis = node->axis < 0 ? node->axis + x.rank() : node->axis;
+    const Shape tail(x.shape().begin() + axis, x.shape().end());
+    if (std::all_of(tail.begin() + 1, tail.end(), [](const Dim& dim) { return dim == 1; })) return along(axis, x);
+    // Here 0 can stand for the leading sizes, which any opset can say.
+    if (const auto sizes = static_sizes(tail); sizes && element_count(*sizes) > 0) {
+      Ints merged(static_cast<std::size_t>(axis), 0);
+      Ints restored = merged;
+      merged.push_back(static_cast<std::int64_t>(element_count(*sizes)));
+      for (const std::int64_t size : *sizes) restored.push_back(size);
+      return b(ops::Reshape{}, along(axis, b(ops::Reshape{}, x, merged)), restored);
+    }
   }
   const Value rows = along(1, b(ops::Flatten{.axis = node->axis}, x));
-  const std::optional<Ints> sizes = x.has_rank() ? static_sizes(x.shape()) : std::nullopt;
-  return b(ops::Reshape{.allowzero = 1}, rows, sizes ? b.constant(Tensor::list(*sizes)) : b(ops::Shape{}, x));
+  return b(ops::Reshape{.allowzero = 1}, rows, b(ops::Shape{}, x));
 }
 
 inline Replacement meaning(BuilderBase& base, Node<Aligned> node) {
