@@ -115,3 +115,15 @@ TEST_CASE("an unknown op passes through with its attributes, subgraphs, gaps and
   CHECK(text(file.graph) == "_, y = your.Odd<g={p = Neg(x)}, mode=a, n=[1,2]>(_, x, _)");
   CHECK(file.opsets.back().domain == "your");
 }
+
+TEST_CASE("an input's size that is an expression is written as a name") {
+  GraphBuilder<> b;
+  b.output("y", b(ops::Neg{}, b.input("x", f32, {Dim::symbol("past") + 1})));
+  CHECK(written(b).graph.inputs[0].type.shape->at(0).symbol_name() == to_string(Dim::symbol("past") + 1));
+}
+
+TEST_CASE("a new output of unknown rank is refused") {
+  GraphBuilder<> b;
+  b.output("y", b(ops::Squeeze{}, b.input("x", f32, {Dim::symbol("n")})));
+  CHECK_THROWS_WITH(written(b), ContainsSubstring("the rank of the output 'y' is unknown"));
+}

@@ -111,7 +111,8 @@ TEST_CASE("unnamed sizes are distinct, and annotations are hints for unknown ops
   const Value x = graph.inputs()[0];
   CHECK(x.dim(0) != x.dim(1));
   CHECK(graph.nodes()[0].output().shape() == x.shape());
-  CHECK(output_type(module_of(graph)) == "i32[7]");
+  const Value hinted = graph.nodes()[1].output();
+  CHECK((hinted.dtype() == i32 && hinted.rank() == 1 && !hinted.dim(0).is_constant()));
   CHECK(graph.nodes()[1].label() == "my::Odd 'b'");
   const FileGraph written = export_model(module_of(graph), {}).graph;
   REQUIRE(written.value_infos.size() == 1);

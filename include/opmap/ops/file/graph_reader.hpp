@@ -117,10 +117,11 @@ class GraphReader {
     return type;
   }
 
+  /// An empty encoded type says that the file itself declared none.
   Terminal terminal_of(const FileValueInfo& info) {
     return {.name = info.name,
             .declared = with_fresh_symbols(info.type),
-            .encoded_type = info.encoded_type,
+            .encoded_type = info.encoded_type ? info.encoded_type : std::make_shared<const std::string>(),
             .extras = info.extras};
   }
 
@@ -262,7 +263,11 @@ class GraphReader {
       define(name, results[k]);
       store_.value(results[k]).name = reading_.prefix + name;
       const auto hint = takes_hints ? hints_.find(name) : hints_.end();
-      if (hint != hints_.end()) store_.value(results[k]).type = with_fresh_symbols(*hint->second);
+      if (hint == hints_.end()) continue;
+      // Annotated sizes are often stale, and would be folded into the model.
+      Type type = *hint->second;
+      if (type.shape) type.shape->assign(type.shape->size(), Dim::unnamed(1));
+      store_.value(results[k]).type = with_fresh_symbols(std::move(type));
     }
   }
 

@@ -11,35 +11,11 @@
 #include <utility>
 #include <vector>
 
-#include "opmap/ops/file/file_model.hpp"
+#include "opmap/ops/file/declarations.hpp"
 #include "opmap/ops/file/unique_names.hpp"
 #include "opmap/ops/versions/versions.hpp"
 
 namespace opmap::detail::file {
-
-/// A type as a file can hold it.
-inline Type writable(Type type) {
-  type.contents.reset();
-  if (!type.shape) return type;
-  for (Dim& dim : *type.shape) {
-    if (!dim.is_constant() && !dim.symbol_name()) dim = Dim::unnamed(1);
-  }
-  return type;
-}
-
-/// As its author declared it, unless that is missing or false.
-inline FileValueInfo value_info(std::string name, const Terminal& terminal, const Type& actual) {
-  FileValueInfo info{std::move(name), terminal.declared, terminal.encoded_type, terminal.extras};
-  const bool lacks_dtype = info.type.dtype == DType::unknown && actual.dtype != DType::unknown;
-  if (provably_differ(info.type, actual) || lacks_dtype) {
-    info.type = actual;
-    info.encoded_type = nullptr;
-  }
-  if (!info.encoded_type && info.type.kind == Type::Kind::unknown) info.type.kind = actual.kind;
-  if (!info.encoded_type && !info.type.shape) info.type.shape = actual.shape;
-  info.type = writable(std::move(info.type));
-  return info;
-}
 
 /// Writes the main graph, or the body of one function. Names are unique across all its scopes.
 class GraphWriter {
@@ -109,6 +85,8 @@ class GraphWriter {
     }
   }
 
+  [[nodiscard]] bool is_interface(const Scope& scope) const { return scope.outer == nullptr && !is_function_; }
+
   std::string value_name(const std::string& own, const std::string& otherwise) {
     return value_names_.take(is_function_ ? "v" : own.empty() ? otherwise : own);
   }
@@ -140,6 +118,7 @@ class GraphWriter {
       const ValueData& value = store.value(store.inputs()[k]);
       const std::string& name = scope.names[store.inputs()[k]] = value_name(terminal.name, "input");
       scope.graph.inputs.push_back(value_info(name, terminal, value.type));
+      if (is_interface(scope)) name_expressions(terminal.declared, scope.graph.inputs.back().type);
       if (terminal.default_value) scope.graph.initializers.push_back({name, terminal.default_value, value.extras});
     }
   }
@@ -147,7 +126,6 @@ class GraphWriter {
   /// Returns the outputs that need an Identity.
   std::vector<std::size_t> name_outputs(Scope& scope) {
     const Store& store = scope.store;
-    const bool is_interface = scope.outer == nullptr && !is_function_;
     std::vector<std::size_t> copied;
     std::unordered_map<std::string_view, std::size_t> first_with_name;
     for (std::size_t k = 0; k < store.output_count(); ++k) {
@@ -162,15 +140,15 @@ class GraphWriter {
       const std::size_t first = first_with_name.emplace(terminal.name, k).first->second;
       const bool is_input_itself =
           value.role == ValueData::Role::input && !is_function_ &&
-          (value.name == terminal.name || (!is_interface && !identity_takes(value.type, opset_)));
+          (value.name == terminal.name || (!is_interface(scope) && !identity_takes(value.type, opset_)));
       std::string name;
-      if (is_interface && first != k && store.output(first) == id) {
+      if (is_interface(scope) && first != k && store.output(first) == id) {
         name = scope.graph.outputs[first].name;
       } else if (is_input_itself) {
         name = scope.names[id];
       } else {
         name = value_name(terminal.name, value.name.empty() ? "output" : value.name);
-        if (is_interface && !terminal.name.empty() && name != terminal.name)
+        if (is_interface(scope) && !terminal.name.empty() && name != terminal.name)
           throw_invalid("the output ", quote(terminal.name), " has the name of another input or output");
         if (value.role == ValueData::Role::result && scope.names[id].empty())
           scope.names[id] = name;
@@ -178,6 +156,7 @@ class GraphWriter {
           copied.push_back(k);
       }
       scope.graph.outputs.push_back(value_info(std::move(name), terminal, value.type));
+      if (is_interface(scope)) require_declaration(terminal, scope.graph.outputs.back());
     }
     return copied;
   }
