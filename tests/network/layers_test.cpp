@@ -84,6 +84,7 @@ TEST_CASE("attention") {
   gives(ops::Attention{.is_causal = 1}, {q, k, v}, all({1, 1, 1, 1}, 2));
   gives(ops::Attention{}, {q, k, v, tensor({1, 2}, {0, 1}, boolean)}, all({1, 1, 1, 1}, 4));
   gives(ops::Attention{}, {q, k, v, all({1, 2}, -inf)}, all({1, 1, 1, 1}, not_a_number));
+  runs_but_never_folds(ops::Attention{}, {q, k, v, all({1, 2}, 0, boolean)}, all({1, 1, 1, 1}, not_a_number));
   gives(ops::Attention{}, {q, k, v, all({1, 2}, -1e9)}, all({1, 1, 1, 1}, 3));
   gives(ops::Attention{}, {all({1, 1, 0, 1}, 0), k, v}, all({1, 1, 0, 1}, 0));
   // The query sees the past and itself.

@@ -55,6 +55,17 @@ Tensor run(const Op& op, const Tensors& inputs) {
   return run_all(op, inputs, 0)[0];
 }
 
+/// Computes the node as constant folding does.
+template <class Op>
+Tensor fold(const Op& op, const Tensors& inputs) {
+  GraphBuilder<> b;
+  Values operands;
+  for (const Tensor& input : inputs) operands.push_back(input ? b.constant(input) : none);
+  b.output("y", b(op, operands));
+  const Graph<> graph = b.finish();
+  return detail::evaluate_constant_node(graph.nodes().at(0), {})[0];
+}
+
 /// Empty if they agree to within float's rounding, NaN with NaN.
 inline std::string difference(const Tensor& got, const Tensor& want) {
   if (got.dtype() != want.dtype() || got.shape() != want.shape()) return detail::cat("got ", got.dtype(), got.shape());
@@ -83,6 +94,12 @@ template <class Op>
 void refuses(const Op& op, const Tensors& inputs, const std::string& words) {
   INFO(std::string(Op::schema.name));
   CHECK_THROWS_WITH(run(op, inputs), ContainsSubstring(words));
+}
+
+template <class Op>
+void runs_but_never_folds(const Op& op, const Tensors& inputs, const Tensor& want) {
+  gives(op, inputs, want);
+  CHECK_THROWS_WITH(fold(op, inputs), ContainsSubstring("runtimes differ"));
 }
 
 }  // namespace opmap::test

@@ -155,6 +155,16 @@ TEST_CASE("Resize") {
   refuses(ops::Resize{}, {all({0}, 0), gap, gap, Tensor::list({1})}, "an empty axis");
 }
 
+TEST_CASE("what runtimes resize or pool differently is not folded") {
+  const Tensor x = tensor({3}, {0, 3, 6}), gap;
+  const ops::Resize corners{.mode = "linear", .coordinate_transformation_mode = "align_corners"};
+  check_same(fold(corners, {x, gap, gap, Tensor::list({2})}), tensor({2}, {0, 6}));
+  runs_but_never_folds(corners, {x, gap, all({1}, 0.75)}, tensor({2}, {0, 4.8}));
+  runs_but_never_folds(ops::Resize{.mode = "linear"}, {x, gap, all({1}, 1.25)}, tensor({3}, {0, 2.1, 4.5}));
+  runs_but_never_folds(ops::MaxPool{.auto_pad = "SAME_UPPER", .kernel_shape = {2}, .dilations = Ints{2}},
+                       {x.reshaped({1, 1, 3})}, tensor({1, 1, 3}, {3, 6, 3}));
+}
+
 TEST_CASE("grids and regions") {
   const Tensor x = tensor({1, 1, 2, 2}, {1, 2, 3, 4}), far = tensor({1, 1, 3, 2}, {inf, -1, -1e30, 1, not_a_number, 0});
   gives(ops::GridSample{}, {x, far}, tensor({1, 1, 1, 3}, {0, 0, not_a_number}));

@@ -113,6 +113,9 @@ inline void attention(const ops::Attention& op, KernelCall& call) {
   hide_keys(call, scores, op.is_causal != 0, call.has_input(4) ? call.input(4).shape()[2] : 0);
   finish_stage(2);
   take_softmax(scores, 3);
+  if (std::ranges::any_of(scores.values, [](double score) { return std::isnan(score); })) {
+    never_fold(call, "a query for which every key is masked");
+  }
   finish_stage(3);
   for (Index head = 0; head < heads; ++head) {
     add_product({queries, keys, width}, scores.from(head * queries * keys), v.from(head / group * keys * width),

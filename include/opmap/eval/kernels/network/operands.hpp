@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/eval/evaluator.hpp"
 #include "opmap/eval/kernels/support/broadcast.hpp"
 #include "opmap/eval/kernels/support/carriers.hpp"
 #include "opmap/graph/kernel.hpp"
@@ -129,6 +130,11 @@ inline Index bounded(std::string_view name, Index value, Index least = 1) {
   if (value < least) throw_invalid(name, " must be at least ", least, ", not ", value);
   if (value > std::numeric_limits<std::int32_t>::max()) throw_unsupported(name, " is too large: ", value);
   return value;
+}
+
+/// A run goes on, by ONNX's definition; but a stored result would change what the model gives in ONNX Runtime.
+inline void never_fold(const KernelCall& call, std::string_view what) {
+  if (call.evaluator().is_folding()) throw_unsupported("runtimes differ on ", what);
 }
 
 /// The enumerator whose position `text` has among `names`.

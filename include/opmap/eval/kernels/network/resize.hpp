@@ -78,6 +78,9 @@ class Resizer {
     call_->reserve(dtype == DType::string ? f64 : dtype, shape);
     if (volume(shape) == 0) return kernels::filled(dtype, shape);
     std::erase_if(axes, [](const ResizedAxis& axis) { return axis.scale == 1 && axis.start == 0 && axis.end == 1; });
+    for (const ResizedAxis& axis : axes) {
+      if (is_disputed(axis, dtype)) never_fold(*call_, cat("how to resize axis ", axis.axis));
+    }
     // Shrinking first keeps every step within the size of the input or the result.
     std::partition(axes.begin(), axes.end(), [](const ResizedAxis& axis) { return axis.output < axis.input; });
     if (mode_ == Interpolation::nearest || axes.empty()) {
@@ -92,6 +95,14 @@ class Resizer {
  private:
   enum class Transform : std::uint8_t { half_pixel, symmetric, pytorch, corners, asymmetric, tensorflow, crop };
   enum class Rounding : std::uint8_t { prefer_floor, prefer_ceil, floor, ceil };
+
+  /// ONNX Runtime copies an axis that keeps its size, aligns corners with the rounded length, truncates
+  /// interpolated integers, and breaks the symmetric mode's ties by other arithmetic.
+  [[nodiscard]] bool is_disputed(const ResizedAxis& axis, DType dtype) const {
+    return axis.output == axis.input ||
+           (transform_ == Transform::corners && axis.length != static_cast<double>(axis.output)) ||
+           (mode_ == Interpolation::nearest ? transform_ == Transform::symmetric : !is_float(dtype));
+  }
 
   /// The input coordinate of an output position.
   template <class Real>
