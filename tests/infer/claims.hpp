@@ -29,6 +29,7 @@ class Claims {
   bool fits(const std::vector<Dim>& dims, const Ints& values) {
     bool all = dims.size() == values.size();
     for (std::size_t k = 0; all && k < dims.size(); ++k) {
+      if (dims[k].is_unknown()) continue;
       const Dim value = substitute(dims[k], bindings_);
       if (symbols_in(value) == std::vector{value}) bindings_.emplace_back(value, values[k]);
       all = !value.is_unknown() && !provably_differ(value, values[k]);

@@ -9,12 +9,10 @@ using detail::cat;
 
 namespace {
 
-using Step = std::function<Values(Builder<AnyOp>& b, const Values& carried)>;
-
-const Dim n = Dim::symbol("n");
+using LoopStep = std::function<Values(Builder<AnyOp>& b, const Values& carried)>;
 
 /// A Loop whose body gives the carried values and then `stacked` more.
-Values loop(Builder<AnyOp>& b, Value trips, const Values& initial, const Step& step, std::size_t stacked = 0) {
+Values loop(Builder<AnyOp>& b, Value trips, const Values& initial, const LoopStep& step, std::size_t stacked = 0) {
   std::vector<Type> inputs{Type(i64, {}), Type(boolean, {})};
   for (const Value value : initial) inputs.push_back(value.type());
   const Body body = b.body(inputs, [&](Builder<AnyOp>& inner, const Values& in) {
@@ -28,6 +26,7 @@ Values loop(Builder<AnyOp>& b, Value trips, const Values& initial, const Step& s
 bool is_unnamed(const Dim& dim) { return dim.newest_unnamed() != 0; }
 
 struct Fixture {
+  Dim n = Dim::symbol("n");
   GraphBuilder<> b;
   Value x = b.input("x", f32, {n, 3});
   Value rows = b(ops::Gather{}, b(ops::Shape{}, x), 0);
@@ -88,7 +87,7 @@ TEST_CASE_METHOD(Fixture, "a change that moves slowly through many carried value
 
 TEST_CASE_METHOD(Fixture, "deeply nested loops are typed in few passes") {
   int depth = 0;
-  const Step nest = [&](Builder<AnyOp>& inner, const Values& in) {
+  const LoopStep nest = [&](Builder<AnyOp>& inner, const Values& in) {
     return ++depth == 24 ? Values{inner(ops::Concat{.axis = 0}, in[0], in[0])} : loop(inner, rows, in, nest);
   };
   const Value result = loop(b, rows, {x}, nest)[0];

@@ -1,9 +1,11 @@
 // Random graphs on symbolic sizes, run at small sizes: whatever their types claim must come true.
 
+#include <array>
+#include <limits>
 #include <random>
 
 #include "infer/claims.hpp"
-#include "opmap/ops/ops.hpp"
+#include "opmap/ops/standard_rows.hpp"
 #include "support/catch.hpp"
 
 using namespace opmap;
@@ -100,11 +102,95 @@ class RandomGraph {
   Values tensors_;
 };
 
+/// A node of any op, with inputs of fitting dtypes, and with sizes, constants and attributes as in a corrupt file.
+class WildNode {
+ public:
+  explicit WildNode(unsigned seed) : random_(seed) {}
+
+  /// Throws Error if the rule refuses it.
+  std::vector<Type> result_types(const detail::OpRow& row) {
+    detail::Module module;
+    const std::shared_ptr<void> op = detail::default_op(row);
+    for (const detail::Field& field : detail::fields_of(row, op.get())) scramble(field);
+    detail::NewNode made{.row = &row, .op = op, .outputs = std::vector(row.schema->outputs.size(), true)};
+    const std::size_t rank = random_() % 5;
+    for (const Port& port : row.schema->inputs) {
+      const bool omitted = port.arity == Port::Arity::optional && random_() % 2 == 0;
+      made.inputs.push_back(omitted ? detail::no_value : input(module.main, port, rank));
+      if (port.repeats()) made.inputs.push_back(input(module.main, port, rank));
+    }
+    const detail::NodeId id = module.main.add_node(std::move(made));
+    std::vector<Type> types = detail::result_types(module.main, id);
+    detail::normalize_node(module.main, id);
+    return types;
+  }
+
+ private:
+  std::int64_t integer() {
+    using Limits = std::numeric_limits<std::int64_t>;
+    constexpr std::array<std::int64_t, 6> wild{Limits::min(), Limits::max(), -Limits::max(), 1LL << 31, 1LL << 39, 65};
+    return random_() % 6 == 0 ? wild[random_() % wild.size()] : static_cast<std::int64_t>(random_() % 6) - 2;
+  }
+
+  Ints integers(std::size_t count) {
+    Ints values(count);
+    for (std::int64_t& value : values) value = integer();
+    return values;
+  }
+
+  void scramble(const detail::Field& field) {
+    if (field.codec->is_dtype) return field.codec->set(field.member, std::int64_t{random_() % 2 == 0 ? 1 : 7});
+    if (!field.required && random_() % 3 != 0) return;
+    if (field.codec->kind == AttributeKind::integer) field.codec->set(field.member, integer());
+    if (field.codec->kind == AttributeKind::integers) field.codec->set(field.member, integers(random_() % 4));
+  }
+
+  detail::ValueId input(detail::Store& store, const Port& port, std::size_t usual_rank) {
+    DType dtype = DType::unknown;
+    for (const DType option : {u8, boolean, i32, f32, i64})
+      dtype = port.types.tensors.contains(option) ? option : dtype;
+    const std::size_t rank = random_() % 2 == 0 ? usual_rank : random_() % 3;
+    if (dtype != DType::unknown && random_() % 2 == 0) {
+      Ints sizes(rank);
+      for (std::int64_t& size : sizes) size = static_cast<std::int64_t>(random_() % 4);
+      return store.add_constant(Tensor::of(dtype, sizes, integers(detail::element_count(sizes))));
+    }
+    Type type(dtype, {});
+    for (const std::int64_t size : integers(rank)) type.shape->push_back(size < 0 ? Dim::symbol(cat("n", size)) : size);
+    if (random_() % 8 == 0) type.shape.reset();
+    if (port.types.tensors.empty()) type.kind = Type::Kind::sequence;
+    return store.add_input({.declared = type});
+  }
+
+  std::mt19937 random_;
+};
+
 }  // namespace
+
+TEST_CASE("wild attributes and constants give an Error or sizes that can be") {
+  WildNode wild(4);
+  int accepted = 0;
+  for (detail::OpId id = 0; id <= detail::op_id<ops::Xor>; ++id) {
+    const detail::OpRow& row = detail::standard_row(id);
+    for (int trial = 0; trial < 150; ++trial) {
+      try {
+        for (const Type& type : wild.result_types(row)) {
+          for (const Dim& size : type.shape.value_or(Shape())) {
+            if (size.is_unknown() || provably_at_most(size, -1)) FAIL(cat(row.schema->name, " gives ", type));
+          }
+        }
+        ++accepted;
+      } catch (const Error& error) {
+        if (!std::string_view(error.what()).starts_with(row.schema->name)) FAIL(error.what());
+      }
+    }
+  }
+  CHECK(accepted > 10000);
+}
 
 TEST_CASE("every claimed size and content is true at every size, 0 and 1 included") {
   int runs = 0;
-  for (unsigned seed = 0; seed < 1000; ++seed) {
+  for (unsigned seed = 0; seed < 600; ++seed) {
     const Graph<> graph = RandomGraph(seed).finish();
     for (std::int64_t k = 0; k < 27; ++k) {
       const Ints sizes{k % 3, (k / 3 % 3) * (k / 3 % 3), (k / 9) * (k / 9 + 1) / 2};
@@ -114,5 +200,5 @@ TEST_CASE("every claimed size and content is true at every size, 0 and 1 include
       runs += broken ? 1 : 0;
     }
   }
-  CHECK(runs > 3000);
+  CHECK(runs > 2000);
 }

@@ -68,7 +68,7 @@ class Dim {
   static Dim unnamed(std::int64_t number) { return detail::dim_algebra::leaf(Kind::unnamed, {}, number); }
 
   /// What arithmetic gives where it overflows, is undefined or grows too long, and whenever an operand is unknown.
-  /// In the results of a shape rule it becomes a fresh symbol.
+  /// It equals only its copies. As a size in the results of a shape rule, it becomes a fresh symbol.
   static Dim unknown() { return detail::dim_algebra::leaf(Kind::unknown, {}, unknown_number); }
 
   [[nodiscard]] bool is_constant() const { return !expression_; }

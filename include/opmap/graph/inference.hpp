@@ -92,16 +92,15 @@ class Inference : public detail::InputTypes {
     if (binds_every_run()) symbols().demand_at_least(size, least);
   }
 
-  /// Ends the rule: gives every unknown Dim in the outputs a symbol of its own.
+  /// Ends the rule: gives every unknown size in the outputs a symbol of its own. An unknown element may be negative,
+  /// so it stays unknown, and only ceases to equal its copies.
   void finish() {
     for (Type& type : *outputs_) {
       for (std::size_t k = 0; type.shape && k < type.shape->size(); ++k) {
         if ((*type.shape)[k].is_unknown()) (*type.shape)[k] = fresh();
       }
       for (std::size_t k = 0; type.contents && k < type.contents->size(); ++k) {
-        if (!(*type.contents)[k].is_unknown()) continue;
-        const Dim above_zero = fresh();  // an element, unlike a symbol, may be negative
-        (*type.contents)[k] = above_zero - fresh();
+        if ((*type.contents)[k].is_unknown()) (*type.contents)[k] = Dim::unknown();
       }
     }
   }

@@ -10,6 +10,7 @@
 #include <onnx/shape_inference/implementation.h>
 
 #include "infer/claims.hpp"
+#include "opmap/graph/infer_types.hpp"
 #include "opmap/onnx/files.hpp"
 #include "opmap/ops/file/bind.hpp"
 #include "opmap/ops/file/import.hpp"
@@ -155,8 +156,28 @@ TEST_CASE("symbolic types hold at other sizes") {
   CHECK(runs > 5000);
 }
 
+TEST_CASE("normal spellings compute the same") {
+  int compared = 0;
+  for_each_case([&](Case test) {
+    test.make_integers_constant();
+    const Graph<> graph = test.graph();
+    if (!std::ranges::all_of(test.file.graph.outputs, is_tensor) ||
+        !std::ranges::all_of(graph.nodes(), &opmap::detail::can_evaluate)) {
+      return;
+    }
+    const auto module = opmap::detail::take_module(graph);
+    for (const auto& node : graph.nodes()) opmap::detail::normalize_node(module->main, node.id());
+    opmap::detail::infer_types(module->main);
+    CHECK(opmap::evaluate(Graph<>(module), test.inputs) == opmap::evaluate(graph, test.inputs));
+    ++compared;
+  });
+  CHECK(compared > 1000);
+}
+
 TEST_CASE("the rules know every rank and size that libonnx infers") {
   for_each_case([](const Case& test) {
+    // There libonnx repeats a size that the body declares, and that is wrong from the sixth iteration on.
+    if (test.folder.filename() == "test_loop11") return;
     onnx::ModelProto model;
     std::ifstream file(test.folder / "model.onnx", std::ios::binary);
     REQUIRE(model.ParseFromIstream(&file));

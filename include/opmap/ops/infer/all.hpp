@@ -43,6 +43,13 @@ struct Spellings<Op> {
   static void normalize(Op& op, Normalization& node) { shape_rules::normalize(op, node); }
 };
 
+inline void refuse_huge_ranks(const Inference& node) {
+  for (std::size_t k = 0; k < node.input_count(); ++k) {
+    if (!node.has_input(k) || !node.input(k).shape || node.shape(k).size() <= max_rank) continue;
+    throw_unsupported("the rank ", node.shape(k).size(), " is above ", max_rank);
+  }
+}
+
 inline void forget_huge_ranks(Inference& node) {
   for (std::size_t k = 0; k < node.output_count(); ++k) {
     Type& type = node.output(k);
@@ -55,6 +62,7 @@ inline void forget_huge_ranks(Inference& node) {
 template <StandardOperator Op>
 struct Infer<Op> : detail::shape_rules::Spellings<Op> {
   static void apply(const Op& op, Inference& node) {
+    detail::shape_rules::refuse_huge_ranks(node);
     detail::shape_rules::infer(op, node);
     detail::shape_rules::forget_huge_ranks(node);
   }

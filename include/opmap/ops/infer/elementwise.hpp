@@ -2,6 +2,8 @@
 
 // Ops that work element by element, and the arithmetic that they do on symbolic contents.
 
+#include <cmath>
+
 #include "opmap/ops/infer/contents.hpp"
 
 namespace opmap::detail::shape_rules {
@@ -105,11 +107,23 @@ inline void infer(const ops::Clip&, Inference& node) {
   set_contents(node, std::move(elements));
 }
 
+/// Exporters write a Range's bounds as floats and cast them.
+inline std::optional<Dims> whole_floats(const Tensor* tensor) {
+  if (tensor == nullptr || !is_float(tensor->dtype()) || tensor->size() > max_contents) return std::nullopt;
+  Dims elements;
+  for (const double value : tensor->to_vector()) {
+    const bool whole = value == std::trunc(value) && std::fabs(value) < 0x1p62;
+    elements.push_back(whole ? static_cast<std::int64_t>(value) : Dim::unknown());
+  }
+  return elements;
+}
+
 inline void infer_cast(Inference& node, DType to, std::string_view round_mode) {
   require_choice("round_mode", round_mode, {"up", "down", "nearest"});
   node.output().dtype = to;
   node.output().shape = node.shape(0);
   std::optional<Dims> elements = node.contents(0);
+  if (!elements && has_contents(to)) elements = whole_floats(node.constant(0));
   if (elements && to == boolean && node.input(0).dtype != boolean) {
     for (Dim& element : *elements) element = is_unequal(node.symbols(), element, 0);
   }

@@ -10,8 +10,9 @@ concept Pool = OneOf<Op, ops::MaxPool, ops::AveragePool, ops::LpPool>;
 /// Follows the runtimes where they differ from the written formulas.
 inline Dim pooled_size(const Symbols& symbols, const Window& window, std::size_t axis, const Dim& size,
                        const Dim& kernel) {
-  Dim whole = window.count(axis, size, kernel);
-  if (window.pads_to_same()) return whole;
+  const Dim whole = window.count(axis, size, kernel);
+  // ONNX Runtime leaves dilations out when it works out the padding, and so gives fewer windows.
+  if (window.pads_to_same()) return window.dilations[axis] == 1 ? whole : Dim::unknown();
   const std::int64_t stride = window.strides[axis];
   const Dim slack = window.slack(axis, size, kernel);
   if (!window.ceil_mode) {
@@ -50,7 +51,6 @@ void infer(const Op& op, Inference& node) {
 }
 
 inline std::optional<Ints> explicit_pool_pads(const Window& window, const Dims& image, const Ints& kernel) {
-  // ONNX Runtime leaves dilations out when it works out a pool's padding.
   if (window.pads_to_same() && window.dilations != Ints(image.size(), 1)) return std::nullopt;
   return explicit_pads(window, image, kernel.empty() ? unknown_dims(image.size()) : Dims(kernel.begin(), kernel.end()));
 }

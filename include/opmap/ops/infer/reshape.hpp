@@ -59,7 +59,7 @@ inline void infer(const ops::Reshape& op, Inference& node) {
     const Dim& element = (*target)[axis];
     if (axis == open) continue;
     node.require_at_least(element, has_open ? 0 : -1, "a target size");
-    if (!symbols.at_most(0, element) && (!has_open || element.newest_unnamed() != 0)) {
+    if (!symbols.at_most(0, element) && (!has_open || element.is_unknown())) {
       doubtful.push_back(axis);
     } else if (const auto size = op.allowzero != 0 ? element : plain_size(node, element, axis)) {
       shape[axis] = *size;
