@@ -31,7 +31,7 @@ namespace {
 struct Case {
   fs::path folder;
   FileModel file;
-  std::vector<Tensor> inputs;  ///< Absent where the model has a default.
+  std::vector<Tensor> inputs;
 
   [[nodiscard]] Tensor stored(const char* side, std::size_t index) const {
     return opmap::detail::read_tensor_file(folder / "test_data_set_0" / cat(side, "_", index, ".pb")).tensor;
@@ -59,7 +59,6 @@ struct Case {
   /// Equal sizes share a symbol.
   void make_sizes_symbolic() {
     for (std::size_t k = 0; k < inputs.size(); ++k) {
-      if (!inputs[k]) continue;
       opmap::Shape& shape = file.graph.inputs[k].type.shape.emplace();
       for (const std::int64_t size : inputs[k].shape()) shape.push_back(Dim::symbol(cat("was", size)));
     }
@@ -82,11 +81,10 @@ void for_each_case(const std::function<void(Case)>& visit) {
       return std::ranges::none_of(graph.nodes(), [](const auto& node) { return node.opaque() != nullptr; });
     };
     if (!nodes_have_rules(test.graph()) || !std::ranges::all_of(test.file.graph.inputs, is_tensor)) continue;
-    for (std::size_t stored = 0; const auto& input : test.file.graph.inputs) {
-      const auto is_default = [&](const auto& initializer) { return initializer.name == input.name; };
-      const bool has_default = std::ranges::any_of(test.file.graph.initializers, is_default);
-      test.inputs.push_back(has_default ? Tensor() : test.stored("input", stored++));
+    for (const auto& weight : test.file.graph.initializers) {
+      std::erase_if(test.file.graph.inputs, [&](const auto& input) { return input.name == weight.name; });
     }
+    for (std::size_t k = 0; k < test.file.graph.inputs.size(); ++k) test.inputs.push_back(test.stored("input", k));
     visit(std::move(test));
   }
 }
@@ -95,7 +93,7 @@ void check_stored_outputs(const Case& test) {
   const Graph<> graph = test.graph();
   opmap::tests::Claims claims;
   for (std::size_t k = 0; k < test.inputs.size(); ++k) {
-    if (test.inputs[k]) claims.check("an input", test.file.graph.inputs[k].type, test.inputs[k]);
+    claims.check("an input", test.file.graph.inputs[k].type, test.inputs[k]);
   }
   for (std::size_t k = 0; k < graph.outputs().size(); ++k) {
     if (!is_tensor(test.file.graph.outputs[k])) continue;
@@ -161,7 +159,11 @@ TEST_CASE("normal spellings compute the same") {
   for_each_case([&](Case test) {
     test.make_integers_constant();
     const Graph<> graph = test.graph();
-    if (!std::ranges::all_of(test.file.graph.outputs, is_tensor) ||
+    const auto has_spellings = [](const opmap::AnyNode& node) {
+      return opmap::detail::Access::data(node).row->normalize != nullptr;
+    };
+    if (std::ranges::none_of(graph.nodes(), has_spellings) ||
+        !std::ranges::all_of(test.file.graph.outputs, is_tensor) ||
         !std::ranges::all_of(graph.nodes(), &opmap::detail::can_evaluate)) {
       return;
     }
@@ -171,7 +173,7 @@ TEST_CASE("normal spellings compute the same") {
     CHECK(opmap::evaluate(Graph<>(module), test.inputs) == opmap::evaluate(graph, test.inputs));
     ++compared;
   });
-  CHECK(compared > 1000);
+  CHECK(compared > 500);
 }
 
 TEST_CASE("the rules know every rank and size that libonnx infers") {
