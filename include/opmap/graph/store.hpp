@@ -95,11 +95,6 @@ class Store {
     }
   }
 
-  void clear_outputs() {
-    release_operands(boundary);
-    output_terminals.clear();
-  }
-
   /// Adds a node ahead of `before`, or last. Its results have no types yet. Trailing gaps among inputs are dropped.
   NodeId add_node(NewNode made, NodeId before = boundary) {
     const NodeId id = node_limit();
@@ -132,14 +127,7 @@ class Store {
     if (from == to) return;
     for (const Use use : std::exchange(values_[from].uses, {}))
       nodes_[use.node].operands[use.slot] = join_uses(to, use);
-    values_[from].replaced_by = to;
     if (values_[to].name.empty()) values_[to].name = values_[from].name;
-  }
-
-  /// The value that stands for `id` now.
-  [[nodiscard]] ValueId current(ValueId id) const {
-    while (id != no_value && values_[id].replaced_by != no_value) id = values_[id].replaced_by;
-    return id;
   }
 
   /// Its results must have no uses left.

@@ -43,7 +43,6 @@ struct ValueData {
   Tensor constant{};  ///< Set for a constant, and for the capture of one.
   NodeId producer = boundary;
   std::vector<Use> uses{};
-  ValueId replaced_by = no_value;
   Extras extras{};
 };
 
