@@ -13,6 +13,7 @@
 #include <catch2/catch.hpp>
 
 namespace Catch::Matchers {
+using Impl::MatcherBase;
 inline StdString::ContainsMatcher ContainsSubstring(const std::string& text) { return Contains(text); }
 }  // namespace Catch::Matchers
 #endif
