@@ -38,8 +38,12 @@ class Pool:
         return literal([self.starts[tuple(rows)], len(rows)])
 
 
+def type_name(attribute: Attribute) -> str:
+    return str(attribute.type).removeprefix("AttrType.")
+
+
 def attribute_row(attribute: Attribute) -> str:
-    start = f'"{attribute.name}", AttributeKind::{KINDS[attribute.type.name]}'
+    start = f'"{attribute.name}", AttributeKind::{KINDS[type_name(attribute)]}'
     if not attribute.default_value.type:
         return f"{{{start}, Presence::{'required' if attribute.required else 'optional'}}}"
     default = helper.get_attribute_value(attribute.default_value)
@@ -57,7 +61,7 @@ def op_history() -> str:
     ports, attributes = Pool(), Pool()
 
     def version_row(index: int, schema: defs.OpSchema) -> str:
-        plain = [a for _, a in sorted(schema.attributes.items()) if a.type.name != "GRAPH"]
+        plain = [a for _, a in sorted(schema.attributes.items()) if type_name(a) != "GRAPH"]
         runs = [ports.run([port(p) for p in side]) for side in (schema.inputs, schema.outputs)]
         runs.append(attributes.run([attribute_row(a) for a in plain]))
         facts = f'"{schema.name}", {index}, {schema.since_version}, {schema.min_input}'

@@ -25,6 +25,14 @@ std::vector<OpSchema> registered() {
   return schemas;
 }
 
+int library_opset() { return OpSchemaRegistry::DomainToVersionRange::Instance().Map().at("").second; }
+
+/// ONNX corrected the types of these after release 1.12, without a new version.
+bool has_outdated_types(const OpSchema& schema) {
+  const std::string version = cat(schema.Name(), ' ', schema.SinceVersion());
+  return library_opset() < ops::newest_opset && (version == "Erf 13" || version == "GridSample 16");
+}
+
 TypeSet type_set_of(const OpSchema::FormalParameter& parameter) {
   std::set<std::string> allowed;
   for (const std::string* type : parameter.GetTypes()) allowed.insert(*type);
@@ -40,7 +48,8 @@ TypeSet type_set_of(const OpSchema::FormalParameter& parameter) {
   return {within("", ""), within("seq(", ")"), within("optional(", ")"), within("optional(seq(", "))")};
 }
 
-void check_ports(std::span<const Port> ports, const std::vector<OpSchema::FormalParameter>& parameters) {
+void check_ports(std::span<const Port> ports, const std::vector<OpSchema::FormalParameter>& parameters,
+                 const OpSchema& schema) {
   REQUIRE(ports.size() == parameters.size());
   for (std::size_t k = 0; k < ports.size(); ++k) {
     const OpSchema::FormalParameter& parameter = parameters[k];
@@ -49,6 +58,7 @@ void check_ports(std::span<const Port> ports, const std::vector<OpSchema::Formal
     CHECK((ports[k].arity == Port::Arity::optional) == (parameter.GetOption() == OpSchema::Optional));
     CHECK(ports[k].repeats() == (parameter.GetOption() == OpSchema::Variadic));
     if (ports[k].repeats()) CHECK((ports[k].arity == Port::Arity::variadic) == parameter.GetIsHomogeneous());
+    if (has_outdated_types(schema)) continue;
     const std::string& variable = parameter.GetTypeStr();
     CHECK(ports[k].type_variable == (variable.find('(') == std::string::npos ? variable : ""));
     CHECK((ports[k].types == type_set_of(parameter)));
@@ -104,8 +114,8 @@ TEST_CASE("every version in ONNX's history is in the table, with an entry among 
     REQUIRE((version != nullptr && version->since == schema.SinceVersion()));
     if (version != &versions.front() && version->since > 6) CHECK(adapt::change_that_made(*version) != nullptr);
     CHECK(version->deprecated == schema.Deprecated());
-    check_ports(inputs_of(*version), schema.inputs());
-    check_ports(outputs_of(*version), schema.outputs());
+    check_ports(inputs_of(*version), schema.inputs(), schema);
+    check_ports(outputs_of(*version), schema.outputs(), schema);
     Described described = bodies_of(*standard_row(version->op_index).schema);
     for (const VersionAttribute& attribute : attributes_of(*version))
       described[attribute.name] =
@@ -115,7 +125,6 @@ TEST_CASE("every version in ONNX's history is in the table, with an entry among 
 }
 
 TEST_CASE("each op's struct is its newest schema") {
-  const int library_opset = OpSchemaRegistry::DomainToVersionRange::Instance().Map().at("").second;
   std::map<std::string, std::set<int>> versions;
   for (const OpSchema& schema : registered()) {
     INFO(schema.Name());
@@ -123,8 +132,8 @@ TEST_CASE("each op's struct is its newest schema") {
     const OpRow* row = find_standard_row(schema.Name());
     REQUIRE(row != nullptr);
     if (schema.SinceVersion() != row->schema->versions.back()) continue;
-    check_ports(row->schema->inputs, schema.inputs());
-    check_ports(row->schema->outputs, schema.outputs());
+    check_ports(row->schema->inputs, schema.inputs(), schema);
+    check_ports(row->schema->outputs, schema.outputs(), schema);
     Described described = bodies_of(*row->schema);
     const OpPointer op = default_op(*row);
     for (const Field& field : fields_of(*row, op.get()))
@@ -135,7 +144,7 @@ TEST_CASE("each op's struct is its newest schema") {
     const Schema& schema = *standard_row(index).schema;
     INFO(schema.name);
     std::set<int> own(schema.versions.begin(), schema.versions.end());
-    std::erase_if(own, [&](int version) { return version > library_opset; });
+    std::erase_if(own, [&](int version) { return version > library_opset(); });
     CHECK(own == versions[std::string(schema.name)]);
   }
 }
