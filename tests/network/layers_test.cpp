@@ -3,8 +3,6 @@
 namespace opmap::test {
 namespace {
 
-const Tensor gap;
-
 TEST_CASE("normalizations") {
   const Tensor ones = all({2}, 1), zeros = all({2}, 0);
   // The mean of the squares minus the square of the mean would lose this variance in float.

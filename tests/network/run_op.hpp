@@ -19,6 +19,9 @@ using Tensors = std::vector<Tensor>;
 inline constexpr double inf = std::numeric_limits<double>::infinity();
 inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
+/// An omitted input.
+inline const Tensor gap;
+
 inline Tensor tensor(const Ints& shape, const Numbers& values, DType dtype = f32) {
   return Tensor::of(dtype, shape, values);
 }

@@ -134,7 +134,7 @@ TEST_CASE("pools at the edges") {
 }
 
 TEST_CASE("Resize") {
-  const Tensor x = tensor({2}, {10, 20}), gap;
+  const Tensor x = tensor({2}, {10, 20});
   gives(ops::Resize{}, {all({10}, 1), gap, tensor({1}, {0.7})}, all({7}, 1));
   gives(ops::Resize{.mode = "linear"}, {tensor({2}, {0, 255}, u8), gap, gap, Tensor::list({4})},
         tensor({4}, {0, 64, 191, 255}, u8));
@@ -156,7 +156,7 @@ TEST_CASE("Resize") {
 }
 
 TEST_CASE("what runtimes resize or pool differently is not folded") {
-  const Tensor x = tensor({3}, {0, 3, 6}), gap;
+  const Tensor x = tensor({3}, {0, 3, 6});
   const ops::Resize corners{.mode = "linear", .coordinate_transformation_mode = "align_corners"};
   check_same(fold(corners, {x, gap, gap, Tensor::list({2})}), tensor({2}, {0, 6}));
   runs_but_never_folds(corners, {x, gap, all({1}, 0.75)}, tensor({2}, {0, 4.8}));
