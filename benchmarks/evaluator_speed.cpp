@@ -2,7 +2,7 @@
 //
 //     evaluator_speed FOLDER...
 //
-// Each folder holds model.onnx and test_data_set_0/input_K.pb.
+// Each folder holds model.onnx and test_data_set_0/input_K.pb; without those, inputs are generated.
 
 #include <algorithm>
 #include <chrono>
@@ -18,6 +18,7 @@
 
 #include "opmap/eval/evaluate.hpp"
 #include "opmap/onnx.hpp"
+#include "opmap/verify/inputs.hpp"
 
 namespace {
 
@@ -121,7 +122,9 @@ void print_profile(const opmap::Graph<>& graph, const Tensors& inputs) {
 
 bool compare(const std::filesystem::path& folder) {
   const opmap::Graph<> graph = opmap::onnx::load(folder / "model.onnx");
-  const Tensors inputs = load_inputs(folder / "test_data_set_0");
+  const auto stored = folder / "test_data_set_0";
+  const Tensors inputs =
+      std::filesystem::exists(stored) ? load_inputs(stored) : opmap::generate_inputs(graph, 0, opmap::Fill::random, 8);
   Runtime runtime(folder / "model.onnx");
   // This also warms both up.
   const double difference = disagreement(opmap::evaluate(graph, inputs), runtime.run(graph, inputs));

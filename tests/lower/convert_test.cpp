@@ -252,6 +252,23 @@ TEST_CASE("the standard targets keep, but never introduce, what ONNX Runtime can
   CHECK_THAT(refusal<Core>(unary<f64>(Gelu{}, {4})), ContainsSubstring("it needs Erf ('input' cannot be f64)"));
 }
 
+TEST_CASE("sizes are followed through floats where that is exact, and the bound is reported") {
+  const auto padded = [](double stride) {
+    return convert<opmap::targets::Onnx>(graph<f32>({sym("n")}, [=](auto& b, Value x) {
+      const Value size = b(Cast{.to = f32}, b(opmap::ops::Shape{}, x));
+      const Value missing = b(Sub{}, b(Mul{}, b(Ceil{}, b(Div{}, size, stride)), stride), size);
+      const Value before = b(Floor{}, b(Mul{}, missing, 0.5));
+      return b(Pad{}, x, b(Cast{.to = i64}, b(Concat{.axis = 0}, before, b(Sub{}, missing, before))));
+    }));
+  };
+  const auto by_four = padded(4);
+  const Graph<> result = by_four.value();
+  const Dim length = result.outputs()[0].value.dim(0);
+  for (std::int64_t n = 0; n < 10; ++n) CHECK(substitute(length, {{sym("n"), n}}).constant() == (n + 3) / 4 * 4);
+  CHECK_THAT(to_string(by_four.report()), ContainsSubstring("in floats are at most 65536, for Cast"));
+  CHECK(padded(3).value().outputs()[0].value.dim(0).newest_unnamed() > 0);
+}
+
 TEST_CASE("a node that lowering leaves dead is not refused") {
   const auto g = graph<f32>({4}, [](auto& b, auto x) { return b(CastLike{}, x, b(Cast{.to = f64}, b(Sinh{}, x))); });
   CHECK(converted<opmap::targets::Core>(g) == "y = Cast<to=f64>(x)");

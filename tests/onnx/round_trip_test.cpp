@@ -103,11 +103,12 @@ TEST_CASE("a mutated model that loads and saves loads again") {
 }
 
 TEST_CASE("a tensor file keeps the name and the elements") {
-  const Tensor values = GENERATE(weight, Tensor::scalar(opmap::f16, 1.5), Tensor::of(opmap::i64, {0, 3}, {}),
-                                 Tensor::of_strings({2}, {"", "word"}));
-  const Folder folder;
-  opmap::onnx::save_tensor({"logits", values}, folder / "output_0.pb");
-  const auto [name, read] = opmap::onnx::load_tensor(folder / "output_0.pb");
-  CHECK(name == "logits");
-  CHECK(read == values);
+  for (const Tensor& values : {weight, Tensor::scalar(opmap::f16, 1.5), Tensor::of(opmap::i64, {0, 3}, {}),
+                               Tensor::of_strings({2}, {"", "word"})}) {
+    const Folder folder;
+    opmap::onnx::save_tensor({"logits", values}, folder / "output_0.pb");
+    const auto [name, read] = opmap::onnx::load_tensor(folder / "output_0.pb");
+    CHECK(name == "logits");
+    CHECK(read == values);
+  }
 }

@@ -64,7 +64,7 @@ class Converter {
     std::vector<LentMeaning>& meanings = module_.context.meanings;
     meanings.insert(meanings.end(), target_.meanings.begin(), target_.meanings.end());
     detail::bind(module_, target_.custom_rows);
-    if (!target_.meanings.empty()) type_by_lent_meanings();
+    if (!module_.file) refine_types();
     prepare_for_rewriting(module_);
     reporter_.note_what_is_trusted();
     if (options_.simplify) simplify();
@@ -81,8 +81,9 @@ class Converter {
  private:
   using Reasons = std::map<std::pair<const Store*, NodeId>, std::string>;
 
-  /// A graph that was built in code has typed nodes whose meaning it learns only now.
-  void type_by_lent_meanings() {
+  /// A graph that was built in code was typed without the target's meanings, and with no records to note assumptions
+  /// in.
+  void refine_types() {
     for (const NodeId id : module_.main.node_ids()) refine_results(module_.main, id);
   }
 

@@ -59,6 +59,7 @@ class Reporter {
       if (origin_of(node) != no_record) fates[origin_of(node)] = {node.opaque() != nullptr ? "unknown" : "direct", {}};
     });
     add_rewrites(fates);
+    add_assumptions();
 
     std::map<std::tuple<std::string, std::string_view, std::string_view>, std::size_t> counts;
     for (const auto& [record, op] : sources_) {
@@ -99,6 +100,17 @@ class Reporter {
     add_finding(report_.assumptions, assumption_index_, text, std::move(subject));
   }
 
+  /// Those of rules, and those of the source nodes' shape rules.
+  void add_assumptions() {
+    for (RecordId id = 0; id < history().size(); ++id) {
+      const RecordId source = history().first_source(id);
+      for (const std::string& assumption : history()[id].assumptions) {
+        assume(assumption, source == no_record ? printable(history()[id].op)
+                                               : printable(history()[source].op) + " " + quote(history()[source].name));
+      }
+    }
+  }
+
   void add_rewrites(std::vector<Fate>& fates) {
     std::map<std::pair<Step, std::string_view>, Report::Rewrite> rewrites;
     for (RecordId id = first_record_; id < history().size(); ++id) {
@@ -110,11 +122,6 @@ class Reporter {
       rewrite.unchecked = rewrite.unchecked || record.unchecked;
       for (const RecordId parent : record.parents) {
         if (fates[parent].first == "dead") fates[parent] = {to_string(record.step), record.name};
-      }
-      const RecordId source = history().first_source(id);
-      for (const std::string& assumption : record.assumptions) {
-        assume(assumption, source == no_record ? printable(record.op)
-                                               : printable(history()[source].op) + " " + quote(history()[source].name));
       }
     }
     for (auto& [key, rewrite] : rewrites) report_.rewrites.push_back(std::move(rewrite));

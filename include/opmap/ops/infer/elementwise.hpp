@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "opmap/ops/infer/contents.hpp"
+#include "opmap/ops/infer/float_sizes.hpp"
 
 namespace opmap::detail::shape_rules {
 
@@ -128,6 +129,7 @@ inline void infer_cast(Inference& node, DType to, std::string_view round_mode) {
     for (Dim& element : *elements) element = is_unequal(node.symbols(), element, 0);
   }
   set_contents(node, std::move(elements));
+  if (is_float(node.input(0).dtype)) set_contents_from_floats(node);
 }
 
 inline void infer(const ops::Cast& op, Inference& node) {
