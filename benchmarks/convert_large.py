@@ -121,17 +121,21 @@ def summary(times: list[float]) -> str:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("opmap", help="the command, such as build/bin/opmap")
+    parser.add_argument("--generate", type=Path, metavar="FILE", help="only write the generated BERT-base")
+    parser.add_argument("opmap", nargs="?", default="build/bin/opmap", help="the command, such as build/bin/opmap")
     parser.add_argument("model", nargs="?", type=Path, help="a model in one file; by default a generated BERT-base")
     parser.add_argument("--runs", type=int, default=9, metavar="N", help="default 9")
     args = parser.parse_args()
+    if args.generate:
+        generate_bert_base(args.generate)
+        return 0
     with tempfile.TemporaryDirectory() as scratch:
         model, outputs = args.model or Path(scratch, "bert_base.onnx"), Path(scratch, "outputs")
         outputs.mkdir()
         if not args.model:
             generate_bert_base(model)
-            with model.open("rb") as file:
-                os.fsync(file.fileno())  # or else writing it back would disturb the first runs
+        with model.open("rb") as file:
+            os.fsync(file.fileno())  # or else writing a new file back would disturb the first runs
         copy = ["cp", "--reflink=never", str(model), str(outputs / "copy.onnx")]
         convert = [args.opmap, "convert", str(model), "-o", str(outputs / "converted.onnx")]
         rounds = [(seconds(copy, outputs), seconds(convert, outputs)) for _ in range(args.runs + 1)]

@@ -45,6 +45,10 @@ TRAITS = {
 }
 
 
+def name_of(enumerator: object) -> str:
+    return str(enumerator).rpartition(".")[2]
+
+
 def histories() -> dict[str, list[defs.OpSchema]]:
     """Each standard op's schemas, oldest first; the ops by name."""
     found: dict[str, list[defs.OpSchema]] = {}
@@ -69,7 +73,7 @@ def type_set(parameter: Parameter) -> str:
 
 def port(parameter: Parameter) -> str:
     variable = parameter.type_str if re.fullmatch(r"\w+", parameter.type_str) else ""
-    arity = {"Single": "", "Optional": "optional", "Variadic": "variadic"}[parameter.option.name]
+    arity = {"Single": "", "Optional": "optional", "Variadic": "variadic"}[name_of(parameter.option)]
     if arity == "variadic" and not parameter.is_homogeneous:
         arity = "mixed_variadic"
     return f'{{"{parameter.name}", "{variable}", {type_set(parameter)}{", Port::Arity::" * bool(arity)}{arity}}}'
@@ -85,7 +89,7 @@ def literal(value: object) -> str:
 
 def member(attribute: Attribute) -> str:
     is_dtype = attribute.name in DTYPE_ATTRIBUTES
-    kind = "DType" if is_dtype else MEMBER_TYPES[attribute.type.name]
+    kind = "DType" if is_dtype else MEMBER_TYPES[name_of(attribute.type)]
     if attribute.default_value.type:
         default = helper.get_attribute_value(attribute.default_value)
         return f"{kind} {attribute.name} = {DTYPE_DEFAULTS[default] if is_dtype else literal(default)};"
@@ -103,8 +107,8 @@ def ordered_attributes(history: list[defs.OpSchema]) -> list[Attribute]:
 
 def op_struct(index: int, history: list[defs.OpSchema]) -> str:
     schema = history[-1]
-    attributes = [a for a in ordered_attributes(history) if a.type.name != "GRAPH"]
-    bodies = sorted((a.name for a in schema.attributes.values() if a.type.name == "GRAPH"), reverse=True)
+    attributes = [a for a in ordered_attributes(history) if name_of(a.type) != "GRAPH"]
+    bodies = sorted((a.name for a in schema.attributes.values() if name_of(a.type) == "GRAPH"), reverse=True)
     fields = [f'.name = "{schema.name}"']
     for side, parameters in ("inputs", schema.inputs), ("outputs", schema.outputs):
         if parameters:

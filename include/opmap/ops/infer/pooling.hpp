@@ -10,7 +10,7 @@ concept Pool = OneOf<Op, ops::MaxPool, ops::AveragePool, ops::LpPool>;
 /// Follows the runtimes where they differ from the written formulas.
 inline Dim pooled_size(const Symbols& symbols, const Window& window, std::size_t axis, const Dim& size,
                        const Dim& kernel) {
-  const Dim whole = window.count(axis, size, kernel);
+  Dim whole = window.count(axis, size, kernel);
   // ONNX Runtime leaves dilations out when it works out the padding, and so gives fewer windows.
   if (window.pads_to_same()) return window.dilations[axis] == 1 ? whole : Dim::unknown();
   const std::int64_t stride = window.strides[axis];
