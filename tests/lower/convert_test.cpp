@@ -269,6 +269,16 @@ TEST_CASE("sizes are followed through floats where that is exact, and the bound 
   CHECK(padded(3).value().outputs()[0].value.dim(0).newest_unnamed() > 0);
 }
 
+TEST_CASE("what folding finds out reaches the sizes behind a float") {
+  const auto g = graph<f32>({sym("n")}, [](auto& b, Value x) {
+    const Value sizes =
+        b(Concat{.axis = 0}, b(Cast{.to = f32}, b(opmap::ops::Shape{}, x)), b(Sqrt{}, Tensor::of(f32, {1}, {4})));
+    return b(ConstantOfShape{}, b(Cast{.to = i64}, sizes));
+  });
+  const Graph<> result = convert<opmap::targets::Onnx>(g).value();
+  CHECK(to_string(result.outputs()[0].value.type()) == "f32[n,2]");
+}
+
 TEST_CASE("a node that lowering leaves dead is not refused") {
   const auto g = graph<f32>({4}, [](auto& b, auto x) { return b(CastLike{}, x, b(Cast{.to = f64}, b(Sinh{}, x))); });
   CHECK(converted<opmap::targets::Core>(g) == "y = Cast<to=f64>(x)");

@@ -123,3 +123,53 @@ TEST_CASE("SinkTranspose") {
   CHECK_THAT(after([](auto& b, Value t, Value) { return Values{b(Neg{}, t), t}; }),
              DoesNotFire<SinkTranspose>("would add a Transpose"));
 }
+
+TEST_CASE("InlineKnownBranch") {
+  const auto choice = [](std::optional<bool> known) {
+    return graph<f32>({3}, [=](auto& b, Value x) {
+      const auto yes = b.body([&](auto& inner) { return inner(Add{}, x, 2); });
+      const auto no = b.body([&](auto& inner) { return inner(Neg{}, x); });
+      return b(If{}, known ? b.constant(Tensor::scalar(boolean, *known ? 1 : 0)) : b.input("c", boolean, {}), yes, no);
+    });
+  };
+  CHECK_THAT(choice(true), RewritesTo<InlineKnownBranch>("y = Add(x, 2)"));
+  CHECK_THAT(choice(false), RewritesTo<InlineKnownBranch>("y = Neg(x)"));
+  CHECK_THAT(choice(std::nullopt), DoesNotFire<InlineKnownBranch>("is not a constant"));
+}
+
+TEST_CASE("UnrollShortLoop") {
+  const auto loop = [](std::int64_t trips, const auto& step, std::size_t outputs = 1) {
+    return graph<f32>({3}, [&](GraphBuilder<>& b, Value x) {
+      const auto body = b.body({opmap::Type(i64, {}), opmap::Type(boolean, {}), x.type()},
+                               [&](auto& inner, const Values& in) { return step(inner, in, x); });
+      return b.outputs(outputs, Loop{}, trips, none, x, body);
+    });
+  };
+  const auto count = [](auto& b, const Values& in, Value x) {
+    return Values{in[1], b(Sub{}, b(Mul{}, in[2], x), b(Cast{.to = f32}, in[0]))};
+  };
+  CHECK_THAT(loop(2, count),
+             RewritesTo<UnrollShortLoop>("y = Sub(Mul(Sub(Mul(x, x), Cast<to=f32>(0)), x), Cast<to=f32>(1))"));
+  CHECK_THAT(loop(0, count), RewritesTo<UnrollShortLoop>("y = x"));
+  CHECK_THAT(loop(9, count), DoesNotFire<UnrollShortLoop>("too long"));
+  CHECK_THAT(loop(2, [](auto& b, const Values& in, Value) { return Values{b(Not{}, in[1]), in[2]}; }),
+             DoesNotFire<UnrollShortLoop>("stop early"));
+  CHECK_THAT(loop(
+                 2, [](auto&, const Values& in, Value x) { return Values{in[1], in[2], x}; }, 2),
+             DoesNotFire<UnrollShortLoop>("scan outputs"));
+  CHECK_THAT(loop(2, [](auto& b, const Values& in, Value) { return Values{in[1], b(RandomUniformLike{}, in[2])}; }),
+             DoesNotFire<UnrollShortLoop>("random"));
+}
+
+TEST_CASE("ConcatKnownSequence") {
+  const auto joined = [](const ConcatFromSequence& concat, bool prepends) {
+    return graph<f32>({3}, {3}, [&](auto& b, Value x, Value u) {
+      const Value first = b(SequenceInsert{}, b(SequenceEmpty{}), x);
+      return b(concat, prepends ? b(SequenceInsert{}, first, u, 0) : b(SequenceInsert{}, first, u));
+    });
+  };
+  CHECK_THAT(joined({.axis = 0}, false), RewritesTo<ConcatKnownSequence>("y = Concat<axis=0>(x, u)"));
+  CHECK_THAT(joined({.axis = -1, .new_axis = 1}, false),
+             RewritesTo<ConcatKnownSequence>("y = Concat<axis=1>(Unsqueeze(x, [1]), Unsqueeze(u, [1]))"));
+  CHECK_THAT(joined({.axis = 0}, true), DoesNotFire<ConcatKnownSequence>("not built by appending"));
+}

@@ -77,7 +77,8 @@ class Driver {
     for (NodeId id = store.node(boundary).next; id != boundary && rewrites_ < budget_;) {
       const NodeData& node = store.node(id);
       const bool bodies_changed = sweep_bodies(store, id);
-      if ((bodies_changed || (id < stale.size() && stale[id])) && refine_results(store, id)) {
+      if ((bodies_changed || (id < stale.size() && stale[id])) &&
+          (refine_results(store, id) || may_carry_sizes(AnyNode(store, id)))) {
         for (const ValueId output : node.outputs) {
           if (output == no_value) continue;
           for (const Use use : store.value(output).uses) mark_stale(use.node);
@@ -86,6 +87,12 @@ class Driver {
       const auto rooted = by_root_.find(node.row->id);
       id = (rooted != by_root_.end() && fires(rooted->second, id)) || fires(on_any_root_, id) ? resume : node.next;
     }
+  }
+
+  /// Shape rules look through lists of floats, whose own types do not show that anything has changed.
+  static bool may_carry_sizes(const AnyNode& node) {
+    const Value result = node.output();
+    return result && is_float(result.dtype()) && result.has_rank() && result.rank() <= 1;
   }
 
   bool sweep_bodies(Store& store, NodeId id) {

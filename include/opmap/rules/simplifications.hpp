@@ -1,5 +1,6 @@
 #pragma once
 
+#include "opmap/rules/simplify/control_flow.hpp"
 #include "opmap/rules/simplify/conv_batch_norm.hpp"
 #include "opmap/rules/simplify/fold_constants.hpp"
 #include "opmap/rules/simplify/identity.hpp"
@@ -8,7 +9,8 @@
 namespace opmap::rules {
 
 /// These run before lowering.
-using Simplifications = Rules<RemoveIdentity, FoldConstants, FoldBatchNormIntoConv, MergeTransposes>;
+using Simplifications = Rules<RemoveIdentity, FoldConstants, FoldBatchNormIntoConv, MergeTransposes, InlineKnownBranch,
+                              UnrollShortLoop, ConcatKnownSequence>;
 
 /// These run after it, beside a target's own rules.
 using Cleanups = Rules<FoldConstants, MergeTransposes>;
