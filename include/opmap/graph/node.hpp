@@ -73,6 +73,13 @@ class Value {
   /// Absent for an input, a constant or a capture.
   [[nodiscard]] std::optional<AnyNode> producer() const;
 
+  /// Its producer, if that is an `Op`. Absent for an omitted value too.
+  template <class Op>
+  [[nodiscard]] std::optional<Node<Op>> produced_by() const;
+
+  /// The nodes that read it, once for each use and in no order. A graph output is no node.
+  [[nodiscard]] std::vector<AnyNode> users() const;
+
   /// Graph outputs and captures by subgraphs count.
   [[nodiscard]] std::size_t use_count() const { return data().uses.size(); }
 
@@ -227,6 +234,20 @@ class Node : public AnyNode {
 
 inline std::optional<AnyNode> Value::producer() const {
   return data().producer == detail::boundary ? std::nullopt : std::optional(AnyNode(*store_, data().producer));
+}
+
+template <class Op>
+std::optional<Node<Op>> Value::produced_by() const {
+  const std::optional<AnyNode> node = *this ? producer() : std::nullopt;
+  return node ? node->as<Op>() : std::nullopt;
+}
+
+inline std::vector<AnyNode> Value::users() const {
+  std::vector<AnyNode> nodes;
+  for (const detail::Use use : data().uses) {
+    if (use.node != detail::boundary) nodes.emplace_back(*store_, use.node);
+  }
+  return nodes;
 }
 
 inline std::optional<AnyNode> Value::last_use() const {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "opmap/graph/node.hpp"
 
@@ -32,11 +33,19 @@ class Replacement {
   Replacement(const std::array<Value, Count>& values) : values_(values.begin(), values.end()) {}
   Replacement(Refusal refusal) : refusal_(std::move(refusal)) {}
 
+  /// `Replacement(y).also(sum, new_sum)`: a further result. The uses of `old` after the replaced node move to `fresh`.
+  [[nodiscard]] Replacement also(Value old, Value fresh) && {
+    further_.emplace_back(old, fresh);
+    return std::move(*this);
+  }
+
+  [[nodiscard]] const std::vector<std::pair<Value, Value>>& further() const { return further_; }
   [[nodiscard]] const Values& values() const { return values_; }
   [[nodiscard]] const std::optional<Refusal>& refusal() const { return refusal_; }
 
  private:
   Values values_;
+  std::vector<std::pair<Value, Value>> further_;
   std::optional<Refusal> refusal_;
 };
 
