@@ -37,6 +37,11 @@ Subject subject_of(std::type_identity<Decomposition<Op, Target>>) {
   return {.routes = route_rows<Op>(routes_in<Decomposition<Op, Target>>()), .meanings = meanings_lent_by<Target>()};
 }
 
+template <class... Rule>
+Subject subject_of(std::type_identity<Rules<Rule...>>) {
+  return {.rules = rule_rows(Rules<Rule...>(), Step::fused)};
+}
+
 template <class Rule>
 Subject subject_of(std::type_identity<Rule>) {
   if constexpr (requires { Rule::pattern; })
@@ -76,7 +81,7 @@ Graph<> graph(const Shape& x, const Shape& u, const Build& build) {
 }
 
 /// Checks that `Rule` fires, that the result has the `expected` structure(), and that it has the same_numbers().
-/// `Rule` is a rule with a pattern, a route, a Mapping<Op, Target> or a Decomposition<Op>.
+/// `Rule` is a rule with a pattern, several as Rules<...>, a route, a Mapping<Op, Target> or a Decomposition<Op>.
 template <class Rule>
 Verdict rewrites_to(const Graph<>& graph, std::string_view expected, const Options& options = {}) {
   return detail::check_rewrite(graph, detail::subject_of(std::type_identity<Rule>()), expected, options);

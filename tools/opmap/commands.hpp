@@ -18,6 +18,8 @@ struct Source {
   bool no_simplify = false;
   std::vector<std::string> skipped_rules;
   std::vector<std::string> allowed_rules;
+  std::vector<std::string> explained_rules;
+  std::optional<std::size_t> stop_after;
 };
 
 struct Convert {

@@ -27,7 +27,9 @@ Outcome convert_for(Graph<> graph, const Source& source) {
   const auto conversion =
       convert<Target>(std::move(graph), {.opset = source.opset,
                                          .simplify = !source.no_simplify,
-                                         .rules = {.skipped = source.skipped_rules, .allowed = source.allowed_rules}});
+                                         .rules = {.skipped = source.skipped_rules, .allowed = source.allowed_rules},
+                                         .stop_after = source.stop_after,
+                                         .explained = source.explained_rules});
   return {conversion ? std::optional<Graph<>>(conversion.value()) : std::nullopt, conversion.report()};
 }
 
@@ -83,6 +85,9 @@ Json as_json(const Report& report) {
   Json fates = Json::array();
   for (const auto& [op, fate, rule, count] : report.fates)
     fates.push_back({{"op", op}, {"fate", fate}, {"rule", rule}, {"count", count}});
+  Json misses = Json::array();
+  for (const auto& [rule, node, reason] : report.misses)
+    misses.push_back({{"rule", rule}, {"node", node}, {"reason", reason}});
   return {{"target", report.target},
           {"opset", report.opset},
           {"converts", report.refusals.empty()},
@@ -92,6 +97,7 @@ Json as_json(const Report& report) {
           {"fates", fates},
           {"refusals", as_json(report.refusals, "reason")},
           {"assumptions", as_json(report.assumptions, "assumption")},
+          {"misses", misses},
           {"warnings", report.warnings}};
 }
 

@@ -28,6 +28,13 @@ void add_source(CLI::App& app, Source& source) {
   app.add_flag("--no-simplify", source.no_simplify, "Change only what the target needs");
   add_repeatable(app, "--skip-rule", source.skipped_rules, "NAME", "Do not apply this rule");
   add_repeatable(app, "--allow", source.allowed_rules, "RULE", "Apply this approximate rule");
+  add_repeatable(app, "--explain", source.explained_rules, "RULE",
+                 "Say where this rule came nearest to firing, and why it did not");
+  app.add_option_function<std::size_t>(
+         "--stop-after", [&](std::size_t count) { source.stop_after = count; },
+         "Make only so many simplifications and fusions")
+      ->check(CLI::NonNegativeNumber)
+      ->type_name("N");
 }
 
 ExitStatus parse_and_execute(int argc, char** argv) {

@@ -13,6 +13,8 @@ struct ConvertOptions {
   std::optional<int> opset{};  ///< Limits the result to what this ONNX opset can express, in place of the target's own.
   bool simplify = true;
   RuleOptions rules{};
+  std::optional<std::size_t> stop_after{};  ///< Makes only so many simplifications and fusions. Lowering goes on.
+  Strings explained{};                      ///< Rules whose nearest miss goes into the report.
 };
 
 /// A converted graph, or the reasons why there is none.

@@ -11,32 +11,29 @@
 #include "opmap/lower/reporter.hpp"
 #include "opmap/ops/file/bind.hpp"
 #include "opmap/rewrite/driver.hpp"
-#include "opmap/rules/decompositions.hpp"
-#include "opmap/rules/simplifications.hpp"
+#include "opmap/rules/shipped.hpp"
 
 namespace opmap::detail {
 
-template <class... Route>
-void add_shipped_routes(TargetTable& target, Routes<Route...>) {
-  for (const RouteRow& row : {route_row<SourceOp<Route>, Route>(Step::decomposed)...})
-    target.ops[row.op].routes[shipped_tier].push_back(row);
-}
-
 /// A misspelt name would otherwise be ignored in silence.
-inline void check_rule_names(const TargetTable& target, const RuleOptions& options) {
-  if (options.skipped.empty() && options.allowed.empty()) return;
+inline void check_rule_names(const TargetTable& target, const ShippedRules& shipped, const ConvertOptions& options) {
+  const std::array lists{&options.rules.skipped, &options.rules.allowed, &options.explained};
+  if (std::all_of(lists.begin(), lists.end(), [](const Strings* list) { return list->empty(); })) return;
   std::set<std::string> names;
-  for (const auto& rules : {target.fusions, target.rules, rule_rows(rules::Simplifications(), Step::simplified),
-                            rule_rows(rules::LayoutCleanups(), Step::simplified)}) {
-    for (const RuleRow& rule : rules) names.insert(rule.info.name);
+  for (const auto* rules : {&target.fusions, &target.rules, &shipped.simplifications, &shipped.fusions, &shipped.late,
+                            &shipped.cleanups, &shipped.layout_cleanups}) {
+    for (const RuleRow& rule : *rules) names.insert(rule.info.name);
+  }
+  for (const std::string& name : options.explained) {
+    if (!names.contains(name)) throw_invalid(quote(name), " is no rule with a pattern; those are ", join(names));
   }
   for (const auto& [id, entry] : target.ops) {
     for (const auto& tier : entry.routes) {
       for (const RouteRow& route : tier) names.insert(route.info.name);
     }
   }
-  for (const Strings& list : {options.skipped, options.allowed}) {
-    for (const std::string& name : list) {
+  for (const Strings* list : lists) {
+    for (const std::string& name : *list) {
       if (!names.contains(name)) throw_invalid("there is no rule ", quote(name), "; the rules are ", join(names));
     }
   }
@@ -52,13 +49,17 @@ inline int limiting_opset(const Module& module, const TargetTable& target, const
 /// The steps of a conversion.
 class Converter {
  public:
-  Converter(Module& module, const TargetTable& target, const ConvertOptions& options)
+  Converter(Module& module, const TargetTable& target, const ShippedRules& shipped, const ConvertOptions& options)
       : module_(module),
         target_(target),
+        shipped_(shipped),
         options_(options),
         opset_(limiting_opset(module, target, options)),
         lowering_(target, opset_, options.rules),
-        reporter_(module, target.name, opset_) {}
+        reporter_(module, target.name, opset_) {
+    if (options.stop_after) watch_.rewrites_left = *options.stop_after;
+    for (const std::string& rule : options.explained) watch_.misses[rule] = {};
+  }
 
   Report run() && {
     std::vector<LentMeaning>& meanings = module_.context.meanings;
@@ -67,13 +68,13 @@ class Converter {
     if (!module_.file) refine_types();
     prepare_for_rewriting(module_);
     reporter_.note_what_is_trusted();
-    if (options_.simplify) simplify();
-    fuse();
+    optimize();
     lower();
     if (!reporter_.has_refusals()) {
       clean_up();
       check_legality({});  // a rewrite beside a node can change what its limits see
     }
+    report_watch();
     if (opset_ > 0) module_.opset = opset_;
     return std::move(reporter_).finish();
   }
@@ -88,7 +89,8 @@ class Converter {
   }
 
   void rewrite(std::vector<RuleRow> rules, Driver::Vet vet) {
-    if (auto stopped = Driver(std::move(rules), options_.rules, std::move(vet)).run(module_.main))
+    if (rules.empty()) return;
+    if (auto stopped = Driver(std::move(rules), options_.rules, watch_, std::move(vet)).run(module_.main))
       reporter_.warn(std::move(*stopped));
     remove_dead_code(module_.main);
   }
@@ -109,18 +111,62 @@ class Converter {
   }
 
   /// A simplification must not turn what can be converted into what cannot.
-  void simplify() {
-    rewrite(rule_rows(rules::Simplifications(), Step::simplified), [&](Attempt& attempt) {
-      auto reason = why_unplaceable(attempt.store(), attempt.new_nodes(), tier_count);
-      return reason && lowering_.why_unplaceable(attempt.store(), attempt.root().id(), tier_count) ? std::nullopt
-                                                                                                   : reason;
+  std::optional<std::string> why_harmful(Attempt& attempt) {
+    auto reason = why_unplaceable(attempt.store(), attempt.new_nodes(), tier_count);
+    return reason && lowering_.why_unplaceable(attempt.store(), attempt.root().id(), tier_count) ? std::nullopt
+                                                                                                 : reason;
+  }
+
+  /// A fusion's product must be legal or map onto something legal, so that no decomposition undoes it.
+  std::optional<std::string> why_undone(Attempt& attempt, const RuleRow& rule) {
+    for (const NodeId id : attempt.new_nodes()) {
+      const bool is_product = !rule.product || attempt.store().node(id).row->id == *rule.product;
+      const std::string op = AnyNode(attempt.store(), id).op_name();
+      if (auto reason = why_unplaceable(attempt.store(), {id}, is_product ? target_tier : tier_count))
+        return cat("the target does not take its ", op, ": ", *reason);
+    }
+    return std::nullopt;
+  }
+
+  /// Whether the target has a place for a rule's product at all. Matching it would otherwise be in vain.
+  [[nodiscard]] bool may_take_product(const RuleRow& rule) const {
+    const auto entry = rule.product ? target_.ops.find(*rule.product) : target_.ops.end();
+    return entry == target_.ops.end() || entry->second.is_supported || !entry->second.routes[mapping_tier].empty() ||
+           watch_.misses.contains(rule.info.name);
+  }
+
+  /// `careful` rules are vetted as fusions, and come after the simplifications, if those run too.
+  void simplify_and_fuse(bool simplifies, std::initializer_list<const std::vector<RuleRow>*> careful) {
+    std::vector<RuleRow> all = simplifies ? shipped_.simplifications : std::vector<RuleRow>();
+    std::set<const PatternStep*> is_careful;
+    for (const std::vector<RuleRow>* rules : careful) {
+      for (const RuleRow& rule : *rules) {
+        if (!may_take_product(rule)) continue;
+        all.push_back(rule);
+        is_careful.insert(rule.pattern);
+      }
+    }
+    rewrite(std::move(all), [&](Attempt& attempt, const RuleRow& rule) {
+      return is_careful.contains(rule.pattern) ? why_undone(attempt, rule) : why_harmful(attempt);
     });
   }
 
-  /// A fusion's result must be legal or map onto something legal, so that no decomposition undoes it.
-  void fuse() {
-    rewrite(target_.fusions,
-            [&](Attempt& attempt) { return why_unplaceable(attempt.store(), attempt.new_nodes(), target_tier); });
+  /// A target's own fusions have the first choice, and see the results of the others too.
+  void optimize() {
+    if (options_.simplify) simplify_and_fuse(true, {});
+    simplify_and_fuse(false, {&target_.fusions});
+    if (!options_.simplify) return;
+    simplify_and_fuse(false, {&shipped_.fusions});
+    simplify_and_fuse(true, {&target_.fusions, &shipped_.late});
+  }
+
+  void report_watch() {
+    if (options_.stop_after && watch_.rewrites_left == 0) {
+      reporter_.warn(cat("stopped after ", counted(*options_.stop_after, "rewrite"),
+                         watch_.last_rewrite.empty() ? "" : "; the last was ", watch_.last_rewrite));
+    }
+    for (const auto& [rule, miss] : watch_.misses)
+      reporter_.explain({rule, miss.root, miss.reason.empty() ? "it failed at no node" : miss.reason});
   }
 
   /// A node without a route is refused only if the lowering of its users has left it alive.
@@ -136,10 +182,11 @@ class Converter {
   void clean_up() {
     std::vector<RuleRow> all = target_.rules;
     const auto add = [&](const std::vector<RuleRow>& more) { all.insert(all.end(), more.begin(), more.end()); };
-    if (options_.simplify || target_.has_layouts) add(rule_rows(rules::Cleanups(), Step::simplified));
-    if (target_.has_layouts) add(rule_rows(rules::LayoutCleanups(), Step::simplified));
-    rewrite(std::move(all),
-            [&](Attempt& attempt) { return why_unplaceable(attempt.store(), attempt.new_nodes(), mapping_tier); });
+    if (options_.simplify || target_.has_layouts) add(shipped_.cleanups);
+    if (target_.has_layouts) add(shipped_.layout_cleanups);
+    rewrite(std::move(all), [&](Attempt& attempt, const RuleRow&) {
+      return why_unplaceable(attempt.store(), attempt.new_nodes(), mapping_tier);
+    });
   }
 
   void check_legality(const Reasons& known) {
@@ -155,16 +202,19 @@ class Converter {
 
   Module& module_;
   const TargetTable& target_;
+  const ShippedRules& shipped_;
   const ConvertOptions& options_;
   int opset_;
   Lowering lowering_;
   Reporter reporter_;
+  Watch watch_;
 };
 
 OPMAP_GATE Report convert_module(Module& module, TargetTable target, const ConvertOptions& options) {
-  add_shipped_routes(target, rules::Decompositions());
-  check_rule_names(target, options.rules);
-  return Converter(module, target, options).run();
+  const ShippedRules shipped = shipped_rules();
+  for (const RouteRow& route : shipped.routes) target.ops[route.op].routes[shipped_tier].push_back(route);
+  check_rule_names(target, shipped, options);
+  return Converter(module, target, shipped, options).run();
 }
 
 }  // namespace opmap::detail

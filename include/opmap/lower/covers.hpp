@@ -53,7 +53,9 @@ class Reach {
       follow<Op>(routes_in<Mapping<Op, Target>>());
       follow<Op>(routes_in<Decomposition<Op, Target>>());
       follow<Op>(routes_in<Decomposition<Op>>());
-      follow_shipped<Op>(rules::Decompositions());
+      follow_shipped<Op>(rules::MathRoutes());
+      follow_shipped<Op>(rules::ArrayRoutes());
+      follow_shipped<Op>(rules::NetworkRoutes());
     }
   }
 

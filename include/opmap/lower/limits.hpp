@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "opmap/graph/graph.hpp"
+#include "opmap/rewrite/pattern.hpp"
 
 namespace opmap {
 
@@ -30,16 +31,6 @@ struct Limit {
   detail::OpId owner = 0;  ///< For a range: the op whose attribute it is.
   bool only_for_new_nodes = false;
 };
-
-namespace detail {
-/// Lets a predicate take a Node<Op> or an AnyNode.
-struct NodeArgument : AnyNode {
-  template <class Op>
-  operator Node<Op>() const {
-    return Node<Op>(static_cast<const AnyNode&>(*this));
-  }
-};
-}  // namespace detail
 
 namespace limit {
 

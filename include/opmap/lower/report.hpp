@@ -38,6 +38,13 @@ struct Report {
     Strings nodes;
   };
 
+  /// Where a rule came nearest to firing, among the places where it did not.
+  struct Miss {
+    std::string rule;
+    std::string node;  ///< Empty if it was tried nowhere.
+    std::string reason;
+  };
+
   std::string target;
   int opset = 0;  ///< 0 if the target does not limit it.
   std::map<std::string, std::size_t> ops_before;
@@ -47,6 +54,7 @@ struct Report {
   std::vector<Finding> refusals;
   std::vector<Finding> assumptions;
   Strings warnings;
+  std::vector<Miss> misses;
 };
 
 namespace detail {
@@ -77,13 +85,15 @@ inline std::string show_refusals(const Report& report) {
              report.opset > 0 ? cat(" at opset ", report.opset) : "", ":", list);
 }
 
-/// A line for each assumption and warning.
+/// A line for each assumption, miss and warning.
 inline std::string show_caveats(const Report& report) {
   std::string text;
   for (const auto& [assumption, nodes] : report.assumptions) {
     text += cat("assumed: ", assumption, ", for ", nodes[0],
                 nodes.size() > 1 ? cat(" and ", nodes.size() - 1, " more") : "", "\n");
   }
+  for (const auto& [rule, node, reason] : report.misses)
+    text += cat("nearest miss of ", rule, node.empty() ? "" : " at ", node, ": ", reason, "\n");
   for (const std::string& warning : report.warnings) text += "warning: " + warning + "\n";
   return text;
 }

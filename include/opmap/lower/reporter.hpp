@@ -25,6 +25,8 @@ class Reporter {
 
   void warn(std::string warning) { report_.warnings.push_back(std::move(warning)); }
 
+  void explain(Report::Miss miss) { report_.misses.push_back(std::move(miss)); }
+
   void refuse(const AnyNode& node, const std::string& reason) {
     add_finding(report_.refusals, refusal_index_, reason, node.label());
     refused_.insert(history().first_source(origin_of(node)));

@@ -88,9 +88,13 @@ class Attempt {
     for (std::size_t k = 0; k < replaced_.size(); ++k) {
       const ValueId from = replaced_[k];
       const ValueId to = store_.output(output_count_ + k);
-      for (const Use use : store_.value(from).uses) users.push_back(use.node);
       if (store_.value(to).role == ValueData::Role::result) refine(store_.value(to).type, store_.value(from).type);
-      store_.replace_uses(from, to);
+      if (store_.value(to).name.empty()) store_.value(to).name = store_.value(from).name;
+      for (const Use use : std::vector(store_.value(from).uses)) {
+        if (!moves(use)) continue;
+        users.push_back(use.node);
+        store_.set_operand(use.node, use.slot, to);
+      }
     }
     store_.truncate_outputs(output_count_);
     std::vector<NodeId> suspects = new_nodes();
@@ -99,6 +103,7 @@ class Attempt {
     for (const Operand operand : store_.node(root_).operands) {
       if (operand.value != no_value) suspects.push_back(store_.value(operand.value).producer);
     }
+    for (const ValueId from : replaced_) suspects.push_back(store_.value(from).producer);
     store_.erase(root_);
     erase_dead(store_, std::move(suspects));
     for (ValueId id = mark_.values; id < store_.value_limit(); ++id) {
@@ -109,6 +114,20 @@ class Attempt {
   }
 
  private:
+  /// Those before the node cannot wait for the replacement, and the last outputs only hold it.
+  [[nodiscard]] bool moves(Use use) const {
+    return use.node == boundary ? use.slot < output_count_ : store_.node(use.node).order > store_.node(root_).order;
+  }
+
+  void hold(Value old, Value fresh) {
+    if (&Access::store(fresh) != &store_ || &Access::store(old) != &store_)
+      throw_invalid("it gives a value of another graph");
+    if (provably_differ(fresh.type(), old.type())) throw_invalid("it gives ", fresh.type(), " for ", old.type());
+    require_earlier(fresh.id());
+    replaced_.push_back(old.id());
+    store_.add_output({}, fresh.id());
+  }
+
   /// Holds the new values as extra graph outputs, so that inner attempts see them as used, and replace them.
   void adopt(const Replacement& replacement) {
     if (const auto& refusal = replacement.refusal()) {
@@ -122,12 +141,14 @@ class Attempt {
     for (std::size_t k = 0; k < outputs.size(); ++k) {
       if (!outputs[k] || outputs[k].use_count() == 0) continue;
       if (k >= values.size() || !values[k]) throw_unsupported("it gives no value for output ", k, ", which is used");
-      if (&Access::store(values[k]) != &store_) throw_invalid("it gives a value of another graph");
-      if (provably_differ(values[k].type(), outputs[k].type()))
-        throw_invalid("it gives ", values[k].type(), " for ", outputs[k].type());
-      require_earlier(values[k].id());
-      replaced_.push_back(outputs[k].id());
-      store_.add_output({}, values[k].id());
+      hold(outputs[k], values[k]);
+    }
+    for (const auto& [old, fresh] : replacement.further()) {
+      if (!old || !fresh || !old.producer() || old.id() >= mark_.values)
+        throw_invalid("a further result must replace the result of an older node");
+      require_earlier(old.id());
+      const std::vector<Use>& uses = Access::data(old).uses;
+      if (std::any_of(uses.begin(), uses.end(), [&](Use use) { return moves(use); })) hold(old, fresh);
     }
     const std::vector<NodeId> added = new_nodes();
     for (const NodeId id : added) {

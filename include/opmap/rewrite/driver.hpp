@@ -1,6 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <limits>
+#include <map>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -12,18 +14,32 @@
 
 namespace opmap::detail {
 
+/// What the drivers of one conversion share.
+struct Watch {
+  std::size_t rewrites_left = std::numeric_limits<std::size_t>::max();
+  std::string last_rewrite{};                   ///< Set when none is left.
+  std::map<std::string, NearestMiss> misses{};  ///< Kept for the rules that have an entry.
+};
+
 /// Applies rules until none fires. It sweeps in execution order, and goes on from a replacement's first node, so one
 /// sweep carries a change all the way down. Another is needed only where a value has lost a use.
 class Driver {
  public:
   /// Judges a finished replacement, and returns why it must be dropped, if so.
-  using Vet = std::function<std::optional<std::string>(Attempt&)>;
+  using Vet = std::function<std::optional<std::string>(Attempt&, const RuleRow&)>;
 
-  Driver(std::vector<RuleRow> rules, RuleOptions options, Vet vet = {}, NearestMiss* miss = nullptr)
-      : rules_(std::move(rules)), options_(std::move(options)), vet_(std::move(vet)), miss_(miss) {
+  /// The rules of a node are tried in their order.
+  Driver(std::vector<RuleRow> rules, RuleOptions options, Watch& watch, Vet vet = {})
+      : rules_(std::move(rules)), options_(std::move(options)), vet_(std::move(vet)), watch_(watch) {
     for (const RuleRow& rule : rules_) {
       if (!rule.info.is_enabled(options_)) continue;
-      (rule.pattern->kind == PatternStep::Kind::op ? by_root_[rule.pattern->op] : on_any_root_).push_back(&rule);
+      std::vector<OpId> roots;
+      if (list_root_ops(rule.pattern, roots)) {
+        for (const OpId op : roots) by_root_.try_emplace(op, on_any_root_).first->second.push_back(&rule);
+      } else {
+        on_any_root_.push_back(&rule);
+        for (auto& [op, rooted] : by_root_) rooted.push_back(&rule);
+      }
     }
   }
 
@@ -40,7 +56,7 @@ class Driver {
     for (std::size_t sweeps = 0; sweeps < max_sweeps && rewrites_ < budget_; ++sweeps) {
       const std::size_t before = rewrites_;
       sweep(store);
-      if (rewrites_ == before) return std::nullopt;
+      if (rewrites_ == before || watch_.rewrites_left == 0) return std::nullopt;
     }
     return cat("rewriting stopped after ", rewrites_, " steps without settling; the last rule to fire was ",
                last_rule_);
@@ -61,13 +77,13 @@ class Driver {
     };
     const RuleRow* rule = nullptr;
     NodeId resume = boundary;
-    Matcher matcher(
-        store, [&](const MatchData& match) { return try_rule(store, *rule, match, resume, mark_stale); }, miss_);
+    Matcher matcher(store, [&](const MatchData& match) { return try_rule(store, *rule, match, resume, mark_stale); });
     const auto fires = [&](const std::vector<const RuleRow*>& rules, NodeId id) {
       return std::any_of(rules.begin(), rules.end(), [&](const RuleRow* each) {
         rule = each;
-        const bool is_hopeless = miss_ == nullptr && rule->applies != nullptr && !rule->applies(AnyNode(store, id));
-        return !is_hopeless && matcher.search(rule->pattern, id);
+        NearestMiss* miss = miss_of(*rule);
+        const bool is_hopeless = miss == nullptr && rule->applies != nullptr && !rule->applies(AnyNode(store, id));
+        return !is_hopeless && matcher.search(rule->pattern, id, miss);
       });
     };
 
@@ -85,8 +101,15 @@ class Driver {
         }
       }
       const auto rooted = by_root_.find(node.row->id);
-      id = (rooted != by_root_.end() && fires(rooted->second, id)) || fires(on_any_root_, id) ? resume : node.next;
+      const bool fired =
+          watch_.rewrites_left > 0 && fires(rooted != by_root_.end() ? rooted->second : on_any_root_, id);
+      id = fired ? resume : node.next;
     }
+  }
+
+  [[nodiscard]] NearestMiss* miss_of(const RuleRow& rule) const {
+    const auto found = watch_.misses.find(rule.info.name);
+    return found != watch_.misses.end() ? &found->second : nullptr;
   }
 
   /// Shape rules look through lists of floats, whose own types do not show that anything has changed.
@@ -111,15 +134,18 @@ class Driver {
     for (const auto& node : match.nodes) matched.push_back(node.id);
     Attempt attempt(store, matched, rule.info);
     auto refusal = attempt.build([&](BuilderBase& builder) { return rule.apply(builder, match, options_); });
-    if (!refusal && vet_) refusal = vet_(attempt);
+    const bool was_built = !refusal;
+    if (was_built && vet_) refusal = vet_(attempt, rule);
     if (refusal) {
-      if (miss_ != nullptr)
-        miss_->offer(guard_progress + (rule.applies == nullptr || rule.applies(attempt.root()) ? 1 : 0),
-                     std::move(*refusal));
+      if (NearestMiss* miss = miss_of(rule)) {
+        const std::size_t hopeful = rule.applies == nullptr || rule.applies(attempt.root()) ? 1 : 0;
+        miss->offer(guard_progress + hopeful + (was_built ? 1 : 0), attempt.root(), std::move(*refusal));
+      }
       return false;
     }
     const std::vector<NodeId> added = attempt.new_nodes();
     resume = added.empty() ? store.node(matched[0]).next : added[0];
+    if (--watch_.rewrites_left == 0) watch_.last_rewrite = cat(rule.info.name, " on ", attempt.root().label());
     for (const NodeId user : attempt.commit()) mark_stale(user);
     ++rewrites_;
     last_rule_ = rule.info.name;
@@ -129,7 +155,7 @@ class Driver {
   std::vector<RuleRow> rules_;
   RuleOptions options_;
   Vet vet_;
-  NearestMiss* miss_;
+  Watch& watch_;
   std::unordered_map<OpId, std::vector<const RuleRow*>> by_root_;
   std::vector<const RuleRow*> on_any_root_;
   std::size_t rewrites_ = 0;

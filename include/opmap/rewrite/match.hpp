@@ -13,7 +13,8 @@ namespace detail {
 struct MatchData {
   struct Binding {
     std::string_view name;
-    std::uint32_t id;  ///< Of a value or of a node.
+    std::uint32_t id;       ///< Of a value or of a node.
+    std::size_t first = 0;  ///< Where the rest of the node's inputs starts.
   };
   struct Matched {
     NodeId id;
@@ -27,11 +28,24 @@ struct MatchData {
     return nullptr;
   }
 
+  /// no_value if it is omitted, or in an alternative that was not taken.
+  [[nodiscard]] std::uint32_t id_of(std::string_view name) const {
+    const Binding* binding = find(name);
+    return binding != nullptr ? binding->id : no_value;
+  }
+
+  [[nodiscard]] Values rest_of(const Binding* binding) const {
+    if (binding == nullptr || binding->id == no_value) return {};
+    const Values all = AnyNode(*store, binding->id).inputs();
+    return {all.begin() + static_cast<std::ptrdiff_t>(std::min(binding->first, all.size())), all.end()};
+  }
+
   [[nodiscard]] AnyNode root() const { return {*store, nodes[0].id}; }
 
   const Store* store = nullptr;
   std::vector<Binding> bindings;
   std::vector<Matched> nodes;  ///< The root first.
+  std::vector<ValueId> exported;
 };
 
 struct NotCaptured {};
@@ -58,18 +72,26 @@ struct Match {
 
 inline namespace patterns {
 
-/// What a pattern captured under this name: a Value, or the Node<Op> of an `is<Op, "name">`.
+/// What a pattern captured under this name: a Value, the Values of a `rest`, or the Node<Op> of an `is<Op, "name">`.
 template <detail::Name Label, class CaptureList>
 auto get(const detail::Match<CaptureList>& match) {
   using Op = typename decltype(detail::captured_as<Label>(CaptureList()))::type;
   static_assert(!std::is_same_v<Op, detail::NotCaptured>, "opmap: the pattern has no capture of this name");
-  const std::uint32_t id = match.data.find(Label.view())->id;
-  if constexpr (std::is_void_v<Op> || std::is_same_v<Op, detail::NotCaptured>) {
+  [[maybe_unused]] const std::uint32_t id = match.data.id_of(Label.view());
+  if constexpr (std::is_same_v<Op, Values>) {
+    return match.data.rest_of(match.data.find(Label.view()));
+  } else if constexpr (std::is_void_v<Op> || std::is_same_v<Op, detail::NotCaptured>) {
     return Value(*match.data.store, id);
   } else {
     if (id == detail::no_value) detail::throw_unsupported("the optional node ", Label.view(), " is absent");
     return std::conditional_t<std::is_same_v<Op, AnyOp>, AnyNode, Node<Op>>(AnyNode(*match.data.store, id));
   }
+}
+
+/// As `get`, for a node that may be absent: one inside `maybe` or `either`.
+template <detail::Name Label, class CaptureList>
+auto get_if(const detail::Match<CaptureList>& match) {
+  return match.data.id_of(Label.view()) != detail::no_value ? std::optional(get<Label>(match)) : std::nullopt;
 }
 
 }  // namespace patterns

@@ -24,6 +24,7 @@ enum class Accuracy : std::uint8_t {
 ///     static Replacement apply(Builder<emits>& b, const auto& match);
 ///
 /// It is named after its type, unless it has a `name`. `apply` may take RuleOptions as a third argument.
+/// A fusion may name its `using product = Op;`. Only that must then be legal or mapped, and the rest may be decomposed.
 /// A rule on `any_node` can save time with `static bool applies(const AnyNode&)`, false where `apply` would refuse.
 template <class... Rule>
 struct Rules {};
@@ -56,6 +57,7 @@ struct RuleRow {
   const PatternStep* pattern = nullptr;
   Replacement (*apply)(BuilderBase& builder, const MatchData& match, const RuleOptions& options) = nullptr;
   bool (*applies)(const AnyNode& root) = nullptr;
+  std::optional<OpId> product{};
 };
 
 /// One way to replace a single node.
@@ -113,25 +115,34 @@ constexpr bool names_a_node_and_a_value(std::span<const PatternStep> steps) {
     return step.kind == PatternStep::Kind::op || step.kind == PatternStep::Kind::any_op;
   };
   for (const PatternStep& a : steps) {
+    if (a.capture.empty() || !is_node(a)) continue;
     for (const PatternStep& b : steps) {
-      if (!a.capture.empty() && a.capture == b.capture && is_node(a) != is_node(b)) return true;
+      if (!is_node(b) && a.capture == b.capture) return true;
     }
   }
   return false;
+}
+
+constexpr bool starts_with_a_node(const PatternStep* step) {
+  if (step->kind == PatternStep::Kind::op || step->kind == PatternStep::Kind::any_op) return step->result == 0;
+  for (const PatternStep* child = step + 1; child != step + step->size; child += child->size) {
+    if (!starts_with_a_node(child)) return false;
+  }
+  return step->children > 0 && step->kind != PatternStep::Kind::maybe;
 }
 
 template <class Rule>
 RuleRow rule_row(Step step) {
   static_assert(requires { typename Rule::emits; }, "opmap: a rule needs `using emits = OpSet<...>`");
   constexpr const auto& steps = Rule::pattern.steps;
-  static_assert(steps[0].kind == PatternStep::Kind::op || steps[0].kind == PatternStep::Kind::any_op,
-                "opmap: a pattern starts with a node, such as is<Op>(...)");
+  static_assert(starts_with_a_node(steps.data()), "opmap: a pattern starts with a node, such as is<Op>(...)");
   static_assert(accuracy_of<Rule>() != Accuracy::exact ||
                     std::none_of(steps.begin(), steps.end(), [](const PatternStep& each) { return each.regroups; }),
                 "opmap: a rule that regroups a sum or product changes the rounding, so it is not exact");
   static_assert(!names_a_node_and_a_value(steps), "opmap: the pattern gives a node and a value the same name");
   RuleRow row{rule_info<Rule>(step), steps.data(), &run_rule<Rule>};
   if constexpr (requires { Rule::applies; }) row.applies = &Rule::applies;
+  if constexpr (requires { typename Rule::product; }) row.product = op_id<typename Rule::product>;
   return row;
 }
 

@@ -25,11 +25,18 @@ class Trial {
     prepare_for_rewriting(*result_);
 
     RuleOptions options;
-    for (const RuleRow& rule : subject.rules) options.allowed.push_back(rule.info.name);
-    Driver driver(subject.rules, options, {}, &miss);
+    Watch watch;
+    for (const RuleRow& rule : subject.rules) {
+      options.allowed.push_back(rule.info.name);
+      watch.misses[rule.info.name] = {};
+      accuracy = std::max(accuracy, rule.info.accuracy);
+    }
+    Driver driver(subject.rules, options, watch);
     unsettled = driver.run(result_->main);
     fired = driver.rewrites() > 0;
-    if (fired) accuracy = subject.rules[0].info.accuracy;
+    for (const auto& [name, nearest] : watch.misses) {
+      if (!nearest.reason.empty() && miss.is_beaten_by(nearest.progress)) miss = nearest;
+    }
     for_each_store(result_->main, [&](Store& store) {
       for (const NodeId id : store.node_ids()) follow_first(store, id, subject.routes);
     });
@@ -41,6 +48,10 @@ class Trial {
 
   [[nodiscard]] testing::Verdict failure(const std::string& why) const {
     return {false, cat(why, "\nbefore: ", before(), fired ? cat("after: ", after()) : "")};
+  }
+
+  [[nodiscard]] std::string nearest_miss() const {
+    return miss.root.empty() ? miss.reason : cat("at ", miss.root, ", ", miss.reason);
   }
 
   bool fired = false;
@@ -79,7 +90,7 @@ inline std::string without_spaces(std::string_view text) {
 OPMAP_GATE testing::Verdict check_rewrite(const Graph<>& graph, const Subject& subject, std::string_view expected,
                                           const testing::Options& options) {
   const Trial trial(graph, subject);
-  if (!trial.fired) return trial.failure("the rule did not fire: " + trial.miss.reason);
+  if (!trial.fired) return trial.failure("the rule did not fire: " + trial.nearest_miss());
   if (trial.unsettled) return {false, *trial.unsettled};
   validate(trial.after());
   const std::string found = testing::structure(trial.after());
@@ -101,7 +112,7 @@ OPMAP_GATE testing::Verdict check_no_rewrite(const Graph<>& graph, const Subject
   const Trial trial(graph, subject);
   if (trial.fired) return trial.failure("the rule fired");
   if (trial.miss.reason.find(reason) != std::string::npos) return {};
-  return trial.failure("the rule did not fire, but for another reason: " + trial.miss.reason);
+  return trial.failure("the rule did not fire, but for another reason: " + trial.nearest_miss());
 }
 
 /// Why `after` does not give `expected`, if so.

@@ -1,4 +1,8 @@
-#include "opmap/rules/simplifications.hpp"
+#include "opmap/rules/simplify/control_flow.hpp"
+#include "opmap/rules/simplify/conv_batch_norm.hpp"
+#include "opmap/rules/simplify/fold_constants.hpp"
+#include "opmap/rules/simplify/identity.hpp"
+#include "opmap/rules/simplify/transposes.hpp"
 #include "support/graphs.hpp"
 
 using namespace opmap::ops;
@@ -145,13 +149,13 @@ TEST_CASE("UnrollShortLoop") {
       return b.outputs(outputs, Loop{}, trips, none, x, body);
     });
   };
-  const auto count = [](auto& b, const Values& in, Value x) {
+  const auto counting = [](auto& b, const Values& in, Value x) {
     return Values{in[1], b(Sub{}, b(Mul{}, in[2], x), b(Cast{.to = f32}, in[0]))};
   };
-  CHECK_THAT(loop(2, count),
+  CHECK_THAT(loop(2, counting),
              RewritesTo<UnrollShortLoop>("y = Sub(Mul(Sub(Mul(x, x), Cast<to=f32>(0)), x), Cast<to=f32>(1))"));
-  CHECK_THAT(loop(0, count), RewritesTo<UnrollShortLoop>("y = x"));
-  CHECK_THAT(loop(9, count), DoesNotFire<UnrollShortLoop>("too long"));
+  CHECK_THAT(loop(0, counting), RewritesTo<UnrollShortLoop>("y = x"));
+  CHECK_THAT(loop(9, counting), DoesNotFire<UnrollShortLoop>("too long"));
   CHECK_THAT(loop(2, [](auto& b, const Values& in, Value) { return Values{b(Not{}, in[1]), in[2]}; }),
              DoesNotFire<UnrollShortLoop>("stop early"));
   CHECK_THAT(loop(

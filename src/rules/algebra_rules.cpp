@@ -1,0 +1,1 @@
+#include "opmap/rules/shipped/algebra_rules_impl.hpp"

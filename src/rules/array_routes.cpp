@@ -1,0 +1,1 @@
+#include "opmap/rules/shipped/array_routes_impl.hpp"

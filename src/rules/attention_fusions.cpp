@@ -1,0 +1,1 @@
+#include "opmap/rules/shipped/attention_fusions_impl.hpp"

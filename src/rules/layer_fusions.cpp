@@ -1,0 +1,1 @@
+#include "opmap/rules/shipped/layer_fusions_impl.hpp"

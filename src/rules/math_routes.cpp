@@ -1,0 +1,1 @@
+#include "opmap/rules/shipped/math_routes_impl.hpp"

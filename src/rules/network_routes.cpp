@@ -1,0 +1,1 @@
+#include "opmap/rules/shipped/network_routes_impl.hpp"

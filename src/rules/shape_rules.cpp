@@ -1,0 +1,1 @@
+#include "opmap/rules/shipped/shape_rules_impl.hpp"
