@@ -55,7 +55,7 @@ class Converter {
         shipped_(shipped),
         options_(options),
         opset_(limiting_opset(module, target, options)),
-        lowering_(target, opset_, options.rules),
+        lowering_(target, opset_, module.opset, options.rules),
         reporter_(module, target.name, opset_) {
     if (options.stop_after) watch_.rewrites_left = *options.stop_after;
     for (const std::string& rule : options.explained) watch_.misses[rule] = {};

@@ -30,6 +30,7 @@ struct Limit {
   bool (*holds)(const AnyNode& node) = nullptr;
   detail::OpId owner = 0;  ///< For a range: the op whose attribute it is.
   bool only_for_new_nodes = false;
+  int first_opset = 0;  ///< It holds only for results at this opset or a later one.
 };
 
 namespace limit {
@@ -96,6 +97,15 @@ constexpr Limit where(std::string_view wording, Predicate) {
 constexpr Limit for_new_nodes(Limit condition) {
   condition.only_for_new_nodes = true;
   return condition;
+}
+
+/// The runtime has no kernel for the op from this opset on. Keeps a conversion from making such a node, by a rule or
+/// by raising the opset, but lets through those that the source model had.
+constexpr Limit no_kernel_from(int opset) {
+  Limit result = for_new_nodes(
+      where("no such node is introduced at this opset, where it has no kernel", [](const AnyNode&) { return false; }));
+  result.first_opset = opset;
+  return result;
 }
 
 }  // namespace limit

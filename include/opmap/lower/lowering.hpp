@@ -17,8 +17,8 @@ namespace opmap::detail {
 class Lowering {
  public:
   /// `opset` 0 sets no limit.
-  Lowering(const TargetTable& target, int opset, const RuleOptions& options)
-      : target_(target), opset_(opset), options_(options) {}
+  Lowering(const TargetTable& target, int opset, int old_opset, const RuleOptions& options)
+      : target_(target), opset_(opset), old_opset_(old_opset), options_(options) {}
 
   /// Subgraphs are not looked into.
   [[nodiscard]] std::optional<std::string> why_illegal(const AnyNode& node) const {
@@ -30,7 +30,8 @@ class Lowering {
       if (entry != nullptr ? !entry->is_supported : !target_.keeps_unknown_ops || !is_legacy(node))
         return "it is not in the target's op set";
       for (const Limit& limit : entry != nullptr ? std::span(entry->limits) : std::span<const Limit>()) {
-        if (limit.only_for_new_nodes && !is_new(node)) continue;
+        if (opset_ < limit.first_opset) continue;
+        if (limit.only_for_new_nodes && !is_new(node) && old_opset_ >= limit.first_opset) continue;
         if (auto reason = why_broken(limit, node)) return reason;
       }
     }
@@ -167,6 +168,7 @@ class Lowering {
 
   const TargetTable& target_;
   int opset_;
+  int old_opset_;
   const RuleOptions& options_;
   RuleInfo folding_ = rule_info<rules::FoldConstants>(Step::simplified);
   std::unordered_map<OpId, RouteRow> meaning_routes_;

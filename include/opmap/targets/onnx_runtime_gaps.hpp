@@ -28,6 +28,10 @@ struct NoKernelFor {
       limit::for_new_nodes(limit::dtype<PortName>((DTypeSet::all() | DTypeSet{DType::unknown}) - DTypeSet{Missing...}));
 };
 
+struct NoKernelFromOpset22 {
+  static constexpr Limit limits = limit::no_kernel_from(22);
+};
+
 }  // namespace detail
 
 // clang-format off
@@ -44,6 +48,16 @@ template <detail::GivesToOnnxRuntime<ops::NonZero> T> struct Support<ops::NonZer
 template <detail::GivesToOnnxRuntime<ops::Pad> T> struct Support<ops::Pad, T> : detail::NoKernelFor<"data", i16, u16> {};
 template <detail::GivesToOnnxRuntime<ops::ReduceMax> T> struct Support<ops::ReduceMax, T> : detail::NoKernelFor<"data", i64> {};
 template <detail::GivesToOnnxRuntime<ops::Where> T> struct Support<ops::Where, T> : detail::NoKernelFor<"X", boolean, i8, i16, u16, u32, u64> {};
+
+template <detail::GivesToOnnxRuntime<ops::Bernoulli> T> struct Support<ops::Bernoulli, T> : detail::NoKernelFromOpset22 {};
+template <detail::GivesToOnnxRuntime<ops::GlobalLpPool> T> struct Support<ops::GlobalLpPool, T> : detail::NoKernelFromOpset22 {};
+template <detail::GivesToOnnxRuntime<ops::MaxRoiPool> T> struct Support<ops::MaxRoiPool, T> : detail::NoKernelFromOpset22 {};
+template <detail::GivesToOnnxRuntime<ops::Multinomial> T> struct Support<ops::Multinomial, T> : detail::NoKernelFromOpset22 {};
+template <detail::GivesToOnnxRuntime<ops::RandomNormal> T> struct Support<ops::RandomNormal, T> : detail::NoKernelFromOpset22 {};
+template <detail::GivesToOnnxRuntime<ops::RandomNormalLike> T> struct Support<ops::RandomNormalLike, T> : detail::NoKernelFromOpset22 {};
+template <detail::GivesToOnnxRuntime<ops::RandomUniform> T> struct Support<ops::RandomUniform, T> : detail::NoKernelFromOpset22 {};
+template <detail::GivesToOnnxRuntime<ops::RandomUniformLike> T> struct Support<ops::RandomUniformLike, T> : detail::NoKernelFromOpset22 {};
+template <detail::GivesToOnnxRuntime<ops::RoiAlign> T> struct Support<ops::RoiAlign, T> : detail::NoKernelFromOpset22 {};
 // clang-format on
 
 }  // namespace opmap
