@@ -8,6 +8,8 @@
 #include "opmap/graph/validate.hpp"
 #include "opmap/lower/convert.hpp"
 #include "opmap/lower/covers.hpp"
+#include "opmap/lower/partition.hpp"
 #include "opmap/rewrite/interface.hpp"
+#include "opmap/rewrite/io_type.hpp"
 #include "opmap/verify/compare.hpp"
 #include "opmap/verify/inputs.hpp"

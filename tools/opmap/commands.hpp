@@ -13,8 +13,10 @@ struct Source {
   std::string model;
   std::vector<std::string> dims;
   std::vector<std::string> input_shapes;
+  std::vector<std::string> io_types;
   std::vector<std::string> outputs;
   std::optional<int> opset;
+  bool fallback = false;
   bool no_simplify = false;
   std::vector<std::string> skipped_rules;
   std::vector<std::string> allowed_rules;
@@ -25,6 +27,7 @@ struct Source {
 struct Convert {
   Source source;
   std::string out;
+  std::string parts;
   std::string target = "onnx";
   bool json = false;
 };

@@ -7,9 +7,11 @@
 #include "opmap/lower/convert.hpp"
 #include "opmap/onnx.hpp"
 #include "opmap/rewrite/interface.hpp"
+#include "opmap/rewrite/io_type.hpp"
 #include "opmap/targets/core.hpp"
 #include "opmap/targets/onnx.hpp"
 #include "output.hpp"
+#include "parts.hpp"
 
 namespace opmap::command {
 namespace {
@@ -20,17 +22,27 @@ using detail::cat, detail::printable, detail::quote;
 struct Outcome {
   std::optional<Graph<>> graph;
   Report report;
+  std::vector<Part<AnyOp>> parts{};
 };
+
+Outcome convert_for_table(Graph<> graph, detail::TargetTable target, const Source& source) {
+  const ConvertOptions options{.opset = source.opset,
+                               .simplify = !source.no_simplify,
+                               .rules = {.skipped = source.skipped_rules, .allowed = source.allowed_rules},
+                               .stop_after = source.stop_after,
+                               .explained = source.explained_rules};
+  if (source.fallback) {
+    const auto cut = detail::partition_for<AnyOp>(std::move(graph), std::move(target), options);
+    return cut ? Outcome{cut.whole(), cut.report(), cut.parts()} : Outcome{std::nullopt, cut.report()};
+  }
+  const auto module = detail::take_module(std::move(graph));
+  Report report = detail::convert_module(*module, std::move(target), options);
+  return {report.refusals.empty() ? std::optional(Graph<>(module)) : std::nullopt, std::move(report)};
+}
 
 template <class Target>
 Outcome convert_for(Graph<> graph, const Source& source) {
-  const auto conversion =
-      convert<Target>(std::move(graph), {.opset = source.opset,
-                                         .simplify = !source.no_simplify,
-                                         .rules = {.skipped = source.skipped_rules, .allowed = source.allowed_rules},
-                                         .stop_after = source.stop_after,
-                                         .explained = source.explained_rules});
-  return {conversion ? std::optional<Graph<>>(conversion.value()) : std::nullopt, conversion.report()};
+  return convert_for_table(std::move(graph), detail::table_of<Target>(), source);
 }
 
 auto converter_for(const std::string& target) {
@@ -56,6 +68,28 @@ Shape parse_shape(std::string_view text) {
   return shape;
 }
 
+DType parse_io_type(const std::string& text) {
+  const std::vector<std::pair<DType, Strings>> names{{f32, {"float32", "fp32", "float"}},
+                                                     {f16, {"float16", "fp16"}},
+                                                     {bf16, {"bfloat16"}},
+                                                     {f64, {"float64", "double"}},
+                                                     {i8, {"int8"}},
+                                                     {i16, {"int16"}},
+                                                     {i32, {"int32"}},
+                                                     {i64, {"int64"}},
+                                                     {u8, {"uint8"}},
+                                                     {u16, {"uint16"}},
+                                                     {u32, {"uint32"}},
+                                                     {u64, {"uint64"}},
+                                                     {boolean, {"bool"}}};
+  Strings usual;
+  for (const auto& [dtype, spellings] : names) {
+    if (text == to_string(dtype) || std::count(spellings.begin(), spellings.end(), text) > 0) return dtype;
+    usual.push_back(spellings[0]);
+  }
+  detail::throw_invalid("there is no dtype ", quote(text), " for an input or output; those are ", detail::join(usual));
+}
+
 Graph<> load(const Source& source) {
   Graph<> graph = onnx::load(source.model);
   if (!source.outputs.empty()) graph = with_outputs(std::move(graph), source.outputs);
@@ -66,6 +100,10 @@ Graph<> load(const Source& source) {
   for (const std::string& assignment : source.input_shapes) {
     const auto [name, shape] = split_assignment(assignment, "--input-shape NAME=1,3,224,224");
     graph = with_input_shape(std::move(graph), name, parse_shape(shape));
+  }
+  for (const std::string& assignment : source.io_types) {
+    const auto [name, dtype] = split_assignment(assignment, "--io-type NAME=DTYPE");
+    graph = with_io_type(std::move(graph), name, parse_io_type(dtype));
   }
   return graph;
 }
@@ -96,6 +134,7 @@ Json as_json(const Report& report) {
           {"rewrites", rewrites},
           {"fates", fates},
           {"refusals", as_json(report.refusals, "reason")},
+          {"fallbacks", as_json(report.fallbacks, "reason")},
           {"assumptions", as_json(report.assumptions, "assumption")},
           {"misses", misses},
           {"warnings", report.warnings}};
@@ -144,11 +183,12 @@ void print_fates(const Report& report) {
 
 ExitStatus execute(const Convert& command) {
   const auto converter = converter_for(command.target);
-  const auto [graph, report] = converter(load(command.source), command.source);
+  const auto [graph, report, parts] = converter(load(command.source), command.source);
   if (graph) onnx::save(*graph, command.out, {.opset = report.opset});
+  if (graph && !command.parts.empty()) save_parts(parts, command.parts, report.opset);
   if (command.json) print_json(as_json(report));
   if (!graph) detail::throw_unsupported(detail::show_refusals(report));
-  if (!command.json) print(detail::show_changes(report));
+  if (!command.json) print(detail::show_changes(report) + show_parts(parts));
   print(detail::show_caveats(report), stderr);
   return done;
 }

@@ -24,6 +24,9 @@ void add_source(CLI::App& app, Source& source) {
   add_repeatable(app, "--dim", source.dims, "NAME=EXPRESSION",
                  "Fix a dimension of the inputs: batch=1, or total=past+seq");
   add_repeatable(app, "--input-shape", source.input_shapes, "NAME=1,3,224,224", "Fix the shape of an input");
+  add_repeatable(app, "--io-type", source.io_types, "NAME=DTYPE",
+                 "Give an input or output another dtype: input_ids=int32");
+  app.add_flag("--fallback", source.fallback, "Leave what the target cannot take as standard ops, for a host");
   add_repeatable(app, "--output", source.outputs, "VALUE", "Cut the model: these values become its outputs");
   app.add_flag("--no-simplify", source.no_simplify, "Change only what the target needs");
   add_repeatable(app, "--skip-rule", source.skipped_rules, "NAME", "Do not apply this rule");
@@ -48,6 +51,9 @@ ExitStatus parse_and_execute(int argc, char** argv) {
   add_source(converting, convert.source);
   converting.add_option("-o", convert.out, "The file to write")->required()->type_name("OUT");
   converting.add_option("--target", convert.target, "onnx (the default) or core")->type_name("NAME");
+  converting.add_option("--parts", convert.parts, "Also save each device and host part as a model")
+      ->type_name("DIR")
+      ->needs("--fallback");
   converting.add_flag("--json", convert.json, json_help);
 
   Inspect inspect;

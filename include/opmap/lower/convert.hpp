@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "opmap/lower/report.hpp"
 #include "opmap/lower/target.hpp"
@@ -39,8 +40,14 @@ class Conversion {
 };
 
 namespace detail {
-/// Converts `module` in place.
-OPMAP_GATE Report convert_module(Module& module, TargetTable target, const ConvertOptions& options);
+struct PartModule {
+  std::shared_ptr<const Module> module;
+  bool on_device = false;
+};
+
+/// Converts `module` in place. With `parts`, what the target cannot take falls back to a host.
+OPMAP_GATE Report convert_module(Module& module, TargetTable target, const ConvertOptions& options,
+                                 std::vector<PartModule>* parts = nullptr);
 }  // namespace detail
 
 /// Simplifies and fuses a graph, and lowers it onto a target. The source graph does not change.

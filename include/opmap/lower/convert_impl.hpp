@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "opmap/lower/convert.hpp"
+#include "opmap/lower/cut.hpp"
+#include "opmap/lower/fallback.hpp"
 #include "opmap/lower/lowering.hpp"
 #include "opmap/lower/reporter.hpp"
 #include "opmap/ops/file/bind.hpp"
@@ -61,7 +63,8 @@ class Converter {
     for (const std::string& rule : options.explained) watch_.misses[rule] = {};
   }
 
-  Report run() && {
+  Report run(std::vector<PartModule>* parts) && {
+    falls_back_ = parts != nullptr;
     std::vector<LentMeaning>& meanings = module_.context.meanings;
     meanings.insert(meanings.end(), target_.meanings.begin(), target_.meanings.end());
     detail::bind(module_, target_.custom_rows);
@@ -72,10 +75,11 @@ class Converter {
     lower();
     if (!reporter_.has_refusals()) {
       clean_up();
-      check_legality({});  // a rewrite beside a node can change what its limits see
+      check_legality();  // a rewrite beside a node can change what its limits see
     }
     report_watch();
     if (opset_ > 0) module_.opset = opset_;
+    if (parts != nullptr && !reporter_.has_refusals()) cut_into(*parts);
     return std::move(reporter_).finish();
   }
 
@@ -171,12 +175,14 @@ class Converter {
 
   /// A node without a route is refused only if the lowering of its users has left it alive.
   void lower() {
-    Reasons failures;
     lowering_.run(module_.main, [&](const AnyNode& node, const std::string& reason) {
-      failures[{&Access::store(node), node.id()}] = reason;
+      failures_[{&Access::store(node), node.id()}] = reason;
     });
     remove_dead_code(module_.main);
-    if (!failures.empty()) check_legality(failures);
+    if (falls_back_)
+      lower_for_host(module_, target_, lowering_, opset_, options_.rules);
+    else if (!failures_.empty())
+      check_legality();
   }
 
   void clean_up() {
@@ -189,15 +195,26 @@ class Converter {
     });
   }
 
-  void check_legality(const Reasons& known) {
+  void check_legality() {
     for_each_store(module_.main, [&](const Store& store) {
       for (const NodeId id : store.node_ids()) {
         const AnyNode node(store, id);
-        const auto found = known.find({&store, id});
-        if (const auto reason = lowering_.why_illegal(node))
-          reporter_.refuse(node, found != known.end() ? found->second : *reason);
+        const auto illegal = lowering_.why_illegal(node);
+        if (!illegal) continue;
+        const auto found = failures_.find({&store, id});
+        const std::string& reason = found != failures_.end() ? found->second : *illegal;
+        if (falls_back_ && (opset_ == 0 || !why_inexpressible(node, opset_)))
+          reporter_.fall_back(node, reason);
+        else
+          reporter_.refuse(node, reason);
       }
     });
+  }
+
+  void cut_into(std::vector<PartModule>& parts) const {
+    const std::vector<Stage> stages = stages_for(lowering_, module_.main);
+    Cutter cutter(module_, stages);
+    for (std::size_t k = 0; k < stages.size(); ++k) parts.push_back({cutter.part(k), stages[k].on_device});
   }
 
   Module& module_;
@@ -208,13 +225,16 @@ class Converter {
   Lowering lowering_;
   Reporter reporter_;
   Watch watch_;
+  Reasons failures_;
+  bool falls_back_ = false;
 };
 
-OPMAP_GATE Report convert_module(Module& module, TargetTable target, const ConvertOptions& options) {
+OPMAP_GATE Report convert_module(Module& module, TargetTable target, const ConvertOptions& options,
+                                 std::vector<PartModule>* parts) {
   const ShippedRules shipped = shipped_rules();
   for (const RouteRow& route : shipped.routes) target.ops[route.op].routes[shipped_tier].push_back(route);
   check_rule_names(target, shipped, options);
-  return Converter(module, target, shipped, options).run();
+  return Converter(module, target, shipped, options).run(parts);
 }
 
 }  // namespace opmap::detail

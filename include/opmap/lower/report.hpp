@@ -27,7 +27,7 @@ struct Report {
   /// What became of the source nodes of one op.
   struct Fate {
     std::string op;
-    std::string fate;  ///< A Step, or "dead", "unknown" (and kept) or "unsupported".
+    std::string fate;  ///< A Step, or "dead", "unknown" (and kept), "host" or "unsupported".
     std::string rule;
     std::size_t count = 0;
   };
@@ -52,6 +52,7 @@ struct Report {
   std::vector<Rewrite> rewrites;
   std::vector<Fate> fates;
   std::vector<Finding> refusals;
+  std::vector<Finding> fallbacks;  ///< Why the nodes that a partition leaves to the host could not be converted.
   std::vector<Finding> assumptions;
   Strings warnings;
   std::vector<Miss> misses;
@@ -85,9 +86,12 @@ inline std::string show_refusals(const Report& report) {
              report.opset > 0 ? cat(" at opset ", report.opset) : "", ":", list);
 }
 
-/// A line for each assumption, miss and warning.
+/// A line for each fallback, assumption, miss and warning.
 inline std::string show_caveats(const Report& report) {
   std::string text;
+  for (const auto& [reason, nodes] : report.fallbacks)
+    text += cat("on the host: ", nodes[0], nodes.size() > 1 ? cat(" and ", nodes.size() - 1, " more") : "", ": ",
+                reason, "\n");
   for (const auto& [assumption, nodes] : report.assumptions) {
     text += cat("assumed: ", assumption, ", for ", nodes[0],
                 nodes.size() > 1 ? cat(" and ", nodes.size() - 1, " more") : "", "\n");

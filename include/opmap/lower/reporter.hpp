@@ -32,6 +32,11 @@ class Reporter {
     refused_.insert(history().first_source(origin_of(node)));
   }
 
+  void fall_back(const AnyNode& node, const std::string& reason) {
+    add_finding(report_.fallbacks, fallback_index_, reason, node.label());
+    on_host_.insert(history().first_source(origin_of(node)));
+  }
+
   /// What the file claims, and no shape rule can confirm. Call this once the custom ops are bound.
   void note_what_is_trusted() {
     for_each_node([&](const AnyNode& node) {
@@ -65,7 +70,10 @@ class Reporter {
 
     std::map<std::tuple<std::string, std::string_view, std::string_view>, std::size_t> counts;
     for (const auto& [record, op] : sources_) {
-      const Fate fate = refused_.contains(history().first_source(record)) ? Fate{"unsupported", {}} : fates[record];
+      const RecordId source = history().first_source(record);
+      const Fate fate = refused_.contains(source)   ? Fate{"unsupported", {}}
+                        : on_host_.contains(source) ? Fate{"host", {}}
+                                                    : fates[record];
       ++counts[{op, fate.first, fate.second}];
     }
     for (const auto& [key, count] : counts) {
@@ -134,7 +142,9 @@ class Reporter {
   Report report_;
   std::vector<std::pair<RecordId, std::string>> sources_;
   std::set<RecordId> refused_;
+  std::set<RecordId> on_host_;
   Index refusal_index_;
+  Index fallback_index_;
   Index assumption_index_;
 };
 

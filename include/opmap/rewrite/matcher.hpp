@@ -141,7 +141,7 @@ class Matcher {
   /// Behind as many as there are first.
   bool match_behind_casts(const PatternStep& step, const Goal& inner, int casts_left) {
     const auto cast = inner.value.produced_by<ops::Cast>();
-    if (cast && casts_left > 0 && is_plain_float(inner.value.dtype()) && is_plain_float(cast->input(0).dtype())) {
+    if (cast && casts_left > 0 && is_float(inner.value.dtype()) && is_float(cast->input(0).dtype())) {
       match_.nodes.push_back({cast->id(), step.may_be_shared});
       if (match_behind_casts(step, {inner.step, cast->input(0), inner.sibling_rank, inner.next}, casts_left - 1))
         return true;
@@ -149,8 +149,6 @@ class Matcher {
     }
     return match_value(inner);
   }
-
-  static bool is_plain_float(DType dtype) { return DTypeSet{f16, bf16, f32, f64}.contains(dtype); }
 
   bool holds(const PatternStep& step, Value value) {
     const auto requirement = [&] { return cat("of ", value.label(), " the pattern requires that ", step.subject); };

@@ -1,0 +1,79 @@
+#!/usr/bin/env python3
+"""Write docs/rule_list.md from the rules' own comments. With --check, fail if it is out of date."""
+
+from __future__ import annotations
+
+import re
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+HEADERS = ROOT / "include/opmap"
+PAGE = ROOT / "docs/rule_list.md"
+SECTIONS = {
+    "Simplifications": "rules/simplify",
+    "Fusions": "rules/fuse",
+    "Routes": "rules/decompose",
+    "Rules of the shipped targets": "targets",
+}
+PREAMBLE = """# The rules that ship
+
+`tools/generate_rule_list.py` writes this page from the code. `--skip-rule`, `--allow` and `--explain` take these names;
+a template's name has its arguments, as in `Rule<Max>`. An *exact* rule gives the same numbers, and an *approximate* one
+runs only if it is allowed. The others are the same in real arithmetic.
+"""
+STRUCT = re.compile(r"^((?:///.*\n)*)(template <.*>\n)?struct (\w+)(?: :[^{;]*)? \{(\};|\n(?:.*\n)*?\};)", re.MULTILINE)
+
+
+@dataclass
+class Rule:
+    name: str
+    equation: str
+    accuracy: str
+
+
+def rules_in(header: Path) -> list[Rule]:
+    """The structs with `emits`, outside `detail`."""
+    text = re.sub(
+        r"namespace ((?:opmap::)?detail\S*) \{.*?\}  // namespace \1\n", "", header.read_text(), flags=re.DOTALL
+    )
+    found = []
+    for comment, template, name, body in STRUCT.findall(text):
+        if "using emits" not in body:
+            continue
+        if not comment:
+            sys.exit(f"{header}: {name} has no comment with its equation")
+        accuracy = re.search(r"accuracy = Accuracy::(exact|approximate)", body)
+        equation = " ".join(line.removeprefix("///").strip() for line in comment.splitlines())
+        found.append(Rule(name + "<...>" * bool(template), equation, accuracy[1] if accuracy else ""))
+    return found
+
+
+def page() -> str:
+    lines = [PREAMBLE]
+    for title, folder in SECTIONS.items():
+        rows = [
+            f"| {header.stem.replace('_', ' ') if k == 0 else ''} | `{rule.name}` | {escaped(rule.equation)} | {rule.accuracy} |"
+            for header in sorted((HEADERS / folder).rglob("*.hpp"))
+            for k, rule in enumerate(rules_in(header))
+        ]
+        if rows:
+            lines += [f"## {title}\n", "| family | rule | does | accuracy |", "| --- | --- | --- | --- |", *rows, ""]
+    return "\n".join(lines)
+
+
+def escaped(text: str) -> str:
+    return re.sub(r"([|*<\[])", r"\\\1", text)
+
+
+def main() -> int:
+    if "--check" not in sys.argv[1:]:
+        PAGE.write_text(page())
+    elif PAGE.read_text() != page():
+        sys.exit(f"{PAGE.name} is out of date: run tools/{Path(__file__).name}")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "opmap/lower/partition.hpp"
+
+namespace opmap::command {
+
+/// A line for each part.
+std::string show_parts(const std::vector<Part<AnyOp>>& parts);
+
+/// Writes a model for each part, and parts.json, which lists them in their order.
+void save_parts(const std::vector<Part<AnyOp>>& parts, const std::string& folder, int opset);
+
+}  // namespace opmap::command
