@@ -104,7 +104,7 @@ class Attempt {
       if (operand.value != no_value) suspects.push_back(store_.value(operand.value).producer);
     }
     for (const ValueId from : replaced_) suspects.push_back(store_.value(from).producer);
-    store_.erase(root_);
+    if (!keeps_root_) store_.erase(root_);
     erase_dead(store_, std::move(suspects));
     for (ValueId id = mark_.values; id < store_.value_limit(); ++id) {
       if (store_.value(id).uses.empty()) store_.value(id).constant = {};  // the steps of a computation
@@ -116,7 +116,8 @@ class Attempt {
  private:
   /// Those before the node cannot wait for the replacement, and the last outputs only hold it.
   [[nodiscard]] bool moves(Use use) const {
-    return use.node == boundary ? use.slot < output_count_ : store_.node(use.node).order > store_.node(root_).order;
+    if (use.node == boundary) return use.slot < output_count_;
+    return use.node == root_ ? keeps_root_ : store_.node(use.node).order > store_.node(root_).order;
   }
 
   void hold(Value old, Value fresh) {
@@ -138,15 +139,19 @@ class Attempt {
     const Values outputs = root().outputs();
     if (values.size() > outputs.size())
       throw_invalid("it gives ", values.size(), " values for ", outputs.size(), " outputs");
-    for (std::size_t k = 0; k < outputs.size(); ++k) {
+    keeps_root_ = values == outputs && !replacement.further().empty();
+    for (std::size_t k = 0; k < outputs.size() && !keeps_root_; ++k) {
       if (!outputs[k] || outputs[k].use_count() == 0) continue;
       if (k >= values.size() || !values[k]) throw_unsupported("it gives no value for output ", k, ", which is used");
       hold(outputs[k], values[k]);
     }
     for (const auto& [old, fresh] : replacement.further()) {
-      if (!old || !fresh || !old.producer() || old.id() >= mark_.values)
-        throw_invalid("a further result must replace the result of an older node");
-      require_earlier(old.id());
+      if (!old || !fresh || old.id() >= mark_.values ||
+          (old.producer() ? old.producer() == root() : !old.is_constant()))
+        throw_invalid("a further result must replace a constant, or the result of another node that was there before");
+      const NodeData& producer = store_.node(Access::data(old).producer);
+      if (producer.order > store_.node(root_).order && producer.origin != no_record)
+        record().parents.push_back(producer.origin);  // no pattern can have matched it
       const std::vector<Use>& uses = Access::data(old).uses;
       if (std::any_of(uses.begin(), uses.end(), [&](Use use) { return moves(use); })) hold(old, fresh);
     }
@@ -172,6 +177,7 @@ class Attempt {
   RecordId record_ = no_record;
   std::vector<ValueId> replaced_;
   std::optional<std::string> refusal_;
+  bool keeps_root_ = false;  ///< The rule gave the node's own results, and replaces only further values.
   bool committed_ = false;
 };
 

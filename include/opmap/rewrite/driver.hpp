@@ -3,6 +3,7 @@
 #include <functional>
 #include <limits>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -75,14 +76,21 @@ class Driver {
       if (id >= stale.size()) stale.resize(store.node_limit());
       stale[id] = true;
     };
+    std::vector<std::shared_ptr<void>> memories(rules_.size());
     const RuleRow* rule = nullptr;
+    void* memory = nullptr;
     NodeId resume = boundary;
-    Matcher matcher(store, [&](const MatchData& match) { return try_rule(store, *rule, match, resume, mark_stale); });
+    Matcher matcher(store,
+                    [&](const MatchData& match) { return try_rule(store, *rule, memory, match, resume, mark_stale); });
     const auto fires = [&](const std::vector<const RuleRow*>& rules, NodeId id) {
       return std::any_of(rules.begin(), rules.end(), [&](const RuleRow* each) {
         rule = each;
+        std::shared_ptr<void>& own = memories[static_cast<std::size_t>(rule - rules_.data())];
+        if (!own && rule->make_memory != nullptr) own = rule->make_memory(Graph<>(store));
+        memory = own.get();
         NearestMiss* miss = miss_of(*rule);
-        const bool is_hopeless = miss == nullptr && rule->applies != nullptr && !rule->applies(AnyNode(store, id));
+        const bool is_hopeless =
+            miss == nullptr && rule->applies != nullptr && !rule->applies(AnyNode(store, id), memory);
         return !is_hopeless && matcher.search(rule->pattern, id, miss);
       });
     };
@@ -128,17 +136,17 @@ class Driver {
   }
 
   template <class MarkStale>
-  bool try_rule(Store& store, const RuleRow& rule, const MatchData& match, NodeId& resume,
+  bool try_rule(Store& store, const RuleRow& rule, void* memory, const MatchData& match, NodeId& resume,
                 const MarkStale& mark_stale) {
     std::vector<NodeId> matched;
     for (const auto& node : match.nodes) matched.push_back(node.id);
     Attempt attempt(store, matched, rule.info);
-    auto refusal = attempt.build([&](BuilderBase& builder) { return rule.apply(builder, match, options_); });
+    auto refusal = attempt.build([&](BuilderBase& builder) { return rule.apply(builder, match, options_, memory); });
     const bool was_built = !refusal;
     if (was_built && vet_) refusal = vet_(attempt, rule);
     if (refusal) {
       if (NearestMiss* miss = miss_of(rule)) {
-        const std::size_t hopeful = rule.applies == nullptr || rule.applies(attempt.root()) ? 1 : 0;
+        const std::size_t hopeful = rule.applies == nullptr || rule.applies(attempt.root(), memory) ? 1 : 0;
         miss->offer(guard_progress + hopeful + (was_built ? 1 : 0), attempt.root(), std::move(*refusal));
       }
       return false;
@@ -147,6 +155,7 @@ class Driver {
     resume = added.empty() ? store.node(matched[0]).next : added[0];
     if (--watch_.rewrites_left == 0) watch_.last_rewrite = cat(rule.info.name, " on ", attempt.root().label());
     for (const NodeId user : attempt.commit()) mark_stale(user);
+    while (store.node(resume).erased) resume = store.node(resume).next;  // a further result's node
     ++rewrites_;
     last_rule_ = rule.info.name;
     return true;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,6 +27,8 @@ enum class Accuracy : std::uint8_t {
 /// It is named after its type, unless it has a `name`. `apply` may take RuleOptions as a third argument.
 /// A fusion may name its `using product = Op;`. Only that must then be legal or mapped, and the rest may be decomposed.
 /// A rule on `any_node` can save time with `static bool applies(const AnyNode&)`, false where `apply` would refuse.
+/// With `using memory = T;`, `apply` and `applies` take a `T&` last. It lasts for one sweep over one graph, in
+/// execution order, and is made from that `Graph<>`.
 template <class... Rule>
 struct Rules {};
 
@@ -55,8 +58,10 @@ struct RuleInfo {
 struct RuleRow {
   RuleInfo info;
   const PatternStep* pattern = nullptr;
-  Replacement (*apply)(BuilderBase& builder, const MatchData& match, const RuleOptions& options) = nullptr;
-  bool (*applies)(const AnyNode& root) = nullptr;
+  Replacement (*apply)(BuilderBase& builder, const MatchData& match, const RuleOptions& options,
+                       void* memory) = nullptr;
+  bool (*applies)(const AnyNode& root, void* memory) = nullptr;
+  std::shared_ptr<void> (*make_memory)(const Graph<>& graph) = nullptr;
   std::optional<OpId> product{};
 };
 
@@ -101,13 +106,29 @@ RuleInfo rule_info(Step step) {
 }
 
 template <class Rule>
-Replacement run_rule(BuilderBase& base, const MatchData& data, const RuleOptions& options) {
+Replacement run_rule(BuilderBase& base, const MatchData& data, const RuleOptions& options,
+                     [[maybe_unused]] void* memory) {
   Builder<typename Rule::emits> builder(base);
   const Match<typename decltype(Rule::pattern)::captures> match{data};
-  if constexpr (requires { Rule::apply(builder, match, options); })
+  if constexpr (requires { typename Rule::memory; })
+    return Rule::apply(builder, match, *static_cast<typename Rule::memory*>(memory));
+  else if constexpr (requires { Rule::apply(builder, match, options); })
     return Rule::apply(builder, match, options);
   else
     return Rule::apply(builder, match);
+}
+
+template <class Rule>
+bool rule_applies(const AnyNode& root, [[maybe_unused]] void* memory) {
+  if constexpr (requires { typename Rule::memory; })
+    return Rule::applies(root, *static_cast<typename Rule::memory*>(memory));
+  else
+    return Rule::applies(root);
+}
+
+template <class Memory>
+std::shared_ptr<void> make_rule_memory(const Graph<>& graph) {
+  return std::make_shared<Memory>(graph);
 }
 
 constexpr bool names_a_node_and_a_value(std::span<const PatternStep> steps) {
@@ -141,7 +162,8 @@ RuleRow rule_row(Step step) {
                 "opmap: a rule that regroups a sum or product changes the rounding, so it is not exact");
   static_assert(!names_a_node_and_a_value(steps), "opmap: the pattern gives a node and a value the same name");
   RuleRow row{rule_info<Rule>(step), steps.data(), &run_rule<Rule>};
-  if constexpr (requires { Rule::applies; }) row.applies = &Rule::applies;
+  if constexpr (requires { Rule::applies; }) row.applies = &rule_applies<Rule>;
+  if constexpr (requires { typename Rule::memory; }) row.make_memory = &make_rule_memory<typename Rule::memory>;
   if constexpr (requires { typename Rule::product; }) row.product = op_id<typename Rule::product>;
   return row;
 }
