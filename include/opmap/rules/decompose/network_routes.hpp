@@ -1,9 +1,27 @@
 #pragma once
 
-#include "opmap/rules/decompose/helpers.hpp"
+#include "opmap/rules/decompose/attention.hpp"
+#include "opmap/rules/decompose/conv_transpose.hpp"
+#include "opmap/rules/decompose/convolutions.hpp"
+#include "opmap/rules/decompose/grids.hpp"
+#include "opmap/rules/decompose/pools.hpp"
+#include "opmap/rules/decompose/recurrent.hpp"
+#include "opmap/rules/decompose/regions.hpp"
+#include "opmap/rules/decompose/resize.hpp"
+#include "opmap/rules/decompose/signal.hpp"
 
 namespace opmap::rules {
 
-using NetworkRoutes = Routes<>;
+using NetworkRoutes =
+    Routes<AttentionByDefinition, RotaryEmbeddingByDefinition, LinearAttentionAsLoop, LinearAttentionUnrolled,
+           AveragePoolAsConv, AveragePoolAsSlices, Pool1dAs2d<ops::AveragePool>, LpPoolAsNorm, GlobalLpPoolAsNorm,
+           GlobalMaxPoolAsReduceMax, MaxPoolWithExplicitPad, Pool1dAs2d<ops::MaxPool>, MaxPoolAsSlices,
+           MaxPoolWithIndicesAsGather, MaxUnpoolAsScatter, Conv1dAs2d, ConvBiasAsAdd, ConvWithExplicitPad, ConvByGroups,
+           ConvAsMatMul, MatMulAsConv, CausalConvAsConv, Col2ImAsGather, ConvTransposeAsConv, ResizeAsGather,
+           ResizeAsRepeat, GridSampleAsGather, AffineGridByDefinition, DeformConvAsMatMul, RoiAlignAsGather,
+           MaxRoiPoolAsLoop, NonMaxSuppressionAsLoop, RecurrenceAsLoop<ops::RNN>, RecurrenceAsLoop<ops::GRU>,
+           RecurrenceAsLoop<ops::LSTM>, RecurrenceUnrolled<ops::RNN>, RecurrenceUnrolled<ops::GRU>,
+           RecurrenceUnrolled<ops::LSTM>, DftAsMatMul, StftAsDft, WindowViaCos<ops::HannWindow>,
+           WindowViaCos<ops::HammingWindow>, WindowViaCos<ops::BlackmanWindow>, MelWeightMatrixByDefinition>;
 
 }  // namespace opmap::rules
