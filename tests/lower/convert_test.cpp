@@ -94,6 +94,7 @@ template <> struct Mapping<MaxPool, Device>
 template <> struct Decomposition<Sigmoid, Device> : Routes<toy::ViaTanh, toy::ViaExp, toy::ViaLine> {};
 template <> struct Support<Tanh, Device> { static constexpr double cost = 10; };
 template <> struct Support<Exp, Device> { static constexpr auto limits = limit::dtypes({f32, f32}); };
+template <> struct Support<Reciprocal, Device> { static constexpr auto limits = limit::dtypes({f32, f32}); };
 template <> struct Support<Swish, Device> { static constexpr auto limits = limit::rank<"X">(0, 2); };
 template <> struct Support<Pool, Device> { static constexpr auto limits = limit::range<&Pool::window>(1, 3); };
 template <> struct Support<MatMul, Device> { static constexpr auto limits = limit::all(limit::constant<"B">, limit::static_shape<"Y">); };
@@ -187,13 +188,18 @@ TEST_CASE("a fusion commits only where the target takes its result") {
 }
 
 TEST_CASE("limits word the refusal") {
-  CHECK(refusal(unary<f16>(Exp{}, {2})) == "its dtypes must be [f32,f32], but are [f16,f16]");
-  CHECK(refusal(binary(MatMul{}, {2, 2}, {2, 2})) == "'B' must be a constant");
-  CHECK(refusal(unary(MatMul{}, {sym("n"), 2}, generate_tensor(f32, {2, 2}))) ==
-        "'Y' must have a static shape, but is f32[n,2]");
-  CHECK(refusal(binary(Concat{.axis = 1}, {2, 2}, {2, 2})) == "the target requires that the axis is the first");
+  const auto limit_of = [](const Graph<>& source) {
+    const auto conversion = convert<toy::Device>(source);
+    const auto& obstacle = conversion.report().obstacles.at(0);
+    return obstacle.limit + " | " + obstacle.found;
+  };
+  CHECK(limit_of(unary<f16>(Reciprocal{}, {2})) == "its dtypes must be [f32,f32] | [f16,f16]");
+  CHECK(limit_of(binary(MatMul{}, {2, 2}, {2, 2})) == "'B' must be a constant | ");
+  CHECK(limit_of(unary(MatMul{}, {sym("n"), 2}, generate_tensor(f32, {2, 2}))) ==
+        "'Y' must have a static shape | f32[n,2]");
+  CHECK(limit_of(binary(Concat{.axis = 1}, {2, 2}, {2, 2})) == "the target requires that the axis is the first | ");
   CHECK_THAT(refusal(unary(MaxPool{.kernel_shape = {4, 1}}, {1, 2, 6, 6})),
-             ContainsSubstring("window must be from 1 to 3, but is [4,1]"));
+             ContainsSubstring("window must be from 1 to 3, but it has [4,1]"));
 }
 
 TEST_CASE("one message lists every node that cannot be converted, in subgraphs too") {

@@ -10,6 +10,7 @@
 #include "opmap/lower/cut.hpp"
 #include "opmap/lower/fallback.hpp"
 #include "opmap/lower/lowering.hpp"
+#include "opmap/lower/obstacles.hpp"
 #include "opmap/lower/reporter.hpp"
 #include "opmap/ops/file/bind.hpp"
 #include "opmap/rewrite/driver.hpp"
@@ -29,6 +30,8 @@ inline void check_rule_names(const TargetTable& target, const ShippedRules& ship
   for (const std::string& name : options.explained) {
     if (!names.contains(name)) throw_invalid(quote(name), " is no rule with a pattern; those are ", join(names));
   }
+  names.emplace(cast_around);
+  names.emplace(cast_around_move);
   for (const auto& [id, entry] : target.ops) {
     for (const auto& tier : entry.routes) {
       for (const RouteRow& route : tier) names.insert(route.info.name);
@@ -45,7 +48,9 @@ inline int limiting_opset(const Module& module, const TargetTable& target, const
   if (options.opset && (*options.opset < 1 || *options.opset > ops::newest_opset)) {
     throw_invalid("there is no opset ", *options.opset, "; the newest is ", ops::newest_opset);
   }
-  return options.opset.value_or(target.opset == source_opset ? module.opset : target.opset);
+  if (options.opset || target.opset != source_opset) return options.opset.value_or(target.opset);
+  const bool is_too_new = target.newest_opset > 0 && (module.opset == 0 || module.opset > target.newest_opset);
+  return is_too_new ? target.newest_opset : module.opset > 0 ? std::max(module.opset, target.oldest_opset) : 0;
 }
 
 /// The steps of a conversion.
@@ -67,7 +72,7 @@ class Converter {
     falls_back_ = parts != nullptr;
     std::vector<LentMeaning>& meanings = module_.context.meanings;
     meanings.insert(meanings.end(), target_.meanings.begin(), target_.meanings.end());
-    detail::bind(module_, target_.custom_rows);
+    detail::bind(module_, target_.custom_rows, target_.unknown_plugins);
     if (!module_.file) refine_types();
     prepare_for_rewriting(module_);
     reporter_.note_what_is_trusted();
@@ -80,7 +85,7 @@ class Converter {
     report_watch();
     if (opset_ > 0) module_.opset = opset_;
     if (parts != nullptr && !reporter_.has_refusals()) cut_into(*parts);
-    return std::move(reporter_).finish();
+    return std::move(reporter_).finish(lowering_);
   }
 
  private:
@@ -196,17 +201,18 @@ class Converter {
   }
 
   void check_legality() {
-    for_each_store(module_.main, [&](const Store& store) {
+    for_each_store(module_.main, [&](Store& store) {
       for (const NodeId id : store.node_ids()) {
         const AnyNode node(store, id);
         const auto illegal = lowering_.why_illegal(node);
+        if (!illegal) lowering_.drop_forbidden_outputs(store, id);
         if (!illegal) continue;
         const auto found = failures_.find({&store, id});
         const std::string& reason = found != failures_.end() ? found->second : *illegal;
         if (falls_back_ && (opset_ == 0 || !why_inexpressible(node, opset_)))
           reporter_.fall_back(node, reason);
         else
-          reporter_.refuse(node, reason);
+          reporter_.refuse(node, obstacle_at(lowering_, node, reason));
       }
     });
   }

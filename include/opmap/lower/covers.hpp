@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 #include <vector>
 
 #include "opmap/lower/target.hpp"
@@ -10,83 +11,140 @@
 namespace opmap {
 namespace detail {
 
+/// A route, as far as kinds of op go.
+struct Edge {
+  OpId op = 0;
+  std::span<const OpId> emits{};
+  bool is_approximate = false;
+};
+
+template <class Op, class Route>
+inline constexpr Edge edge_of{op_id<Op>, ids_in<typename Route::emits>, accuracy_of<Route>() == Accuracy::approximate};
+
+template <class... Route>
+constexpr std::array<Edge, sizeof...(Route)> edges_of(Routes<Route...>) {
+  return {edge_of<SourceOp<Route>, Route>...};
+}
+
+/// A set of ops that is quick in constant expressions.
+class OpKinds {
+ public:
+  [[nodiscard]] constexpr bool contains(OpId id) const {
+    return id < ops::count ? standard[id] : std::find(custom_.begin(), custom_.end(), id) != custom_.end();
+  }
+
+  constexpr void add(OpId id) {
+    if (id < ops::count)
+      standard[id] = true;
+    else
+      custom_.push_back(id);
+  }
+
+  std::array<bool, ops::count> standard{};
+
+ private:
+  std::vector<OpId> custom_;
+};
+
 /// Which kinds of op have a chain of routes that ends inside a target. Limits play no part.
 template <class Target>
 class Reach {
  public:
-  template <class Op>
-  static constexpr bool includes() {
+  /// The answer covers the standard ops, and these custom ones.
+  template <class... Custom>
+  static constexpr OpKinds closure() {
     Reach reach;
-    reach.visit<Op>();
-    for (bool grew = true; grew;) {
-      grew = false;
-      for (const Edge& edge : reach.edges_) {
-        const auto first = reach.emitted_.begin() + edge.first;
-        if (has(reach.reached_, edge.op) ||
-            !std::all_of(first, first + edge.count, [&](OpId id) { return has(reach.reached_, id); }))
-          continue;
-        reach.reached_.push_back(edge.op);
-        grew = true;
-      }
+    reach.visit_standard(ops::All());
+    (reach.template visit<Custom>(), ...);
+    for (const OpId id : ids_in<typename Target::op_set>) reach.reached_.add(id);
+    for (const Edge& edge : edges_of(rules::MathRoutes())) reach.edges_.push_back(edge);
+    for (const Edge& edge : edges_of(rules::ArrayRoutes())) reach.edges_.push_back(edge);
+    for (const Edge& edge : edges_of(rules::NetworkRoutes())) reach.edges_.push_back(edge);
+    while (reach.grow()) {
     }
-    return has(reach.reached_, op_id<Op>);
+    return reach.reached_;
   }
 
  private:
-  struct Edge {
-    OpId op;
-    std::ptrdiff_t first;
-    std::ptrdiff_t count;
-  };
+  constexpr bool grow() {
+    bool grew = false;
+    for (const Edge& edge : edges_) {
+      if (edge.is_approximate || reached_.contains(edge.op) || !ends_inside(edge)) continue;
+      reached_.add(edge.op);
+      grew = true;
+    }
+    return grew;
+  }
 
-  static constexpr bool has(const std::vector<OpId>& ids, OpId id) {
-    return std::find(ids.begin(), ids.end(), id) != ids.end();
+  [[nodiscard]] constexpr bool ends_inside(const Edge& edge) const {
+    std::size_t count = 0;
+    while (count < edge.emits.size() && reached_.contains(edge.emits[count])) ++count;
+    return count == edge.emits.size();
+  }
+
+  /// Most standard ops have only the routes that ship, and cost no function.
+  template <class... Op>
+  constexpr void visit_standard(OpSet<Op...>) {
+    reached_.standard.fill(std::is_same_v<typename Target::op_set, AnyOp>);
+    for (const auto each : {visitor<Op>()...}) each(*this);
   }
 
   template <class Op>
-  constexpr void visit() {
-    if (has(visited_, op_id<Op>)) return;
-    visited_.push_back(op_id<Op>);
-    if constexpr (is_supported<Target, Op>) {
-      reached_.push_back(op_id<Op>);
-    } else {
-      follow<Op>(routes_in<Mapping<Op, Target>>());
-      follow<Op>(routes_in<Decomposition<Op, Target>>());
-      follow<Op>(routes_in<Decomposition<Op>>());
-      follow_shipped<Op>(rules::MathRoutes());
-      follow_shipped<Op>(rules::ArrayRoutes());
-      follow_shipped<Op>(rules::NetworkRoutes());
-    }
+  static constexpr auto visitor() -> void (*)(Reach&) {
+    if constexpr (has_own_routes<Op, Target>)
+      return [](Reach& reach) { reach.template visit<Op>(); };
+    else
+      return &skip;
   }
 
-  template <class Op, class... Route>
-  constexpr void follow_shipped(Routes<Route...>) {
-    (follow<Op>(std::conditional_t<std::is_same_v<SourceOp<Route>, Op>, Routes<Route>, Routes<>>()), ...);
+  static constexpr void skip(Reach&) {}
+
+  template <class Op>
+  constexpr void visit() {
+    if (visited_.contains(op_id<Op>)) return;
+    visited_.add(op_id<Op>);
+    follow<Op>(routes_in<Mapping<Op, Target>>());
+    follow<Op>(routes_in<Decomposition<Op, Target>>());
+    follow<Op>(routes_in<Decomposition<Op>>());
   }
 
   template <class Op, class... Route>
   constexpr void follow(Routes<Route...>) {
-    ((accuracy_of<Route>() != Accuracy::approximate ? add_edge<Op>(typename Route::emits()) : void()), ...);
+    (edges_.push_back(edge_of<Op, Route>), ...);
+    (visit_custom(typename Route::emits()), ...);
   }
 
-  template <class Op, class... Emitted>
-  constexpr void add_edge(OpSet<Emitted...>) {
-    edges_.push_back({op_id<Op>, std::ssize(emitted_), sizeof...(Emitted)});
-    (emitted_.push_back(op_id<Emitted>), ...);
-    (visit<Emitted>(), ...);
+  template <class... Op>
+  constexpr void visit_custom(OpSet<Op...>) {
+    (visit_if_custom<Op>(), ...);
   }
 
-  std::vector<OpId> visited_;
-  std::vector<OpId> reached_;
-  std::vector<OpId> emitted_;
+  template <class Op>
+  constexpr void visit_if_custom() {
+    if constexpr (!StandardOperator<Op>) visit<Op>();
+  }
+
+  OpKinds visited_;
+  OpKinds reached_;
   std::vector<Edge> edges_;
 };
+
+template <class Target>
+inline constexpr auto standard_reach = Reach<Target>::closure().standard;
+
+template <class Target, class Op>
+constexpr bool is_reached() {
+  if constexpr (StandardOperator<Op>)
+    return standard_reach<Target>[op_id<Op>];
+  else
+    return Reach<Target>::template closure<Op>().contains(op_id<Op>);
+}
 
 }  // namespace detail
 
 /// Whether some chain of routes takes `Op` to the target, counting every op that a route may emit.
 template <class Target, class Op>
-inline constexpr bool reaches = detail::Reach<Target>::template includes<Op>();
+inline constexpr bool reaches = detail::is_reached<Target, Op>();
 
 namespace detail {
 template <class Target, class Op>

@@ -2,6 +2,9 @@
 
 #include <array>
 #include <cstdint>
+#include <limits>
+#include <optional>
+#include <stdexcept>
 #include <string_view>
 
 #include "opmap/graph/graph.hpp"
@@ -9,29 +12,90 @@
 
 namespace opmap {
 
-/// What a target asks of one of its ops. Both members are optional:
+/// What a target says of one of its ops. All members are optional:
 ///
 ///     static constexpr auto limits = limit::all(...);
-///     static constexpr double cost = 4;  // of one node; 1 by default
+///     static constexpr double cost = 4;     // of one node, by default 1; or a Cost
+///     static constexpr bool plugin = true;  // the engine's own code runs it
 template <class Op, class Target>
 struct Support {};
 
+struct DTypeCost {
+  DType dtype = DType::unknown;
+  double cost = 1;
+};
+
+/// `Cost{1, {{f64, 8}}}`: what a node costs, and what it costs instead at some dtypes.
+struct Cost {
+  constexpr Cost(double usual_cost = 1, detail::FixedList<DTypeCost, 32> exceptions = {})
+      : usual(usual_cost), by_dtype(exceptions) {}
+
+  [[nodiscard]] constexpr double at(DType dtype) const {
+    for (const DTypeCost& each : by_dtype) {
+      if (each.dtype == dtype) return each.cost;
+    }
+    return usual;
+  }
+
+  double usual;
+  detail::FixedList<DTypeCost, 32> by_dtype;
+};
+
 /// One condition on a node. Make it with the functions of opmap::limit.
 struct Limit {
-  enum class Kind : std::uint8_t { dtype_rows, dtype_in, constant, static_shape, rank, range, predicate };
+  // Those before `dtype_rows` are about a port.
+  enum class Kind : std::uint8_t {
+    dtype_in,
+    constant,
+    static_shape,
+    rank,
+    size,
+    values,
+    unused,
+    dtype_rows,
+    attribute,
+    broadcast,
+    predicate,
+  };
   using Row = detail::FixedList<DType, 24>;
+  static constexpr double unbounded = std::numeric_limits<double>::infinity();
+
+  [[nodiscard]] constexpr bool is_about_a_port() const { return kind < Kind::dtype_rows; }
 
   Kind kind = Kind::predicate;
-  std::string_view subject{};  ///< A port, an attribute, or the wording of a predicate.
-  double low = 0;
-  double high = 0;
+  std::string_view subject{};  ///< A port (none stands for all), an attribute, or the wording of a predicate.
+  std::optional<int> axis{};   ///< For a size; none stands for all.
+  double low = -unbounded;
+  double high = unbounded;
+  std::int64_t multiple_of = 1;
+  detail::FixedList<double, 16> numbers{};  ///< If there are any, the only ones allowed.
+  detail::FixedList<std::string_view, 16> words{};
+  bool may_be_absent = false;  ///< For an attribute.
+  bool scalars_broadcast = false;
   DTypeSet dtypes{};
   detail::FixedList<Row, 16> rows{};
   bool (*holds)(const AnyNode& node) = nullptr;
-  detail::OpId owner = 0;  ///< For a range: the op whose attribute it is.
+  detail::OpId owner = 0;  ///< For an attribute: its op.
   bool only_for_new_nodes = false;
   int first_opset = 0;  ///< It holds only for results at this opset or a later one.
 };
+
+namespace detail {
+template <auto Member>
+using StoredMember = StoredAs<typename MemberTraits<decltype(Member)>::type>;
+
+template <auto Member>
+inline constexpr bool is_numeric_member =
+    std::is_arithmetic_v<StoredMember<Member>> || std::is_same_v<StoredMember<Member>, Ints> ||
+    std::is_same_v<StoredMember<Member>, Floats>;
+
+template <auto Member>
+constexpr Limit attribute_limit() {
+  return {.kind = Limit::Kind::attribute,
+          .subject = attribute_name<Member>(),
+          .owner = op_id<typename MemberTraits<decltype(Member)>::owner>};
+}
+}  // namespace detail
 
 namespace limit {
 
@@ -53,18 +117,14 @@ constexpr Limit dtypes(const DType (&... rows)[Ports]) {  // NOLINT(*-avoid-c-ar
   return result;
 }
 
-template <detail::Name PortName>
+// Without a port's name, as in `limit::rank(0, 4)`, these hold for every input and output.
+
+template <detail::Name PortName = "">
 constexpr Limit dtype(DTypeSet allowed) {
   return {.kind = Limit::Kind::dtype_in, .subject = PortName.view(), .dtypes = allowed};
 }
 
-template <detail::Name PortName>
-inline constexpr Limit constant{.kind = Limit::Kind::constant, .subject = PortName.view()};
-
-template <detail::Name PortName>
-inline constexpr Limit static_shape{.kind = Limit::Kind::static_shape, .subject = PortName.view()};
-
-template <detail::Name PortName>
+template <detail::Name PortName = "">
 constexpr Limit rank(int lowest, int highest) {
   return {.kind = Limit::Kind::rank,
           .subject = PortName.view(),
@@ -72,18 +132,70 @@ constexpr Limit rank(int lowest, int highest) {
           .high = static_cast<double>(highest)};
 }
 
+/// The size of an axis, both ends included. A negative axis counts from the end, and std::nullopt stands for all.
+template <detail::Name PortName = "">
+constexpr Limit size(std::optional<int> axis, double lowest, double highest) {
+  return {.kind = Limit::Kind::size, .subject = PortName.view(), .axis = axis, .low = lowest, .high = highest};
+}
+
+/// The size of an axis is a multiple of `step`.
+template <detail::Name PortName = "">
+constexpr Limit aligned(std::optional<int> axis, std::int64_t step) {
+  if (step < 1) throw std::invalid_argument("opmap: limit::aligned needs a step of at least 1");
+  return {.kind = Limit::Kind::size, .subject = PortName.view(), .axis = axis, .multiple_of = step};
+}
+
+template <detail::Name PortName>
+inline constexpr Limit static_shape{.kind = Limit::Kind::static_shape, .subject = PortName.view()};
+
+inline constexpr Limit static_shapes{.kind = Limit::Kind::static_shape};
+
+template <detail::Name PortName>
+inline constexpr Limit constant{.kind = Limit::Kind::constant, .subject = PortName.view()};
+
+/// The input is a constant, all of whose elements lie within these bounds.
+template <detail::Name PortName>
+constexpr Limit values(double lowest, double highest) {
+  return {.kind = Limit::Kind::values, .subject = PortName.view(), .low = lowest, .high = highest};
+}
+
+/// The input is omitted, or nothing reads the output.
+template <detail::Name PortName>
+inline constexpr Limit unused{.kind = Limit::Kind::unused, .subject = PortName.view()};
+
+/// All inputs have the shape of the result; for MatMul, its batch sizes.
+inline constexpr Limit no_broadcasting{.kind = Limit::Kind::broadcast};
+
+/// The same, but for inputs of one element.
+inline constexpr Limit only_scalars_broadcast{.kind = Limit::Kind::broadcast, .scalars_broadcast = true};
+
 /// Both ends included. For a list, of every element. An attribute without a value breaks it.
 template <auto Member>
 constexpr Limit range(double lowest, double highest) {
-  using Traits = detail::MemberTraits<decltype(Member)>;
-  using Stored = detail::StoredAs<typename Traits::type>;
-  static_assert(std::is_arithmetic_v<Stored> || detail::NumberList<Stored>,
-                "opmap: limit::range needs a numeric attribute");
-  return {.kind = Limit::Kind::range,
-          .subject = detail::attribute_name<Member>(),
-          .low = lowest,
-          .high = highest,
-          .owner = detail::op_id<typename Traits::owner>};
+  static_assert(detail::is_numeric_member<Member>, "opmap: limit::range needs a numeric attribute");
+  Limit result = detail::attribute_limit<Member>();
+  result.low = lowest;
+  result.high = highest;
+  return result;
+}
+
+/// `one_of<&ops::Resize::mode>("nearest", "linear")`, or numbers. With std::nullopt among them, it may have no value.
+template <auto Member, class First, class... More>
+constexpr Limit one_of(const First& first, const More&... more) {
+  Limit result = detail::attribute_limit<Member>();
+  result.low = Limit::unbounded;  // no number is allowed, until one is named
+  const auto add = [&]<class Given>(const Given& given) {
+    if constexpr (std::is_same_v<Given, std::nullopt_t>) {
+      result.may_be_absent = true;
+    } else if constexpr (detail::is_numeric_member<Member>) {
+      result.numbers.push_back(static_cast<double>(given));
+      result.low = -Limit::unbounded;
+    } else {
+      result.words.push_back(given);
+    }
+  };
+  (add(first), ..., add(more));
+  return result;
 }
 
 /// `limit::where("the filters are square", [](Node<Conv2d> conv) { ... })`, for all that the others cannot say.

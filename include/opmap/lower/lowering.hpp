@@ -5,38 +5,21 @@
 #include <string>
 #include <vector>
 
-#include "opmap/lower/check_limits.hpp"
-#include "opmap/lower/target_table.hpp"
-#include "opmap/ops/versions/versions.hpp"
+#include "opmap/lower/estimates.hpp"
+#include "opmap/lower/search_memory.hpp"
 #include "opmap/rewrite/attempt.hpp"
 #include "opmap/rules/simplify/fold_constants.hpp"
 
 namespace opmap::detail {
 
-/// Replaces the nodes that a target does not take, by searching their routes.
-class Lowering {
+/// Replaces the nodes that a target does not take. A node's ways are priced by building them and pricing what they
+/// emit, with the best price so far as a bound; like nodes are priced once. Then only the cheapest way is built for
+/// good.
+class Lowering : public Legality {
  public:
   /// `opset` 0 sets no limit.
   Lowering(const TargetTable& target, int opset, int old_opset, const RuleOptions& options)
-      : target_(target), opset_(opset), old_opset_(old_opset), options_(options) {}
-
-  /// Subgraphs are not looked into.
-  [[nodiscard]] std::optional<std::string> why_illegal(const AnyNode& node) const {
-    if (const OpaqueOp* unknown = node.opaque()) {
-      if (!target_.keeps_unknown_ops) return unknown->why.empty() ? "the op is unknown" : unknown->why;
-    } else {
-      const OpEntry* entry = find_entry(node);
-      // Of the ops that no table lists, only the loader's own old forms are standard.
-      if (entry != nullptr ? !entry->is_supported : !target_.keeps_unknown_ops || !is_legacy(node))
-        return "it is not in the target's op set";
-      for (const Limit& limit : entry != nullptr ? std::span(entry->limits) : std::span<const Limit>()) {
-        if (opset_ < limit.first_opset) continue;
-        if (limit.only_for_new_nodes && !is_new(node) && old_opset_ >= limit.first_opset) continue;
-        if (auto reason = why_broken(limit, node)) return reason;
-      }
-    }
-    return opset_ > 0 ? why_inexpressible(node, opset_) : std::nullopt;
-  }
+      : Legality(target, opset, old_opset), options_(options), estimates_(target, options) {}
 
   /// Lowers every node that it can, in subgraphs too. Calls `refused(node, reason)` for the others.
   template <class Refused>
@@ -44,16 +27,15 @@ class Lowering {
     for (const NodeId id : store.node_ids()) {
       if (store.node(id).erased) continue;
       for (const BodyData& body : store.node(id).bodies) run(*body.store, refused);
-      attempts_left_ = max_attempts;
-      const Outcome outcome = settle(store, id, tier_count, true);
-      if (outcome.failure) refused(AnyNode(store, id), *outcome.failure);
+      const Outcome outcome = settle({store, id, tier_count, true});
+      if (!outcome) refused(AnyNode(store, id), outcome.reason);
     }
   }
 
   /// Why the node is neither legal nor can be made so by routes of the tiers before `tiers`. Changes nothing.
   std::optional<std::string> why_unplaceable(Store& store, NodeId id, Tier tiers) {
-    attempts_left_ = max_attempts;
-    return settle(store, id, tiers, false).failure;
+    Outcome outcome = settle({store, id, tiers, false});
+    return outcome ? std::nullopt : std::optional(std::move(outcome.reason));
   }
 
   /// Replaces the node with constants if it is worth it. True if it did.
@@ -64,26 +46,112 @@ class Lowering {
   }
 
  private:
-  static constexpr int max_attempts = 4096;
-  static constexpr std::size_t max_forced_growth = std::size_t{1} << 28U;
-  static constexpr std::size_t max_reason_length = 600;
+  using Kind = Outcome::Kind;
 
-  struct Outcome {
-    double cost = 0;
-    std::optional<std::string> failure{};
+  static constexpr int max_attempts = 20'000;
+  static constexpr std::size_t max_depth = 48;
+  static constexpr std::size_t max_forced_growth = std::size_t{1} << 28U;
+
+  /// A node to place or only to price, at a cost of no more than `bound`.
+  struct Task {
+    Store& store;
+    NodeId id;
+    Tier tiers;
+    bool commits;
+    double bound = any_cost;
+
+    [[nodiscard]] AnyNode node() const { return {store, id}; }
   };
 
-  [[nodiscard]] const OpEntry* find_entry(const AnyNode& node) const {
-    const auto found = target_.ops.find(Access::data(node).row->id);
-    return found != target_.ops.end() ? &found->second : nullptr;
+  Outcome settle(const Task& task) {
+    const auto broken = breach(task.node());
+    return broken ? settle_illegal(task, *broken) : Outcome{Kind::placed, cost(task.node())};
   }
 
-  static bool is_new(const AnyNode& node) {
-    const RecordId origin = Access::data(node).origin;
-    return origin != no_record && Access::store(node).context().history[origin].step > Step::inlined;
+  /// A node of the graph itself is priced apart from those that routes emit, since no circle has narrowed its choice.
+  Outcome settle_illegal(const Task& task, const Breach& broken) {
+    const bool is_top = memory_.depth() == 0;
+    if (is_top) first_new_ = task.store.node_limit();
+    const Likeness likeness(task.node(), first_new_);
+    const std::string key = cat(likeness.text, int{task.tiers}, is_top);
+    const bool is_comparable = task.node().body_count() == 0 && task.node().opaque() == nullptr;
+    const SearchMemory::Choice* known = is_comparable ? memory_.choice(key) : nullptr;
+    if ((is_comparable && memory_.is_on_path(likeness.text)) || memory_.depth() > max_depth)
+      return {Kind::circular, 0, broken.text(), "that goes in a circle"};
+    if (known != nullptr && !task.commits && !is_top) return {Kind::placed, known->cost};
+    if (const Outcome* failed = known == nullptr ? memory_.failure(key, task.bound) : nullptr) return *failed;
+
+    // Each node that a large decomposition emits has a budget of its own.
+    const bool owns_budget = task.commits || memory_.depth() <= 1;
+    if (owns_budget) attempts_left_ = max_attempts;
+    memory_.enter(is_comparable ? likeness.text : std::string());
+    std::optional<Way> chosen = known != nullptr ? std::optional(known->way) : std::nullopt;
+    Outcome outcome = chosen ? follow(task, *chosen) : Outcome{Kind::stuck};
+    if (!outcome) outcome = search(task, broken, chosen);
+    memory_.leave(outcome || outcome.kind == Kind::too_dear);
+
+    if (is_comparable && outcome && chosen) memory_.remember(key, {*chosen, outcome.cost});
+    if (is_comparable && !outcome && !is_top && (owns_budget || attempts_left_ > 0))
+      memory_.remember(key, outcome, task.bound, likeness.omits_weights);
+    return outcome;
   }
 
-  /// The routes of an op that the target has never heard of: its meaning, if it has one.
+  /// The first tier that has a way decides.
+  Outcome search(const Task& task, const Breach& broken, std::optional<Way>& chosen) {
+    std::vector<Outcome> failures;
+    chosen.reset();
+    for (std::size_t tier = 0; tier < task.tiers; ++tier) {
+      Outcome outcome = choose(task, ways_of(task.node(), broken, tier), chosen, failures);
+      if (outcome || outcome.kind == Kind::too_dear) return outcome;
+    }
+    // A large constant is better than a refusal.
+    const auto fold_anyway = [&](auto& b) { return fold(b, task.node(), max_forced_growth); };
+    if (may_fold(task.node()) && try_folding(task.store, task.id, task.commits, fold_anyway)) return {};
+    return sum_up_failures(broken, std::move(failures));
+  }
+
+  Outcome choose(const Task& task, std::vector<Way> ways, std::optional<Way>& chosen, std::vector<Outcome>& failures) {
+    while (!ways.empty()) {
+      const bool commits_at_once = task.commits && ways.size() == 1;
+      const Way* best = nullptr;
+      Outcome result{Kind::stuck};
+      for (const Way& way : ways) {
+        if (best != nullptr && best->route == nullptr && way.route == nullptr && !has_costs_by_dtype(task.node()))
+          continue;
+        const double tie = best != nullptr && way.position < best->position ? 1e-9 : -1e-9;
+        const double bound = best != nullptr ? result.cost + tie : task.bound;
+        Outcome outcome = follow({task.store, task.id, task.tiers, commits_at_once, bound}, way);
+        if (outcome) best = &way;
+        if (outcome || (best == nullptr && outcome.kind == Kind::too_dear))
+          result = std::move(outcome);
+        else if (!outcome.reason.empty())
+          note_failure(way, std::move(outcome), failures);
+      }
+      if (best == nullptr) return result;
+      if (task.commits && !commits_at_once) result = follow(task, *best);
+      if (result) {
+        chosen = *best;
+        return result;
+      }
+      // It was priced by a node that only looked alike.
+      note_failure(*best, std::move(result), failures);
+      ways.erase(ways.begin() + (best - ways.data()));
+    }
+    return {Kind::stuck};
+  }
+
+  [[nodiscard]] bool has_costs_by_dtype(const AnyNode& node) const {
+    return find_entry(node) != nullptr && !find_entry(node)->cost.by_dtype.empty();
+  }
+
+  static void note_failure(const Way& way, Outcome outcome, std::vector<Outcome>& failures) {
+    const std::string name = way.route != nullptr ? way.route->info.name + ": " : cat(cast_around, ": ");
+    outcome.reason = name + outcome.reason;
+    const auto is_same = [&](const Outcome& earlier) { return earlier.reason.starts_with(name); };
+    if (std::none_of(failures.begin(), failures.end(), is_same)) failures.push_back(std::move(outcome));
+  }
+
+  /// The routes of an op that the target has never heard of are its meaning, if it has one.
   std::span<const RouteRow> routes_of(const AnyNode& node, std::size_t tier) {
     if (const OpEntry* entry = find_entry(node)) return entry->routes[tier];
     const OpRow& row = *Access::data(node).row;
@@ -92,66 +160,96 @@ class Lowering {
     return {&meaning_routes_.try_emplace(row.id, RouteRow{info, row.id, row.meaning}).first->second, 1};
   }
 
-  Outcome settle(Store& store, NodeId id, Tier tiers, bool commits) {
-    const AnyNode node(store, id);
-    const auto illegal = why_illegal(node);
-    if (!illegal) return {find_entry(node) != nullptr ? find_entry(node)->cost : 1};
+  /// The most promising come first. Casts compete with the routes that are not the target's own.
+  std::vector<Way> ways_of(const AnyNode& node, const Breach& broken, std::size_t tier) {
+    std::vector<Way> ways;
+    for (const RouteRow& route : routes_of(node, tier)) ways.push_back({.route = &route, .position = ways.size()});
+    std::stable_sort(ways.begin(), ways.end(), [&](const Way& a, const Way& b) {
+      return estimates_.likely(*a.route) < estimates_.likely(*b.route);
+    });
+    if (tier != shipped_tier && (tier != general_tier || ways.empty())) return ways;
 
-    std::string failure = *illegal;
-    for (std::size_t tier = 0; tier < tiers; ++tier) {
-      const std::span<const RouteRow> routes = routes_of(node, tier);
-      const RouteRow* best = nullptr;
-      double best_cost = 0;
-      for (const RouteRow& route : routes) {
-        if (std::find(active_.begin(), active_.end(), &route) != active_.end()) continue;
-        const Outcome outcome = follow(store, id, route, tiers, commits && routes.size() == 1);
-        if (!outcome.failure && routes.size() == 1) return outcome;
-        if (outcome.failure && failure.size() < max_reason_length)
-          failure += cat("; ", route.info.name, ": ", *outcome.failure);
-        if (!outcome.failure && (best == nullptr || outcome.cost < best_cost)) best = &route, best_cost = outcome.cost;
-      }
-      if (best == nullptr) continue;
-      attempts_left_ = active_.empty() ? max_attempts : attempts_left_;
-      return commits ? follow(store, id, *best, tiers, true) : Outcome{best_cost};
+    const bool is_mapped = !routes_of(node, mapping_tier).empty();
+    if (broken.cause == Breach::Cause::dtype || broken.cause == Breach::Cause::opset || is_mapped) {
+      const auto routes = std::ssize(ways);
+      for (CastPlan& plan : lossless_plans(node)) ways.push_back({.plan = std::move(plan), .position = ways.size()});
+      std::rotate(ways.begin(), ways.begin() + routes, ways.end());
     }
-    // A large constant is better than a refusal.
-    if (may_fold(node) && try_folding(store, id, commits, [&](auto& b) { return fold(b, node, max_forced_growth); }))
-      return {};
-    return {0, std::move(failure)};
+    if (auto plan = single_precision_plan(node))
+      ways.push_back({.plan = std::move(*plan), .may_decompose = true, .position = ways.size()});
+    return ways;
   }
 
-  Outcome follow(Store& store, NodeId id, const RouteRow& route, Tier tiers, bool commits) {
-    if (!route.info.is_enabled(options_)) {
-      return {0, route.info.accuracy == Accuracy::approximate ? "it is approximate, and must be allowed by name"
-                                                              : "it is skipped"};
+  /// A failure without a reason is not worth telling.
+  Outcome follow(const Task& task, const Way& way) {
+    const AnyNode node = task.node();
+    const RuleInfo& info = way.route != nullptr ? way.route->info : only_moves_data(node) ? moving_ : casting_;
+    if (way.route == nullptr && !casting_.is_enabled(options_)) return {Kind::disabled};
+    if (!info.is_enabled(options_)) {
+      const bool is_approximate = info.accuracy == Accuracy::approximate;
+      return {Kind::disabled, 0, is_approximate ? "it is approximate, and must be allowed by name" : "it is skipped"};
     }
-    if (--attempts_left_ < 0) return {0, cat("the search stopped after ", max_attempts, " attempts")};
-    Attempt attempt(store, {id}, route.info);
-    if (auto refusal = attempt.build([&](BuilderBase& builder) { return route.apply(builder, AnyNode(store, id)); }))
-      return {0, std::move(refusal)};
-    attempt.record().unchecked = is_own_yardstick(attempt, route);
-    active_.push_back(&route);
-    const Outcome outcome = settle_all(store, attempt.new_nodes(), tiers);
-    active_.pop_back();
-    if (commits && !outcome.failure) attempt.commit();
+    if (!memory_.take(way.route)) return {Kind::circular, 0, "it goes in a circle"};
+    if (!task.commits && --attempts_left_ < 0)
+      return {Kind::stuck, 0, cat("the search stopped after ", max_attempts, " attempts")};
+
+    Attempt attempt(task.store, {task.id}, info);
+    NodeId inner = boundary;
+    auto refusal = attempt.build([&](BuilderBase& builder) {
+      return way.route != nullptr ? way.route->apply(builder, node) : cast_around_node(builder, node, way.plan, inner);
+    });
+    if (refusal) return {Kind::refused, 0, way.route != nullptr ? std::move(*refusal) : std::string()};
+    if (way.route != nullptr) attempt.record().unchecked = is_own_yardstick(attempt, *way.route);
+    for (const NodeId id : attempt.new_nodes()) {
+      if (!task.store.node(id).erased) fold_node(task.store, id);
+    }
+    if (way.route == nullptr && !way.may_decompose && !task.store.node(inner).erased &&
+        !is_legal_or_mapped(task.store, inner))
+      return {Kind::refused};
+    Outcome outcome = settle_all(task, attempt.new_nodes());
+    if (task.commits && outcome) attempt.commit();
+    if (way.may_decompose) outcome.reason.clear();
     return outcome;
   }
 
-  Outcome settle_all(Store& store, const std::vector<NodeId>& ids, Tier tiers) {
-    Outcome total;
+  bool is_legal_or_mapped(Store& store, NodeId id) {
+    const AnyNode node(store, id);
+    return !breach(node) || (!routes_of(node, mapping_tier).empty() && settle({store, id, target_tier, false}));
+  }
+
+  /// Places the nodes that a way has emitted. The legal ones are counted first, which may be enough to give up.
+  Outcome settle_all(const Task& task, const std::vector<NodeId>& ids) {
+    Store& store = task.store;
+    std::vector<std::pair<NodeId, Breach>> illegal;
+    double total = 0;
     for (const NodeId id : ids) {
-      if (store.node(id).erased || fold_node(store, id)) continue;
-      const std::string op = AnyNode(store, id).op_name();
+      if (store.node(id).erased || (store.is_body() && fold_node(store, id))) continue;
       for (const BodyData& body : store.node(id).bodies) {
-        Outcome inner = settle_all(*body.store, body.store->node_ids(), tiers);
-        if (inner.failure) return inner;
-        total.cost += inner.cost;
+        Outcome inner =
+            settle_all({*body.store, boundary, task.tiers, task.commits, task.bound - total}, body.store->node_ids());
+        if (!inner) return inner;
+        total += inner.cost;
       }
-      const Outcome outcome = settle(store, id, tiers, true);
-      if (outcome.failure) return {0, cat("it needs ", op, " (", *outcome.failure, ")")};
-      total.cost += outcome.cost;
+      auto broken = breach(AnyNode(store, id));
+      total += broken ? estimates_.least(store.node(id).row->id) : cost(AnyNode(store, id));
+      if (broken) illegal.emplace_back(id, std::move(*broken));
     }
-    return total;
+    // In pricing, the order is free: what is likeliest to fail goes first.
+    const auto is_doubtful = [&](const auto& each) { return !estimates_.reaches(store.node(each.first).row->id); };
+    if (!task.commits) std::stable_partition(illegal.begin(), illegal.end(), is_doubtful);
+
+    for (const auto& [id, broken] : illegal) {
+      if (total > task.bound) break;
+      total -= estimates_.least(store.node(id).row->id);
+      if (store.node(id).erased || (task.commits && fold_node(store, id))) continue;
+      const std::string op = AnyNode(store, id).op_name();
+      const Task next{store, id, task.tiers, task.commits, task.bound - total};
+      const Outcome outcome = task.commits ? settle(next) : settle_illegal(next, broken);
+      if (outcome.kind == Kind::too_dear) return {Kind::too_dear};
+      if (!outcome) return {outcome.kind, 0, cat("it needs ", op, " (", outcome.short_reason, ")")};
+      total += outcome.cost;
+    }
+    return total > task.bound ? Outcome{Kind::too_dear} : Outcome{Kind::placed, total};
   }
 
   template <class Fold>
@@ -166,13 +264,14 @@ class Lowering {
     return folds;
   }
 
-  const TargetTable& target_;
-  int opset_;
-  int old_opset_;
   const RuleOptions& options_;
+  Estimates estimates_;
   RuleInfo folding_ = rule_info<rules::FoldConstants>(Step::simplified);
+  RuleInfo casting_{std::string(cast_around), Accuracy::rounding, Step::decomposed};
+  RuleInfo moving_{std::string(cast_around_move), Accuracy::exact, Step::decomposed};
   std::unordered_map<OpId, RouteRow> meaning_routes_;
-  std::vector<const RouteRow*> active_;  ///< The routes being followed. None is entered again, so the search ends.
+  SearchMemory memory_;
+  NodeId first_new_ = 0;
   int attempts_left_ = 0;
 };
 

@@ -27,7 +27,7 @@ struct Report {
   /// What became of the source nodes of one op.
   struct Fate {
     std::string op;
-    std::string fate;  ///< A Step, or "dead", "unknown" (and kept), "host" or "unsupported".
+    std::string fate;  ///< A Step, or "dead", "unknown" (and kept), "plugin", "host" or "unsupported".
     std::string rule;
     std::size_t count = 0;
   };
@@ -36,6 +36,22 @@ struct Report {
   struct Finding {
     std::string text;
     Strings nodes;
+  };
+
+  struct WayOut {
+    std::string way;  ///< "decompose", "plugin", "fall back" or "re-export".
+    std::string how;
+  };
+
+  /// One refused node, in detail.
+  struct Obstacle {
+    std::string node;
+    std::string op;
+    std::string source;  ///< The name of the source node that it came from.
+    std::string limit;
+    std::string found;   ///< What the node has instead. Empty if there is no value to show.
+    std::string reason;  ///< Both of those, and what became of its routes.
+    std::vector<WayOut> ways_out{};
   };
 
   /// Where a rule came nearest to firing, among the places where it did not.
@@ -52,7 +68,8 @@ struct Report {
   std::vector<Rewrite> rewrites;
   std::vector<Fate> fates;
   std::vector<Finding> refusals;
-  std::vector<Finding> fallbacks;  ///< Why the nodes that a partition leaves to the host could not be converted.
+  std::vector<Obstacle> obstacles;  ///< One for each node of the refusals.
+  std::vector<Finding> fallbacks;   ///< Why the nodes that a partition leaves to the host could not be converted.
   std::vector<Finding> assumptions;
   Strings warnings;
   std::vector<Miss> misses;

@@ -6,6 +6,7 @@
 #include <tuple>
 #include <vector>
 
+#include "opmap/lower/legality.hpp"
 #include "opmap/lower/report.hpp"
 
 namespace opmap::detail {
@@ -27,8 +28,9 @@ class Reporter {
 
   void explain(Report::Miss miss) { report_.misses.push_back(std::move(miss)); }
 
-  void refuse(const AnyNode& node, const std::string& reason) {
-    add_finding(report_.refusals, refusal_index_, reason, node.label());
+  void refuse(const AnyNode& node, Report::Obstacle obstacle) {
+    add_finding(report_.refusals, refusal_index_, obstacle.reason, node.label());
+    report_.obstacles.push_back(std::move(obstacle));
     refused_.insert(history().first_source(origin_of(node)));
   }
 
@@ -57,13 +59,14 @@ class Reporter {
 
   [[nodiscard]] bool has_refusals() const { return !report_.refusals.empty(); }
 
-  Report finish() && {
+  Report finish(const Legality& target) && {
     std::vector<Fate> fates(history().size(), {"dead", {}});
     std::map<std::string, std::size_t> unknown;
     for_each_node([&](const AnyNode& node) {
       ++report_.ops_after[node.op_name()];
-      if (node.opaque() != nullptr) ++unknown[node.op_name()];
-      if (origin_of(node) != no_record) fates[origin_of(node)] = {node.opaque() != nullptr ? "unknown" : "direct", {}};
+      const std::string_view fate = target.is_plugin(node) ? "plugin" : node.opaque() != nullptr ? "unknown" : "direct";
+      if (fate == "unknown") ++unknown[node.op_name()];
+      if (origin_of(node) != no_record) fates[origin_of(node)] = {fate, {}};
     });
     add_rewrites(fates);
     add_assumptions();

@@ -8,6 +8,7 @@
 //     using rules = Rules<...>;       // on its own ops, after
 //     static constexpr auto name = "npu";
 //     static constexpr int opset = 13;  // or source_opset
+//     static constexpr auto limits = limit::all(...);  // for all of its ops
 
 #include <algorithm>
 #include <span>
@@ -54,6 +55,10 @@ constexpr auto rules_of() {
 constexpr std::span<const Limit> as_limits(const Limit& one) { return {&one, 1}; }
 constexpr std::span<const Limit> as_limits(std::span<const Limit> several) { return several; }
 
+constexpr bool fits_every_op(const Limit& limit) {
+  return limit.kind == Limit::Kind::predicate || (limit.subject.empty() && limit.kind != Limit::Kind::dtype_rows);
+}
+
 template <class Op, class Target>
 constexpr std::span<const Limit> checked_limits() {
   constexpr auto all = [](auto holds) {
@@ -62,13 +67,13 @@ constexpr std::span<const Limit> checked_limits() {
   };
   using Kind = Limit::Kind;
   static_assert(all([](const Limit& limit) {
-                  return limit.kind == Kind::dtype_rows || limit.kind == Kind::range || limit.kind == Kind::predicate ||
+                  return !limit.is_about_a_port() || limit.subject.empty() ||
                          port_position(Op::schema.inputs, limit.subject) ||
                          port_position(Op::schema.outputs, limit.subject);
                 }),
                 "opmap: a limit names a port that the op does not have");
-  static_assert(all([](const Limit& limit) { return limit.kind != Kind::range || limit.owner == op_id<Op>; }),
-                "opmap: limit::range names an attribute of another op");
+  static_assert(all([](const Limit& limit) { return limit.kind != Kind::attribute || limit.owner == op_id<Op>; }),
+                "opmap: a limit names an attribute of another op");
   static_assert(all([](const Limit& limit) {
                   return std::all_of(limit.rows.begin(), limit.rows.end(), [](const Limit::Row& row) {
                     return row.size() == Op::schema.inputs.size() + Op::schema.outputs.size();
@@ -83,8 +88,9 @@ inline constexpr bool has_own_routes =
     Specialized<Mapping<Op, Target>> || Specialized<Decomposition<Op, Target>> || Specialized<Decomposition<Op>>;
 
 template <class Op, class Target>
-inline constexpr bool has_own_support =
-    requires { Support<Op, Target>::limits; } || requires { Support<Op, Target>::cost; };
+inline constexpr bool has_own_support = requires { Support<Op, Target>::limits; } || requires {
+  Support<Op, Target>::cost;
+} || requires { Support<Op, Target>::plugin; };
 
 template <class Target>
 class TableBuilder {
@@ -95,6 +101,12 @@ class TableBuilder {
     table.name = rule_info<Target>(Step::source).name;
     if constexpr (requires { Target::opset; }) table.opset = Target::opset;
     table.keeps_unknown_ops = std::is_same_v<typename Target::op_set, AnyOp>;
+    if constexpr (requires { Target::limits; }) {
+      constexpr std::span<const Limit> limits = as_limits(Target::limits);
+      static_assert(std::all_of(limits.begin(), limits.end(), fits_every_op),
+                    "opmap: a limit of a whole target cannot name a port or an attribute");
+      table.limits.assign(limits.begin(), limits.end());
+    }
     builder.add_standard_ops(ops::All());
     builder.add_ops(SupportedOps<Target>());
     builder.add_ops(source_ops_of<Target>());
@@ -147,6 +159,7 @@ class TableBuilder {
     static_assert(!has_own_support<Op, Target> || is_supported<Target, Op>,
                   "opmap: Support is given for an op outside the target's op_set");
     if constexpr (requires { Support<Op, Target>::cost; }) entry.cost = Support<Op, Target>::cost;
+    if constexpr (requires { Support<Op, Target>::plugin; }) entry.is_plugin = Support<Op, Target>::plugin;
     if constexpr (requires { Support<Op, Target>::limits; }) {
       constexpr std::span<const Limit> limits = checked_limits<Op, Target>();
       entry.limits.assign(limits.begin(), limits.end());

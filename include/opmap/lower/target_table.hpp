@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -20,7 +21,8 @@ enum Tier : std::uint8_t { mapping_tier, target_tier, general_tier, shipped_tier
 
 struct OpEntry {
   bool is_supported = false;
-  double cost = 1;
+  bool is_plugin = false;
+  Cost cost;
   std::vector<Limit> limits;
   std::array<std::vector<RouteRow>, tier_count> routes;
 };
@@ -28,11 +30,16 @@ struct OpEntry {
 /// All that plain code knows of a target.
 struct TargetTable {
   std::string name;
-  int opset = 0;  ///< 0 if it does not limit the opset.
+  int opset = 0;         ///< 0 if it does not limit the opset.
+  int oldest_opset = 0;  ///< These two bound what source_opset stands for; 0 does not.
+  int newest_opset = 0;
   bool keeps_unknown_ops = false;
   bool has_layouts = false;
   std::unordered_map<OpId, OpEntry> ops;
-  std::vector<const OpRow*> custom_rows;  ///< The ops that a model's unknown nodes may be.
+  std::vector<Limit> limits;  ///< They hold for every op.
+  Strings unknown_plugins;    ///< Ops without a type that the engine's own code runs, as "domain::name".
+  std::vector<std::shared_ptr<const std::string>> texts;  ///< What the limits of a profile point into.
+  std::vector<const OpRow*> custom_rows;                  ///< The ops that a model's unknown nodes may be.
   std::vector<LentMeaning> meanings;
   std::vector<RuleRow> fusions;
   std::vector<RuleRow> rules;

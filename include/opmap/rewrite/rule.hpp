@@ -71,6 +71,7 @@ struct RouteRow {
   OpId op = 0;
   RouteFn apply = nullptr;
   bool has_inverse = false;
+  std::span<const OpId> emits{};
 };
 
 /// "acme::Fuse<opmap::ops::Relu>" gives "Fuse<Relu>".
@@ -180,9 +181,14 @@ Op source_op_of(Replacement (*)(Builder<Ops>&, Node<Op>));
 template <class Route>
 using SourceOp = decltype(source_op_of(&Route::apply));
 
+template <class Ops>
+inline constexpr std::array<OpId, 0> ids_in{};
+template <class... Op>
+inline constexpr std::array<OpId, sizeof...(Op)> ids_in<OpSet<Op...>>{op_id<Op>...};
+
 template <class Op, class Route>
 RouteRow route_row(Step step) {
-  RouteRow row{rule_info<Route>(step), op_id<Op>, &run_route<Op, Route>};
+  RouteRow row{rule_info<Route>(step), op_id<Op>, &run_route<Op, Route>, false, ids_in<typename Route::emits>};
   if constexpr (requires { Route::template invert<Op>; }) {
     row.has_inverse = true;
     row.info.name = cat(Op::schema.name, "To", Route::target_op::schema.name);

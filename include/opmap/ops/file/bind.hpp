@@ -9,8 +9,8 @@
 namespace opmap::detail {
 
 /// Types the opaque nodes whose ops are among `custom_rows`, inlines the remaining calls of local functions, and brings
-/// all types up to date.
-OPMAP_GATE void bind(Module& module, std::span<const OpRow* const> custom_rows);
+/// all types up to date. Calls of the functions that are `kept`, as "domain::name", stay.
+OPMAP_GATE void bind(Module& module, std::span<const OpRow* const> custom_rows, std::span<const std::string> kept = {});
 
 }  // namespace opmap::detail
 

@@ -18,8 +18,8 @@ inline constexpr std::size_t max_inlined_nodes = 2'000'000;
 
 class Binder {
  public:
-  Binder(Module& module, std::span<const OpRow* const> custom_rows)
-      : module_(module), functions_(module.file.get()), custom_rows_(custom_rows) {}
+  Binder(Module& module, std::span<const OpRow* const> custom_rows, std::span<const std::string> kept = {})
+      : module_(module), functions_(module.file.get()), custom_rows_(custom_rows), kept_(kept) {}
 
   /// Visits every node in execution order, so that each meets inputs that are as well typed as they can be.
   /// Returns whether any changed.
@@ -74,6 +74,7 @@ class Binder {
 
   [[nodiscard]] const FileFunction* function_to_inline(const AnyNode& node) const {
     const OpaqueOp* op = node.opaque();
+    if (op != nullptr && !kept_.empty() && std::count(kept_.begin(), kept_.end(), node.op_name()) > 0) return nullptr;
     return inline_calls_ && op != nullptr && custom_row(*op) == nullptr ? functions_.find(*op) : nullptr;
   }
 
@@ -172,6 +173,7 @@ class Binder {
   Module& module_;
   Functions functions_;
   std::span<const OpRow* const> custom_rows_;
+  std::span<const std::string> kept_;
   std::unordered_map<const FileFunction*, std::size_t> sizes_;  ///< 0 while a function is being measured.
   std::size_t inlined_nodes_ = 0;
   std::size_t changes_ = 0;

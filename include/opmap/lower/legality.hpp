@@ -1,0 +1,105 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "opmap/lower/check_limits.hpp"
+#include "opmap/lower/target_table.hpp"
+#include "opmap/ops/versions/versions.hpp"
+
+namespace opmap::detail {
+
+/// Whether a target takes a node as it is, and at what cost. Subgraphs are not looked into.
+class Legality {
+ public:
+  /// `opset` 0 sets no limit.
+  Legality(const TargetTable& target, int opset, int old_opset)
+      : target_(target), opset_(opset), old_opset_(old_opset) {}
+
+  [[nodiscard]] std::optional<Breach> breach(const AnyNode& node) const {
+    if (const OpaqueOp* unknown = node.opaque()) {
+      if (!target_.keeps_unknown_ops && !is_plugin(node))
+        return Breach{Breach::Cause::op, unknown->why.empty() ? "the op is unknown" : unknown->why};
+    } else {
+      const OpEntry* entry = find_entry(node);
+      // Of the ops that no table lists, only the loader's own old forms are standard.
+      if (entry != nullptr ? !entry->is_supported : !target_.keeps_unknown_ops || !is_legacy(node))
+        return Breach{Breach::Cause::op, "it is not in the target's op set"};
+      if (auto found = breach_of_limits(node, entry)) return found;
+    }
+    auto reason = opset_ > 0 ? why_inexpressible(node, opset_) : std::nullopt;
+    return reason ? std::optional(Breach{Breach::Cause::opset, std::move(*reason)}) : std::nullopt;
+  }
+
+  [[nodiscard]] std::optional<std::string> why_illegal(const AnyNode& node) const {
+    const auto found = breach(node);
+    return found ? std::optional(found->text()) : std::nullopt;
+  }
+
+  [[nodiscard]] bool is_plugin(const AnyNode& node) const {
+    if (node.opaque() != nullptr)
+      return std::count(target_.unknown_plugins.begin(), target_.unknown_plugins.end(), node.op_name()) > 0;
+    const OpEntry* entry = find_entry(node);
+    return entry != nullptr && entry->is_plugin;
+  }
+
+  [[nodiscard]] double cost(const AnyNode& node) const {
+    const OpEntry* entry = find_entry(node);
+    if (entry == nullptr) return 1;
+    return entry->cost.by_dtype.empty() ? entry->cost.usual : entry->cost.at(main_dtype(node));
+  }
+
+  [[nodiscard]] const OpEntry* find_entry(const AnyNode& node) const {
+    const auto found = target_.ops.find(Access::data(node).row->id);
+    return found != target_.ops.end() ? &found->second : nullptr;
+  }
+
+  /// Whether a rule made it.
+  static bool is_new(const AnyNode& node) {
+    const RecordId origin = Access::data(node).origin;
+    return origin != no_record && Access::store(node).context().history[origin].step > Step::inlined;
+  }
+
+  /// An engine that cannot compute an optional output does not expect it to be named either.
+  void drop_forbidden_outputs(Store& store, NodeId id) const {
+    const AnyNode node(store, id);
+    const OpEntry* entry = find_entry(node);
+    if (entry == nullptr) return;
+    std::vector<ValueId>& outputs = store.node(id).outputs;
+    for (const Limit& limit : entry->limits) {
+      if (limit.kind != Limit::Kind::unused) continue;
+      const auto port = port_position(node.schema().outputs, limit.subject);
+      if (port && node.schema().outputs[*port].arity == Port::Arity::optional && node.output(*port) &&
+          node.output(*port).use_count() == 0)
+        outputs[*port] = no_value;
+      while (outputs.size() > 1 && outputs.back() == no_value) outputs.pop_back();
+    }
+  }
+
+ private:
+  /// A dtype is named last, so that where it is, nothing else is wrong.
+  [[nodiscard]] std::optional<Breach> breach_of_limits(const AnyNode& node, const OpEntry* entry) const {
+    using Limits = std::span<const Limit>;
+    std::optional<Breach> of_dtype;
+    for (const bool is_own : {true, false}) {
+      for (const Limit& limit : !is_own            ? Limits(target_.limits)
+                                : entry != nullptr ? Limits(entry->limits)
+                                                   : Limits()) {
+        if (opset_ < limit.first_opset) continue;
+        if (limit.only_for_new_nodes && !is_new(node) && old_opset_ >= limit.first_opset) continue;
+        if (!is_own && limit.kind == Limit::Kind::dtype_in && node.is<ops::Cast>()) continue;  // it is the way in
+        auto found = breach_of(limit, node);
+        if (found && found->cause != Breach::Cause::dtype) return found;
+        if (!of_dtype) of_dtype = std::move(found);
+      }
+    }
+    return of_dtype;
+  }
+
+  const TargetTable& target_;
+  int opset_;
+  int old_opset_;
+};
+
+}  // namespace opmap::detail

@@ -1,0 +1,60 @@
+#pragma once
+
+// What stands between a refused node and the target, and the ways out.
+
+#include <string>
+
+#include "opmap/lower/legality.hpp"
+#include "opmap/lower/report.hpp"
+
+namespace opmap::detail {
+
+inline std::string how_to_decompose(const AnyNode& node, const OpEntry* entry) {
+  const std::string op = printable(node.op_name());
+  if (node.opaque() != nullptr) return cat("declare ", op, " as a source op, and give it a Decomposition");
+  bool has_routes = false;
+  for (std::size_t tier = 0; entry != nullptr && tier < tier_count; ++tier) {
+    for (const RouteRow& route : entry->routes[tier]) {
+      if (route.info.accuracy == Accuracy::approximate)
+        return cat("try the approximate route with --allow ", route.info.name, ", or write a Decomposition of ", op);
+      has_routes = true;
+    }
+  }
+  return cat(has_routes ? "give the target what a route needs, or " : "", "write a Decomposition of ", op);
+}
+
+inline std::string how_to_export(const AnyNode& node, const Breach& breach) {
+  const auto is_dynamic = [](Value value) { return value && (!value.has_rank() || !static_sizes(value.shape())); };
+  const Values inputs = node.inputs();
+  switch (breach.cause) {
+    case Breach::Cause::op: return cat("replace ", printable(node.op_name()), " in the source model");
+    case Breach::Cause::opset: return "choose another --opset, or export for this one";
+    case Breach::Cause::dtype: return "export with a dtype that the target takes, or change an input's with --io-type";
+    case Breach::Cause::constant: return "export with that input as a constant, or fix the sizes behind it with --dim";
+    case Breach::Cause::shape:
+      if (std::any_of(inputs.begin(), inputs.end(), is_dynamic))
+        return "export with static shapes, or fix them with --dim or --input-shape";
+      break;
+    case Breach::Cause::other: break;
+  }
+  return "change the layer in the source model so that it keeps the limit";
+}
+
+/// `reason` also tells what became of the node's routes.
+inline Report::Obstacle obstacle_at(const Legality& target, const AnyNode& node, const std::string& reason) {
+  const Breach breach = target.breach(node).value();
+  const History& history = Access::store(node).context().history;
+  const RecordId source = history.first_source(Access::data(node).origin);
+  Report::Obstacle obstacle{node.label(), node.op_name(), source != no_record ? history[source].name : node.name(),
+                            breach.limit, breach.found,   reason};
+  obstacle.ways_out.push_back({"decompose", how_to_decompose(node, target.find_entry(node))});
+  if (breach.cause != Breach::Cause::opset) {
+    obstacle.ways_out.push_back(
+        {"plugin", cat("mark ", printable(node.op_name()), " as a plugin of the target, and run it in your own code")});
+    obstacle.ways_out.push_back({"fall back", "leave it to the host with --fallback"});
+  }
+  obstacle.ways_out.push_back({"re-export", how_to_export(node, breach)});
+  return obstacle;
+}
+
+}  // namespace opmap::detail
