@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(opmap VERSION 0.1.0 DESCRIPTION "Rewrites neural-network graphs onto an engine's own operators" LANGUAGES CXX)
 
 option(OPMAP_WITH_ONNX "Provide opmap::onnx, which needs onnx and protobuf" ON)
+option(OPMAP_WITH_JSON "Provide opmap::describe, if nlohmann/json is found" ON)
 option(OPMAP_DEVELOP "Build the command, the examples and the tests" ${PROJECT_IS_TOP_LEVEL})
 
 # Adds opmap::HEADERS, which is header-only, and opmap::COMPILED, the same interface with SOURCES compiled once.
@@ -41,6 +42,17 @@ if(OPMAP_WITH_ONNX)
   target_link_libraries(opmap_onnx INTERFACE opmap::opmap protobuf::libprotobuf
                         $<IF:$<TARGET_EXISTS:ONNX::onnx_proto>,ONNX::onnx_proto,onnx_proto>)
   target_link_libraries(opmap_onnx_compiled PUBLIC opmap::compiled)
+endif()
+
+if(OPMAP_DEVELOP)
+  find_package(nlohmann_json CONFIG REQUIRED)
+elseif(OPMAP_WITH_JSON AND NOT TARGET nlohmann_json::nlohmann_json)
+  find_package(nlohmann_json CONFIG QUIET)
+endif()
+if(OPMAP_DEVELOP OR (OPMAP_WITH_JSON AND TARGET nlohmann_json::nlohmann_json))
+  opmap_add_component(describe describe_compiled src/describe/*.cpp)
+  target_link_libraries(opmap_describe INTERFACE opmap::opmap nlohmann_json::nlohmann_json)
+  target_link_libraries(opmap_describe_compiled PUBLIC opmap::compiled)
 endif()
 
 if(OPMAP_DEVELOP)

@@ -31,6 +31,7 @@ foreach(folder graph rewrite rules/simplify rules/decompose lower)
   opmap_add_tests(${folder} opmap::compiled)
 endforeach()
 
+opmap_add_tests(describe opmap::describe_compiled)
 opmap_add_tests(core opmap::compiled)
 if(OPMAP_WITH_ONNX)
   opmap_add_tests(onnx opmap::onnx_compiled)

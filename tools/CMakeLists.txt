@@ -1,7 +1,14 @@
 find_package(CLI11 CONFIG REQUIRED)
-find_package(nlohmann_json CONFIG REQUIRED)
 
-add_executable(opmap opmap/main.cpp opmap/conversion.cpp opmap/parts.cpp opmap/run.cpp)
+foreach(name openvino tensorrt)
+  file(READ ${PROJECT_SOURCE_DIR}/profiles/${name}.json ${name}_profile)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/profiles/${name}.json)
+endforeach()
+configure_file(opmap/shipped_profiles.hpp.in generated/shipped_profiles.hpp @ONLY)
+
+file(GLOB sources CONFIGURE_DEPENDS opmap/*.cpp)
+add_executable(opmap ${sources})
+target_include_directories(opmap SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_compile_definitions(opmap PRIVATE OPMAP_VERSION="${PROJECT_VERSION}")
 target_compile_options(opmap PRIVATE -O1)
-target_link_libraries(opmap PRIVATE opmap::onnx_compiled CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(opmap PRIVATE opmap::onnx_compiled opmap::describe_compiled CLI11::CLI11)

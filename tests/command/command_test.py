@@ -98,6 +98,43 @@ class CommandTest(unittest.TestCase):
         np.save(self.folder / "b.npy", b.astype(">f4"))
         self.assertIn("little-endian", self.opmap("run", source, "--inputs", self.folder, status=2).stderr)
 
+    def profile(self, **members):
+        (self.folder / "npu.json").write_text(json.dumps({"format": 1, **members}))
+        return self.folder / "npu.json"
+
+    def test_inspect_names_the_module_the_limit_and_the_ways_out(self):
+        def edit(model):
+            model.graph.node[0].name = "/blocks.0/head/Det"
+            model.graph.node[1].metadata_props.add(key="namespace", value=": a.Net/body.1: a.b.Block/det: aten.det")
+
+        source = self.model("(float[n,2,2] a) => (float[n] y, float[n] z) { y = Det(a) [d] z = Det(a) }", edit)
+        npu = self.profile(tensors={"static": True}, ops=["Det"])
+        words = ["inspect", source, "--no-simplify", "--target", "onnx", "--target", npu]
+        [obstacle] = json.loads(self.opmap(*words, "--json", status=1).stdout)["targets"][1]["obstacles"]
+        self.assertEqual([node["module"] for node in obstacle["nodes"]], ["blocks.0/head", "body.1 (Block)"])
+        self.assertEqual((obstacle["limit"], obstacle["found"]), ("'X' must have a static shape", "f32[n,2,2]"))
+        self.assertEqual(list(obstacle["ways_out"]), ["decompose", "plugin", "fall back", "re-export"])
+        self.assertRegex(self.opmap(*words, status=1).stdout, r"op +nodes +onnx +npu\n +Det +2 +direct +unsupported")
+        self.opmap(*words, "--dim", "n=3")
+
+    def test_a_plugin_stays_even_if_it_is_a_function(self):
+        function = '<domain: "x", opset_import: ["": 17]> Odd (a) => (b) { b = Sin(a) }'
+        source = self.model("(float[2] a) => (float[2] y) { y = x.Odd(a) } " + function)
+        npu = self.profile(extends="core", ops={"x::Odd": {"plugin": True}})
+        report = json.loads(self.opmap("convert", source, "-o", self.out, "--target", npu, "--json").stdout)
+        self.assertEqual((report["fates"][0]["fate"], report["warnings"]), ("plugin", []))
+        self.assertEqual((self.result().graph.node[0].op_type, len(self.result().functions)), ("Odd", 1))
+
+    def test_every_target_has_a_table_and_takes_the_classifier(self):
+        names = [target["name"] for target in json.loads(self.opmap("targets", "--json").stdout)["targets"]]
+        self.assertLessEqual({"onnx", "core", "openvino", "tensorrt"}, set(names))
+        for name in names:
+            self.opmap("convert", CLASSIFIER, "-o", self.out, "--target", name)
+        rows = {row["op"]: row for row in json.loads(self.opmap("targets", "tensorrt", "--json").stdout)["ops"]}
+        self.assertIn("sorted must be 1", rows["TopK"]["limits"])
+        self.assertEqual((rows["Swish"]["support"], rows["ImageDecoder"]["support"]), ("decomposed", "unsupported"))
+        self.assertIn("not run on the device", self.opmap("targets", "tensorrt").stdout)
+
     def test_bad_usage(self):
         for words, cause in (
             (["--target", "npux"], "no target 'npux'"),

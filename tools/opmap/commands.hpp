@@ -38,6 +38,11 @@ struct Inspect {
   bool json = false;
 };
 
+struct Targets {
+  std::string name;
+  bool json = false;
+};
+
 struct Run {
   std::string model;
   std::string inputs;
@@ -48,6 +53,7 @@ struct Run {
 
 ExitStatus execute(const Convert& command);
 ExitStatus execute(const Inspect& command);
+ExitStatus execute(const Targets& command);
 ExitStatus execute(const Run& command);
 
 }  // namespace opmap::command

@@ -45,12 +45,13 @@ ExitStatus parse_and_execute(int argc, char** argv) {
   app.require_subcommand(1);
   app.set_version_flag("--version", OPMAP_VERSION);
   const char* const json_help = "Report as JSON";
+  const char* const target_help = "One that `opmap targets` lists, or a JSON profile; by default onnx";
 
   Convert convert;
   CLI::App& converting = *app.add_subcommand("convert", "Simplify a model and lower it onto a target");
   add_source(converting, convert.source);
   converting.add_option("-o", convert.out, "The file to write")->required()->type_name("OUT");
-  converting.add_option("--target", convert.target, "onnx (the default) or core")->type_name("NAME");
+  converting.add_option("--target", convert.target, target_help)->type_name("NAME|FILE");
   converting.add_option("--parts", convert.parts, "Also save each device and host part as a model")
       ->type_name("DIR")
       ->needs("--fallback");
@@ -59,8 +60,13 @@ ExitStatus parse_and_execute(int argc, char** argv) {
   Inspect inspect;
   CLI::App& inspecting = *app.add_subcommand("inspect", "A dry run: what a target supports, how, or why not");
   add_source(inspecting, inspect.source);
-  add_repeatable(inspecting, "--target", inspect.targets, "NAME", "onnx (the default) or core");
+  add_repeatable(inspecting, "--target", inspect.targets, "NAME|FILE", target_help);
   inspecting.add_flag("--json", inspect.json, json_help);
+
+  Targets targets;
+  CLI::App& listing = *app.add_subcommand("targets", "List the targets, or print one's support table");
+  listing.add_option("NAME", targets.name, "A target, or a JSON profile");
+  listing.add_flag("--json", targets.json, json_help);
 
   Run run;
   CLI::App& running = *app.add_subcommand("run", "Run a model with the reference evaluator");
@@ -76,6 +82,7 @@ ExitStatus parse_and_execute(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? done : bad_input;
   }
+  if (listing.parsed()) return execute(targets);
   return converting.parsed() ? execute(convert) : inspecting.parsed() ? execute(inspect) : execute(run);
 }
 

@@ -1,0 +1,59 @@
+#pragma once
+
+// The conditions that a profile can name under `requires`.
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+#include <variant>
+
+#include "opmap/graph/node.hpp"
+
+namespace opmap::detail {
+
+/// Whether the second half of a list attribute repeats the first. True if it is not given.
+template <class List>
+bool halves_are_equal(const AnyNode& node, std::string_view attribute) {
+  const Attributes attributes = node.attributes();
+  const auto* list = std::get_if<List>(find_attribute(attributes, attribute));
+  if (list == nullptr) return true;
+  const auto middle = list->begin() + (std::ssize(*list) / 2);
+  return std::equal(list->begin(), middle, middle, list->end());
+}
+
+inline bool attribute_is(const AnyNode& node, std::string_view attribute, std::string_view word) {
+  const Attributes attributes = node.attributes();
+  const auto* text = std::get_if<std::string>(find_attribute(attributes, attribute));
+  return text != nullptr && *text == word;
+}
+
+inline bool has_symmetric_pads(const AnyNode& node) {
+  return halves_are_equal<Ints>(node, "pads") && !attribute_is(node, "auto_pad", "SAME_UPPER") &&
+         !attribute_is(node, "auto_pad", "SAME_LOWER");
+}
+
+inline bool activates_alike_both_ways(const AnyNode& node) {
+  return !attribute_is(node, "direction", "bidirectional") ||
+         (halves_are_equal<Strings>(node, "activations") && halves_are_equal<Floats>(node, "activation_alpha") &&
+          halves_are_equal<Floats>(node, "activation_beta"));
+}
+
+inline bool is_depthwise_or_ungrouped(const AnyNode& node) {
+  const Attributes attributes = node.attributes();
+  const auto* group = std::get_if<std::int64_t>(find_attribute(attributes, "group"));
+  return group == nullptr || *group == 1 || node.input(0).dim(1) == Dim(*group);
+}
+
+struct NamedPredicate {
+  std::string_view name;
+  std::string_view wording;
+  bool (*holds)(const AnyNode& node);
+};
+
+inline constexpr std::array<NamedPredicate, 3> named_predicates{{
+    {"symmetric_pads", "each axis is padded alike at both ends", &has_symmetric_pads},
+    {"same_activations", "both directions have the same activations", &activates_alike_both_ways},
+    {"depthwise_or_ungrouped", "it has one group, or one for each channel", &is_depthwise_or_ungrouped},
+}};
+
+}  // namespace opmap::detail

@@ -1,0 +1,69 @@
+#pragma once
+
+// Targets as values, and as JSON files. See docs/profiles.md. Header-only, this needs nlohmann/json.
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "opmap/lower/partition.hpp"
+
+namespace opmap {
+
+/// A target that is chosen at run time. It is immutable, and cheap to copy.
+class Profile {
+ public:
+  explicit Profile(detail::TargetTable table, std::string description = {})
+      : table_(std::make_shared<const detail::TargetTable>(std::move(table))), description_(std::move(description)) {}
+
+  [[nodiscard]] const std::string& name() const { return table_->name; }
+  [[nodiscard]] const std::string& description() const { return description_; }
+
+ private:
+  friend detail::Access;
+
+  [[nodiscard]] const detail::TargetTable& data() const { return *table_; }
+
+  std::shared_ptr<const detail::TargetTable> table_;
+  std::string description_;
+};
+
+/// A target that is written in C++, so that profiles can extend it.
+template <class Target>
+Profile profile_of(std::string description = {}) {
+  static_assert(valid<Target>);
+  return Profile(detail::table_of<Target>(), std::move(description));
+}
+
+struct ProfileOptions {
+  std::vector<Profile> bases{};  ///< What `extends` may name, beside files.
+  std::map<std::string, bool (*)(const AnyNode& node)>
+      predicates{};  ///< What `requires` may name, beside those that ship.
+};
+
+/// Throws an Error that names the file and the key.
+OPMAP_GATE Profile load_profile(const std::filesystem::path& path, const ProfileOptions& options = {});
+
+/// `path` is not read. It stands in messages, and `extends` finds files beside it.
+OPMAP_GATE Profile parse_profile(std::string_view text, const std::filesystem::path& path,
+                                 const ProfileOptions& options = {});
+
+inline Conversion<AnyOp> convert(Graph<> source, const Profile& target, const ConvertOptions& options = {}) {
+  const std::shared_ptr<detail::Module> module = detail::take_module(std::move(source));
+  Report report = detail::convert_module(*module, detail::Access::data(target), options);
+  return {module, std::move(report)};
+}
+
+inline Partition<AnyOp> partition(Graph<> source, const Profile& target, const ConvertOptions& options = {}) {
+  return detail::partition_for<AnyOp>(std::move(source), detail::Access::data(target), options);
+}
+
+}  // namespace opmap
+
+#ifndef OPMAP_COMPILED
+#include "opmap/describe/profile_impl.hpp"
+#endif

@@ -1,0 +1,1 @@
+#include "opmap/describe/profile_impl.hpp"

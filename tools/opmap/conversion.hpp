@@ -1,0 +1,32 @@
+#pragma once
+
+// What `opmap convert` and `opmap inspect` share.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "commands.hpp"
+#include "opmap/describe/profile.hpp"
+#include "output.hpp"
+
+namespace opmap::command {
+
+/// The graph is absent if the report has refusals.
+struct Outcome {
+  std::optional<Graph<>> graph;
+  Report report;
+  std::vector<Part<AnyOp>> parts{};
+};
+
+/// A target that ships, or else a profile's file.
+Profile find_target(const std::string& name);
+
+/// The model, with its dimensions fixed and its outputs chosen.
+Graph<> load(const Source& source);
+
+Outcome convert_for(Graph<> graph, const Profile& target, const Source& source);
+
+Json as_json(const Report& report);
+
+}  // namespace opmap::command

@@ -1,0 +1,189 @@
+// `opmap inspect`, a dry run.
+
+#include <map>
+#include <utility>
+
+#include "conversion.hpp"
+#include "modules.hpp"
+#include "opmap/rewrite/interface.hpp"
+
+namespace opmap::command {
+namespace {
+
+using detail::cat, detail::printable;
+using Modules = std::map<std::string, std::string>;
+
+/// How well shape inference knows a graph's results.
+struct ShapeCensus {
+  std::size_t dynamic = 0;
+  std::size_t unresolved = 0;  ///< Of those, the ones that are no expression in the inputs' dimensions.
+  std::size_t unranked = 0;
+
+  explicit ShapeCensus(const Graph<>& graph) {
+    std::int64_t newest_of_inputs = 0;
+    for (const Dim& symbol : detail::input_symbols(detail::Access::store(graph)))
+      newest_of_inputs = std::max(newest_of_inputs, symbol.newest_unnamed());
+    add(graph, newest_of_inputs);
+  }
+
+  void add(const Graph<>& graph, std::int64_t newest_of_inputs) {
+    for (const AnyNode& node : graph.nodes()) {
+      for (std::size_t k = 0; k < node.body_count(); ++k) add(node.body(k), newest_of_inputs);
+      for (const Value output : node.outputs()) {
+        if (!output || (output.type().kind != Type::Kind::tensor && output.type().kind != Type::Kind::unknown))
+          continue;
+        unranked += output.has_rank() ? 0 : 1;
+        for (const Dim& dim : output.type().shape.value_or(Shape())) {
+          dynamic += dim.is_constant() ? 0 : 1;
+          unresolved += dim.newest_unnamed() > newest_of_inputs ? 1 : 0;
+        }
+      }
+    }
+  }
+};
+
+/// The refused nodes of one op that are refused for one reason.
+struct ObstacleGroup {
+  const Report::Obstacle* first = nullptr;
+  std::vector<std::pair<std::string, std::string>> nodes{};  ///< With their modules.
+};
+
+std::vector<ObstacleGroup> group_obstacles(const Report& report, const Modules& modules) {
+  std::vector<ObstacleGroup> groups;
+  std::map<std::pair<std::string_view, std::string_view>, std::size_t> index;
+  for (const Report::Obstacle& obstacle : report.obstacles) {
+    const auto [entry, is_first] = index.try_emplace({obstacle.op, obstacle.reason}, groups.size());
+    if (is_first) groups.push_back({&obstacle});
+    const auto module = modules.find(obstacle.source);
+    groups[entry->second].nodes.emplace_back(obstacle.node, module != modules.end() ? module->second : "");
+  }
+  return groups;
+}
+
+Json obstacles_as_json(const Report& report, const Modules& modules) {
+  Json list = Json::array();
+  for (const auto& [obstacle, nodes] : group_obstacles(report, modules)) {
+    Json cited = Json::array();
+    for (const auto& [node, module] : nodes) cited.push_back({{"node", node}, {"module", module}});
+    Json ways = Json::object();
+    for (const auto& [way, how] : obstacle->ways_out) ways[way] = how;
+    list.push_back({{"op", obstacle->op},
+                    {"nodes", cited},
+                    {"limit", obstacle->limit},
+                    {"found", obstacle->found},
+                    {"reason", obstacle->reason},
+                    {"ways_out", ways}});
+  }
+  return list;
+}
+
+void print_obstacle(const ObstacleGroup& group) {
+  constexpr std::size_t most_nodes = 5;
+  const Report::Obstacle& obstacle = *group.first;
+  Table rows;
+  for (const auto& [node, module] : group.nodes) {
+    if (rows.size() < most_nodes) rows.push_back({"node", node + (module.empty() ? "" : " in " + printable(module))});
+  }
+  if (group.nodes.size() > most_nodes)
+    rows.push_back({"", cat("and ", group.nodes.size() - most_nodes, " more; --json lists them")});
+  rows.push_back({"limit", obstacle.limit});
+  if (!obstacle.found.empty()) rows.push_back({"found", obstacle.found});
+  const std::size_t routes = obstacle.reason.find("; ", obstacle.limit.size() + obstacle.found.size());
+  if (routes != std::string::npos) rows.push_back({"routes", obstacle.reason.substr(routes + 2)});
+  for (const auto& [way, how] : obstacle.ways_out) rows.push_back({way, how});
+  print("\n");
+  print_table(rows);
+}
+
+/// A line for each fate of an op, with its count where the op has several.
+Strings matrix_cell(const Report& report, const std::string& op, std::size_t count) {
+  Strings lines;
+  for (const Report::Fate& fate : report.fates) {
+    if (fate.op != op) continue;
+    lines.push_back(cat(fate.count < count ? cat(fate.count, ' ') : "", fate.fate, fate.rule.empty() ? "" : " by ",
+                        printable(fate.rule)));
+  }
+  return lines;
+}
+
+void print_matrix(const std::vector<Report>& reports) {
+  Table rows{{"op", "nodes"}};
+  for (const Report& report : reports) rows[0].push_back(printable(report.target));
+  for (const auto& [op, count] : reports[0].ops_before) {
+    const std::size_t first = rows.size();
+    rows.push_back({printable(op), cat(count)});
+    for (std::size_t column = 0; column < reports.size(); ++column) {
+      const Strings lines = matrix_cell(reports[column], op, count);
+      rows.resize(std::max(rows.size(), first + lines.size()));
+      for (std::size_t k = 0; k < lines.size(); ++k) {
+        rows[first + k].resize(column + 2);
+        rows[first + k].push_back(lines[k]);
+      }
+    }
+  }
+  print("\n");
+  print_table(rows);
+}
+
+void print_verdict(const Report& report, const Modules& modules) {
+  print(cat("\ntarget ", printable(report.target), report.opset > 0 ? cat(" at opset ", report.opset) : "", ": ",
+            report.refusals.empty()
+                ? "converts to " + detail::show_op_counts(report.ops_after)
+                : "does not convert; it refuses " + detail::counted(report.obstacles.size(), "node"),
+            "\n", detail::show_caveats(report)));
+  for (const ObstacleGroup& group : group_obstacles(report, modules)) print_obstacle(group);
+}
+
+}  // namespace
+
+ExitStatus execute(const Inspect& command) {
+  std::vector<Profile> chosen;
+  for (const std::string& name : command.targets.empty() ? Strings{"onnx"} : command.targets)
+    chosen.push_back(find_target(name));
+  const Graph<> graph = load(command.source);
+  const Modules modules = modules_of(graph);
+  const Outcome standard = convert_for(graph, find_target("onnx"), command.source);
+  const Graph<>& simplified = standard.graph ? *standard.graph : graph;
+  const ShapeCensus census(simplified);
+  std::vector<Report> reports;
+  for (std::size_t k = 0; k < chosen.size(); ++k) {
+    const bool is_standard = command.targets.empty() || command.targets[k] == "onnx";
+    reports.push_back(is_standard ? standard.report : convert_for(graph, chosen[k], command.source).report);
+  }
+
+  Json json{{"opset", detail::module_of(graph).opset},
+            {"inputs", Json::array()},
+            {"outputs", Json::array()},
+            {"dimensions",
+             {{"dynamic", census.dynamic}, {"unresolved", census.unresolved}, {"unranked_values", census.unranked}}},
+            {"targets", Json::array()}};
+  Table ends;
+  const auto add_end = [&](const std::string& side, const std::string& name, Value value) {
+    json[side + "s"].push_back({{"name", name}, {"type", to_string(value.type())}});
+    ends.push_back({side, printable(name), to_string(value.type())});
+  };
+  for (const Value input : simplified.inputs()) add_end("input", input.name(), input);
+  for (const auto& [name, value] : simplified.outputs()) add_end("output", name, value);
+  for (const Report& report : reports) {
+    json["targets"].push_back(as_json(report));
+    json["targets"].back()["obstacles"] = obstacles_as_json(report, modules);
+  }
+
+  if (command.json) {
+    print_json(json);
+  } else {
+    std::size_t node_count = 0;
+    for (const auto& [op, count] : standard.report.ops_before) node_count += count;
+    print(cat("opset ", detail::module_of(graph).opset, ", ", detail::counted(node_count, "node"), "\n"));
+    print_table(ends);
+    print(cat(detail::counted(census.dynamic, "dynamic dimension"), ", of which ", census.unresolved,
+              " are no expression in the inputs'; ", detail::counted(census.unranked, "value"), " of unknown rank\n"));
+    print_matrix(reports);
+    for (const Report& report : reports) print_verdict(report, modules);
+  }
+  return std::all_of(reports.begin(), reports.end(), [](const Report& report) { return report.refusals.empty(); })
+             ? done
+             : refused;
+}
+
+}  // namespace opmap::command
