@@ -1,0 +1,131 @@
+#pragma once
+
+// Scaling and shifting by constants, folded into the weights and bias of the layer before or after.
+
+#include <cmath>
+#include <optional>
+
+#include "opmap/rules/simplify/weighted_layer.hpp"
+
+namespace opmap {
+namespace detail::algebra {
+
+struct HasWeights {
+  bool operator()(Value y) const { return WeightedLayer::has_weights(y); }
+};
+
+struct IsAffine {
+  bool operator()(const AnyNode& node) const { return static_cast<bool>(affine_operand(node)); }
+};
+
+inline constexpr auto weighted_layer =
+    either(is<ops::Add>(is<ops::MatMul>(var<"x">, var<"w">), constant<"bias">),
+           where(any_node<"layer">, "it comes from a layer with weights", HasWeights()));
+
+inline Replacement fold_into_layer_before(Builder<AnyOp>& b, const AnyNode& node, const RuleOptions& options) {
+  const Value y = affine_operand(node);
+  if (y.is_constant() || !y.producer()) return refuse("it has no layer before it");
+  const WeightedLayer layer(y);
+  const ChannelRuns outputs = layer.outputs();
+  const AffineStep step = affine_step(node, layer.output_axis(), outputs.channels());
+  const bool takes_add = node.is<ops::BatchNormalization>() && layer.node().is<ops::MatMul>();
+  if (step.shifts() && !layer.has_room_for_bias() && !takes_add) return refuse("the layer has no bias to shift");
+  std::optional<PerChannel> bias;
+  if (layer.has_bias() || step.shifts()) {
+    bias = layer.bias();
+    for (std::size_t c = 0; c < bias->size(); ++c) (*bias)[c] = ((*bias)[c] * step.scale[c]) + step.shift[c];
+  }
+  return layer.rebuild(b, layer.node().input(0), layer.scale_weights(b, outputs, step, options), bias);
+}
+
+/// Whether the steps end a normalization or an activation that is spelled out. Runtimes fuse those, if they are whole.
+inline bool ends_spelled_out_layer(Value y) {
+  constexpr int max_steps = 3;
+  for (int steps = 0; steps < max_steps && comes_from<ops::Mul, ops::Div, ops::Add, ops::Sub>(y); ++steps) {
+    const Value x = affine_operand(*y.producer());
+    if (!x) return comes_from<ops::Mul, ops::Div>(y);
+    y = x;
+  }
+  return false;
+}
+
+/// The layer's bias, plus what it makes of a shift of its input.
+inline PerChannel bias_with_shifted_input(const WeightedLayer& layer, const PerChannel& shift) {
+  // The shift and the data now cancel only after they are summed, which costs digits in proportion to their size.
+  constexpr double max_cancelled = 64;
+  const Tensor& weights = layer.weights().constant();
+  if (const auto conv = layer.node().as<ops::Conv>(); conv && !all_equal((*conv)->pads.value_or(Ints{1}), 0))
+    throw_unsupported("the padding would be shifted too");
+  if (!layer.has_room_for_bias()) throw_unsupported("the layer has no bias to shift");
+  if (bit_width(weights.dtype()) < 32) throw_unsupported("the shift would cost digits in ", weights.dtype());
+  const auto gemm = layer.node().as<ops::Gemm>();
+  const double alpha = gemm ? static_cast<double>((*gemm)->alpha) : 1;
+  const ChannelRuns outputs = layer.outputs();
+  PerChannel bias = layer.bias();
+  PerChannel cancelled(bias.size(), 0);
+  layer.inputs().for_each([&](std::size_t k, std::size_t input) {
+    const double term = alpha * weights.at(k) * shift[input];
+    const std::size_t output = outputs.channel_of(k);
+    bias[output] += term;
+    cancelled[output] += std::fabs(term);
+  });
+  for (const double size : cancelled) {
+    if (size > max_cancelled) throw_unsupported("so large a shift would cost digits");
+  }
+  return bias;
+}
+
+}  // namespace detail::algebra
+
+namespace rules {
+
+/// batch_norm(layer(x, w, bias)) = layer(x, w k, (bias - mean) k + shift), where k = scale / sqrt(variance + epsilon).
+/// A layer is a Conv, ConvTranspose, Gemm, MatMul with or without an Add, or a normalization.
+struct FoldBatchNormIntoLayer {
+  static constexpr auto pattern = is<ops::BatchNormalization, "norm">(detail::algebra::weighted_layer);
+  using emits = AnyOp;
+
+  static Replacement apply(Builder<emits>& b, const auto& match, const RuleOptions& options) {
+    return detail::algebra::fold_into_layer_before(b, get<"norm">(match), options);
+  }
+};
+
+/// layer(x, w, bias) k + c = layer(x, w k, bias k + c), for a Mul, Div, Add, Sub or Neg by channel
+struct FoldAffineIntoLayer {
+  static constexpr auto layer = detail::algebra::weighted_layer;
+  static constexpr auto c = constant<"c">;
+  static constexpr auto pattern =
+      named<"y">(either(is<ops::Mul>(layer, c), is<ops::Div>(layer, c), is<ops::Add>(layer, c), is<ops::Sub>(layer, c),
+                        is<ops::Sub>(c, layer), is<ops::Neg>(layer)));
+  using emits = AnyOp;
+
+  static Replacement apply(Builder<emits>& b, const auto& match, const RuleOptions& options) {
+    return detail::algebra::fold_into_layer_before(b, *get<"y">(match).producer(), options);
+  }
+};
+
+/// layer(x k + c, w, bias) = layer(x, k w, bias + c w), for a Conv, Gemm or MatMul; with padding only if c is 0
+struct FoldAffineIntoNextLayer {
+  static constexpr auto scaled =
+      where(any_node<"step">, "it is scaled or shifted by constants", detail::algebra::IsAffine());
+  static constexpr auto multiplied = is<ops::MatMul>(scaled, constant<"w">);
+  static constexpr auto pattern =
+      named<"y">(either(is<ops::Conv, "conv">(scaled, constant<"w">), is<ops::Gemm, "gemm">(scaled, constant<"w">),
+                        multiplied, is<ops::Add>(multiplied, constant<"bias">)));
+  using emits = AnyOp;
+
+  static Replacement apply(Builder<emits>& b, const auto& match, const RuleOptions& options) {
+    using namespace detail::algebra;
+    const AnyNode node = get<"step">(match);
+    if (ends_spelled_out_layer(node.output()))
+      return refuse("it ends a normalization or activation that is spelled out");
+    const WeightedLayer layer(get<"y">(match));
+    const ChannelRuns inputs = layer.inputs();
+    const AffineStep step = affine_step(node, layer.input_axis(), inputs.channels());
+    const auto bias = step.shifts() ? std::optional(bias_with_shifted_input(layer, step.shift)) : std::nullopt;
+    return layer.rebuild(b, affine_operand(node), layer.scale_weights(b, inputs, step, options), bias);
+  }
+};
+
+}  // namespace rules
+}  // namespace opmap
