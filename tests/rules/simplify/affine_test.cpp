@@ -126,7 +126,8 @@ TEST_CASE("FoldAffineIntoLayer") {
   CHECK_THAT(layers_on(image, {conv, scale}), stays("another axis"));
   CHECK_THAT(layers_on(image, {conv, layer_of(Mul{}, Ints{1, 1, 1, 1})}), stays("may broadcast"));
   CHECK_THAT(layers_on(image, {conv, layer_of(Div{}, 0)}), stays("not finite"));
-  CHECK_THAT(layers_on(image, {conv, [](GraphBuilder<>& b, Value x) { return b(Div{}, 2, x); }}), stays("of a node"));
+  CHECK_THAT(layers_on(image, {conv, [](GraphBuilder<>& b, Value x) { return b(Div{}, 2, x); }}),
+             stays("is not the first result"));
   CHECK_THAT(layers_on(image, {product, shift}), stays("no bias"));
   CHECK_THAT(layers_on(image, {layer_of(RMSNormalization{}, Ints{4}), shift}), stays("no bias"));
   CHECK_THAT(layers_on(image, {product, layer_of(Div{}, 2)}, i32), stays("computes in i32"));
@@ -134,6 +135,26 @@ TEST_CASE("FoldAffineIntoLayer") {
   CHECK_THAT(layers_on(image, {product, layer_of(Add{}, Ints{1, 1, 1, 4}), scale}), stays("broadcast"));
   CHECK_THAT(layers_on(image, {layer_of(LayerNormalization{.axis = 1}, Ints{4, 4}), scale}), stays("for each channel"));
   CHECK_THAT(layers_on({2, 3}, {quantized_product, shift}), stays("quantized"));
+  CHECK_THAT(layers_on(image, {conv, layer_of(Div{}, 9), layer_of(Equal{}, 1)}), stays("rounded or compared"));
+}
+
+TEST_CASE("FoldFactorThroughReshapes") {
+  const LayerStep product = layer_of(MatMul{}, Ints{4, 4}), shift = layer_of(Add{}, Ints{4}),
+                  heads = reshape_to({3, 2, 2});
+  const LayerStep halve = layer_of(Div{}, 2);
+  CHECK_THAT(
+      layers_on({3, 4}, {product, shift, heads, layer_of(Transpose{}), halve}),
+      RewritesTo<FoldFactorThroughReshapes>("y = Transpose(Reshape(Add(MatMul(x, f32[4,4]), f32[4]), [3,2,2]))"));
+  const auto stays = DoesNotFire<FoldFactorThroughReshapes>;
+  CHECK_THAT(layers_on({4, 4}, {product, layer_of(Transpose{}), layer_of(Mul{}, Ints{4})}), stays("not one number"));
+  CHECK_THAT(layers_on({3, 4}, {product, heads, layer_of(Mul{}, Ints{1, 1, 1, 1})}), stays("may broadcast"));
+  CHECK_THAT(layers_on({3, 4}, {shift, heads, halve}), stays("a layer with weights"));
+  CHECK_THAT(graph<f32>({3, 4},
+                        [&](GraphBuilder<>& b, Value x) {
+                          const Value y = product(b, x);
+                          return Values{halve(b, heads(b, y)), y};
+                        }),
+             stays("also used elsewhere"));
 }
 
 TEST_CASE("FoldAffineIntoNextLayer") {
@@ -160,6 +181,7 @@ TEST_CASE("FoldAffineIntoNextLayer") {
   CHECK_THAT(layers_on({2, 1}, {layer_of(Mul{}, Ints{4}), product}), stays("may broadcast"));
   CHECK_THAT(layers_on({4}, {layer_of(Mul{}, Ints{1, 1}), product}), stays("may broadcast"));
   CHECK_THAT(layers_on({2, 4}, {layer_of(Sub{}, 10'000), gemm}), stays("so large a shift"));
+  CHECK_THAT(layers_on({2, 4}, {layer_of(Div{}, 3), gemm, layer_of(Floor{})}), stays("rounded or compared"));
   CHECK_THAT(layers_on({2, 4}, {shift, gemm}, f16), stays("cost digits in f16"));
   CHECK_THAT(layers_on(image, {gated, layer_of(Mul{}, 0.5), product}), stays("spelled out"));
 }

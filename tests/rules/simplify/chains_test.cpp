@@ -127,18 +127,6 @@ TEST_CASE("MergeSlices") {
   }
 }
 
-TEST_CASE("SlicesToSplit") {
-  const auto halves = [](const Dim& size, std::int64_t start, std::int64_t end) {
-    return graph<f32>({size}, [=](GraphBuilder<>& b, Value x) {
-      return Values{then_cut(start, INT64_MAX)(b, x), then_cut(0, end)(b, x)};
-    });
-  };
-  CHECK_THAT(halves(5, 2, -3), RewritesTo<SlicesToSplit>("t0, t1 = Split(x, [2,3]); y0 = t1; y1 = t0"));
-  CHECK_THAT(halves(5, 2, 3), DoesNotFire<SlicesToSplit>("overlap or leave gaps"));
-  CHECK_THAT(halves(5, 3, 2), DoesNotFire<SlicesToSplit>("overlap or leave gaps"));
-  CHECK_THAT(halves(sym("n"), 2, 2), DoesNotFire<SlicesToSplit>("static axis"));
-}
-
 TEST_CASE("The operands of a Concat") {
   const Concat rows{.axis = 0};
   CHECK_THAT(binary(rows, {0, 2}, {3, 2}), RewritesTo<RemoveEmptyConcatOperands>("y = u"));
@@ -234,7 +222,7 @@ TEST_CASE("FoldPadIntoConv") {
       return chain_of({1, 2, sym("n")}, {pad, then(Conv{.strides = Ints{2}}, generate_tensor(f32, {1, 2, 3}))});
     };
     CHECK_THAT(padded(true),
-               RewritesTo<FoldPadIntoConv>("y = Conv<auto_pad=\"SAME_UPPER\", strides=[2]>(x, f32[1,2,3])"));
+               RewritesTo<FoldPadIntoConv>("y = Conv<auto_pad=SAME_UPPER, pads=none, strides=[2]>(x, f32[1,2,3])"));
     CHECK_THAT(padded(false), stays("not as those of SAME_UPPER"));
   }
 }

@@ -87,6 +87,9 @@ TEST_CASE("Negations and reciprocals are absorbed") {
   const auto by_reciprocal = [](GraphBuilder<>& b, Value x, Value u) { return b(Mul{}, b(Div{}, 1, u), x); };
   CHECK_THAT(graph<f32>({3}, {3}, by_reciprocal), RewritesTo<AbsorbReciprocal>("y = Div(x, u)"));
   CHECK_THAT(graph<i32>({3}, {3}, by_reciprocal), DoesNotFire<AbsorbReciprocal>("in integers"));
+  CHECK_THAT(
+      graph<f32>({3}, {3}, [&](GraphBuilder<>& b, Value x, Value u) { return b(Floor{}, by_reciprocal(b, x, u)); }),
+      DoesNotFire<AbsorbReciprocal>("rounded or compared"));
 }
 
 TEST_CASE("RemoveDropout") {
@@ -100,24 +103,16 @@ TEST_CASE("RemoveDropout") {
 
 TEST_CASE("Movements that move nothing") {
   const opmap::Shape rows{sym("n"), 3};
-  CHECK_THAT(unary(Pad{}, rows, Ints{0, 0, 0, 0}, 5), RewritesTo<RemoveEmptyPadOrTile>("y = x"));
-  CHECK_THAT(unary(Tile{}, rows, Ints{1, 1}), RewritesTo<RemoveEmptyPadOrTile>("y = x"));
-  CHECK_THAT(unary(Pad{}, rows, Ints{0, 1, 0, -1}), DoesNotFire<RemoveEmptyPadOrTile>("elements are 0"));
+  CHECK_THAT(unary(Pad{}, rows, Ints{0, 0, 0, 0}, 5), RewritesTo<RemoveEmptyPad>("y = x"));
+  CHECK_THAT(unary(Pad{}, rows, Ints{0, 1, 0, -1}), DoesNotFire<RemoveEmptyPad>("elements are 0"));
 
-  for (const Graph<>& g :
-       {unary(Concat{.axis = 1}, rows), unary(Split{}, rows), unary(Sum{}, rows), unary(Min{}, rows)})
+  for (const Graph<>& g : {unary(Concat{.axis = 1}, rows), unary(Sum{}, rows), unary(Min{}, rows)})
     CHECK_THAT(g, RewritesTo<RemoveVariadicOfOne>("y = x"));
   CHECK_THAT(binary(Concat{.axis = 1}, rows, rows), DoesNotFire<RemoveVariadicOfOne>("one input"));
-  CHECK_THAT(graph<f32>({4}, [](GraphBuilder<>& b, Value x) { return b.outputs(2, Split{}, x)[0]; }),
-             DoesNotFire<RemoveVariadicOfOne>("one output"));
 
   CHECK_THAT(unary(Slice{}, rows, Ints{0, -3}, Ints{INT64_MAX, 3}), RewritesTo<RemoveWholeSlice>("y = x"));
   CHECK_THAT(unary(Slice{}, rows, Ints{0}, Ints{1000}), DoesNotFire<RemoveWholeSlice>("change the shape"));
   CHECK_THAT(unary(Slice{}, rows, Ints{-1}, Ints{-9}, Ints{1}, Ints{-1}), DoesNotFire<RemoveWholeSlice>("backwards"));
-
-  CHECK_THAT(unary(Gather{.axis = 1}, rows, Ints{0, 1, -1}), RewritesTo<RemoveWholeGather>("y = x"));
-  CHECK_THAT(unary(Gather{.axis = 1}, rows, Ints{0, 2, 1}), DoesNotFire<RemoveWholeGather>("reorders"));
-  CHECK_THAT(unary(Gather{}, rows, Ints{0, 1}), DoesNotFire<RemoveWholeGather>("change the shape"));
 }
 
 TEST_CASE("Pools and Resize that do nothing") {

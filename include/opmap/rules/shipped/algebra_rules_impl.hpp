@@ -20,22 +20,22 @@ OPMAP_GATE void add_algebra_rules(ShippedRules& shipped) {
   using namespace rules;
   add_rules(shipped.simplifications,
             Rules<RemoveNeutralOperand, KeepAbsorbingOperand, CancelInvolution, RemoveIdempotentOp, RemoveDecidedWhere,
-                  SwapWhereBranches, RemoveDropout, RemoveEmptyPadOrTile, RemoveVariadicOfOne, RemoveWholeSlice,
-                  RemoveWholeGather, RemoveUnitPool, RemoveUnitResize, RemoveUnitReduction, OmitZeroInitialState,
-                  RemoveSameCast, ResolveCastLike, MergeCasts, NarrowIndices, MergeClamps, FoldReshapeIntoKeepdims,
+                  SwapWhereBranches, RemoveDropout, RemoveEmptyPad, RemoveVariadicOfOne, RemoveWholeSlice,
+                  RemoveUnitPool, RemoveUnitResize, RemoveUnitReduction, OmitZeroInitialState, RemoveSameCast,
+                  ResolveCastLike, MergeCasts, NarrowIndices, MergeClamps, FoldReshapeIntoKeepdims,
                   RemoveEmptyConcatOperands, JoinAdjacentPieces, SliceConcatOperand, GatherConcatOperand,
                   FoldPadIntoConv, FoldPadIntoAveragePool, FoldPadIntoMaxPool, FoldBatchNormIntoLayer>());
 
   // These would take the constants of a Gelu or an attention, or the halves of a rotary embedding.
   add_rules(
       shipped.late,
-      Rules<FoldAffineIntoLayer, FoldAffineIntoNextLayer, MergeConstantFactors, MergeConstantTerms, AbsorbNegation,
-            AbsorbReciprocal, MergeSlices, SlicesToSplit, MergeConcats, MergeConcatConstants, FoldAddIntoGemm,
-            FoldTransposeIntoGemm, RemoveReshapesAroundProduct, FoldAddIntoGemmBetweenReshapes>());
+      Rules<FoldAffineIntoLayer, FoldFactorThroughReshapes, FoldAffineIntoNextLayer, MergeConstantFactors,
+            MergeConstantTerms, AbsorbNegation, AbsorbReciprocal, MergeSlices, MergeConcats, MergeConcatConstants,
+            FoldAddIntoGemm, FoldTransposeIntoGemm, RemoveReshapesAroundProduct, FoldAddIntoGemmBetweenReshapes>());
 
   // What routes leave behind. None of these makes an op that was not there.
   add_rules(shipped.cleanups, Rules<RemoveNeutralOperand, CancelInvolution, SwapWhereBranches, RemoveVariadicOfOne,
-                                    RemoveWholeSlice, RemoveEmptyPadOrTile, RemoveSameCast, MergeCasts>());
+                                    RemoveWholeSlice, RemoveEmptyPad, RemoveSameCast, MergeCasts>());
 }
 
 }  // namespace opmap::detail

@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <optional>
+#include <vector>
 
 #include "opmap/rules/simplify/weighted_layer.hpp"
 
@@ -18,18 +19,29 @@ struct IsAffine {
   bool operator()(const AnyNode& node) const { return static_cast<bool>(affine_operand(node)); }
 };
 
-inline constexpr auto weighted_layer =
-    either(is<ops::Add>(is<ops::MatMul>(var<"x">, var<"w">), constant<"bias">),
-           where(any_node<"layer">, "it comes from a layer with weights", HasWeights()));
+struct IsRearranged {
+  bool operator()(Value y) const {
+    return comes_from<ops::Reshape, ops::Flatten, ops::Squeeze, ops::Unsqueeze, ops::Transpose>(y);
+  }
+};
 
-inline Replacement fold_into_layer_before(Builder<AnyOp>& b, const AnyNode& node, const RuleOptions& options) {
-  const Value y = affine_operand(node);
-  if (y.is_constant() || !y.producer()) return refuse("it has no layer before it");
+inline constexpr auto weighted_layer =
+    named<"made">(either(is<ops::Add>(is<ops::MatMul>(var<"x">, var<"w">), constant<"bias">),
+                         where(any_node<"layer">, "it comes from a layer with weights", HasWeights())));
+
+/// A Conv of ones over a mask, divided by 9, gives just 1. With weights of 1 / 9 it would not.
+inline void require_rounding_unseen(Value y) {
+  if (last_digit_shows(y)) throw_unsupported("the result is rounded or compared");
+}
+
+/// The layer that makes `y`, with the step that `node` takes. Throws, and so refuses, where that cannot be.
+inline Value fold_into_layer(Builder<AnyOp>& b, Value y, const AnyNode& node, const RuleOptions& options) {
+  if (!node.is<ops::BatchNormalization>()) require_rounding_unseen(node.output());
   const WeightedLayer layer(y);
   const ChannelRuns outputs = layer.outputs();
   const AffineStep step = affine_step(node, layer.output_axis(), outputs.channels());
   const bool takes_add = node.is<ops::BatchNormalization>() && layer.node().is<ops::MatMul>();
-  if (step.shifts() && !layer.has_room_for_bias() && !takes_add) return refuse("the layer has no bias to shift");
+  if (step.shifts() && !layer.has_room_for_bias() && !takes_add) throw_unsupported("the layer has no bias to shift");
   std::optional<PerChannel> bias;
   if (layer.has_bias() || step.shifts()) {
     bias = layer.bias();
@@ -86,7 +98,7 @@ struct FoldBatchNormIntoLayer {
   using emits = AnyOp;
 
   static Replacement apply(Builder<emits>& b, const auto& match, const RuleOptions& options) {
-    return detail::algebra::fold_into_layer_before(b, get<"norm">(match), options);
+    return detail::algebra::fold_into_layer(b, get<"made">(match), get<"norm">(match), options);
   }
 };
 
@@ -100,7 +112,38 @@ struct FoldAffineIntoLayer {
   using emits = AnyOp;
 
   static Replacement apply(Builder<emits>& b, const auto& match, const RuleOptions& options) {
-    return detail::algebra::fold_into_layer_before(b, *get<"y">(match).producer(), options);
+    return detail::algebra::fold_into_layer(b, get<"made">(match), *get<"y">(match).producer(), options);
+  }
+};
+
+/// reshape(layer(x, w, bias)) k = reshape(layer(x, w k, bias k)), for one number k; also through Transposes
+struct FoldFactorThroughReshapes {
+  static constexpr auto moved =
+      named<"moved">(where(any_node<"move">, "it is reshaped or transposed", detail::algebra::IsRearranged()));
+  static constexpr auto pattern =
+      named<"y">(either(is<ops::Mul>(moved, constant<"k">), is<ops::Div>(moved, constant<"k">)));
+  using emits = AnyOp;
+
+  static Replacement apply(Builder<emits>& b, const auto& match, const RuleOptions& options) {
+    using namespace detail::algebra;
+    constexpr std::size_t max_moves = 4;
+    if (get<"k">(match).constant().size() != 1) return refuse("the factor is not one number");
+    std::vector<AnyNode> moves;
+    Value y = get<"moved">(match);
+    for (; y.use_count() == 1 && IsRearranged()(y) && moves.size() < max_moves; y = moves.back().input(0))
+      moves.push_back(*y.producer());
+    const Value product = comes_from<ops::Add>(y) ? affine_operand(*y.producer()) : y;
+    if (product == y ? !WeightedLayer::has_weights(y) : !comes_from<ops::MatMul>(product))
+      return refuse("it does not come from a layer with weights");
+    if (y.use_count() != 1 || product.use_count() != 1 || product.producer()->output_count() != 1)
+      return refuse("the layer's result is also used elsewhere");
+    y = fold_into_layer(b, y, *get<"y">(match).producer(), options);
+    for (; !moves.empty(); moves.pop_back()) {
+      Values inputs = moves.back().inputs();
+      inputs[0] = y;
+      y = b.like(moves.back(), inputs)[0];
+    }
+    return y;
   }
 };
 
@@ -119,6 +162,7 @@ struct FoldAffineIntoNextLayer {
     const AnyNode node = get<"step">(match);
     if (ends_spelled_out_layer(node.output()))
       return refuse("it ends a normalization or activation that is spelled out");
+    require_rounding_unseen(get<"y">(match));
     const WeightedLayer layer(get<"y">(match));
     const ChannelRuns inputs = layer.inputs();
     const AffineStep step = affine_step(node, layer.input_axis(), inputs.channels());

@@ -11,15 +11,6 @@
 namespace opmap {
 namespace detail::algebra {
 
-/// Whether it is soon rounded or compared, so that its last digit may decide a whole step, as in floor(n / 3 * 3).
-inline bool last_digit_shows(Value value) {
-  const auto passes = [](const AnyNode& user) { return user.schema().elementwise || user.is<ops::Concat>(); };
-  return reaches(value, passes, [](const AnyNode& user, Value) {
-    return is_any<ops::Floor, ops::Ceil, ops::Round, ops::Mod, ops::Resize, ops::Range>(user) ||
-           (user.schema().elementwise && user.output() && !is_float(user.output().dtype()));
-  });
-}
-
 /// Throws, and so refuses, unless one of the two has the shape of the merged constant.
 inline void require_no_growth(Value first, Value second, const RuleOptions& options) {
   if (first.constant().size() > 1 && second.constant().size() > 1 && !broadcasts_into(first, second) &&

@@ -123,11 +123,13 @@ struct AbsorbNegation {
 /// x (1 / u) = x / u
 struct AbsorbReciprocal {
   static constexpr auto pattern =
-      is<ops::Mul>(var<"x">, either(is<ops::Reciprocal>(var<"u">), is<ops::Div>(scalar(1), var<"u">)));
+      is<ops::Mul, "product">(var<"x">, either(is<ops::Reciprocal>(var<"u">), is<ops::Div>(scalar(1), var<"u">)));
   using emits = OpSet<ops::Div>;
 
   static Replacement apply(Builder<emits>& b, const auto& match) {
     if (!is_float(get<"u">(match).dtype())) return refuse("in integers, 1 / u is rounded");
+    if (detail::algebra::last_digit_shows(get<"product">(match).output()))
+      return refuse("the result is rounded or compared");
     return b(ops::Div{}, get<"x">(match), get<"u">(match));
   }
 };

@@ -21,22 +21,20 @@ struct RemoveDropout {
   }
 };
 
-/// pad(x, 0) = tile(x, 1) = x
-struct RemoveEmptyPadOrTile {
-  static constexpr auto pattern = either(is<ops::Pad, "pad">(var<"x">, detail::algebra::all_zeros),
-                                         is<ops::Tile>(var<"x">, detail::algebra::all_ones));
+/// pad(x, 0) = x
+struct RemoveEmptyPad {
+  static constexpr auto pattern = is<ops::Pad, "pad">(var<"x">, detail::algebra::all_zeros);
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<>;
   static Replacement apply(Builder<emits>&, const auto& match) { return get<"x">(match); }
 };
 
-/// f(x) = x, for a Concat, Sum, Mean, Max or Min of one input, and a Split into one piece
+/// f(x) = x, for a Concat, Sum, Mean, Max or Min of one input
 struct RemoveVariadicOfOne {
   static constexpr auto x = var<"x">;
-  static constexpr auto pattern = named<"y">(
-      either(where(is<ops::Concat, "concat">(x), "it has one input", [](AnyNode n) { return n.input_count() == 1; }),
-             where(is<ops::Split, "split">(x), "it has one output", [](AnyNode n) { return n.output_count() == 1; }),
-             is<ops::Sum>(x), is<ops::Mean>(x), is<ops::Max>(x), is<ops::Min>(x)));
+  static constexpr auto pattern = either(
+      where(is<ops::Concat, "concat">(x), "it has one input", [](const AnyNode& n) { return n.input_count() == 1; }),
+      is<ops::Sum>(x), is<ops::Mean>(x), is<ops::Max>(x), is<ops::Min>(x));
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<>;
   static Replacement apply(Builder<emits>&, const auto& match) { return get<"x">(match); }
@@ -55,26 +53,6 @@ struct RemoveWholeSlice {
       if (step < 0) return refuse("it runs backwards");
     }
     return slice.input(0);
-  }
-};
-
-/// gather(x, [0, 1, ..., n - 1]) = x, on an axis of size n
-struct RemoveWholeGather {
-  static constexpr auto pattern = is<ops::Gather, "gather">(var<"x">, constant<"indices">);
-  static constexpr auto accuracy = Accuracy::exact;
-  using emits = OpSet<>;
-
-  static Replacement apply(Builder<emits>&, const auto& match) {
-    const Value x = get<"x">(match);
-    const Tensor& indices = get<"indices">(match).constant();
-    const auto size = static_cast<std::int64_t>(indices.size());
-    if (indices.rank() != 1 || x.dim(get<"gather">(match)->axis) != size) return refuse("it may change the shape");
-    std::int64_t position = 0;
-    for (const std::int64_t index : indices.to_vector<std::int64_t>()) {
-      if (index != position && index != position - size) return refuse("it reorders the elements");
-      ++position;
-    }
-    return x;
   }
 };
 

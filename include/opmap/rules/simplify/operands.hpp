@@ -65,6 +65,15 @@ inline bool reaches(Value start, bool (*passes)(const AnyNode&), bool (*hits)(co
   return false;
 }
 
+/// Whether it is soon rounded or compared, so that its last digit may decide a whole step, as in floor(n / 3 * 3).
+inline bool last_digit_shows(Value value) {
+  const auto passes = [](const AnyNode& user) { return user.schema().elementwise || user.is<ops::Concat>(); };
+  return reaches(value, passes, [](const AnyNode& user, Value) {
+    return is_any<ops::Floor, ops::Ceil, ops::Round, ops::Mod, ops::Resize, ops::Range>(user) ||
+           (user.schema().elementwise && user.output() && !is_float(user.output().dtype()));
+  });
+}
+
 /// Runtimes and later steps find a quantized op by the DequantizeLinear nodes that feed it.
 inline bool is_dequantized(Value value) {
   if (comes_from<ops::Transpose>(value)) value = value.producer()->input(0);

@@ -114,22 +114,6 @@ inline std::optional<Piece> piece_cut_by(const AnyNode& slice) {
   return is_ordered ? std::optional(piece) : std::nullopt;
 }
 
-/// The result of a Split of its whole that is this piece.
-inline Value split_result_for(const Piece& piece) {
-  for (const AnyNode& user : piece.whole.users()) {
-    const auto split = user.as<ops::Split>();
-    if (!split || split->input(0) != piece.whole || (*split)->axis != piece.axis) continue;
-    Dim begin = 0;
-    for (const Value result : split->outputs()) {
-      if (!result || !result.has_rank()) break;
-      const Dim end = begin + result.dim(piece.axis);
-      if (begin == piece.begin && end == piece.end) return result;
-      begin = end;
-    }
-  }
-  return none;
-}
-
 }  // namespace detail::algebra
 
 namespace rules {
@@ -151,42 +135,6 @@ struct MergeSlices {
       if (!is_new) entry->second = chained(entry->second, cut, x.dim(axis));
     }
     return cut_out(b, x, *cuts);
-  }
-};
-
-/// x[:a], x[a:b], ..., x[z:] = split(x), for Slices that cover an axis of static size
-struct SlicesToSplit {
-  static constexpr auto pattern = is<ops::Slice, "slice">(var<"x">);
-  static constexpr auto accuracy = Accuracy::exact;
-  using emits = OpSet<ops::Split>;
-
-  /// The first of the Slices makes the Split, and the others find it.
-  static Replacement apply(Builder<emits>& b, const auto& match) {
-    using namespace detail::algebra;
-    constexpr std::size_t max_siblings = 64;
-    const Value x = get<"x">(match);
-    if (x.type().contents || is_dequantized(x)) return refuse("it cuts a list of sizes, or a quantized value");
-    const std::optional<Piece> own = piece_cut_by(get<"slice">(match));
-    if (!own || !x.dim(own->axis).is_constant() || x.use_count() > max_siblings)
-      return refuse("it is not one of a few stretches of a static axis");
-    if (const Value result = split_result_for(*own)) return result;
-
-    std::map<std::int64_t, std::int64_t> ends{{*own->begin.constant(), *own->end.constant()}};
-    for (const AnyNode& user : x.users()) {
-      const std::optional<Piece> piece = piece_cut_by(user);
-      if (piece && piece->whole == x && piece->axis == own->axis && !split_result_for(*piece))
-        ends.emplace(*piece->begin.constant(), *piece->end.constant());
-    }
-    Ints sizes;
-    std::int64_t covered = 0;
-    for (const auto& [begin, end] : ends) {
-      if (begin != covered || begin == end) return refuse("the Slices of x overlap or leave gaps");
-      sizes.push_back(end - begin);
-      covered = end;
-    }
-    if (sizes.size() < 2 || x.dim(own->axis) != covered) return refuse("the Slices of x overlap or leave gaps");
-    const auto position = std::distance(ends.begin(), ends.find(*own->begin.constant()));
-    return b.outputs(sizes.size(), ops::Split{.axis = own->axis}, x, sizes)[static_cast<std::size_t>(position)];
   }
 };
 
