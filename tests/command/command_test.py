@@ -69,6 +69,30 @@ class CommandTest(unittest.TestCase):
         self.assertNotIn("\x1b", done.stdout + done.stderr + self.opmap("inspect", source).stdout)
         self.assertEqual(self.result().graph.node[0].op_type, "O\x1b[2J")
 
+    def test_ops_of_onnx_runtime_are_read_and_written_without_functions(self):
+        def with_domain(model):
+            model.opset_import.append(onnx.helper.make_opsetid("com.microsoft", 1))
+
+        def convert(text, target, edit=with_domain, status=0):
+            source = self.model(f"(float[2,2] a) => (float[2,2] y) {{ {text} }}", edit)
+            self.opmap("convert", source, "-o", self.out, "--target", target, status=status)
+            return onnx.load(source)
+
+        convert("s = Sigmoid(a) y = Mul(a, s)", "onnxruntime", lambda model: None)
+        result = self.result()
+        self.assertEqual([(n.domain, n.op_type) for n in result.graph.node], [("com.microsoft", "QuickGelu")])
+        self.assertIn(("com.microsoft", 1), [(entry.domain, entry.version) for entry in result.opset_import])
+        self.assertFalse(result.functions)
+
+        convert('y = com.microsoft.FusedGemm<activation = "Relu">(a, a)', "core")
+        self.assertEqual([n.op_type for n in self.result().graph.node], ["MatMul", "Max"])
+
+        for unknown in 'FusedGemm<activation = "Selu">(a, a)', "QuickGelu<beta = 1.0>(a)", "Gelu(a, a)":
+            source = convert(f"y = com.microsoft.{unknown}", "onnxruntime")
+            before, after = source.graph.node[0], self.result().graph.node[0]
+            self.assertEqual((after.input, after.attribute), (before.input, before.attribute))
+            convert(f"y = com.microsoft.{unknown}", "core", status=1)
+
     def test_dimensions_and_cuts(self):
         source = self.model("(float[p,n] a, float[t,n] b) => (float[?,n] y) { c = Concat<axis = 0>(a, b) y = Neg(c) }")
         self.opmap("convert", source, "-o", self.out, "--dim", "t=p+1", "--input-shape", "a=2,5", "--output", "c")

@@ -8,6 +8,7 @@
 #include "opmap/describe/words.hpp"
 #include "opmap/targets/core.hpp"
 #include "opmap/targets/onnx.hpp"
+#include "opmap/targets/onnx_runtime.hpp"
 #include "shipped_profiles.hpp"
 
 namespace opmap::command {
@@ -17,7 +18,8 @@ using detail::cat, detail::join, detail::printable;
 
 std::vector<Profile> compiled_targets() {
   return {profile_of<targets::Onnx>("Every standard op. Unknown ops are kept, with a warning."),
-          profile_of<targets::Core>("44 standard ops: about what a small engine has kernels for.")};
+          profile_of<targets::Core>("44 standard ops: about what a small engine has kernels for."),
+          profile_of<targets::OnnxRuntime>("Every standard op, and the fused ops of com.microsoft.")};
 }
 
 std::vector<Profile> shipped_targets() {

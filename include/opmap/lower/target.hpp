@@ -3,6 +3,7 @@
 // Compiles a target's specializations into its table. A target is a struct, of which only op_set is required:
 //
 //     using op_set = OpSet<...>;      // or AnyOp: every standard op, and unknown ones are kept
+//     using extra_ops = OpSet<...>;   // beside AnyOp: the custom ops that it takes too
 //     using source_ops = OpSet<...>;  // custom ops that models bring
 //     using fusions = Rules<...>;     // on source ops, before lowering
 //     using rules = Rules<...>;       // on its own ops, after
@@ -21,12 +22,23 @@ namespace opmap {
 namespace detail {
 
 template <class Target>
-using SupportedOps =
-    std::conditional_t<std::is_same_v<typename Target::op_set, AnyOp>, OpSet<>, typename Target::op_set>;
+constexpr auto listed_ops_of() {
+  if constexpr (!std::is_same_v<typename Target::op_set, AnyOp>) {
+    static_assert(!requires { typename Target::extra_ops; }, "opmap: `extra_ops` goes with `using op_set = AnyOp`");
+    return typename Target::op_set();
+  } else if constexpr (requires { typename Target::extra_ops; }) {
+    return typename Target::extra_ops();
+  } else {
+    return OpSet<>();
+  }
+}
+
+template <class Target>
+using SupportedOps = decltype(listed_ops_of<Target>());
 
 template <class Target, class Op>
-inline constexpr bool is_supported =
-    std::is_same_v<typename Target::op_set, AnyOp> ? StandardOperator<Op> : Target::op_set::template contains<Op>;
+inline constexpr bool is_supported = (std::is_same_v<typename Target::op_set, AnyOp> && StandardOperator<Op>) ||
+                                     SupportedOps<Target>::template contains<Op>;
 
 template <class Target>
 constexpr auto source_ops_of() {

@@ -9,6 +9,7 @@
 
 #include "opmap/graph/infer_types.hpp"
 #include "opmap/ops/ops.hpp"
+#include "opmap/rewrite/arithmetic.hpp"
 #include "opmap/rewrite/match.hpp"
 
 namespace opmap::detail {
@@ -30,11 +31,13 @@ struct NearestMiss {
 inline bool list_root_ops(const PatternStep* step, std::vector<OpId>& roots) {
   using Kind = PatternStep::Kind;
   if (step->kind == Kind::any_op) return false;
-  if (step->kind == Kind::op || step->kind == Kind::casts) {
-    const OpId op = step->kind == Kind::op ? step->op : op_id<ops::Cast>;
+  const auto add = [&](OpId op) {
     if (std::find(roots.begin(), roots.end(), op) == roots.end()) roots.push_back(op);
-    if (step->kind == Kind::op) return true;
-  }
+    return true;
+  };
+  if (step->kind == Kind::op) return add(step->op);
+  if (step->kind == Kind::arithmetic) return std::all_of(arithmetic_op_ids.begin(), arithmetic_op_ids.end(), add);
+  if (step->kind == Kind::casts) add(op_id<ops::Cast>);
   for (const PatternStep* child = step + 1; child != step + step->size; child += child->size) {
     if (!list_root_ops(child, roots)) return false;
   }
@@ -102,6 +105,7 @@ class Matcher {
     if (step.kind == Kind::attribute) return match_value(inner);
     if (step.kind == Kind::named) return match_named(step, inner);
     if (step.kind == Kind::casts) return match_behind_casts(step, inner, max_casts);
+    if (step.kind == Kind::arithmetic) return match_arithmetic(goal);
     if (step.kind == Kind::predicate) {
       if (goal.only_checks) return holds(step, value) && solve(goal.next);
       const Goal check{goal.step, value, 0, goal.next, true};
@@ -136,6 +140,20 @@ class Matcher {
     if (bind(step.capture, inner.value.id(), [&] { return match_value(inner); })) return true;
     if (step.exports) match_.exported.pop_back();
     return false;
+  }
+
+  bool match_arithmetic(const Goal& goal) {
+    const PatternStep* step = goal.step;
+    std::size_t fewest = 0;
+    for (const PatternStep* child = step + 1; child != step + step->size; child += child->size)
+      fewest += child->kind == Kind::maybe ? 0 : 1;
+    const auto match_operands = [&](Values operands) {
+      if (operands.size() < fewest) return false;
+      operands.resize(step->children);
+      return assign(step, step->children, operands, true, goal.next);
+    };
+    return ArithmeticCuts(*step, goal.value, match_, match_operands).search() ||
+           miss([&] { return cat(goal.value.label(), " is no arithmetic on the pattern's operands"); });
   }
 
   /// Behind as many as there are first.
@@ -303,9 +321,18 @@ class Matcher {
       for (std::size_t k = 0; k < goals.size(); ++k, child += child->size) {
         goals[k] = {child, operands[order[k]], rank, k + 1 < goals.size() ? &goals[k + 1] : next};
       }
-      if (solve(goals.data())) return true;
+      // Orders that only swap omitted operands among themselves are the same.
+      if (keeps_omitted_in_order(operands, order) && solve(goals.data())) return true;
     } while (permutes && std::next_permutation(order.begin(), order.end()));
     return false;
+  }
+
+  static bool keeps_omitted_in_order(const Values& operands, const std::vector<std::size_t>& order) {
+    std::size_t last = 0;
+    for (const std::size_t k : order) {
+      if (!operands[k] && std::exchange(last, k) > k) return false;
+    }
+    return true;
   }
 
   /// Whether the nodes below the root die with it. Otherwise their work would be done twice.

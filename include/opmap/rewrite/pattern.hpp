@@ -17,7 +17,7 @@ inline constexpr std::size_t max_regrouped_operands = 6;
 /// One node of a pattern's tree. Its children follow it, each with its own subtree.
 struct PatternStep {
   // clang-format off
-  enum class Kind : std::uint8_t { op, any_op, value, constant, scalar, rest, maybe, either, named, casts, predicate, attribute };
+  enum class Kind : std::uint8_t { op, any_op, value, constant, scalar, rest, maybe, either, named, casts, predicate, attribute, arithmetic };
   // clang-format on
 
   Kind kind = Kind::value;
@@ -198,6 +198,16 @@ constexpr auto exported(const Inner& inner) {
 template <class Inner>
 constexpr auto through_casts(const Inner& inner) {
   return detail::wrap_patterns({.kind = detail::PatternStep::Kind::casts}, inner);
+}
+
+/// Any expression in these operands, in any order, and in constants of one element: up to 12 nodes of Add, Sub, Mul,
+/// Div, Neg, Reciprocal, Sqrt, Pow and Cast on floats, or none. The rule judges it as an Expression, and minds its
+/// dtypes. It is quickest with the rarest op first.
+template <class... Operands>
+constexpr auto arithmetic(const Operands&... operands) {
+  static_assert(sizeof...(Operands) >= 1 && sizeof...(Operands) <= detail::max_regrouped_operands,
+                "opmap: `arithmetic` takes from 1 to 6 operands");
+  return detail::wrap_patterns({.kind = detail::PatternStep::Kind::arithmetic}, operands...);
 }
 
 /// `where(var<"x">, "it is a matrix", [](Value x) { return x.rank() == 2; })`. It may take the Node<Op> instead.

@@ -147,6 +147,7 @@ constexpr bool names_a_node_and_a_value(std::span<const PatternStep> steps) {
 
 constexpr bool starts_with_a_node(const PatternStep* step) {
   if (step->kind == PatternStep::Kind::op || step->kind == PatternStep::Kind::any_op) return step->result == 0;
+  if (step->kind == PatternStep::Kind::arithmetic) return true;
   for (const PatternStep* child = step + 1; child != step + step->size; child += child->size) {
     if (!starts_with_a_node(child)) return false;
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "opmap/lower/target.hpp"
+#include "opmap/targets/onnx_runtime/meanings.hpp"
 #include "opmap/targets/onnx_runtime_gaps.hpp"
 
 namespace opmap::targets {
@@ -15,6 +16,7 @@ struct Core : RunsInOnnxRuntime {
             ops::And, ops::Not, ops::Where, ops::Cast, ops::MatMul, ops::Conv, ops::MaxPool, ops::ReduceSum,
             ops::ReduceMax, ops::CumSum, ops::TopK, ops::Shape, ops::Reshape, ops::Transpose, ops::Concat, ops::Slice,
             ops::Pad, ops::Expand, ops::Gather, ops::ScatterND, ops::Range, ops::NonZero, ops::If, ops::Loop>;
+  using source_ops = microsoft::Ops;
 };
 
 }  // namespace opmap::targets

@@ -58,6 +58,15 @@ template <detail::GivesToOnnxRuntime<ops::RandomNormalLike> T> struct Support<op
 template <detail::GivesToOnnxRuntime<ops::RandomUniform> T> struct Support<ops::RandomUniform, T> : detail::NoKernelFromOpset22 {};
 template <detail::GivesToOnnxRuntime<ops::RandomUniformLike> T> struct Support<ops::RandomUniformLike, T> : detail::NoKernelFromOpset22 {};
 template <detail::GivesToOnnxRuntime<ops::RoiAlign> T> struct Support<ops::RoiAlign, T> : detail::NoKernelFromOpset22 {};
+
+template <detail::GivesToOnnxRuntime<ops::Gelu> T> struct Support<ops::Gelu, T> : detail::NoKernelFor<"X", f64, bf16> {};
+template <detail::GivesToOnnxRuntime<ops::GroupNormalization> T> struct Support<ops::GroupNormalization, T> : detail::NoKernelFor<"X", bf16> {};
+template <detail::GivesToOnnxRuntime<ops::HardSigmoid> T> struct Support<ops::HardSigmoid, T> : detail::NoKernelFor<"X", f64, bf16> {};
+template <detail::GivesToOnnxRuntime<ops::HardSwish> T> struct Support<ops::HardSwish, T> : detail::NoKernelFor<"X", f64, bf16> {};
+template <detail::GivesToOnnxRuntime<ops::LayerNormalization> T> struct Support<ops::LayerNormalization, T> : detail::NoKernelFor<"X", bf16> {};
+template <detail::GivesToOnnxRuntime<ops::Mish> T> struct Support<ops::Mish, T> : detail::NoKernelFor<"X", f64, bf16> {};
+template <detail::GivesToOnnxRuntime<ops::RMSNormalization> T> struct Support<ops::RMSNormalization, T> : detail::NoKernelFor<"X", bf16> {};
+template <detail::GivesToOnnxRuntime<ops::Swish> T> struct Support<ops::Swish, T> { static constexpr auto limits = limit::all(detail::NoKernelFor<"X", bf16>::limits, limit::no_kernel_from(25)); };
 // clang-format on
 
 }  // namespace opmap

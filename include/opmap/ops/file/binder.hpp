@@ -144,6 +144,8 @@ class Binder {
       made.bodies.push_back({data.bodies[k].name, data.bodies[k].store, {}, data.bodies[k].in_list});
       for (const Value captured : node.captured_by(k)) made.bodies.back().captured.push_back(captured.id());
     }
+    if (custom != nullptr && custom->schema->domain == "com.microsoft" && !is_modelled(store, node, *custom))
+      return node.id();
     if (custom != nullptr) {
       made.row = custom;
       made.op = make_op(*custom, op->attributes);
@@ -158,6 +160,26 @@ class Binder {
     const NodeId id = store.add_node(std::move(made), node.id());
     replace(store, node.id(), store.node(id).outputs);
     return id;
+  }
+
+  /// ONNX Runtime extends its own ops without a new version. So a node that the op's struct or meaning does not cover
+  /// is not broken, and stays opaque.
+  static bool is_modelled(Store& store, const AnyNode& node, const OpRow& row) {
+    const Store::Mark mark = store.mark();
+    bool fits = node.body_count() == 0;
+    try {
+      NewNode trial{.row = &row, .op = make_op(row, node.opaque()->attributes), .outputs = {}};
+      for (const Value input : node.inputs()) trial.inputs.push_back(input.id());
+      for (const Value output : node.outputs()) trial.outputs.push_back(static_cast<bool>(output));
+      const AnyNode typed(store, store.add_node(std::move(trial), node.id()));
+      check_signature(typed);
+      Store meaning(store.context(), store.is_body());
+      if (has_meaning(typed)) expand_meaning(typed, meaning);
+    } catch (const Error&) {
+      fits = false;
+    }
+    store.roll_back(mark);
+    return fits;
   }
 
   /// Outputs beyond `results` are unused.

@@ -1,0 +1,41 @@
+#pragma once
+
+// What the fusions of spelled-out layers share: how close a number must be, and which Casts may go.
+
+#include "opmap/rewrite/expression.hpp"
+#include "opmap/rewrite/rule.hpp"
+#include "opmap/rules/decompose/helpers.hpp"
+
+namespace opmap::detail::spelled {
+
+/// The layer's input, which a model in 16-bit floats may widen anew for each use.
+inline constexpr auto layer_input = through_casts(var<"x">);
+
+/// How far rounding takes a product of two numbers. Those of an f64 model have often been f32.
+constexpr double rounding_of(DType dtype) { return dtype == f16 ? 1e-3 : dtype == bf16 ? 8e-3 : 2e-7; }
+
+/// The same for a number that is written with five digits, such as 1.4142 or 0.7979.
+constexpr double few_digits_of(DType dtype) { return dtype == f32 ? 2.5e-5 : rounding_of(dtype); }
+
+constexpr bool holds_all_of(DType wide, DType narrow) {
+  return wide == narrow || (is_float(wide) && is_float(narrow) && bit_width(wide) > bit_width(narrow));
+}
+
+inline Expression or_number(Value value, double number) { return value ? Expression(value) : Expression(number); }
+
+/// The result of the match. Throws if a step rounds more than its dtype does, which one op would not do.
+inline Value result_without_rounding(const MatchData& match, const Values& operands) {
+  const Value result = match.root().output();
+  for (const MatchData::Matched& matched : match.nodes) {
+    const DType dtype = AnyNode(*match.store, matched.id).output().dtype();
+    if (is_float(dtype) && !holds_all_of(dtype, result.dtype()))
+      throw_unsupported("it rounds to ", dtype, " on the way");
+  }
+  for (const Value operand : operands) {
+    if (operand && !holds_all_of(result.dtype(), operand.dtype()))
+      throw_unsupported("it rounds ", operand.label(), " to ", result.dtype());
+  }
+  return result;
+}
+
+}  // namespace opmap::detail::spelled

@@ -1,0 +1,114 @@
+#pragma once
+
+#include "opmap/targets/onnx_runtime/rules.hpp"
+#include "opmap/targets/onnx_runtime_gaps.hpp"
+
+namespace opmap {
+namespace targets {
+
+/// Every standard op that the opset has, and those of com.microsoft that ONNX Runtime 1.26 has CPU kernels for.
+/// Unknown ops are kept, with a warning.
+struct OnnxRuntime : RunsInOnnxRuntime {
+  static constexpr auto name = "onnxruntime";
+  static constexpr int opset = source_opset;
+  using op_set = AnyOp;
+  using extra_ops = microsoft::Ops;
+  using rules = Rules<microsoft::FuseConvSum, microsoft::FuseConvActivation, microsoft::FuseGemmActivation,
+                      microsoft::FuseMatMulOperands, microsoft::FuseMatMulScale, microsoft::FuseBiasGelu,
+                      microsoft::FuseSkip<ops::LayerNormalization>, microsoft::FuseSkip<ops::RMSNormalization>>;
+};
+
+}  // namespace targets
+
+namespace detail::runtime_ops {
+
+/// The limits bind rules only: the nodes that a model brings may be meant for another device.
+template <class... Each>
+constexpr auto cpu_kernel(const Each&... each) {
+  return limit::all(limit::for_new_nodes(each)...);
+}
+
+inline constexpr Limit has_no_kernel =
+    limit::where("the op has a kernel of its own", [](const AnyNode&) { return false; });
+
+/// Whether the inputs from `first` on are lists with the dtype and the last size of input 0.
+inline bool has_lists_from(const AnyNode& node, std::size_t first) {
+  for (std::size_t k = first; k < node.input_count(); ++k) {
+    const Value list = node.input(k);
+    if (list && (list.dtype() != node.input(0).dtype() || list.rank() != 1 ||
+                 !same_size(list, list.dim(0), node.input(0).dim(-1))))
+      return false;
+  }
+  return true;
+}
+
+inline bool skip_fits(const AnyNode& node) {
+  const Value x = node.input(0);
+  const Value skip = node.input(1);
+  return broadcasts_into(skip, x) && same_size(x, x.dim(-1), skip.dim(-1)) && same_size(x, x.dim(-2), skip.dim(-2));
+}
+
+template <Name FirstPort>
+struct GeluKernel {
+  static constexpr auto limits = cpu_kernel(
+      limit::dtype<FirstPort>({f32}),
+      limit::where("a bias is a list as long as the last axis", [](const AnyNode& n) { return has_lists_from(n, 1); }));
+};
+
+struct SkipNormKernel {
+  static constexpr auto limits =
+      cpu_kernel(limit::dtype<"input">({f16, f32}), limit::rank<"input">(2, 3), limit::rank<"skip">(2, 3),
+                 limit::where("only the batch of skip is broadcast", [](const AnyNode& n) { return skip_fits(n); }),
+                 limit::where("gamma, beta and bias are lists as long as the last axis",
+                              [](const AnyNode& n) { return has_lists_from(n, 2); }));
+};
+
+}  // namespace detail::runtime_ops
+
+// clang-format off
+template <> struct Mapping<ops::Gelu, targets::OnnxRuntime>
+    : Routes<MapTo<microsoft::Gelu, Require<&ops::Gelu::approximate, "none">>,
+             MapTo<microsoft::FastGelu, Require<&ops::Gelu::approximate, "tanh">>> {};
+template <> struct Mapping<ops::Swish, targets::OnnxRuntime>
+    : MapTo<microsoft::QuickGelu, Rename<&ops::Swish::alpha, &microsoft::QuickGelu::alpha>> {};
+template <> struct Mapping<ops::LayerNormalization, targets::OnnxRuntime> : microsoft::NormAsDoubled<ops::LayerNormalization> {};
+template <> struct Mapping<ops::RMSNormalization, targets::OnnxRuntime> : microsoft::NormAsDoubled<ops::RMSNormalization> {};
+
+template <> struct Support<microsoft::Gelu, targets::OnnxRuntime> : detail::runtime_ops::GeluKernel<"X"> {};
+template <> struct Support<microsoft::BiasGelu, targets::OnnxRuntime> : detail::runtime_ops::GeluKernel<"A"> {};
+template <> struct Support<microsoft::FastGelu, targets::OnnxRuntime> : detail::runtime_ops::GeluKernel<"X"> {};
+template <> struct Support<microsoft::QuickGelu, targets::OnnxRuntime> : detail::runtime_ops::GeluKernel<"X"> {};
+template <> struct Support<microsoft::SkipLayerNormalization, targets::OnnxRuntime> : detail::runtime_ops::SkipNormKernel {};
+template <> struct Support<microsoft::SkipSimplifiedLayerNormalization, targets::OnnxRuntime> : detail::runtime_ops::SkipNormKernel {};
+
+// ONNX Runtime expands these two into other ops, which take longer than the exporters' own spellings.
+template <> struct Support<ops::Swish, targets::OnnxRuntime> { static constexpr Limit limits = detail::runtime_ops::has_no_kernel; };
+template <> struct Support<ops::GroupNormalization, targets::OnnxRuntime> { static constexpr Limit limits = limit::for_new_nodes(detail::runtime_ops::has_no_kernel); };
+// clang-format on
+
+template <>
+struct Support<microsoft::FusedConv, targets::OnnxRuntime> {
+  // The kernel takes Z for images too. But ONNX Runtime's default optimizations then block the channels of all but Z,
+  // and the sum comes out wrong.
+  static constexpr auto limits = detail::runtime_ops::cpu_kernel(
+      limit::dtype<"X">({f32}), limit::where("Z has the result's shape, and is no image", [](const AnyNode& conv) {
+        return !conv.input(3) || (same_shape(conv.input(3), conv.output()) && conv.output().rank() != 4);
+      }));
+};
+
+template <>
+struct Support<microsoft::FusedGemm, targets::OnnxRuntime> {
+  static constexpr auto limits = detail::runtime_ops::cpu_kernel(
+      limit::dtype<"A">({f32}), limit::where("the activation is no Clip", [](Node<microsoft::FusedGemm> gemm) {
+        return gemm->activation != "Clip";
+      }));
+};
+
+template <>
+struct Support<microsoft::FusedMatMul, targets::OnnxRuntime> {
+  static constexpr auto limits = detail::runtime_ops::cpu_kernel(limit::dtype<"A">({f32}));
+};
+
+static_assert(valid<targets::OnnxRuntime>);
+
+}  // namespace opmap

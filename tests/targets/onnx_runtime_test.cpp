@@ -1,0 +1,116 @@
+#include "opmap/targets/onnx_runtime.hpp"
+
+#include "opmap/lower/convert.hpp"
+#include "support/spelling.hpp"
+
+namespace spelling {
+namespace {
+
+using namespace opmap::ops;
+namespace microsoft = opmap::microsoft;
+using opmap::targets::OnnxRuntime;
+
+Term conv(Term x) { return f(Conv{}, x, weights(x, x.value.rank() == 4 ? Ints{3, 3, 1, 1} : Ints{3, 3, 1})); }
+Term gemm(Term x) { return f(Gemm{.transB = 1}, x, weights(x, {4, 8})); }
+Term swapped(Term x) { return f(Transpose{.perm = Ints{0, 2, 1}}, x); }
+Term normed(Term x) { return f(LayerNormalization{}, x, weights(x, {8}), weights(x, {8}, 2)); }
+Term rms_normed(Term x) { return f(RMSNormalization{}, x, weights(x, {8})); }
+
+std::string without_noise(std::string text) {
+  for (const std::string noise : {"com.microsoft::", " "}) {
+    for (std::size_t at = text.find(noise); at != std::string::npos; at = text.find(noise))
+      text.erase(at, noise.size());
+  }
+  return text;
+}
+
+struct StandardOnly {
+  using op_set = opmap::AnyOp;
+  using source_ops = microsoft::Ops;
+};
+
+/// Each result must also come back to standard ops.
+void check_conversions(int opset, const std::vector<Case>& cases) {
+  for (const Case& each : cases) {
+    const Graph<> source = each.graph();
+    const Graph<> result = opmap::convert<OnnxRuntime>(source, {.opset = opset}).value();
+    CHECK(without_noise(structure(result)) == without_noise(each.expected));
+    CHECK_THAT(result, ComputesTheSameAs(source));
+    const Graph<> back = opmap::convert<StandardOnly>(result).value();
+    for (const AnyNode& node : back.nodes()) CHECK(node.schema().domain.empty());
+    CHECK_THAT(back, ComputesTheSameAs(source));
+  }
+}
+
+}  // namespace
+
+TEST_CASE("the onnxruntime target fuses into Conv and Gemm") {
+  check_conversions(
+      17, {{[](Term x) { return f(Clip{}, conv(x), 0, 6); },
+            "y = FusedConv<activation=Clip, activation_params=[0,6], dilations=[1], kernel_shape=[1], pads=[0,0],"
+            " strides=[1]>(x, f32[3,3,1])"},
+           {[](Term x) { return f(Relu{}, x + conv(x)); },
+            "y = FusedConv<activation=Relu, dilations=[1], kernel_shape=[1], pads=[0,0], strides=[1]>"
+            "(x, f32[3,3,1], _, x)"},
+           {[](Term x) { return x + conv(x); }, "y = Add(x, Conv(x, f32[3,3,1,1]))", {1, 3, 2, 2}},
+           {[](Term x) { return f(LeakyRelu{.alpha = 0.5}, gemm(x)); },
+            "y = FusedGemm<activation=LeakyRelu, activation_alpha=0.5, transB=1>(x, f32[4,8])",
+            {2, 8}},
+           {[](Term x) { return f(Clip{}, gemm(x), 0, 6); }, "y = Clip(Gemm<transB=1>(x, f32[4,8]), 0, 6)", {2, 8}},
+           {[](Term x) { return f(Relu{}, gemm(x)); }, "y = Relu(Gemm<transB=1>(x, f64[4,8]))", {2, 8}, f64}});
+  check_misses<microsoft::FuseConvSum>({{[](Term x) { return conv(x) + weights(x, {8}); }, "may broadcast"}});
+  check_misses<microsoft::FuseConvActivation>({
+      {[](Term x) { return f(Relu{}, f(microsoft::FusedConv{"Tanh"}, x, weights(x, {3, 3, 1}))); }, "already"},
+      {[](Term x) {
+         const Term w{x.b, x.b->constant(generate_tensor(i8, {3, 3, 1}))};
+         return f(Relu{}, f(Conv{}, x, f(DequantizeLinear{}, w, number(x, 2))));
+       },
+       "not quantized"},
+  });
+}
+
+TEST_CASE("the onnxruntime target fuses into MatMul") {
+  check_conversions(17, {{[](Term x) { return f(MatMul{}, x * 4, swapped(other(x))) / 8; },
+                          "y = FusedMatMul<alpha=0.5, transB=1>(x, u)"},
+                         {[](Term x) { return f(MatMul{}, swapped(x), x); }, "y = FusedMatMul<transA=1>(x, x)"}});
+  check_misses<microsoft::FuseMatMulOperands>({
+      {[](Term x) { return f(MatMul{}, x, kept(swapped(x))); }, "for it alone"},
+      {[](Term x) { return f(MatMul{}, x, f(Transpose{}, x)); }, "for it alone", {2, 2, 2}},
+  });
+  check_misses<microsoft::FuseMatMulScale>({
+      {[](Term x) { return f(MatMul{}, x, x) * 1e30; }, "moderate", {2, 2}},
+      {[](Term x) { return f(MatMul{}, x, x) * weights(x, {1, 1, 1}); }, "moderate", {2, 2}},
+  });
+  const Case batch{[](Term x) { return f(microsoft::FusedMatMul{1, true, false, true, true}, x, x); }, "", {4, 2, 3}};
+  CHECK_THAT(batch.graph(),
+             RewritesTo<opmap::Decomposition<microsoft::FusedMatMul>>(
+                 "y = MatMul(Transpose<perm=[1,2,0]>(x), Transpose<perm=[1,0,2]>(x))", {.compare_numbers = false}));
+}
+
+TEST_CASE("the onnxruntime target has Gelu and Swish at every opset") {
+  for (const int opset : {13, 24}) {
+    check_conversions(opset, {{[](Term x) { return f(Gelu{}, weights(x, {8}) + x); }, "y = BiasGelu(x, f32[8])"},
+                              {[](Term x) { return f(Gelu{"tanh"}, x + weights(x, {8})); }, "y = FastGelu(x, f32[8])"},
+                              {[](Term x) { return f(Gelu{}, x + weights(x, {3, 1})); }, "y = Gelu(Add(x, f32[3,1]))"},
+                              {[](Term x) { return x * f(Sigmoid{}, x); }, "y = QuickGelu<alpha=1>(x)"}});
+  }
+}
+
+TEST_CASE("the onnxruntime target fuses residual sums into normalizations at every opset") {
+  for (const int opset : {13, 23}) {
+    check_conversions(
+        opset, {{[](Term x) { return normed(x + weights(x, {8}, 3) + other(x)); },
+                 "y = SkipLayerNormalization<epsilon=1e-05>(x, u, f32[8], f32[8], f32[8])"},
+                {[](Term x) { return x = x + other(x), x * rms_normed(x); },
+                 "t0, t1, t2, t3 = SkipSimplifiedLayerNormalization<epsilon=1e-05>(x, u, f32[8]); y = Mul(t3, t0)"}});
+  }
+  check_conversions(13, {{rms_normed, "y = SkipSimplifiedLayerNormalization<epsilon=4e-05>(x, x, f32[8])"}});
+  check_conversions(
+      23,
+      {{[](Term x) { return rms_normed(x + other(x)); }, "y = RMSNormalization(Add(x, u), f32[8])", {2, 2, 2, 8}},
+       {[](Term x) { return rms_normed(x + weights(x, {1, 8})); }, "y = RMSNormalization(Add(x, f32[1,8]), f32[8])"},
+       {[](Term x) { return f(RMSNormalization{.axis = 1}, x + other(x), weights(x, {8})); },
+        "y = RMSNormalization<axis=1>(Add(x, u), f32[8])"}});
+}
+
+}  // namespace spelling
