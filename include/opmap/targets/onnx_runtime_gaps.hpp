@@ -7,6 +7,7 @@
 
 #include "opmap/lower/limits.hpp"
 #include "opmap/ops/ops.hpp"
+#include "opmap/targets/onnx_runtime_attention.hpp"
 
 namespace opmap {
 namespace targets {
@@ -38,6 +39,7 @@ struct NoKernelFromOpset22 {
 template <detail::GivesToOnnxRuntime<ops::Add> T> struct Support<ops::Add, T> : detail::NoKernelFor<"A", bf16> {};
 template <detail::GivesToOnnxRuntime<ops::AffineGrid> T> struct Support<ops::AffineGrid, T> : detail::NoKernelFor<"theta", f16> {};
 template <detail::GivesToOnnxRuntime<ops::Atan> T> struct Support<ops::Atan, T> : detail::NoKernelFor<"input", f64> {};
+template <detail::GivesToOnnxRuntime<ops::Attention> T> struct Support<ops::Attention, T> : detail::AttentionInOnnxRuntime {};
 template <detail::GivesToOnnxRuntime<ops::Conv> T> struct Support<ops::Conv, T> : detail::NoKernelFor<"X", f64> {};
 template <detail::GivesToOnnxRuntime<ops::Cos> T> struct Support<ops::Cos, T> : detail::NoKernelFor<"input", f64> {};
 template <detail::GivesToOnnxRuntime<ops::CumSum> T> struct Support<ops::CumSum, T> : detail::NoKernelFor<"x", u32, u64> {};
@@ -47,6 +49,7 @@ template <detail::GivesToOnnxRuntime<ops::Min> T> struct Support<ops::Min, T> : 
 template <detail::GivesToOnnxRuntime<ops::NonZero> T> struct Support<ops::NonZero, T> : detail::NoKernelFor<"X", f64, i8> {};
 template <detail::GivesToOnnxRuntime<ops::Pad> T> struct Support<ops::Pad, T> : detail::NoKernelFor<"data", i16, u16> {};
 template <detail::GivesToOnnxRuntime<ops::ReduceMax> T> struct Support<ops::ReduceMax, T> : detail::NoKernelFor<"data", i64> {};
+template <detail::GivesToOnnxRuntime<ops::RotaryEmbedding> T> struct Support<ops::RotaryEmbedding, T> : detail::RotaryEmbeddingInOnnxRuntime {};
 template <detail::GivesToOnnxRuntime<ops::Where> T> struct Support<ops::Where, T> : detail::NoKernelFor<"X", boolean, i8, i16, u16, u32, u64> {};
 
 template <detail::GivesToOnnxRuntime<ops::Bernoulli> T> struct Support<ops::Bernoulli, T> : detail::NoKernelFromOpset22 {};
