@@ -2,18 +2,32 @@
 
 #include "opmap/rules/shipped/groups.hpp"
 #include "opmap/rules/simplify/control_flow.hpp"
+#include "opmap/rules/simplify/duplicates.hpp"
+#include "opmap/rules/simplify/expands.hpp"
 #include "opmap/rules/simplify/fold_constants.hpp"
 #include "opmap/rules/simplify/identity.hpp"
+#include "opmap/rules/simplify/movement_chains.hpp"
+#include "opmap/rules/simplify/reshapes.hpp"
+#include "opmap/rules/simplify/sizes.hpp"
+#include "opmap/rules/simplify/splits.hpp"
 #include "opmap/rules/simplify/transposes.hpp"
+#include "opmap/rules/simplify/unused_outputs.hpp"
 
 namespace opmap::detail {
 
 OPMAP_GATE void add_shape_rules(ShippedRules& shipped) {
   using namespace rules;
-  add_rules(
-      shipped.simplifications,
-      Rules<RemoveIdentity, FoldConstants, MergeTransposes, InlineKnownBranch, UnrollShortLoop, ConcatKnownSequence>());
-  add_rules(shipped.cleanups, Rules<FoldConstants, MergeTransposes>());
+  using Tidying =
+      Rules<FoldConstants, RemoveIdleMovement, SimplifySizes, MergeEqualNodes, MergeTransposes, MergeReshapes,
+            SimplifyReshapeTarget, SimplifyExpandTarget, SimplifySliceBounds, MergeMovements>;
+  add_rules(shipped.simplifications, Rules<RemoveIdentity>());
+  add_rules(shipped.simplifications, Tidying());
+  add_rules(shipped.simplifications, Rules<InlineKnownBranch, UnrollShortLoop, ConcatKnownSequence,
+                                           PickFromKnownSequence, RemoveUnusedBodyResults, RemoveUnusedOutputs>());
+  add_rules(shipped.late,
+            Rules<TransposeAsReshape, ShuffleAsGather, PiecesAsSplit, LeaveExpandToBroadcast, SinkExpand>());
+  add_rules(shipped.cleanups, Tidying());
+  add_rules(shipped.cleanups, Rules<MergeEqualConstants>());  // last, as a weight with one user is easier to fold into
   add_rules(shipped.layout_cleanups, Rules<SinkTranspose>());
 }
 
