@@ -1,7 +1,9 @@
 #include "opmap/rules/simplify/control_flow.hpp"
+#include "opmap/rules/simplify/duplicates.hpp"
 #include "opmap/rules/simplify/fold_constants.hpp"
 #include "opmap/rules/simplify/identity.hpp"
 #include "opmap/rules/simplify/transposes.hpp"
+#include "opmap/rules/simplify/unused_outputs.hpp"
 #include "support/graphs.hpp"
 
 using namespace opmap::ops;
@@ -96,9 +98,11 @@ TEST_CASE("UnrollShortLoop") {
   CHECK_THAT(loop(9, counting), DoesNotFire<UnrollShortLoop>("too long"));
   CHECK_THAT(loop(2, [](auto& b, const Values& in, Value) { return Values{b(Not{}, in[1]), in[2]}; }),
              DoesNotFire<UnrollShortLoop>("stop early"));
-  CHECK_THAT(loop(
-                 2, [](auto&, const Values& in, Value x) { return Values{in[1], in[2], x}; }, 2),
-             DoesNotFire<UnrollShortLoop>("scan outputs"));
+  const auto scanning = [](auto& b, const Values& in, Value) { return Values{in[1], b(Neg{}, in[2]), in[2]}; };
+  CHECK_THAT(loop(2, scanning, 2),
+             RewritesTo<UnrollShortLoop>(
+                 "t0 = Neg(x); y0 = Neg(t0); y1 = Concat<axis=0>(Unsqueeze(x, [0]), Unsqueeze(t0, [0]))"));
+  CHECK_THAT(loop(0, scanning, 2), DoesNotFire<UnrollShortLoop>("empty scan output"));
   CHECK_THAT(loop(2, [](auto& b, const Values& in, Value) { return Values{in[1], b(RandomUniformLike{}, in[2])}; }),
              DoesNotFire<UnrollShortLoop>("random"));
 }
@@ -114,4 +118,106 @@ TEST_CASE("ConcatKnownSequence") {
   CHECK_THAT(joined({.axis = -1, .new_axis = 1}, false),
              RewritesTo<ConcatKnownSequence>("y = Concat<axis=1>(Unsqueeze(x, [1]), Unsqueeze(u, [1]))"));
   CHECK_THAT(joined({.axis = 0}, true), DoesNotFire<ConcatKnownSequence>("not built by appending"));
+}
+
+TEST_CASE("PickFromKnownSequence") {
+  const auto picked = [](const opmap::Shape& shape, std::int64_t position, const Tensor& sizes,
+                         std::int64_t keepdims = 1) {
+    return graph<f32>(shape, [&](GraphBuilder<>& b, Value x) {
+      return b(SequenceAt{}, b(SplitToSequence{.keepdims = keepdims}, x, sizes ? b.constant(sizes) : none), position);
+    });
+  };
+  CHECK_THAT(picked({5}, -1, Tensor::list({2, 3})), RewritesTo<PickFromKnownSequence>("y = Slice(x, [2], [5], [0])"));
+  CHECK_THAT(picked({5}, -1, Tensor::scalar(i64, 2)), RewritesTo<PickFromKnownSequence>("y = Slice(x, [4], [6], [0])"));
+  CHECK_THAT(picked({sym("n"), 2}, 1, {}, 0), RewritesTo<PickFromKnownSequence>("y = Gather(x, 1)"));
+  CHECK_THAT(picked({sym("n")}, -1, Tensor::scalar(i64, 2)), DoesNotFire<PickFromKnownSequence>("length"));
+  CHECK_THAT(
+      graph<f32>({2}, {3},
+                 [](GraphBuilder<>& b, Value x, Value u) { return b(SequenceAt{}, b(SequenceConstruct{}, x, u), -1); }),
+      RewritesTo<PickFromKnownSequence>("y = u"));
+}
+
+TEST_CASE("MergeEqualNodes") {
+  using Make = std::function<Values(GraphBuilder<>&, Value, Value)>;
+  const auto of_two = [](const Make& make) { return graph<f32>({6}, {6}, make); };
+  CHECK_THAT(of_two([](GraphBuilder<>& b, Value x, Value u) {
+               return Values{b(Mul{}, b(Add{}, x, u), 2), b(Mul{}, 2, b(Add{}, u, x))};
+             }),
+             RewritesTo<MergeEqualNodes>("t0 = Mul(Add(x, u), 2); y0 = t0; y1 = t0"));
+  const auto fill = [](double value) { return ConstantOfShape{Tensor::of(f32, {1}, {value})}; };
+  for (const Make& different : std::vector<Make>{
+           [](GraphBuilder<>& b, Value x, Value u) { return Values{b(Sub{}, x, u), b(Sub{}, u, x)}; },
+           [](GraphBuilder<>& b, Value x, Value u) { return Values{b(Max{}, x, u), b(Max{}, u, x)}; },
+           [](GraphBuilder<>& b, Value x, Value u) { return Values{b(Sum{}, x, u, 1), b(Sum{}, x, 1, u)}; },
+           [](GraphBuilder<>& b, Value x, Value) { return Values{b(Div{}, x, 0.0), b(Div{}, x, -0.0)}; },
+           [](GraphBuilder<>& b, Value x, Value) { return Values{b(Elu{.alpha = 1}, x), b(Elu{.alpha = 2}, x)}; },
+           [&](GraphBuilder<>& b, Value, Value) { return Values{b(fill(1), Ints{2}), b(fill(2), Ints{2})}; },
+           [](GraphBuilder<>& b, Value x, Value) {
+             return Values{b.outputs<2>(Split{}, x)[0], b.outputs<3>(Split{}, x)[0]};
+           },
+           [](GraphBuilder<>& b, Value x, Value) {
+             return Values{b(RandomUniformLike{}, x), b(RandomUniformLike{}, x)};
+           }}) {
+    CHECK_THAT(of_two(different), DoesNotFire<MergeEqualNodes>("no earlier node"));
+  }
+}
+
+TEST_CASE("MergeEqualConstants") {
+  const auto cast_each = [](const std::vector<Tensor>& tensors) {
+    return graph([&](GraphBuilder<>& b) {
+      Values casts;
+      for (const Tensor& tensor : tensors) casts.push_back(b(Cast{.to = f64}, tensor));
+      return casts;
+    });
+  };
+  const auto with_middle = [](double middle) {
+    std::vector<double> elements(99);
+    elements[50] = middle;
+    return Tensor::of(f32, {99}, elements);
+  };
+  CHECK_THAT(cast_each({with_middle(1), with_middle(2), with_middle(2)}),
+             RewritesTo<MergeEqualConstants>(
+                 "y0 = Cast<to=f64>(f32[99]); y1 = Cast<to=f64>(f32[99]); y2 = Cast<to=f64>(f32[99])"));
+  CHECK_THAT(
+      cast_each({with_middle(0), with_middle(-0.0), with_middle(0).reshaped({9, 11}), Tensor::of(i32, {99}, Ints(99))}),
+      DoesNotFire<MergeEqualConstants>("none of its constants"));
+}
+
+TEST_CASE("RemoveUnusedBodyResults") {
+  CHECK_THAT(graph<f32>({3},
+                        [](GraphBuilder<>& b, Value x) {
+                          const Value large = b(Exp{}, x);
+                          const auto yes = b.body([&](Builder<opmap::AnyOp>& inner) {
+                            return Values{inner(Abs{}, large), inner(Neg{}, x)};
+                          });
+                          const auto no = b.body([&](Builder<opmap::AnyOp>&) { return Values{large, x}; });
+                          return b.outputs<2>(If{}, b.input("c", boolean, {}), yes, no)[1];
+                        }),
+             RewritesTo<RemoveUnusedBodyResults>("y = If(c, {Neg(x)}, {x})"));
+
+  const auto second_of_loop = [](bool reads_first, bool scans) {
+    return graph<f32>({3}, [=](GraphBuilder<>& b, Value x) {
+      const auto body =
+          b.body({opmap::Type(i64, {}), opmap::Type(boolean, {}), x.type(), x.type()},
+                 [&](Builder<opmap::AnyOp>& inner, const Values& in) {
+                   Values results{in[1], inner(Neg{}, in[2]), inner(Add{}, in[3], reads_first ? in[2] : x)};
+                   if (scans) results.push_back(in[2]);
+                   return results;
+                 });
+      return b.outputs(scans ? 3 : 2, Loop{}, 3, none, x, x, body)[1];
+    });
+  };
+  CHECK_THAT(second_of_loop(false, true), RewritesTo<RemoveUnusedBodyResults>("y = Loop(3, _, x, {in1; Add(in2, x)})"));
+  CHECK_THAT(second_of_loop(true, false), DoesNotFire<RemoveUnusedBodyResults>("later iterations"));
+}
+
+TEST_CASE("RemoveUnusedOutputs") {
+  const auto pool = [](std::size_t used) {
+    return graph<f32>(
+        {1, 1, 4}, [=](GraphBuilder<>& b, Value x) { return b.outputs<2>(MaxPool{.kernel_shape = Ints{2}}, x)[used]; });
+  };
+  CHECK_THAT(pool(0), RewritesTo<RemoveUnusedOutputs>("y = MaxPool<kernel_shape=[2]>(x)"));
+  CHECK_THAT(pool(1), DoesNotFire<RemoveUnusedOutputs>("is used"));
+  CHECK_THAT(graph<f32>({4}, [](GraphBuilder<>& b, Value x) { return b.outputs<2>(Split{}, x)[0]; }),
+             DoesNotFire<RemoveUnusedOutputs>("part of its meaning"));
 }

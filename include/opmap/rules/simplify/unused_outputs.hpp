@@ -17,7 +17,7 @@ class NeededPart {
   NeededPart(const AnyNode& owner, std::size_t index)
       : owner_(owner),
         index_(index),
-        body_(Access::store(owner.body(index))),
+        body_(*Access::data(owner).bodies.at(index).store),
         first_(owner.is<ops::Loop>() ? 1 : 0),
         results_(owner.output_count()),
         nodes_(body_.node_limit()) {
