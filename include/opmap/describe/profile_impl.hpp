@@ -60,6 +60,7 @@ class ProfileReader {
 
     if (const auto base = root.find("extends")) table_ = Access::data(read_base(*base));
     const auto name = root.find("name");
+    if (name) name->require(!name->text().empty(), "a name");
     table_.name = name ? name->text() : path_.stem().string();
     if (const auto opset = root.find("opset")) read_opset(*opset);
     if (const auto tensors = root.find("tensors")) {

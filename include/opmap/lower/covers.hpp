@@ -56,7 +56,7 @@ class Reach {
     Reach reach;
     reach.visit_standard(ops::All());
     (reach.template visit<Custom>(), ...);
-    for (const OpId id : ids_in<typename Target::op_set>) reach.reached_.add(id);
+    for (const OpId id : ids_in<SupportedOps<Target>>) reach.reached_.add(id);
     for (const Edge& edge : edges_of(rules::MathRoutes())) reach.edges_.push_back(edge);
     for (const Edge& edge : edges_of(rules::ArrayRoutes())) reach.edges_.push_back(edge);
     for (const Edge& edge : edges_of(rules::NetworkRoutes())) reach.edges_.push_back(edge);
