@@ -140,6 +140,9 @@ TEST_CASE("The operands of a Concat") {
     });
   };
   CHECK_THAT(nested(0, false), RewritesTo<MergeConcats>("y = Concat<axis=0>(x, u, x, x, u)"));
+  const ChainLink repeat = [&](GraphBuilder<>& b, Value x) { return b(rows, Values(65, x)); };
+  CHECK_THAT(chain_of({1}, {repeat, then(rows)}), DoesNotFire<MergeConcats>("too many operands"));
+  CHECK_THAT(chain_of({1}, {repeat, then_cut(3, 4)}), DoesNotFire<SliceConcatOperand>("too many operands"));
   CHECK_THAT(nested(1, false), DoesNotFire<MergeConcats>("on this axis"));
   CHECK_THAT(nested(0, true), DoesNotFire<MergeConcats>("without other uses"));
 
@@ -156,6 +159,12 @@ TEST_CASE("JoinAdjacentPieces") {
     });
   };
   CHECK_THAT(rejoined(0, 0), RewritesTo<JoinAdjacentPieces>("y = x"));
+  CHECK_THAT(graph<f32>({6},
+                        [](GraphBuilder<>& b, Value x) {
+                          const Value head = then_cut(0, 2)(b, x), middle = then_cut(2, 4)(b, x);
+                          return Values{b(Concat{.axis = 0}, head, middle), head, middle};
+                        }),
+             DoesNotFire<JoinAdjacentPieces>("adjacent pieces"));
   CHECK_THAT(rejoined(0, 1), DoesNotFire<JoinAdjacentPieces>("adjacent pieces"));
   CHECK_THAT(rejoined(1, 0), DoesNotFire<JoinAdjacentPieces>("adjacent pieces"));
 

@@ -9,6 +9,9 @@
 namespace opmap {
 namespace detail::algebra {
 
+/// More would take quadratic time, in a long chain of Concats or for many readers of one.
+inline constexpr std::size_t max_operands = 64;
+
 /// The Concat on other operands. Emits Concat.
 Replacement rejoined(auto& b, Node<ops::Concat> concat, const Values& operands, std::string_view if_unchanged) {
   if (operands == concat.inputs()) return refuse(if_unchanged);
@@ -33,6 +36,7 @@ inline std::optional<Piece> piece_at(Node<ops::Concat> concat, std::size_t index
 
 /// The operand that holds the positions from `begin` up to `end`, and where it starts. Throws if there is none.
 inline std::pair<Value, Dim> operand_holding(Node<ops::Concat> concat, const Dim& begin, const Dim& end) {
+  if (concat.input_count() > max_operands) throw_unsupported("the Concat has too many operands");
   Dim offset = 0;
   for (const Value operand : concat.inputs()) {
     const Dim next = offset + operand.dim(concat->axis);
@@ -68,7 +72,7 @@ struct MergeConcats {
   using emits = OpSet<ops::Concat>;
 
   static Replacement apply(Builder<emits>& b, const auto& match) {
-    constexpr std::size_t max_operands = 64;  // or a long chain would take quadratic time
+    using detail::algebra::max_operands;
     const Node<ops::Concat> concat = get<"concat">(match);
     const Values outer = concat.inputs();
     if (outer.size() > max_operands) return refuse("it has too many operands");
@@ -116,17 +120,17 @@ struct JoinAdjacentPieces {
     Values operands;
     for (std::size_t k = 0; k < concat.input_count();) {
       const std::size_t results = detail::algebra::whole_split_at(concat, k);
-      operands.push_back(results > 0 ? concat.input(k).producer()->input(0) : join_slices(b, concat, k));
-      k += results;
+      if (results > 0) operands.push_back(concat.input(k).producer()->input(0));
+      k = results > 0 ? k + results : append_slices(b, concat, k, operands);
     }
     return detail::algebra::rejoined(b, concat, operands, "no operands are adjacent pieces of one value");
   }
 
  private:
-  /// What stands for the operand at `next` and the Slices that continue it. Moves `next` past them.
-  static Value join_slices(Builder<emits>& b, Node<ops::Concat> concat, std::size_t& next) {
+  /// Appends what stands for the operand at `first` and the Slices that continue it. Returns the position after them.
+  static std::size_t append_slices(Builder<emits>& b, Node<ops::Concat> concat, std::size_t first, Values& operands) {
     using namespace detail::algebra;
-    const std::size_t first = next++;
+    std::size_t next = first + 1;
     std::optional<Piece> run = piece_at(concat, first);
     bool frees_one = concat.input(first).use_count() == 1;
     for (; run; ++next) {
@@ -136,10 +140,14 @@ struct JoinAdjacentPieces {
       run->cut.end = piece->cut.end;
       frees_one = frees_one || concat.input(next).use_count() == 1;
     }
-    if (next > first + 1 && run->begin == 0 && run->end == run->whole.dim(run->axis)) return run->whole;
-    if (next > first + 1 && frees_one) return cut_out(b, run->whole, {{run->axis, run->cut}});
-    next = first + 1;
-    return concat.input(first);
+    if (next > first + 1 && run->begin == 0 && run->end == run->whole.dim(run->axis)) {
+      operands.push_back(run->whole);
+    } else if (next > first + 1 && frees_one) {
+      operands.push_back(cut_out(b, run->whole, {{run->axis, run->cut}}));
+    } else {
+      for (std::size_t k = first; k < next; ++k) operands.push_back(concat.input(k));
+    }
+    return next;
   }
 };
 
