@@ -102,7 +102,7 @@ TEST_CASE("the onnxruntime target fuses residual sums into normalizations at eve
         opset, {{[](Term x) { return normed(x + weights(x, {8}, 3) + other(x)); },
                  "y = SkipLayerNormalization<epsilon=1e-05>(x, u, f32[8], f32[8], f32[8])"},
                 {[](Term x) { return x = x + other(x), x * rms_normed(x); },
-                 "t0, t1, t2, t3 = SkipSimplifiedLayerNormalization<epsilon=1e-05>(x, u, f32[8]); y = Mul(t3, t0)"}});
+                 "t0, _, _, t1 = SkipSimplifiedLayerNormalization<epsilon=1e-05>(x, u, f32[8]); y = Mul(t1, t0)"}});
   }
   check_conversions(13, {{rms_normed, "y = SkipSimplifiedLayerNormalization<epsilon=4e-05>(x, x, f32[8])"}});
   check_conversions(

@@ -58,6 +58,7 @@ struct GeluKernel {
 struct SkipNormKernel {
   static constexpr auto limits =
       cpu_kernel(limit::dtype<"input">({f16, f32}), limit::rank<"input">(2, 3), limit::rank<"skip">(2, 3),
+                 limit::unused<"mean">, limit::unused<"inv_std_var">,
                  limit::where("only the batch of skip is broadcast", [](const AnyNode& n) { return skip_fits(n); }),
                  limit::where("gamma, beta and bias are lists as long as the last axis",
                               [](const AnyNode& n) { return has_lists_from(n, 2); }));
