@@ -306,5 +306,6 @@ TEST_CASE("a skipped rule does not run for the routes either") {
 TEST_CASE("a constant that is too large to fold is folded after all where the target lacks its op") {
   const auto g = graph([](auto& b) { return b(Tile{}, Tensor::of(f32, {1}, {2}), Ints{1 << 17}); });
   CHECK(convert<opmap::targets::Onnx>(g).value().nodes().size() == 1);
-  CHECK(structure(convert<opmap::targets::Core>(g).value()) == "y = f32[131072]");
+  const opmap::ConvertOptions without_routes{.rules = {.skipped = {"TileAsExpand", "TileAsConcat"}}};
+  CHECK(structure(convert<opmap::targets::Core>(g, without_routes).value()) == "y = f32[131072]");
 }

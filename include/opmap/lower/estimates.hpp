@@ -7,6 +7,9 @@
 
 namespace opmap::detail {
 
+/// Such a route changes a node's shapes or attributes, and so cannot stand in for an op that a target lacks.
+inline bool keeps_its_op(const RouteRow& route) { return route.emits.size() == 1 && route.emits[0] == route.op; }
+
 /// What each kind of op may cost on a target, from the routes' `emits` alone. A route need not emit all that it lists,
 /// and what it emits may fold: so these order the search and cut off dearer alternatives, but never cause a refusal.
 class Estimates {

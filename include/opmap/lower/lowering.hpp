@@ -49,6 +49,7 @@ class Lowering : public Legality {
   using Kind = Outcome::Kind;
 
   static constexpr int max_attempts = 20'000;
+  static constexpr std::size_t last_positions = 1000;
   static constexpr std::size_t max_depth = 48;
   static constexpr std::size_t max_forced_growth = std::size_t{1} << 28U;
 
@@ -145,6 +146,7 @@ class Lowering : public Legality {
   }
 
   static void note_failure(const Way& way, Outcome outcome, std::vector<Outcome>& failures) {
+    if (way.position >= last_positions && outcome.kind != Kind::stuck) return;  // other shapes were only a long shot
     const std::string name = way.route != nullptr ? way.route->info.name + ": " : cat(cast_around, ": ");
     outcome.reason = name + outcome.reason;
     const auto is_same = [&](const Outcome& earlier) { return earlier.reason.starts_with(name); };
@@ -163,7 +165,14 @@ class Lowering : public Legality {
   /// The most promising come first. Casts compete with the routes that are not the target's own.
   std::vector<Way> ways_of(const AnyNode& node, const Breach& broken, std::size_t tier) {
     std::vector<Way> ways;
-    for (const RouteRow& route : routes_of(node, tier)) ways.push_back({.route = &route, .position = ways.size()});
+    // Other shapes help only an op that the target has in some form, and lose every tie.
+    const bool shapes_may_help = (broken.cause != Breach::Cause::op && broken.cause != Breach::Cause::dtype) ||
+                                 !routes_of(node, mapping_tier).empty() || !routes_of(node, target_tier).empty();
+    for (const RouteRow& route : routes_of(node, tier)) {
+      const bool only_reshapes = tier == shipped_tier && keeps_its_op(route);
+      if (only_reshapes && !shapes_may_help) continue;
+      ways.push_back({.route = &route, .position = ways.size() + (only_reshapes ? last_positions : 0)});
+    }
     std::stable_sort(ways.begin(), ways.end(), [&](const Way& a, const Way& b) {
       return estimates_.likely(*a.route) < estimates_.likely(*b.route);
     });
@@ -217,6 +226,18 @@ class Lowering : public Legality {
     return !breach(node) || (!routes_of(node, mapping_tier).empty() && settle({store, id, target_tier, false}));
   }
 
+  /// The routes that lower a rank look through the nodes before, where the rank between them is over 4.
+  [[nodiscard]] bool may_go_with_its_users(const AnyNode& node) const {
+    const Value y = node.output();
+    if (node.output_count() != 1 || !y || !y.has_rank() || y.rank() <= 4) return false;
+    const std::vector<AnyNode> users = y.users();
+    const auto is_too_high = [&](const AnyNode& user) {
+      const auto broken = breach(user);
+      return broken && broken->cause != Breach::Cause::dtype && broken->cause != Breach::Cause::opset;
+    };
+    return users.size() == y.use_count() && std::all_of(users.begin(), users.end(), is_too_high);
+  }
+
   /// Places the nodes that a way has emitted. The legal ones are counted first, which may be enough to give up.
   Outcome settle_all(const Task& task, const std::vector<NodeId>& ids) {
     Store& store = task.store;
@@ -238,6 +259,7 @@ class Lowering : public Legality {
     const auto is_doubtful = [&](const auto& each) { return !estimates_.reaches(store.node(each.first).row->id); };
     if (!task.commits) std::stable_partition(illegal.begin(), illegal.end(), is_doubtful);
 
+    std::vector<std::pair<NodeId, Outcome>> left_to_users;
     for (const auto& [id, broken] : illegal) {
       if (total > task.bound) break;
       total -= estimates_.least(store.node(id).row->id);
@@ -246,8 +268,16 @@ class Lowering : public Legality {
       const Task next{store, id, task.tiers, task.commits, task.bound - total};
       const Outcome outcome = task.commits ? settle(next) : settle_illegal(next, broken);
       if (outcome.kind == Kind::too_dear) return {Kind::too_dear};
-      if (!outcome) return {outcome.kind, 0, cat("it needs ", op, " (", outcome.short_reason, ")")};
-      total += outcome.cost;
+      if (outcome) {
+        total += outcome.cost;
+        continue;
+      }
+      Outcome failure{outcome.kind, 0, cat("it needs ", op, " (", outcome.short_reason, ")")};
+      if (!may_go_with_its_users(AnyNode(store, id))) return failure;
+      left_to_users.emplace_back(id, std::move(failure));
+    }
+    for (const auto& [id, failure] : left_to_users) {
+      if (task.commits && !store.node(id).erased) return failure;
     }
     return total > task.bound ? Outcome{Kind::too_dear} : Outcome{Kind::placed, total};
   }

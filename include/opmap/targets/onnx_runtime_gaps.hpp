@@ -29,6 +29,13 @@ struct NoKernelFor {
       limit::for_new_nodes(limit::dtype<PortName>((DTypeSet::all() | DTypeSet{DType::unknown}) - DTypeSet{Missing...}));
 };
 
+/// Its threads reduce into one element without a lock, and so lose updates where indices repeat.
+struct NoRacingScatter {
+  static constexpr Limit limits = limit::for_new_nodes(
+      limit::where("a new ScatterND has no reduction, which ONNX Runtime gets wrong where indices repeat",
+                   [](Node<ops::ScatterND> scatter) { return scatter->reduction == "none"; }));
+};
+
 struct NoKernelFromOpset22 {
   static constexpr Limit limits = limit::no_kernel_from(22);
 };
@@ -44,12 +51,16 @@ template <detail::GivesToOnnxRuntime<ops::Conv> T> struct Support<ops::Conv, T> 
 template <detail::GivesToOnnxRuntime<ops::Cos> T> struct Support<ops::Cos, T> : detail::NoKernelFor<"input", f64> {};
 template <detail::GivesToOnnxRuntime<ops::CumSum> T> struct Support<ops::CumSum, T> : detail::NoKernelFor<"x", u32, u64> {};
 template <detail::GivesToOnnxRuntime<ops::Erf> T> struct Support<ops::Erf, T> : detail::NoKernelFor<"input", f64> {};
+template <detail::GivesToOnnxRuntime<ops::Gemm> T> struct Support<ops::Gemm, T> : detail::NoKernelFor<"A", i32, i64, u32, u64> {};
 template <detail::GivesToOnnxRuntime<ops::Max> T> struct Support<ops::Max, T> : detail::NoKernelFor<"data_0", i16, u16, i64> {};
 template <detail::GivesToOnnxRuntime<ops::Min> T> struct Support<ops::Min, T> : detail::NoKernelFor<"data_0", i16, u16, i64> {};
 template <detail::GivesToOnnxRuntime<ops::NonZero> T> struct Support<ops::NonZero, T> : detail::NoKernelFor<"X", f64, i8> {};
 template <detail::GivesToOnnxRuntime<ops::Pad> T> struct Support<ops::Pad, T> : detail::NoKernelFor<"data", i16, u16> {};
 template <detail::GivesToOnnxRuntime<ops::ReduceMax> T> struct Support<ops::ReduceMax, T> : detail::NoKernelFor<"data", i64> {};
 template <detail::GivesToOnnxRuntime<ops::RotaryEmbedding> T> struct Support<ops::RotaryEmbedding, T> : detail::RotaryEmbeddingInOnnxRuntime {};
+template <detail::GivesToOnnxRuntime<ops::ScatterND> T> struct Support<ops::ScatterND, T> : detail::NoRacingScatter {};
+template <detail::GivesToOnnxRuntime<ops::TopK> T> struct Support<ops::TopK, T> : detail::NoKernelFor<"X", u16, u32, u64> {};
+template <detail::GivesToOnnxRuntime<ops::Trilu> T> struct Support<ops::Trilu, T> : detail::NoKernelFor<"input", i8, i16, i32, u8, u16, u32, u64> {};
 template <detail::GivesToOnnxRuntime<ops::Where> T> struct Support<ops::Where, T> : detail::NoKernelFor<"X", boolean, i8, i16, u16, u32, u64> {};
 
 template <detail::GivesToOnnxRuntime<ops::Bernoulli> T> struct Support<ops::Bernoulli, T> : detail::NoKernelFromOpset22 {};

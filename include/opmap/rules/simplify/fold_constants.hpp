@@ -8,18 +8,10 @@
 #include "opmap/eval/evaluate.hpp"
 #include "opmap/ops/ops.hpp"
 #include "opmap/rewrite/rule.hpp"
+#include "opmap/rules/simplify/purity.hpp"
 
 namespace opmap {
 namespace detail {
-
-/// False for random and unknown ops, and for nodes that hold such.
-inline bool is_pure(const AnyNode& node) {
-  bool pure = !node.schema().random;
-  for (const BodyData& body : Access::data(node).bodies) {
-    for (const NodeId id : body.store->node_ids()) pure = pure && is_pure(AnyNode(*body.store, id));
-  }
-  return pure;
-}
 
 /// The value, if shape inference has worked out all of its elements.
 inline Tensor known_contents(const Type& type) {

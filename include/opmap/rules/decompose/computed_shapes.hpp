@@ -1,0 +1,113 @@
+#pragma once
+
+// Sizes as values, and reshapes whose axes or rank only the run tells.
+
+#include "opmap/rules/decompose/lengths.hpp"
+
+namespace opmap {
+namespace detail::arrays {
+
+using AxisMarking = SizingAnd<ops::Expand, ops::ScatterND, ops::CumSum, ops::Compress, ops::Equal, ops::Not>;
+
+/// For each of `rank` axes: 0 if `axes` lists it, or else 1.
+inline Value unlisted_axes(Builder<AxisMarking>& b, Sizer& s, Value axes, const Length& rank) {
+  const Value ones = b(ops::Expand{}, s.scalar(1), s.list({rank}));
+  const Value listed = s.upright(axes, 0);
+  const Value places = s.upright(s.from_front(listed, rank), 1);
+  return b(ops::ScatterND{}, ones, places, s.times(listed, 0));
+}
+
+}  // namespace detail::arrays
+
+namespace rules {
+
+/// shape<start, end>(x) = shape(x)[start : end]
+struct ShapeAsSlice {
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = OpSet<ops::Shape, ops::Slice>;
+  static Replacement apply(Builder<emits>& b, Node<ops::Shape> shape) {
+    if (shape->start == 0 && !shape->end) return refuse("it is the whole shape");
+    return b(ops::Slice{}, b(ops::Shape{}, shape.input(0)), Ints{shape->start},
+             Ints{shape->end.value_or(detail::arrays::to_the_end)});
+  }
+};
+
+/// size(x) = shape(reshape(x, [-1]))[0]
+struct SizeViaShape {
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = OpSet<ops::Reshape, ops::Shape, ops::Gather>;
+  static Replacement apply(Builder<emits>& b, Node<ops::Size> size) {
+    return b(ops::Gather{}, b(ops::Shape{}, b(ops::Reshape{}, size.input(0), Ints{-1})), 0);
+  }
+};
+
+/// flatten(x) = reshape(x, [prod(shape(x)[: axis]), prod(shape(x)[axis :])]), at an unknown rank
+struct FlattenByComputedShape {
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = OpSet<ops::Shape, ops::ReduceProd, ops::Concat, ops::Reshape>;
+  static Replacement apply(Builder<emits>& b, Node<ops::Flatten> flatten) {
+    const Value x = flatten.input(0);
+    if (x.has_rank()) return refuse("the rank is known");
+    const Value rows = b(ops::ReduceProd{}, b(ops::Shape{.end = flatten->axis}, x), Ints{0});
+    const Value columns = b(ops::ReduceProd{}, b(ops::Shape{.start = flatten->axis}, x), Ints{0});
+    return b(ops::Reshape{.allowzero = 1}, x, b(ops::Concat{.axis = 0}, rows, columns));
+  }
+};
+
+/// unsqueeze(x, axes) = reshape(x, [1, shape(x)...][cumsum(old) * old]), where `old` is 1 at the axes that are not new
+struct UnsqueezeByComputedShape {
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = detail::arrays::AxisMarking;
+  static Replacement apply(Builder<emits>& b, Node<ops::Unsqueeze> unsqueeze) {
+    using namespace detail::arrays;
+    const Value x = unsqueeze.input(0);
+    if (x.has_rank() && unsqueeze.input(1).is_constant()) return refuse("its rank and axes are known");
+    Sizer s(b);
+    const Value axes = s.upright(unsqueeze.input(1), 0);
+    const Value shape = b(ops::Shape{}, x);
+    const Length rank = s.size(shape, 0);
+    const Value old = unlisted_axes(b, s, axes, rank + s.size(axes, 0));
+    const Value sources = b(ops::Mul{}, b(ops::CumSum{}, old, 0), old);
+    return b(ops::Reshape{.allowzero = 1}, x, b(ops::Gather{}, b(ops::Concat{.axis = 0}, Ints{1}, shape), sources));
+  }
+};
+
+/// squeeze(x, axes) = reshape(x, compress(shape(x), the axis stays))
+struct SqueezeByComputedShape {
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = detail::arrays::AxisMarking;
+  static Replacement apply(Builder<emits>& b, Node<ops::Squeeze> squeeze) {
+    using namespace detail::arrays;
+    const Value x = squeeze.input(0);
+    const Value axes = squeeze.input(1);
+    if (x.has_rank() && (axes ? axes.is_constant() : static_sizes(x.shape()).has_value()))
+      return refuse("its rank and axes are known");
+    if (axes && axes.rank() > 0 && !never_zero(x, axes.dim(0)))
+      return refuse("runtimes disagree on an empty list of axes");
+    Sizer s(b);
+    const Value shape = b(ops::Shape{}, x);
+    const Value stays = axes ? b(ops::Cast{.to = boolean}, unlisted_axes(b, s, axes, s.size(shape, 0)))
+                             : b(ops::Not{}, b(ops::Equal{}, shape, 1));
+    return b(ops::Reshape{.allowzero = 1}, x, b(ops::Compress{.axis = 0}, shape, stays));
+  }
+};
+
+/// reshape<allowzero=1>(x, sizes) = expand(0, sizes), where a size is zero
+struct EmptyReshapeAsExpand {
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = OpSet<ops::Expand>;
+  static Replacement apply(Builder<emits>& b, Node<ops::Reshape> reshape) {
+    const Value sizes = reshape.input(1);
+    Shape target = sizes.type().contents.value_or(Shape());
+    if (sizes.is_constant()) {
+      const Ints numbers = detail::arrays::integers_in(sizes);
+      target.assign(numbers.begin(), numbers.end());
+    }
+    if (reshape->allowzero == 0 || std::count(target.begin(), target.end(), Dim(0)) == 0)
+      return refuse("no size is known to be zero");
+    return b(ops::Expand{}, detail::arrays::zero_of(reshape.input(0).dtype()), sizes);
+  }
+};
+
+}  // namespace rules
+}  // namespace opmap
