@@ -84,6 +84,12 @@ TEST_CASE("GroupAttentionHeads") {
   CHECK_THAT(with_shared_heads(gathered_heads({0, 0, 1, 1}), repeated_on(2)), grouped);
   CHECK_THAT(with_shared_heads(expanded, expanded, 1), grouped);
 
+  const HeadsFrom columns = [](GraphBuilder<>& b, Value x) {  // no value of rank 4 holds the distinct heads
+    return b(Reshape{}, b(Expand{}, b(Neg{}, b(Unsqueeze{}, x, Ints{2})), Ints{2, 1, 1}), Ints{2, 4, 5, 4});
+  };
+  CHECK_THAT(with_shared_heads(columns, repeated_on(2)),
+             RewritesTo<GroupAttentionHeads>("y = Attention(q, Squeeze(Neg(Unsqueeze(k, [2])), [2]), v)"));
+
   const auto left = DoesNotFire<GroupAttentionHeads>("not repeated alike");
   CHECK_THAT(with_shared_heads(repeated_on(1), repeated_on(1)), left);
   CHECK_THAT(with_shared_heads(repeated_on(2), gathered_heads({0, 1, 0, 1})), left);
@@ -128,6 +134,14 @@ TEST_CASE("PackAttentionHeads") {
              DoesNotFire<PackAttentionHeads>("also needed"));
   CHECK_THAT(layer(same, [](GraphBuilder<>& b, Value y) { return swap_heads(b, b(Where{}, b(IsNaN{}, y), 1, y)); }),
              DoesNotFire<PackAttentionHeads>("something else"));
+}
+
+TEST_CASE("PackAttentionHeads needs no Transpose for one head or one position") {
+  const auto one_query = graph<f32>({2, 4, 1, 4}, {2, 1, 5, 4}, [](GraphBuilder<>& b, Value q, Value k) {
+    return b(Reshape{}, swap_heads(b, b(Attention{}, q, k, k)), Ints{2, 1, 16});
+  });
+  CHECK_THAT(one_query, RewritesTo<PackAttentionHeads>("y = Attention<kv_num_heads=1, q_num_heads=4>("
+                                                       "Reshape(x, [0,1,16]), Squeeze(u, [1]), Squeeze(u, [1]))"));
 }
 
 TEST_CASE("PackAttentionHeads splits one projection into three") {

@@ -3,6 +3,8 @@
 #include <functional>
 #include <limits>
 
+#include "opmap/lower/convert.hpp"
+#include "opmap/targets/onnx.hpp"
 #include "support/graphs.hpp"
 
 using namespace opmap::ops;
@@ -207,4 +209,17 @@ TEST_CASE("FuseAttention leaves scores and weights that are needed elsewhere") {
   };
   check_no_attention({.before = exported_too}, "only this Softmax");
   check_no_attention({.after = exported_too}, "also used elsewhere");
+}
+
+TEST_CASE("Attention is not made where ONNX Runtime would reject it or compute something else") {
+  const auto fuses = [](const SpelledAttention& spec, int opset = 23) {
+    const Graph<> result = opmap::convert<opmap::targets::Onnx>(spelled(spec), {.opset = opset}).value();
+    return structure(result).find("Attention") != std::string::npos;
+  };
+  const ScoreSteps cap = [](GraphBuilder<>& b, Value s) { return b(Tanh{}, s); };
+  CHECK(fuses({.before = cap}));
+  CHECK(fuses({.before = plus_mask({2, 1, 1, 5})}));
+  CHECK_FALSE(fuses({.before = in_turn({cap, plus_mask({3, 5})})}));
+  CHECK_FALSE(fuses({.dtype = bf16}));
+  CHECK_FALSE(fuses({}, 22));
 }

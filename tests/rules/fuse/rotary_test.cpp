@@ -177,6 +177,8 @@ TEST_CASE("FusePartialRotary") {
     });
   };
   CHECK_THAT(joined(1, 5, 8), DoesNotFire<FusePartialRotary>("front and the rest"));
-  CHECK_THAT(joined(1, 4, 7), DoesNotFire<FusePartialRotary>("front and the rest"));
+  CHECK_THAT(joined(1, 4, 7),
+             RewritesTo<FusePartialRotary>(
+                 "y = RotaryEmbedding<num_heads=1, rotary_embedding_dim=4>(Slice(x, [0], [7], [2]), u, u)"));
   CHECK_THAT(joined(2, 4, 8), DoesNotFire<FusePartialRotary>("each head"));
 }

@@ -111,7 +111,7 @@ inline void match_mask_and_queries(Builder<SpelledOps>& b, Value& mask, Value& q
 /// The result with zeros for weights that are NaN, as in a row with every key hidden. Such a row of `y` is NaN
 /// throughout. Any other NaN in `y` comes from a column of `v` that is not finite, and so stays.
 inline Value with_nan_weights_as_zero(Builder<SpelledOps>& b, Value y, Value v) {
-  const Value distinct = before_repeating_heads(v);
+  const Value distinct = distinct_heads(b, v);
   Value fallback = weighted_by_zero(b, distinct);
   if (distinct != v && distinct.dim(1) != 1)
     fallback = b(ops::Gather{.axis = 1}, fallback, key_head_of_each(*v.dim(1).constant(), *distinct.dim(1).constant()));

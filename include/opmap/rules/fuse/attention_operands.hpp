@@ -40,8 +40,8 @@ inline Replacement take_over_cache(Builder<OpSet<ops::Attention>>& b, Node<ops::
   return Replacement(y).also(keys, present_keys).also(values, present_values);
 }
 
-using PackingOps = OpSet<ops::Attention, ops::RotaryEmbedding, ops::Reshape, ops::Split, ops::Where, ops::IsNaN,
-                         ops::Mul, ops::ReduceSum, ops::Gather>;
+using PackingOps = OpSet<ops::Attention, ops::RotaryEmbedding, ops::Reshape, ops::Squeeze, ops::Split, ops::Where,
+                         ops::IsNaN, ops::Mul, ops::ReduceSum, ops::Gather>;
 
 inline std::int64_t fixed_size(Value x, std::int64_t axis) {
   const std::int64_t size = x.dim(axis).constant().value_or(0);
@@ -53,10 +53,17 @@ inline std::int64_t fixed_size(Value x, std::int64_t axis) {
 inline Value packed_heads(Builder<PackingOps>& b, Value x) {
   const std::int64_t heads = fixed_size(x, 1), width = heads * fixed_size(x, 3);
   const auto rotary = x.use_count() == 1 ? x.produced_by<ops::RotaryEmbedding>() : std::nullopt;
-  const Value split = before_transpose(rotary ? rotary->input(0) : x, heads_for_length());
+  const Value by_heads = rotary ? rotary->input(0) : x;
+  // With one head or one position, a split moves nothing and needs no Transpose.
+  const bool is_in_order = heads == 1 || x.dim(2) == 1;
+  const Value transposed = before_transpose(by_heads, heads_for_length());
+  const Value split = !transposed && is_in_order ? by_heads : transposed;
   if (!split) throw_unsupported("no Transpose splits ", x.label(), " into heads");
   Value packed = before_reshape(split);
-  if (!is_shaped(packed, {x.dim(0), x.dim(2), width})) packed = b(ops::Reshape{}, split, Ints{0, 0, width});
+  if (!is_shaped(packed, {x.dim(0), x.dim(2), width})) {
+    packed = !transposed && heads == 1 ? b(ops::Squeeze{}, split, Ints{1})
+                                       : b(ops::Reshape{}, split, Ints{0, transposed ? 0 : 1, width});
+  }
   if (!rotary) return packed;
   ops::RotaryEmbedding op = **rotary;
   op.num_heads = heads;
@@ -181,14 +188,14 @@ struct GroupAttentionHeads {
   static constexpr auto pattern = is<ops::Attention, "attention">(var<"q">, var<"k">, var<"v">);
   static constexpr auto accuracy = Accuracy::exact;
   using product = ops::Attention;
-  using emits = OpSet<ops::Attention>;
+  using emits = OpSet<ops::Attention, ops::Squeeze>;
 
   static Replacement apply(Builder<emits>& b, const auto& match) {
     const Node<ops::Attention> attention = get<"attention">(match);
     if (attention.input(4) || attention.output_count() > 1) return refuse("it has a cache or further results");
     Values inputs = attention.inputs();
-    inputs[1] = detail::attention_rules::before_repeating_heads(inputs[1]);
-    inputs[2] = detail::attention_rules::before_repeating_heads(inputs[2]);
+    inputs[1] = detail::attention_rules::distinct_heads(b, inputs[1]);
+    inputs[2] = detail::attention_rules::distinct_heads(b, inputs[2]);
     if (inputs[1] == attention.input(1) || !same_size(inputs[1], inputs[1].dim(1), inputs[2].dim(1)))
       return refuse("the heads of the keys and the values are not repeated alike, each in a row");
     ops::Attention op = *attention;

@@ -67,6 +67,11 @@ inline Columns columns_of(Value x) {
   return columns;
 }
 
+inline Value adjacent_columns(Builder<RotaryOps>& b, const Columns& columns) {
+  if (columns.source.dim(-1) == columns.size) return columns.source;
+  return b(ops::Slice{}, columns.source, Ints{columns.start}, Ints{columns.start + columns.size}, Ints{-1});
+}
+
 /// The first (0) or second (1) of each pair among `all`.
 inline Columns partners_among(const Columns& all, Pairing pairing, std::int64_t which) {
   const std::int64_t half = all.size / 2;
@@ -201,9 +206,7 @@ inline Replacement fuse_pair_formulas(Builder<RotaryOps>& b, Value y) {
     if (firsts != partners_among(all, parts.pairing, 0) || columns_of(second) != partners_among(all, parts.pairing, 1))
       continue;
     if (cos.dim(-1) != firsts.size || sin.dim(-1) != firsts.size) return refuse("a table lacks a column for each pair");
-    Value x = all.source;
-    if (x.dim(-1) != all.size) x = b(ops::Slice{}, x, Ints{all.start}, Ints{all.start + all.size}, Ints{-1});
-    return rotated(b, x, cos, sin, parts.pairing);
+    return rotated(b, adjacent_columns(b, all), cos, sin, parts.pairing);
   }
   return refuse("it is not (a cos - b sin, b cos + a sin) for the pairs of one value");
 }
@@ -215,14 +218,14 @@ inline Replacement take_over_rest(Builder<RotaryOps>& b, Node<ops::Concat> conca
       (part.rank() == 3 && rotary->num_heads != 1))
     return refuse("the Concat does not lengthen each head");
   const Columns front = columns_of(part), back = columns_of(concat.input(1));
-  if (front != Columns{back.source, 0, 1, back.start} || back.step != 1 ||
-      back.source.dim(-1) != back.start + back.size)
+  if (front.step != 1 || back != Columns{front.source, front.start + front.size, 1, back.size})
     return refuse("the two parts are not the front and the rest of one value");
   ops::RotaryEmbedding op = *rotary;
   if (op.rotary_embedding_dim == 0) op.rotary_embedding_dim = front.size;
   const ops::Transpose swap{.perm = heads_for_length()};
   Values inputs = rotary.inputs();
-  inputs[0] = is_swapped ? b(swap, front.source) : front.source;
+  const Value whole = adjacent_columns(b, {front.source, front.start, 1, front.size + back.size});
+  inputs[0] = is_swapped ? b(swap, whole) : whole;
   return is_swapped ? b(swap, b(op, inputs)) : b(op, inputs);
 }
 

@@ -18,7 +18,8 @@ inline Value before_broadcast(Value x) {
   return node && (node->is<ops::Expand>() || node->is<ops::Tile>()) ? node->input(0) : none;
 }
 
-/// The value of which x[batch, heads, length, size] has each head several times in a row; or else x.
+/// The value of which x[batch, heads, length, size] has each head several times in a row; or else x. It may have a
+/// further axis of size 1 after its heads.
 inline Value before_repeating_heads(Value x) {
   if (x.rank() != 4 || !x.dim(1).is_constant()) return x;
   const std::int64_t heads = *x.dim(1).constant();
@@ -28,9 +29,8 @@ inline Value before_repeating_heads(Value x) {
   if (const Value groups = before_restacking(x); groups && groups.rank() == 5 && groups.dim(1).is_constant()) {
     const Value column = before_broadcast(groups);
     const Value source = before_reshape(column);
-    if (same_size(x, groups.dim(0), x.dim(0)) && is_shaped(column, {x.dim(0), groups.dim(1), 1, x.dim(2), x.dim(3)}) &&
-        is_shaped(source, with_heads(groups.dim(1))))
-      return source;
+    if (same_size(x, groups.dim(0), x.dim(0)) && is_shaped(column, {x.dim(0), groups.dim(1), 1, x.dim(2), x.dim(3)}))
+      return is_shaped(source, with_heads(groups.dim(1))) ? source : column;
   }
   if (const auto gather = x.produced_by<ops::Gather>(); gather && (*gather)->axis == 1) {
     const Value source = gather->input(0), indices = gather->input(1);
@@ -40,6 +40,12 @@ inline Value before_repeating_heads(Value x) {
       return source;
   }
   return x;
+}
+
+/// As before_repeating_heads, at rank 4. Emits Squeeze.
+Value distinct_heads(auto& b, Value x) {
+  const Value source = before_repeating_heads(x);
+  return source != x && source.rank() == 5 ? b(ops::Squeeze{}, source, Ints{2}) : source;
 }
 
 /// What a row of zero weights makes of the values: 0, but NaN in each column that is not finite. Emits Mul and

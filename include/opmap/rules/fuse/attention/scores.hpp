@@ -12,7 +12,7 @@
 namespace opmap::detail::attention_rules {
 
 using SpelledOps = OpSet<ops::Attention, ops::Add, ops::Sub, ops::Mul, ops::Max, ops::Where, ops::IsNaN, ops::ReduceSum,
-                         ops::Gather, ops::Expand, ops::Reshape, ops::Transpose, ops::Shape, ops::Concat>;
+                         ops::Gather, ops::Expand, ops::Reshape, ops::Squeeze, ops::Transpose, ops::Shape, ops::Concat>;
 
 struct Scaled {
   Value value;

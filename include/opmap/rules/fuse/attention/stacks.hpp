@@ -4,6 +4,7 @@
 // All of it reads types, and none of it how a Reshape's target is computed.
 
 #include <algorithm>
+#include <array>
 #include <optional>
 
 #include "opmap/graph/shape_guards.hpp"
@@ -18,6 +19,12 @@ inline Ints heads_for_length() { return {0, 2, 1, 3}; }
 inline Shape stacking_of(Value x) {
   if (x.rank() < 2) throw_unsupported(x.label(), " holds no matrices");
   return {x.shape().begin(), x.shape().end() - 2};
+}
+
+inline Dim matrices_in(Value x) {
+  Dim product = 1;
+  for (const Dim& size : stacking_of(x)) product = product * size;
+  return product;
 }
 
 /// `any` is a value of the model that the sizes belong to.
@@ -48,9 +55,11 @@ inline Value before_reshape(Value x) {
 /// The value that has x's matrices in another stacking, if x was made so.
 inline Value before_restacking(Value x) {
   const Value source = before_reshape(x);
-  const bool keeps_matrices = source && source.rank() >= 2 && x.rank() >= 2 &&
-                              same_size(x, x.dim(-1), source.dim(-1)) && same_size(x, x.dim(-2), source.dim(-2));
-  return keeps_matrices ? source : none;
+  if (!source || source.rank() < 2 || x.rank() < 2) return none;
+  // The number of elements is the same, so two of these three imply the other, unless there are no elements.
+  const std::array same{same_size(x, matrices_in(x), matrices_in(source)), same_size(x, x.dim(-2), source.dim(-2)),
+                        same_size(x, x.dim(-1), source.dim(-1))};
+  return std::count(same.begin(), same.end(), true) >= 2 ? source : none;
 }
 
 inline Value before_transpose(Value x, const Ints& perm) {
