@@ -46,6 +46,10 @@ TEST_CASE("RemoveIdleMovement") {
   for (const Graph<>& idle : {unary(Reshape{}, sizes, Ints{0, 3}), unary(Flatten{}, sizes),
                               unary(Expand{}, sizes, Ints{1, 3}), unary(Transpose{Ints{0, 1}}, sizes)})
     CHECK_THAT(idle, RewritesTo<RemoveIdleMovement>("y = x"));
+  for (const Graph<>& idle : {unary(Tile{}, sizes, Ints{1, 1}), unary(Gather{.axis = 1}, sizes, Ints{0, 1, 2})})
+    CHECK_THAT(idle, RewritesTo<RemoveIdleMovement>("y = x"));
+  CHECK_THAT(unary(Gather{.axis = 1}, sizes, Ints{0, 2, 1}), DoesNotFire<RemoveIdleMovement>("reorder"));
+  CHECK_THAT(unary(Gather{}, sizes, Ints{0, 1}), DoesNotFire<RemoveIdleMovement>("change the shape"));
   CHECK_THAT(unary(Transpose{}, {3, 3}), DoesNotFire<RemoveIdleMovement>("reorder"));
   CHECK_THAT(unary(Expand{}, {3, 1}, Ints{1, 4}), DoesNotFire<RemoveIdleMovement>("change the shape"));
   CHECK_THAT(unary(Expand{}, sizes, Ints{1, 1, 3}), DoesNotFire<RemoveIdleMovement>("change the shape"));
@@ -335,4 +339,21 @@ TEST_CASE("PiecesAsSplit") {
   CHECK_THAT(gathered(true),
              RewritesTo<Splitting>("t0, t1 = Split(x, [1,1]); y0 = Reshape(t0, [-1,2,2]); y1 = Reshape(t1, [-1,2,2])"));
   CHECK_THAT(gathered(false), DoesNotFire<PiecesAsSplit>("save no node"));
+}
+
+TEST_CASE("SqueezedPieceAsGather") {
+  const auto unbound = [](const Steps& second) {
+    return on_tensor({1, 2, sym("n")}, [&](GraphBuilder<>& b, Value x) {
+      const Values pieces = b.outputs(2, Split{.axis = 1}, x);
+      return Values{b(Squeeze{}, pieces[0], Ints{1}), second(b, pieces[1]).values()[0]};
+    });
+  };
+  CHECK_THAT(unbound([](GraphBuilder<>& b, Value piece) { return b(Squeeze{}, piece, Ints{1}); }),
+             RewritesTo<SqueezedPieceAsGather>("y0 = Gather<axis=1>(x, 0); y1 = Gather<axis=1>(x, 1)"));
+  for (const Steps& other :
+       std::vector<Steps>{[](GraphBuilder<>& b, Value piece) { return b(Neg{}, piece); },
+                          [](GraphBuilder<>& b, Value piece) { return b(Squeeze{}, piece, Ints{0}); },
+                          [](GraphBuilder<>& b, Value piece) { return b(Flatten{}, b(Squeeze{}, piece, Ints{1})); }}) {
+    CHECK_THAT(unbound(other), DoesNotFire<SqueezedPieceAsGather>("would stay"));
+  }
 }

@@ -24,8 +24,8 @@ OPMAP_GATE void add_shape_rules(ShippedRules& shipped) {
   add_rules(shipped.simplifications, Tidying());
   add_rules(shipped.simplifications, Rules<InlineKnownBranch, UnrollShortLoop, ConcatKnownSequence,
                                            PickFromKnownSequence, RemoveUnusedBodyResults, RemoveUnusedOutputs>());
-  add_rules(shipped.late,
-            Rules<TransposeAsReshape, ShuffleAsGather, PiecesAsSplit, LeaveExpandToBroadcast, SinkExpand>());
+  add_rules(shipped.late, Rules<TransposeAsReshape, ShuffleAsGather, PiecesAsSplit, SqueezedPieceAsGather,
+                                LeaveExpandToBroadcast, SinkExpand>());
   add_rules(shipped.cleanups, Tidying());
   add_rules(shipped.cleanups, Rules<MergeEqualConstants>());  // last, as a weight with one user is easier to fold into
   add_rules(shipped.layout_cleanups, Rules<SinkTranspose>());

@@ -121,5 +121,38 @@ struct PiecesAsSplit {
   }
 };
 
+/// squeeze(split(x)[k]) = gather(x, k), where every piece is only squeezed
+struct SqueezedPieceAsGather {
+  static constexpr auto pattern = is<ops::Squeeze, "squeeze">(var<"piece">, constant<"axes">);
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = OpSet<ops::Gather>;
+
+  static bool applies(const AnyNode& squeeze) { return squeeze.input(0).produced_by<ops::Split>().has_value(); }
+
+  static Replacement apply(Builder<emits>& b, const auto& match) { return replace(b, get<"piece">(match)); }
+
+  static Replacement replace(Builder<emits>& b, Value piece) {
+    const auto split = piece.produced_by<ops::Split>();
+    if (!split || split->output_count() > PiecesAsSplit::max_users) return refuse("it is not one of a few pieces");
+    const std::int64_t axis = (*split)->axis;
+    const Values pieces = split->outputs();
+    for (const Value each : pieces) {
+      if (!each || each.dim(axis) != 1 || (each.use_count() > 0 && !is_only_squeezed(each, axis)))
+        return refuse("the Split would stay");
+    }
+    return b(ops::Gather{.axis = axis}, split->input(0),
+             std::find(pieces.begin(), pieces.end(), piece) - pieces.begin());
+  }
+
+  /// A Squeeze that a reshaping op follows will merge into that.
+  static bool is_only_squeezed(Value piece, std::int64_t axis) {
+    const std::vector<AnyNode> users = piece.use_count() == 1 ? piece.users() : std::vector<AnyNode>();
+    if (users.empty() || !users[0].is<ops::Squeeze>() || detail::known_elements(users[0].input(1)) != Shape{axis})
+      return false;
+    const Value squeezed = users[0].output();
+    return squeezed.use_count() != 1 || squeezed.users().empty() || !detail::only_reshapes(squeezed.users()[0]);
+  }
+};
+
 }  // namespace rules
 }  // namespace opmap
