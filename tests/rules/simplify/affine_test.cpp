@@ -138,15 +138,22 @@ TEST_CASE("FoldAffineIntoLayer") {
   CHECK_THAT(layers_on(image, {conv, layer_of(Div{}, 9), layer_of(Equal{}, 1)}), stays("rounded or compared"));
 }
 
-TEST_CASE("FoldFactorThroughReshapes") {
+TEST_CASE("FoldAffineThroughMoves") {
   const LayerStep product = layer_of(MatMul{}, Ints{4, 4}), shift = layer_of(Add{}, Ints{4}),
                   heads = reshape_to({3, 2, 2});
   const LayerStep halve = layer_of(Div{}, 2);
+  CHECK_THAT(layers_on({3, 4}, {product, shift, heads, layer_of(Transpose{}), halve}),
+             RewritesTo<FoldAffineThroughMoves>("y = Transpose(Reshape(Add(MatMul(x, f32[4,4]), f32[4]), [3,2,2]))"));
+  const auto stays = DoesNotFire<FoldAffineThroughMoves>;
+  const LayerStep rotate = layer_of(Transpose{Ints{2, 0, 1}}), scale = layer_of(Mul{}, Ints{4});
+  CHECK_THAT(layers_on({4, 4, 4}, {product, shift, rotate, layer_of(Mul{}, Ints{4, 1, 1})}),
+             RewritesTo<FoldAffineThroughMoves>("y = Transpose<perm=[2,0,1]>(Add(MatMul(x, f32[4,4]), f32[4]))"));
   CHECK_THAT(
-      layers_on({3, 4}, {product, shift, heads, layer_of(Transpose{}), halve}),
-      RewritesTo<FoldFactorThroughReshapes>("y = Transpose(Reshape(Add(MatMul(x, f32[4,4]), f32[4]), [3,2,2]))"));
-  const auto stays = DoesNotFire<FoldFactorThroughReshapes>;
-  CHECK_THAT(layers_on({4, 4}, {product, layer_of(Transpose{}), layer_of(Mul{}, Ints{4})}), stays("not one number"));
+      layers_on({4, 4, 4}, {layer_of(Conv{}, Ints{4, 4, 1}), rotate, reshape_to({16, 4}), shift}),
+      RewritesTo<FoldAffineThroughMoves>("y = Reshape(Transpose<perm=[2,0,1]>(Conv(x, f32[4,4,1], f32[4])), [16,4])"));
+  CHECK_THAT(layers_on({4, 4, 4}, {product, rotate, scale}), stays("another axis"));
+  CHECK_THAT(layers_on({4, 4, 2}, {layer_of(Conv{}, Ints{4, 4, 1}), reshape_to({8, 4}), scale}),
+             stays("not one number"));
   CHECK_THAT(layers_on({3, 4}, {product, heads, layer_of(Mul{}, Ints{1, 1, 1, 1})}), stays("may broadcast"));
   CHECK_THAT(layers_on({3, 4}, {shift, heads, halve}), stays("a layer with weights"));
   CHECK_THAT(graph<f32>({3, 4},

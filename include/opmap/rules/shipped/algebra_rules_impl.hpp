@@ -29,7 +29,7 @@ OPMAP_GATE void add_algebra_rules(ShippedRules& shipped) {
   // These would take the constants of a Gelu or an attention, or the halves of a rotary embedding.
   add_rules(
       shipped.late,
-      Rules<FoldAffineIntoLayer, FoldFactorThroughReshapes, FoldAffineIntoNextLayer, MergeConstantFactors,
+      Rules<FoldAffineIntoLayer, FoldAffineThroughMoves, FoldAffineIntoNextLayer, MergeConstantFactors,
             MergeConstantTerms, AbsorbNegation, AbsorbReciprocal, MergeSlices, MergeConcats, MergeConcatConstants,
             FoldAddIntoGemm, FoldTransposeIntoGemm, RemoveReshapesAroundProduct, FoldAddIntoGemmBetweenReshapes>());
 

@@ -2,6 +2,7 @@
 
 // Scaling and shifting by constants, folded into the weights and bias of the layer before or after.
 
+#include <algorithm>
 #include <cmath>
 #include <optional>
 #include <vector>
@@ -34,12 +35,33 @@ inline void require_rounding_unseen(Value y) {
   if (last_digit_shows(y)) throw_unsupported("the result is rounded or compared");
 }
 
-/// The layer that makes `y`, with the step that `node` takes. Throws, and so refuses, where that cannot be.
-inline Value fold_into_layer(Builder<AnyOp>& b, Value y, const AnyNode& node, const RuleOptions& options) {
+/// Where the channels on `axis` lie after a Transpose or a reshaping op, if on one axis. Both count from the end.
+inline std::optional<std::int64_t> axis_after(const AnyNode& move, std::int64_t axis) {
+  const Value x = move.input(0), y = move.output();
+  if (!x.has_rank() || !y.has_rank()) return std::nullopt;
+  if (const auto transpose = move.as<ops::Transpose>()) {
+    const Ints perm = (*transpose)->perm.value_or(Ints());
+    const auto found = std::find(perm.begin(), perm.end(), x.rank() + axis);
+    return found != perm.end() ? std::optional<std::int64_t>(found - perm.end()) : std::nullopt;
+  }
+  for (std::int64_t k = axis; k < 0; ++k) {
+    if (y.rank() < -k || !same_size(x, x.dim(k), y.dim(k))) return std::nullopt;
+  }
+  return axis;
+}
+
+/// The layer that makes `y`, with the step that `node` takes after the `moves`, and then those. Throws, and so refuses,
+/// where that cannot be.
+inline Value fold_into_layer(Builder<AnyOp>& b, Value y, const std::vector<AnyNode>& moves, const AnyNode& node,
+                             const RuleOptions& options) {
   if (!node.is<ops::BatchNormalization>()) require_rounding_unseen(node.output());
   const WeightedLayer layer(y);
   const ChannelRuns outputs = layer.outputs();
-  const AffineStep step = affine_step(node, layer.output_axis(), outputs.channels());
+  std::optional<std::int64_t> axis = layer.output_axis();
+  for (const AnyNode& move : moves) axis = axis ? axis_after(move, *axis) : std::nullopt;
+  if (!axis && node.input(node.input(1).is_constant() ? 1 : 0).constant().size() != 1)
+    throw_unsupported("the channels are reshaped, and the constant is not one number");
+  const AffineStep step = affine_step(node, axis.value_or(-1), outputs.channels());
   const bool takes_add = node.is<ops::BatchNormalization>() && layer.node().is<ops::MatMul>();
   if (step.shifts() && !layer.has_room_for_bias() && !takes_add) throw_unsupported("the layer has no bias to shift");
   std::optional<PerChannel> bias;
@@ -47,7 +69,13 @@ inline Value fold_into_layer(Builder<AnyOp>& b, Value y, const AnyNode& node, co
     bias = layer.bias();
     for (std::size_t c = 0; c < bias->size(); ++c) (*bias)[c] = ((*bias)[c] * step.scale[c]) + step.shift[c];
   }
-  return layer.rebuild(b, layer.node().input(0), layer.scale_weights(b, outputs, step, options), bias);
+  Value result = layer.rebuild(b, layer.node().input(0), layer.scale_weights(b, outputs, step, options), bias);
+  for (const AnyNode& move : moves) {
+    Values inputs = move.inputs();
+    inputs[0] = result;
+    result = b.like(move, inputs)[0];
+  }
+  return result;
 }
 
 /// Whether the steps end a normalization or an activation that is spelled out. Runtimes fuse those, if they are whole.
@@ -98,7 +126,7 @@ struct FoldBatchNormIntoLayer {
   using emits = AnyOp;
 
   static Replacement apply(Builder<emits>& b, const auto& match, const RuleOptions& options) {
-    return detail::algebra::fold_into_layer(b, get<"made">(match), get<"norm">(match), options);
+    return detail::algebra::fold_into_layer(b, get<"made">(match), {}, get<"norm">(match), options);
   }
 };
 
@@ -112,38 +140,32 @@ struct FoldAffineIntoLayer {
   using emits = AnyOp;
 
   static Replacement apply(Builder<emits>& b, const auto& match, const RuleOptions& options) {
-    return detail::algebra::fold_into_layer(b, get<"made">(match), *get<"y">(match).producer(), options);
+    return detail::algebra::fold_into_layer(b, get<"made">(match), {}, *get<"y">(match).producer(), options);
   }
 };
 
-/// reshape(layer(x, w, bias)) k = reshape(layer(x, w k, bias k)), for one number k; also through Transposes
-struct FoldFactorThroughReshapes {
+/// move(layer(x, w, bias)) k + c = move(layer(x, w k, bias k + c)), where it moves by Transposes and reshaping ops
+struct FoldAffineThroughMoves {
   static constexpr auto moved =
       named<"moved">(where(any_node<"move">, "it is reshaped or transposed", detail::algebra::IsRearranged()));
   static constexpr auto pattern =
-      named<"y">(either(is<ops::Mul>(moved, constant<"k">), is<ops::Div>(moved, constant<"k">)));
+      named<"y">(either(is<ops::Mul>(moved, constant<"k">), is<ops::Div>(moved, constant<"k">),
+                        is<ops::Add>(moved, constant<"k">), is<ops::Sub>(moved, constant<"k">)));
   using emits = AnyOp;
 
   static Replacement apply(Builder<emits>& b, const auto& match, const RuleOptions& options) {
     using namespace detail::algebra;
     constexpr std::size_t max_moves = 4;
-    if (get<"k">(match).constant().size() != 1) return refuse("the factor is not one number");
     std::vector<AnyNode> moves;
     Value y = get<"moved">(match);
-    for (; y.use_count() == 1 && IsRearranged()(y) && moves.size() < max_moves; y = moves.back().input(0))
-      moves.push_back(*y.producer());
+    for (; y.use_count() == 1 && IsRearranged()(y) && moves.size() < max_moves; y = moves.front().input(0))
+      moves.insert(moves.begin(), *y.producer());
     const Value product = comes_from<ops::Add>(y) ? affine_operand(*y.producer()) : y;
     if (product == y ? !WeightedLayer::has_weights(y) : !comes_from<ops::MatMul>(product))
       return refuse("it does not come from a layer with weights");
     if (y.use_count() != 1 || product.use_count() != 1 || product.producer()->output_count() != 1)
       return refuse("the layer's result is also used elsewhere");
-    y = fold_into_layer(b, y, *get<"y">(match).producer(), options);
-    for (; !moves.empty(); moves.pop_back()) {
-      Values inputs = moves.back().inputs();
-      inputs[0] = y;
-      y = b.like(moves.back(), inputs)[0];
-    }
-    return y;
+    return fold_into_layer(b, y, moves, *get<"y">(match).producer(), options);
   }
 };
 
