@@ -6,6 +6,7 @@
 #include <array>
 #include <functional>
 #include <utility>
+#include <vector>
 
 #include "opmap/rewrite/expression.hpp"
 #include "opmap/rewrite/match.hpp"
@@ -16,25 +17,47 @@ inline constexpr std::array arithmetic_op_ids{op_id<ops::Add>,  op_id<ops::Sub>,
                                               op_id<ops::Div>,  op_id<ops::Neg>, op_id<ops::Reciprocal>,
                                               op_id<ops::Sqrt>, op_id<ops::Pow>, op_id<ops::Cast>};
 
-/// A quick look for the op that a pattern starts with. It spares most sums and products the search below.
-/// False proves that there is no match; when `looks` run out, it gives true.
-inline bool leads_to_first_op(const PatternStep* step, Value value, std::size_t depth, int& looks) {
+/// Adds the ops that a pattern's first operand may start with, once past all arithmetic. False if that is any op.
+inline bool list_landmarks(const PatternStep* step, std::vector<OpId>& landmarks) {
   using Kind = PatternStep::Kind;
-  if (--looks < 0 || !value || (step->kind != Kind::op && step->children == 0)) return true;
-  if (step->kind == Kind::either) {
-    for (const PatternStep* child = step + 1; child != step + step->size; child += child->size) {
-      if (leads_to_first_op(child, value, depth, looks)) return true;
-    }
-    return false;
+  const bool is_binary_arithmetic = step->op == op_id<ops::Add> || step->op == op_id<ops::Sub> ||
+                                    step->op == op_id<ops::Mul> || step->op == op_id<ops::Div>;
+  if (step->kind == Kind::op && (step->children == 0 || !is_binary_arithmetic)) {
+    landmarks.push_back(step->op);
+    return true;
   }
-  const std::optional<AnyNode> node = value.producer();
-  if (step->kind == Kind::op) return node && Access::data(*node).row->id == step->op;
-  if (leads_to_first_op(step + 1, value, max_arithmetic_nodes, looks)) return true;
-  if (step->kind != Kind::arithmetic && step->kind != Kind::casts) return false;
-  if (depth == 0 || !node || !is_arithmetic_node(*node)) return false;
-  const Value second = node->input(1);
-  return leads_to_first_op(step, node->input(0), depth - 1, looks) ||
-         (second && leads_to_first_op(step, second, depth - 1, looks));
+  if (step->children == 0 || step->kind == Kind::maybe) return false;
+  if (step->kind != Kind::either) return list_landmarks(step + 1, landmarks);
+  for (const PatternStep* child = step + 1; child != step + step->size; child += child->size) {
+    if (!list_landmarks(child, landmarks)) return false;
+  }
+  return true;
+}
+
+/// Whether such an op is near, breadth first through arithmetic. This spares most sums and products the search below.
+inline bool is_near_a_landmark(const PatternStep& step, Value value) {
+  std::vector<OpId> landmarks;
+  if (!list_landmarks(&step, landmarks)) return true;
+  const Store& store = Access::store(value);
+  constexpr std::size_t most = 48;
+  std::array<NodeId, most> queue{store.value(value.id()).producer};
+  std::size_t size = queue[0] == boundary ? 0 : 1;
+  for (std::size_t k = 0, depth = 0, level_end = size; k < size && depth <= max_arithmetic_nodes;) {
+    const NodeData& node = store.node(queue[k]);
+    if (std::find(landmarks.begin(), landmarks.end(), node.row->id) != landmarks.end()) return true;
+    if (std::find(arithmetic_op_ids.begin(), arithmetic_op_ids.end(), node.row->id) != arithmetic_op_ids.end()) {
+      for (const Operand operand : node.operands) {
+        const NodeId next = operand.value == no_value ? boundary : store.value(operand.value).producer;
+        const NodeId* first = queue.data();
+        if (next != boundary && size < most && std::find(first, first + size, next) == first + size)
+          queue[size++] = next;
+      }
+    }
+    if (++k < level_end) continue;
+    level_end = size;
+    ++depth;
+  }
+  return false;
 }
 
 /// The ways to see a value as arithmetic on a few operands, the longest expression first.
@@ -44,10 +67,7 @@ class ArithmeticCuts {
   ArithmeticCuts(const PatternStep& step, Value result, MatchData& match, std::function<bool(Values)> accept)
       : step_(step), result_(result), match_(match), accept_(std::move(accept)), first_node_(match.nodes.size()) {}
 
-  bool search() {
-    int looks = 128;
-    return leads_to_first_op(&step_, result_, max_arithmetic_nodes, looks) && search({result_}, {});
-  }
+  bool search() { return is_near_a_landmark(step_, result_) && search({result_}, {}); }
 
  private:
   /// The latest value goes first, so that all its users in the expression are known by then.

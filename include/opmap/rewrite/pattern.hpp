@@ -202,7 +202,7 @@ constexpr auto through_casts(const Inner& inner) {
 
 /// Any expression in these operands, in any order, and in constants of one element: up to 12 nodes of Add, Sub, Mul,
 /// Div, Neg, Reciprocal, Sqrt, Pow and Cast on floats, or none. The rule judges it as an Expression, and minds its
-/// dtypes. It is quickest with the rarest op first.
+/// dtypes. The search starts only where the op of the first operand is near, so put the rarest first.
 template <class... Operands>
 constexpr auto arithmetic(const Operands&... operands) {
   static_assert(sizeof...(Operands) >= 1 && sizeof...(Operands) <= detail::max_regrouped_operands,

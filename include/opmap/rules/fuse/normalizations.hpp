@@ -161,7 +161,7 @@ struct FuseLayerNorm {
   static constexpr auto v = detail::spelled::under_the_root(
       either(central, raw, arithmetic(named<"clamped">(is<ops::Max>(named<"spread">(raw), scalar(0))))));
   // The second is for an expression that does not share x - mean with the variance.
-  static constexpr auto pattern = either(arithmetic(is<ops::Sub>(x, mean), v, maybe(var<"w">)),
+  static constexpr auto pattern = either(arithmetic(v, is<ops::Sub>(x, mean), maybe(var<"w">)),
                                          arithmetic(mean, v, x, maybe(var<"w">), maybe(var<"bias">)));
   using product = ops::LayerNormalization;
   using emits = detail::spelled::NormOps<product>;
