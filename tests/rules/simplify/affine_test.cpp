@@ -17,7 +17,7 @@ Tensor drawn(const Ints& shape, DType dtype = f32) {
 
 /// op(x, more...), where a list of sizes stands for random weights.
 template <class Op, class... More>
-LayerStep layer_of(Op op, More... more) {
+LayerStep layer_of(const Op& op, const More&... more) {
   return [=](GraphBuilder<>& b, Value x) {
     [[maybe_unused]] const auto operand = [&]<class T>(const T& given) {
       if constexpr (std::is_same_v<T, Ints>)

@@ -17,7 +17,7 @@ namespace {
 using ChainLink = std::function<Value(GraphBuilder<>&, Value)>;
 
 template <class Op, class... More>
-ChainLink then(Op op, More... more) {
+ChainLink then(const Op& op, const More&... more) {
   return [=](GraphBuilder<>& b, Value x) { return b(op, x, more...); };
 }
 
