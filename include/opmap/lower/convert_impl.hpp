@@ -119,11 +119,21 @@ class Converter {
     return std::nullopt;
   }
 
+  /// Whether the node cannot be placed, or one in its subgraphs. Changes nothing.
+  bool holds_an_obstacle(Store& store, NodeId id) {
+    if (lowering_.why_unplaceable(store, id, tier_count)) return true;
+    for (const BodyData& body : store.node(id).bodies) {
+      for (const NodeId inner : body.store->node_ids()) {
+        if (holds_an_obstacle(*body.store, inner)) return true;
+      }
+    }
+    return false;
+  }
+
   /// A simplification must not turn what can be converted into what cannot.
   std::optional<std::string> why_harmful(Attempt& attempt) {
     auto reason = why_unplaceable(attempt.store(), attempt.new_nodes(), tier_count);
-    return reason && lowering_.why_unplaceable(attempt.store(), attempt.root().id(), tier_count) ? std::nullopt
-                                                                                                 : reason;
+    return reason && holds_an_obstacle(attempt.store(), attempt.root().id()) ? std::nullopt : reason;
   }
 
   /// A fusion's product must be legal or map onto something legal, so that no decomposition undoes it.

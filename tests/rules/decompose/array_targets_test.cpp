@@ -26,6 +26,10 @@ struct EqualShapes {
   using op_set = OpSet<Add, Where, Shape, Expand>;
 };
 
+struct NoSequences {
+  using op_set = OpSet<Loop, Concat, Add>;
+};
+
 struct EqualRanks {
   using op_set = OpSet<Add, Unsqueeze, Expand>;
 };
@@ -152,6 +156,19 @@ TEST_CASE("a high rank inside a decomposition is lowered too") {
 TEST_CASE("a rank that cannot be lowered is refused") {
   CHECK_FALSE(opmap::convert<FourAxes>(unary(Transpose{}, {2, 3, 2, 3, 2})));
   CHECK_FALSE(opmap::convert<FreeReshape>(binary(Add{}, {2, 2, 2, 2, sym("n")}, {sym("m")})));
+}
+
+TEST_CASE("a short Loop whose body reads its own sequence is unrolled, so that the sequence can go") {
+  const Graph<> source = graph<f32>({2}, [](GraphBuilder<>& b, Value x) {
+    const Value empty = b(SequenceEmpty{});
+    const auto step = b.body({longs({}), opmap::Type(boolean, {}), x.type(), empty.type()},
+                             [&](Builder<opmap::AnyOp>& inner, const Values& in) {
+                               const Value longer = inner(SequenceInsert{}, in[3], in[2]);
+                               return Values{in[1], inner(ConcatFromSequence{}, longer), longer};
+                             });
+    return b.outputs(2, Loop{}, 3, Tensor::scalar(boolean, 1), x, empty, step)[0];
+  });
+  CHECK_THAT(opmap::convert<NoSequences>(source).value(), ComputesTheSameAs(source));
 }
 
 TEST_CASE("broadcasts become explicit") {
