@@ -115,6 +115,8 @@ struct AttentionByDefinition {
     const Term scores = matmul_by_groups(scaled, k.to(q.dtype()).transpose({0, 1, 3, 2}));
     const Term capped = node->softcap > 0 ? f(ops::Tanh{}, scores / node->softcap) * node->softcap : scores;
     const Term bias = attention_bias(f, node, q, k);
+    if (bias && node->softcap > 0)
+      f.assume("scores are capped before they are masked, as ONNX says; ONNX Runtime masks first");
     const Term masked = bias ? capped + bias : capped;
     const Term weights = f(ops::Softmax{.axis = 3}, node->softmax_precision == f64 ? masked.to(f64) : masked);
     Term y = matmul_by_groups(weights.to(q.dtype()), v.to(q.dtype())).to(dtype);
@@ -133,12 +135,12 @@ struct RotaryEmbeddingByDefinition {
     Formula f(b);
     const Term given = f.of(node.input(0));
     const bool packed = given.rank() == 3;
-    const Term x = (packed ? split_heads(given, node->num_heads) : given).widened();
+    const Term x = (packed ? split_heads(given, node->num_heads) : given).at_least_f16();
     const auto angles = [&](std::size_t index) {
       Term table = f.of(node.input(index));
       if (node.input(3)) table = table.gather(0, f.of(node.input(3)));
       if (table.rank() != 3) detail::throw_unsupported("the angles must be [batch, length, pairs]");
-      return table.widened().unsqueeze({packed ? 2 : 1});
+      return table.at_least_f16().unsqueeze({packed ? 2 : 1});
     };
     const Term cos = angles(1);
     const Term sin = angles(2);

@@ -108,14 +108,21 @@ struct ConvTransposeAsConv {
       (*conv.pads)[k] = padding(axis.front);
       (*conv.pads)[axes.size() + k] = padding(axis.back);
     }
-    Term y = f(conv, x, filters_by_phase(f.of(node.input(1)), node->group, axes));
+    Values inputs{x, filters_by_phase(f.of(node.input(1)), node->group, axes)};
+    // Where the result is padded afterwards, the Conv cannot add the bias.
+    Term bias = f.of(node.input(2));
+    std::int64_t phases = 1;
+    for (const TransposedAxis& axis : axes) phases *= axis.phases;
+    if (bias && std::all_of(axes.begin(), axes.end(), [](const auto& axis) { return axis.back.known() >= 0; }))
+      inputs.push_back(repeat_each(std::exchange(bias, {}), 0, phases));
+    Term y = f(conv, inputs);
     for (std::int64_t place = y.rank() - 1; place >= 2; --place) {
       const TransposedAxis& axis = axes[static_cast<std::size_t>(place - 2)];
       y = interleave_phases(y, place, axis.phases);
       const Term end = y.size(place) - axis.back;
       y = y.pad(place, {0}, {at_least(0 - axis.back, 0)}).slice(place, axis.front, end);
     }
-    return with_channel_bias(y, f.of(node.input(2)));
+    return with_channel_bias(y, bias);
   }
 };
 

@@ -97,6 +97,10 @@ inline Term stretch(const Term& x, std::int64_t axis, std::int64_t factor, const
   return widen(x.reshape({product_of(f, x.sizes(0, axis + 1)), 1, product_of(f, x.sizes(axis + 1))})).reshape(sizes);
 }
 
+inline Term repeat_each(const Term& x, std::int64_t axis, std::int64_t times) {
+  return stretch(x, axis, times, [&](const Term& once) { return x.algebra()(ops::Expand{}, once, Ints{1, times, 1}); });
+}
+
 inline Term Term::size(std::int64_t axis) const { return algebra().size_of(*this, axis); }
 
 inline Amounts Term::sizes(std::int64_t first, std::int64_t end) const {

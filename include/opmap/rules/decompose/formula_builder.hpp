@@ -45,6 +45,7 @@ class Term : public Value {
 
   /// What shape inference knows of an integer of one element.
   [[nodiscard]] Dim as_dim() const {
+    if (const auto number = known()) return *number;
     return type().contents && type().contents->size() == 1 ? type().contents->front() : Dim::unknown();
   }
 
@@ -54,6 +55,8 @@ class Term : public Value {
   [[nodiscard]] Term to(DType wanted) const;
   /// 16-bit floats as f32. An omitted input stays so.
   [[nodiscard]] Term widened() const { return *this && (dtype() == f16 || dtype() == bf16) ? to(f32) : *this; }
+  /// For steps that neither overflow nor lose many digits in f16, and so can stay on an engine that has nothing wider.
+  [[nodiscard]] Term at_least_f16() const { return dtype() == bf16 ? to(f32) : *this; }
   [[nodiscard]] Term reshape(const Amounts& target) const;
   /// The axes from `first` up to but not including `end` as one.
   [[nodiscard]] Term merge(std::int64_t first, std::int64_t end) const;

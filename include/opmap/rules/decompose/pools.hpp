@@ -70,18 +70,18 @@ inline double lowest_of(DType dtype) { return dtype == u8 ? 0 : dtype == i8 ? -1
 
 namespace rules {
 
-/// average_pool(x) = conv(x, ones) / the number of elements in each window, channel by channel
+/// average_pool(x) = conv(x, 1 / the window's size) / the share of each window that counts, channel by channel
 struct AveragePoolAsConv {
   using emits = detail::formula::Emits<ops::Conv>;
   static Replacement apply(Builder<emits>& b, Node<ops::AveragePool> pool) {
     using namespace detail::formula;
     Formula f(b);
-    const Term x = f.of(pool.input(0)).widened();
+    const auto window = static_cast<double>(detail::element_count(pool->kernel_shape));
+    const Term given = f.of(pool.input(0));
+    const Term x = window <= 2048 ? given.at_least_f16() : given.widened();  // f16 counts exactly so far
     const Slides slides = pool_slides(*pool, x);
-    const Term taps = counted_taps(f, slides, pool->count_include_pad != 0, x.dtype());
-    const Term y = taps.rank() == 0 ? conv_by_channel(f, x, slides, 1 / taps, pool)
-                                    : conv_by_channel(f, x, slides, f.of(1, x.dtype()), pool) / taps;
-    return y.to(pool.input(0).dtype());
+    const Term share = counted_taps(f, slides, pool->count_include_pad != 0, x.dtype()) / window;
+    return (conv_by_channel(f, x, slides, f.of(1 / window, x.dtype()), pool) / share).to(given.dtype());
   }
 };
 

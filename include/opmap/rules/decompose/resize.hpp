@@ -117,6 +117,8 @@ inline Term source_coordinates(Algebra& f, const std::string& mode, const Scaled
 
 inline Term pick_nearest(ResizeFormula& f, const ops::Resize& op, const Term& x, const ScaledAxis& axis) {
   const Term at = source_coordinates(f, op.coordinate_transformation_mode, axis, f32);
+  if (op.coordinate_transformation_mode == "half_pixel_symmetric")
+    f.assume("no coordinate lies just between two choices of the nearest element, where runtimes differ");
   Term nearest = f(ops::Floor{}, at);
   if (op.nearest_mode != "floor") {
     const Term part = at - nearest;
@@ -182,11 +184,11 @@ struct ResizeAsGather {
     Formula f(b);
     const std::vector<ScaledAxis> axes = scaled_axes(f, node);
     if (axes.empty()) return node.input(0);
-    Term y = blends ? f.of(node.input(0)).widened() : f.of(node.input(0));
+    Term y = blends ? f.of(node.input(0)).at_least_f16() : f.of(node.input(0));
     for (const ScaledAxis& axis : axes) {
       // Tables that become constants may as well be precise.
       const bool is_table = axis.is_static() && axis.output.known() <= 4096 && node->antialias == 0;
-      y = blends ? blend_along(y, axis.axis, resize_taps(f, *node, axis, is_table ? f64 : y.dtype()))
+      y = blends ? blend_along(y, axis.axis, resize_taps(f, *node, axis, is_table || dtype == f64 ? f64 : f32))
                  : pick_nearest(f, *node, y, axis);
     }
     for (const ScaledAxis& axis : axes) {
@@ -217,7 +219,7 @@ struct ResizeAsRepeat {
       const Term scale = axis.scale(f64);
       const std::int64_t times = scale.known().value_or(0);
       if (times < 1 || !Amount(scale).is(static_cast<double>(times))) return refuse("a factor is no whole constant");
-      y = stretch(y, axis.axis, times, [&](const Term& once) { return f(ops::Expand{}, once, Ints{1, times, 1}); });
+      y = repeat_each(y, axis.axis, times);
     }
     return y;
   }
