@@ -255,7 +255,7 @@ TEST_CASE("the standard targets keep, but never introduce, what ONNX Runtime can
   using opmap::targets::Core;
   CHECK(converted<Core>(unary<i64>(Relu{}, {4})) == "y = Where(Less(x, 0), 0, x)");
   CHECK(converted<Core>(unary<f64>(Erf{}, {4})) == "y = Erf(x)");
-  CHECK_THAT(refusal<Core>(unary<f64>(Gelu{}, {4})), ContainsSubstring("it needs Erf ('input' cannot be f64)"));
+  CHECK_THAT(refusal<Core>(unary<f64>(Gelu{}, {4})), ContainsSubstring("it needs Erf ('input' cannot be f64"));
 }
 
 TEST_CASE("sizes are followed through floats where that is exact, and the bound is reported") {

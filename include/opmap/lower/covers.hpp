@@ -15,11 +15,16 @@ namespace detail {
 struct Edge {
   OpId op = 0;
   std::span<const OpId> emits{};
-  bool is_approximate = false;
+  bool counts = true;
 };
 
+/// A route that takes only a few forms of its op, such as Where on bool, says `is_special_case`.
+template <class Route>
+inline constexpr bool counts_towards_cover =
+    accuracy_of<Route>() != Accuracy::approximate && !requires { requires Route::is_special_case; };
+
 template <class Op, class Route>
-inline constexpr Edge edge_of{op_id<Op>, ids_in<typename Route::emits>, accuracy_of<Route>() == Accuracy::approximate};
+inline constexpr Edge edge_of{op_id<Op>, ids_in<typename Route::emits>, counts_towards_cover<Route>};
 
 template <class... Route>
 constexpr std::array<Edge, sizeof...(Route)> edges_of(Routes<Route...>) {
@@ -69,7 +74,7 @@ class Reach {
   constexpr bool grow() {
     bool grew = false;
     for (const Edge& edge : edges_) {
-      if (edge.is_approximate || reached_.contains(edge.op) || !ends_inside(edge)) continue;
+      if (!edge.counts || reached_.contains(edge.op) || !ends_inside(edge)) continue;
       reached_.add(edge.op);
       grew = true;
     }

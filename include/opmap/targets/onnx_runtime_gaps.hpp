@@ -1,10 +1,12 @@
 #pragma once
 
-// Results are run in ONNX Runtime, which has no CPU kernel for some dtypes that ONNX allows. Its Max, Min and
-// ReduceMax on i64 count as missing, since they are wrong from 2^31 on.
+// Results are run in ONNX Runtime, which has no CPU kernel for some dtypes that ONNX allows. Its Clip, Max, Min,
+// ReduceMax, ReduceMin and Sign on i64 count as missing, since they are wrong from 2^31 on.
 
+#include <algorithm>
 #include <concepts>
 
+#include "opmap/graph/shape_guards.hpp"
 #include "opmap/lower/limits.hpp"
 #include "opmap/ops/ops.hpp"
 #include "opmap/targets/onnx_runtime_attention.hpp"
@@ -36,6 +38,18 @@ struct NoRacingScatter {
                    [](Node<ops::ScatterND> scatter) { return scatter->reduction == "none"; }));
 };
 
+/// It divides by the number of rows, and so crashes on an empty batch.
+struct TopKGaps {
+  static constexpr auto limits =
+      limit::all(NoKernelFor<"X", u16, u32, u64>::limits,
+                 limit::for_new_nodes(limit::where("no size before the axis may be 0", [](Node<ops::TopK> top) {
+                   const Value x = top.input(0);
+                   if (!x.has_rank()) return top->axis == 0;
+                   const auto axis = x.shape().begin() + (top->axis < 0 ? top->axis + x.rank() : top->axis);
+                   return std::all_of(x.shape().begin(), axis, [&](const Dim& size) { return never_zero(x, size); });
+                 })));
+};
+
 struct NoKernelFromOpset22 {
   static constexpr Limit limits = limit::no_kernel_from(22);
 };
@@ -47,19 +61,27 @@ template <detail::GivesToOnnxRuntime<ops::Add> T> struct Support<ops::Add, T> : 
 template <detail::GivesToOnnxRuntime<ops::AffineGrid> T> struct Support<ops::AffineGrid, T> : detail::NoKernelFor<"theta", f16> {};
 template <detail::GivesToOnnxRuntime<ops::Atan> T> struct Support<ops::Atan, T> : detail::NoKernelFor<"input", f64> {};
 template <detail::GivesToOnnxRuntime<ops::Attention> T> struct Support<ops::Attention, T> : detail::AttentionInOnnxRuntime {};
+template <detail::GivesToOnnxRuntime<ops::Clip> T> struct Support<ops::Clip, T> : detail::NoKernelFor<"input", i16, u16, i64> {};
 template <detail::GivesToOnnxRuntime<ops::Conv> T> struct Support<ops::Conv, T> : detail::NoKernelFor<"X", f64> {};
 template <detail::GivesToOnnxRuntime<ops::Cos> T> struct Support<ops::Cos, T> : detail::NoKernelFor<"input", f64> {};
+template <detail::GivesToOnnxRuntime<ops::Cosh> T> struct Support<ops::Cosh, T> : detail::NoKernelFor<"input", f64> {};
 template <detail::GivesToOnnxRuntime<ops::CumSum> T> struct Support<ops::CumSum, T> : detail::NoKernelFor<"x", u32, u64> {};
+template <detail::GivesToOnnxRuntime<ops::Elu> T> struct Support<ops::Elu, T> : detail::NoKernelFor<"X", f64> {};
 template <detail::GivesToOnnxRuntime<ops::Erf> T> struct Support<ops::Erf, T> : detail::NoKernelFor<"input", f64> {};
 template <detail::GivesToOnnxRuntime<ops::Gemm> T> struct Support<ops::Gemm, T> : detail::NoKernelFor<"A", i32, i64, u32, u64> {};
 template <detail::GivesToOnnxRuntime<ops::Max> T> struct Support<ops::Max, T> : detail::NoKernelFor<"data_0", i16, u16, i64> {};
 template <detail::GivesToOnnxRuntime<ops::Min> T> struct Support<ops::Min, T> : detail::NoKernelFor<"data_0", i16, u16, i64> {};
 template <detail::GivesToOnnxRuntime<ops::NonZero> T> struct Support<ops::NonZero, T> : detail::NoKernelFor<"X", f64, i8> {};
 template <detail::GivesToOnnxRuntime<ops::Pad> T> struct Support<ops::Pad, T> : detail::NoKernelFor<"data", i16, u16> {};
-template <detail::GivesToOnnxRuntime<ops::ReduceMax> T> struct Support<ops::ReduceMax, T> : detail::NoKernelFor<"data", i64> {};
+template <detail::GivesToOnnxRuntime<ops::ReduceMax> T> struct Support<ops::ReduceMax, T> : detail::NoKernelFor<"data", u32, u64, i64> {};
+template <detail::GivesToOnnxRuntime<ops::ReduceMin> T> struct Support<ops::ReduceMin, T> : detail::NoKernelFor<"data", u32, u64, i64> {};
+template <detail::GivesToOnnxRuntime<ops::ReduceSum> T> struct Support<ops::ReduceSum, T> : detail::NoKernelFor<"data", u32, u64> {};
+template <detail::GivesToOnnxRuntime<ops::Relu> T> struct Support<ops::Relu, T> : detail::NoKernelFor<"X", i16, i64> {};
 template <detail::GivesToOnnxRuntime<ops::RotaryEmbedding> T> struct Support<ops::RotaryEmbedding, T> : detail::RotaryEmbeddingInOnnxRuntime {};
 template <detail::GivesToOnnxRuntime<ops::ScatterND> T> struct Support<ops::ScatterND, T> : detail::NoRacingScatter {};
-template <detail::GivesToOnnxRuntime<ops::TopK> T> struct Support<ops::TopK, T> : detail::NoKernelFor<"X", u16, u32, u64> {};
+template <detail::GivesToOnnxRuntime<ops::Sign> T> struct Support<ops::Sign, T> : detail::NoKernelFor<"input", i64> {};
+template <detail::GivesToOnnxRuntime<ops::Softplus> T> struct Support<ops::Softplus, T> : detail::NoKernelFor<"X", f64> {};
+template <detail::GivesToOnnxRuntime<ops::TopK> T> struct Support<ops::TopK, T> : detail::TopKGaps {};
 template <detail::GivesToOnnxRuntime<ops::Trilu> T> struct Support<ops::Trilu, T> : detail::NoKernelFor<"input", i8, i16, i32, u8, u16, u32, u64> {};
 template <detail::GivesToOnnxRuntime<ops::Where> T> struct Support<ops::Where, T> : detail::NoKernelFor<"X", boolean, i8, i16, u16, u32, u64> {};
 

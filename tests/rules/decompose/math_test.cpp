@@ -53,8 +53,8 @@ TEST_CASE("comparisons keep what NaN gives") {
   CHECK_THAT(binary<i64>(LessOrEqual{}, {4, 8}, {8}), RewritesTo<LessOrEqualViaLess>("y = Not(Less(u, x))"));
   CHECK_THAT(binary<boolean>(Or{}, {4, 8}, {8}), RewritesTo<OrViaAnd>("y = Not(And(Not(x), Not(u)))"));
   CHECK_THAT(binary<i64>(Max{}, {4, 8}, {8}), RewritesTo<ExtremeAsWhere<Max>>("y = Where(Less(x, u), u, x)"));
-  CHECK_THAT(unary<i64>(Min{}, {8}, 2, 1),
-             RewritesTo<ExtremeAsWhere<Min>>("t0 = Where(Less(x, 2), x, 2); y = Where(Less(t0, 1), t0, 1)"));
+  CHECK_THAT(unary(Min{}, {32}, 2), RewritesTo<ExtremeAsWhere<Min>>("y = Where(Less(2, x), 2, x)"));
+  CHECK_THAT(unary(Min{}, {32}, 2, 1), RewritesTo<ExtremeInPairs<Min>>("y = Min(Min(x, 2), 1)"));
   CHECK_THAT(binary(Max{}, {8}, {8}), DoesNotFire<ExtremeAsWhere<Max>>("lose NaN"));
   CHECK_THAT(unary(IsNaN{}, {32}), RewritesTo<IsNaNViaEqual>("y = Not(Equal(x, x))"));
 }
@@ -68,7 +68,7 @@ TEST_CASE("reductions") {
   CHECK_THAT(unary<f16>(ReduceMean{}, {1000}),
              RewritesTo<ReduceMeanViaSum>("y = Cast<to=f16>(Div(ReduceSum(Cast<to=f32>(x), [0]), 1000))"));
   CHECK_THAT(unary(ReduceMean{.noop_with_empty_axes = 1}, {4}), RewritesTo<ReduceMeanViaSum>("y = x"));
-  CHECK_THAT(unary<i32>(ReduceMean{}, {4}), DoesNotFire<ReduceMeanViaSum>("may overflow"));
+  CHECK_THAT(unary<u64>(ReduceMean{}, {4}), DoesNotFire<ReduceMeanViaSum>("may overflow"));
   CHECK_THAT(unary(GlobalAveragePool{}, {2, 3, sym("h"), 4}),
              RewritesTo<GlobalAveragePoolAsMean>("y = ReduceMean(x, [2,3])"));
   CHECK_THAT(unary(Softmax{.axis = 0}, {4, sym("n")}),

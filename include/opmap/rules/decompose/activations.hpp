@@ -2,16 +2,9 @@
 
 #include <numbers>
 
-#include "opmap/rules/decompose/helpers.hpp"
+#include "opmap/rules/decompose/math_terms.hpp"
 
 namespace opmap::rules {
-
-/// relu(x) = max(x, 0)
-struct ReluAsMax {
-  static constexpr auto accuracy = Accuracy::exact;
-  using emits = OpSet<ops::Max>;
-  static Replacement apply(Builder<emits>& b, Node<ops::Relu> relu) { return b(ops::Max{}, relu.input(0), 0); }
-};
 
 /// leaky_relu(x) = x < 0 ? alpha x : x
 struct LeakyReluAsWhere {
@@ -23,27 +16,103 @@ struct LeakyReluAsWhere {
   }
 };
 
-/// clip(x, low, high) = min(max(x, low), high), where an omitted bound is the dtype's last finite number
-struct ClipAsMaxMin {
-  static constexpr auto accuracy = Accuracy::exact;
-  using emits = OpSet<ops::Max, ops::Min>;
-  static Replacement apply(Builder<emits>& b, Node<ops::Clip> clip) {
-    Value y = clip.input(0);
-    for (const Value bound : {clip.input(1), clip.input(2)}) {
-      if (bound && bound.rank() > 0 && bound.rank() > y.rank()) return refuse("a bound would raise the rank");
-    }
-    const double largest = is_integer(y.dtype()) ? 0 : detail::largest_finite(y.dtype());
-    if (clip.input(1) || largest > 0) y = clip.input(1) ? b(ops::Max{}, y, clip.input(1)) : b(ops::Max{}, y, -largest);
-    if (clip.input(2) || largest > 0) y = clip.input(2) ? b(ops::Min{}, y, clip.input(2)) : b(ops::Min{}, y, largest);
-    return y;
+/// leaky_relu(x) = relu(x) - alpha relu(-x)
+struct LeakyReluViaRelu {
+  using emits = OpSet<ops::Relu, ops::Neg, ops::Mul, ops::Sub>;
+  static Replacement apply(Builder<emits>& b, Node<ops::LeakyRelu> leaky) {
+    const auto x = detail::term_of(b, leaky.input(0));
+    return relu(x) - relu(-x) * leaky->alpha;
   }
 };
 
-/// sigmoid(x) = 1 / (1 + exp(-x))
-struct SigmoidViaExp {
-  using emits = OpSet<ops::Neg, ops::Exp, ops::Add, ops::Div>;
-  static Replacement apply(Builder<emits>& b, Node<ops::Sigmoid> sigmoid) {
-    return b(ops::Div{}, 1, b(ops::Add{}, b(ops::Exp{}, b(ops::Neg{}, sigmoid.input(0))), 1));
+/// prelu(x, slope) = x < 0 ? slope x : x
+struct PReluAsWhere {
+  using emits = OpSet<ops::Less, ops::Mul, ops::Where>;
+  static Replacement apply(Builder<emits>& b, Node<ops::PRelu> node) {
+    const auto x = detail::term_of(b, node.input(0));
+    return pick(x < 0, x * node.input(1), x);
+  }
+};
+
+/// prelu(x, slope) = relu(x) - slope relu(-x), for a finite slope
+struct PReluViaRelu {
+  using emits = OpSet<ops::Relu, ops::Neg, ops::Mul, ops::Sub>;
+  static Replacement apply(Builder<emits>& b, Node<ops::PRelu> node) {
+    const auto x = detail::term_of(b, node.input(0));
+    detail::math::require_floats(x);
+    if (!detail::math::is_finite_constant(node.input(1))) return refuse("the slope may not be finite");
+    return relu(x) - relu(-x) * node.input(1);
+  }
+};
+
+/// thresholded_relu(x) = alpha < x ? x : 0
+struct ThresholdedReluAsWhere {
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = OpSet<ops::Less, ops::Where, ops::Cast>;
+  static Replacement apply(Builder<emits>& b, Node<ops::ThresholdedRelu> node) {
+    const auto x = detail::term_of(b, node.input(0));
+    const bool holds_alpha = detail::round_to(x.dtype(), node->alpha) == node->alpha;
+    return pick(node->alpha < (holds_alpha ? x : x.wide()), x, 0);
+  }
+};
+
+/// shrink(x) = x < -lambda ? x + bias : lambda < x ? x - bias : 0
+struct ShrinkAsWhere {
+  using emits = OpSet<ops::Less, ops::Where, ops::Add, ops::Sub, ops::Cast>;
+  static Replacement apply(Builder<emits>& b, Node<ops::Shrink> node) {
+    const auto given = detail::term_of(b, node.input(0));
+    const DType dtype = given.dtype();
+    if (dtype == i64 || dtype == u64) return refuse("no float holds every ", dtype);
+    const auto x = is_integer(dtype) ? given.as(f64) : given.wide();
+    const auto above = pick(node->lambd < x, x - node->bias, 0);
+    return pick(x < -node->lambd, x + node->bias, above).as(dtype);
+  }
+};
+
+/// elu(x) = relu(x) - 2 alpha t / (1 + t), where t = tanh(relu(-x/2)). Unlike exp(x) - 1, this keeps a small x.
+struct EluViaTanh {
+  using emits = OpSet<ops::Relu, ops::Tanh, ops::Mul, ops::Add, ops::Div>;
+  static Replacement apply(Builder<emits>& b, Node<ops::Elu> elu) {
+    const auto x = detail::term_of(b, elu.input(0));
+    const auto t = tanh(relu(x * -0.5));
+    const auto below = t / (t + 1) * (-2.0 * elu->alpha);
+    return relu(x) + below;
+  }
+};
+
+/// selu(x) = gamma elu(x)
+struct SeluViaElu {
+  using emits = OpSet<ops::Elu, ops::Mul>;
+  static Replacement apply(Builder<emits>& b, Node<ops::Selu> selu) {
+    return detail::term_of(b, selu.input(0)).through(ops::Elu{.alpha = selu->alpha}) * selu->gamma;
+  }
+};
+
+/// celu(x) = alpha elu(x / alpha), for a positive alpha
+struct CeluViaElu {
+  using emits = OpSet<ops::Elu, ops::Mul>;
+  static Replacement apply(Builder<emits>& b, Node<ops::Celu> celu) {
+    const auto x = detail::term_of(b, celu.input(0));
+    if (!(celu->alpha > 0)) return refuse("alpha is not positive");
+    return celu->alpha == 1 ? x.through(ops::Elu{}) : (x * (1.0 / celu->alpha)).through(ops::Elu{}) * celu->alpha;
+  }
+};
+
+/// softsign(x) = x / (|x| + 1)
+struct SoftsignByDefinition {
+  using emits = OpSet<ops::Abs, ops::Add, ops::Div>;
+  static Replacement apply(Builder<emits>& b, Node<ops::Softsign> node) {
+    const auto x = detail::term_of(b, node.input(0));
+    return x / (abs(x) + 1);
+  }
+};
+
+/// hard_sigmoid(x) = 1 - relu(1 - relu(alpha x + beta))
+struct HardSigmoidViaRelu {
+  using emits = OpSet<ops::Mul, ops::Add, ops::Sub, ops::Relu>;
+  static Replacement apply(Builder<emits>& b, Node<ops::HardSigmoid> hard) {
+    if (std::fabs(hard->beta) < 0.125F) return refuse("with so small a beta, it would round small results away");
+    return 1 - relu(1 - relu(detail::term_of(b, hard.input(0)) * hard->alpha + hard->beta));
   }
 };
 
@@ -96,6 +165,17 @@ struct MishByDefinition {
   }
 };
 
+/// mish(x) = x n / (2 - n), where n = s (2 - s) and s = sigmoid(x)
+struct MishViaSigmoid {
+  using emits = OpSet<ops::Sigmoid, ops::Sub, ops::Mul, ops::Div>;
+  static Replacement apply(Builder<emits>& b, Node<ops::Mish> mish) {
+    const auto x = detail::term_of(b, mish.input(0));
+    const auto s = sigmoid(x);
+    const auto n = s * (2 - s);
+    return x * (n / (2 - n));
+  }
+};
+
 /// gelu(x) = x/2 (1 + erf(x / sqrt 2))
 struct GeluViaErf {
   using emits = OpSet<ops::Mul, ops::Add, ops::Erf>;
@@ -117,6 +197,27 @@ struct GeluViaTanh {
     const Value slope = b(ops::Add{}, b(ops::Mul{}, b(ops::Mul{}, x, x), k * 0.044715), k);
     const Value gate = b(ops::Add{}, b(ops::Tanh{}, b(ops::Mul{}, x, slope)), 1);
     return b(ops::Mul{}, b(ops::Mul{}, x, 0.5), gate);
+  }
+};
+
+/// gelu(x) = x sigmoid(2 sqrt(2/pi) x (1 + 0.044715 x^2)), in its tanh form
+struct GeluViaSigmoid {
+  using emits = OpSet<ops::Mul, ops::Add, ops::Sigmoid>;
+  static Replacement apply(Builder<emits>& b, Node<ops::Gelu> gelu) {
+    if (gelu->approximate != "tanh") return refuse("it asks for the erf form");
+    constexpr double k = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+    const auto x = detail::term_of(b, gelu.input(0));
+    return x * sigmoid(x * polynomial(square(x), {k, k * 0.044715}));
+  }
+};
+
+/// gelu(x) = its tanh form, to within 5e-4
+struct GeluInTanhForm {
+  static constexpr auto accuracy = Accuracy::approximate;
+  using emits = OpSet<ops::Gelu>;
+  static Replacement apply(Builder<emits>& b, Node<ops::Gelu> gelu) {
+    if (gelu->approximate != "none") return refuse("it asks for the tanh form");
+    return b(ops::Gelu{.approximate = "tanh"}, gelu.input(0));
   }
 };
 
