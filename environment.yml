@@ -15,6 +15,7 @@ dependencies:
   - onnxruntime-cpp=*=*cpu
   - python=3.11
   - onnx=1.22
+  - onnxruntime=1.26=*cpu
   - clang-format=22
   - clang-tools=22
   - clang-22  # has the builtin headers that clang-tidy needs

@@ -54,7 +54,7 @@ def page() -> str:
     lines = [PREAMBLE]
     for title, folder in SECTIONS.items():
         rows = [
-            f"| {header.stem.replace('_', ' ') if k == 0 else ''} | `{rule.name}` | {escaped(rule.equation)} | {rule.accuracy} |"
+            row(header.stem.replace("_", " ") if k == 0 else "", rule)
             for header in sorted((HEADERS / folder).rglob("*.hpp"))
             for k, rule in enumerate(rules_in(header))
         ]
@@ -63,8 +63,9 @@ def page() -> str:
     return "\n".join(lines)
 
 
-def escaped(text: str) -> str:
-    return re.sub(r"([|*<\[])", r"\\\1", text)
+def row(family: str, rule: Rule) -> str:
+    equation = re.sub(r"([|*<]|\](?=\())", r"\\\1", rule.equation)
+    return f"| {family} | `{rule.name}` | {equation} | {rule.accuracy} |"
 
 
 def main() -> int:

@@ -2,7 +2,7 @@
 """Run clang-tidy on all of a build's C++. Usage: tidy.py BUILD [TARGET...]
 
 Most of its time goes into the headers that files share, so the files of each library and test program are checked as
-one translation unit.
+one translation unit. The library's sources and headers make one unit too, and the others see those as system headers.
 """
 
 from __future__ import annotations
@@ -16,7 +16,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-CONFIG = Path(__file__).resolve().parent.parent / ".clang-tidy"
+ROOT = Path(__file__).resolve().parent.parent
+CONFIG = ROOT / ".clang-tidy"
 
 
 def units(build: Path) -> dict[str, tuple[list[str], list[str]]]:
@@ -32,6 +33,18 @@ def units(build: Path) -> dict[str, tuple[list[str], list[str]]]:
     return found
 
 
+def with_library_as_one(found: dict[str, tuple[list[str], list[str]]]) -> dict[str, tuple[list[str], list[str]]]:
+    """The command links every component, so its flags do for all of them."""
+    files = [*sorted((ROOT / "src").rglob("*.cpp")), *sorted((ROOT / "include").rglob("*.hpp"))]
+    merged = {"library": ([str(file) for file in files], found["opmap"][1])}
+    own_headers = f"-I{ROOT / 'include'}"
+    for target, (sources, flags) in found.items():
+        if not target.endswith("compiled"):
+            as_system = [flag.replace("-I", "-isystem", 1) if flag == own_headers else flag for flag in flags]
+            merged[target] = (sources, [*as_system, "-DOPMAP_COMPILED"])
+    return merged
+
+
 def check(build: Path, target: str, files: list[str], flags: list[str]) -> bool:
     unit = build / "tidy" / f"{target}.cpp"
     unit.parent.mkdir(exist_ok=True)
@@ -44,7 +57,8 @@ def check(build: Path, target: str, files: list[str], flags: list[str]) -> bool:
 
 def main() -> int:
     build = Path(sys.argv[1]).resolve()
-    chosen = [(target, *unit) for target, unit in units(build).items() if target in (sys.argv[2:] or [target])]
+    every = with_library_as_one(units(build))
+    chosen = [(target, *unit) for target, unit in every.items() if target in (sys.argv[2:] or [target])]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         verdicts = list(pool.map(lambda unit: check(build, *unit), chosen))
     return 0 if verdicts and all(verdicts) else 1
