@@ -27,7 +27,8 @@ struct DTypeCost {
 
 /// `Cost{1, {{f64, 8}}}`: what a node costs, and what it costs instead at some dtypes.
 struct Cost {
-  constexpr Cost(double usual_cost = 1, detail::FixedList<DTypeCost, 32> exceptions = {})
+  constexpr Cost(double usual_cost = 1) : usual(usual_cost) {}  // g++ 12 crashes on a default for `exceptions`
+  constexpr Cost(double usual_cost, const detail::FixedList<DTypeCost, 32>& exceptions)
       : usual(usual_cost), by_dtype(exceptions) {}
 
   [[nodiscard]] constexpr double at(DType dtype) const {

@@ -28,12 +28,8 @@ TEST_CASE("FuseGelu") {
       {[](Term x) { return x * erf_gate(x) * 0.5; }, "y = Gelu(x)", {64}, f16},
       {[](Term x) { return x * 0.5 * to(f16, erf_gate(to(f32, x))); }, "y = Gelu(x)", {64}, f16},
   });
-  // The model's own constant is off by 1e-5, which is within what the rule takes for the same number.
-  const Case four_digits{[](Term x) { return x * 0.5 * (1 + f(Erf{}, 0.7071 * x)); }, "y = Gelu(x)"};
-  CHECK_THAT(four_digits.graph(),
-             RewritesTo<FuseGelu>(four_digits.expected, {.tolerance = opmap::detail::spelled::few_digits_of(f32)}));
   check_misses<FuseGelu>({
-      {[](Term x) { return x * 0.5 * (1 + f(Erf{}, x / 1.414)); }, "another argument"},
+      {[](Term x) { return x * 0.5 * (1 + f(Erf{}, x / 1.4142)); }, "another argument"},
       {[](Term x) { return x * 0.5 * (1 + f(Erf{}, x / 1.4142135 + 1)); }, "another argument"},
       {[](Term x) { return x * 0.5 * (1 - f(Erf{}, x / 1.4142135)); }, "in another way"},
       {[](Term x) { return x * 0.5 * (1.001 + f(Erf{}, x / 1.4142135)); }, "in another way"},

@@ -14,8 +14,8 @@ inline constexpr auto layer_input = through_casts(var<"x">);
 /// How far rounding takes a product of two numbers. Those of an f64 model have often been f32.
 constexpr double rounding_of(DType dtype) { return dtype == f16 ? 1e-3 : dtype == bf16 ? 8e-3 : 2e-7; }
 
-/// The same for a number that is written with five digits, such as 1.4142 or 0.7979.
-constexpr double few_digits_of(DType dtype) { return dtype == f32 ? 2.5e-5 : rounding_of(dtype); }
+/// The same for a number that is written with five decimals, such as 1.41421 or 0.79788.
+constexpr double few_digits_of(DType dtype) { return dtype == f32 ? 8e-6 : rounding_of(dtype); }
 
 constexpr bool holds_all_of(DType wide, DType narrow) {
   return wide == narrow || (is_float(wide) && is_float(narrow) && bit_width(wide) > bit_width(narrow));
