@@ -70,9 +70,11 @@ TEST_CASE("the onnxruntime target fuses into Conv and Gemm") {
 }
 
 TEST_CASE("the onnxruntime target fuses into MatMul") {
-  check_conversions(17, {{[](Term x) { return f(MatMul{}, x * 4, swapped(other(x))) / 8; },
-                          "y = FusedMatMul<alpha=0.5, transB=1>(x, u)"},
-                         {[](Term x) { return f(MatMul{}, swapped(x), x); }, "y = FusedMatMul<transA=1>(x, x)"}});
+  check_conversions(
+      17,
+      {{[](Term x) { return f(MatMul{}, x * 4, swapped(other(x))) / 8; }, "y = FusedMatMul<alpha=0.5, transB=1>(x, u)"},
+       {[](Term x) { return f(MatMul{}, swapped(x), x); }, "y = FusedMatMul<transA=1>(x, x)", {2, 3, 8}},
+       {[](Term x) { return f(MatMul{}, swapped(x), x); }, "y = MatMul(Transpose<perm=[0,2,1]>(x), x)"}});
   check_misses<microsoft::FuseMatMulOperands>({
       {[](Term x) { return f(MatMul{}, x, kept(swapped(x))); }, "for it alone"},
       {[](Term x) { return f(MatMul{}, x, f(Transpose{}, x)); }, "for it alone", {2, 2, 2}},

@@ -121,7 +121,12 @@ class Expression {
     if (node->is<ops::Sqrt>()) return a.to_the(0.5);
     if (node->is<ops::Pow>()) return a.to_the(number_in(node->input(1), operands));
     const Expression b = expand(node->input(1), operands, depth + 1);
-    return node->is<ops::Add>() ? a + b : node->is<ops::Sub>() ? a - b : node->is<ops::Mul>() ? a * b : a / b;
+    if (node->is<ops::Mul>()) return a * b;
+    if (node->is<ops::Div>()) return a / b;
+    Expression sum = node->is<ops::Add>() ? a + b : a - b;
+    if (std::fabs(a.coefficient(1)) > 64 * std::max(1.0, std::fabs(sum.coefficient(1))))
+      detail::throw_unsupported("large numbers cancel in the formula, which rounds");
+    return sum;
   }
 
   static double number_in(Value number, const Values& operands) {

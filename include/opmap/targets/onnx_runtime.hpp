@@ -51,7 +51,7 @@ inline bool skip_fits(const AnyNode& node) {
 template <Name FirstPort>
 struct GeluKernel {
   static constexpr auto limits = cpu_kernel(
-      limit::dtype<FirstPort>({f32}),
+      limit::dtype<FirstPort>({f32}), limit::rank<FirstPort>(1, 64),
       limit::where("a bias is a list as long as the last axis", [](const AnyNode& n) { return has_lists_from(n, 1); }));
 };
 
@@ -107,7 +107,11 @@ struct Support<microsoft::FusedGemm, targets::OnnxRuntime> {
 
 template <>
 struct Support<microsoft::FusedMatMul, targets::OnnxRuntime> {
-  static constexpr auto limits = detail::runtime_ops::cpu_kernel(limit::dtype<"A">({f32}));
+  // With an empty transposed A, the kernel fails or leaves its result unwritten.
+  static constexpr auto limits = detail::runtime_ops::cpu_kernel(
+      limit::dtype<"A">({f32}), limit::where("a transposed A is never empty", [](Node<microsoft::FusedMatMul> product) {
+        return product->transA == 0 || never_empty(product.input(0));
+      }));
 };
 
 static_assert(valid<targets::OnnxRuntime>);

@@ -65,6 +65,7 @@ TEST_CASE("FuseSwish") {
       {[](Term x) { return x = x * 3, x * sigmoid(x); }, "y = Swish(Mul(x, 3))"},
   });
   check_misses<FuseSwish>({
+      {[](Term x) { return x * sigmoid(x + 12582912 - 12582912); }, "large numbers cancel"},
       {[](Term x) { return x * sigmoid(x + 1); }, "another argument"},
       {[](Term x) { return x / sigmoid(x); }, "in another way"},
       {[](Term x) { return x * sigmoid(x * x / x); }, "cancel"},

@@ -103,6 +103,13 @@ TEST_CASE("FuseAttentionCache") {
   CHECK_THAT(with_cache({.past_values = 1}), DoesNotFire<FuseAttentionCache>("pasts may differ"));
   CHECK_THAT(with_cache({.is_kept = false}), DoesNotFire<FuseAttentionCache>("not kept"));
   CHECK_THAT(with_cache({.is_read_early = true}), DoesNotFire<FuseAttentionCache>("read before"));
+  const auto any_count_of_keys = graph([](GraphBuilder<>& b) {
+    const Value grown =
+        b(Concat{.axis = 2}, b.input("past", f32, {1, 2, 3, 4}), b.input("k", f32, {1, 2, sym("n"), 4}));
+    const Value values = b(Concat{.axis = 2}, b.input("pv", f32, {1, 2, 3, 4}), b.input("v", f32, {1, 2, sym("n"), 4}));
+    return Values{b(Attention{}, b.input("q", f32, {1, 2, 1, 4}), grown, values), grown, values};
+  });
+  CHECK_THAT(any_count_of_keys, DoesNotFire<FuseAttentionCache>("no new keys"));
 }
 
 TEST_CASE("PackAttentionHeads") {

@@ -137,7 +137,13 @@ TEST_CASE("FuseAttention keeps what a row gives whose keys are all hidden") {
   };
   const std::string start = "y = Attention<scale=1>(f32[2,2,3,4], f32[2,2,5,4], v, ";
   check_attention(filling(filled_with(hidden_score)), start + "Where(bool[3,5], 0, -inf))");
-  check_attention(filling(filled_with(-1e4)), start + "Where(bool[3,5], 0, -1e+30))");
+  check_no_attention(filling(filled_with(-1e4)), "not the same as adding");
+  check_no_attention({.before = in_turn({plus_mask({3, 5}), filled_with(hidden_score)}), .dtype = f16},
+                     "sum of the masks");
+  const auto times = [](double k) -> ScoreSteps { return [=](GraphBuilder<>& b, Value s) { return b(Mul{}, s, k); }; };
+  check_no_attention({.before = in_turn({plus_mask({3, 5}), times(2)}), .dtype = f16}, "mask may overflow");
+  check_no_attention({.before = times(0.3), .dtype = f64}, "rounded to f32");
+  check_attention(filling(filled_with(-1e9)), start + "Where(bool[3,5], 0, -1e+30))");
   check_attention(
       filling([](GraphBuilder<>& b, Value s) { return b(Where{}, b.input("c", boolean, {3, 5}), -1e9, s); }),
       start + "Where(c, -1e+30, 0))");
@@ -149,7 +155,7 @@ TEST_CASE("FuseAttention keeps what a row gives whose keys are all hidden") {
 
   check_no_attention(filling(at_least(-1)), "clipped");
   check_no_attention(filling(filled_with(-5)), "not the same as adding");
-  check_no_attention(filling(in_turn({filled_with(-1e4), plus_mask({3, 5})})), "not the same as adding");
+  check_no_attention(filling(in_turn({filled_with(-1e9), plus_mask({3, 5})})), "not the same as adding");
   check_no_attention({.before = filled_with(-65504), .dtype = f16}, "not the same as adding");
 
   for (const double fill : {hidden_score, lowest_score}) {

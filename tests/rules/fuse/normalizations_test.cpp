@@ -140,7 +140,15 @@ TEST_CASE("what stands around a normalization is folded into it") {
        {[](Term x) { return f(LayerNormalization{}, x, weights(x, {8})) + 2; },
         "y = LayerNormalization(x, f32[8], f32[8])"},
        {[](Term x) { return to(f16, f(Gelu{}, to(f32, x))); }, "y = Gelu(x)", {8}, f16}});
+  check_rewrites<NormRules>(
+      {{[](Term x) {
+          const Term core = standardized(x);
+          const Term first = affine(core);
+          return first - affine(core);
+        },
+        "y = Sub(LayerNormalization(x, f32[8], f32[8]), LayerNormalization(x, f32[8], f32[8]))"}});
   check_misses<FoldScaleIntoNorm>({
+      {[](Term x) { return kept(layer_norm(x)) * 2; }, "also used elsewhere"},
       {[](Term x) { return layer_norm(x) * weights(x, {3, 1}); }, "other axes"},
       {[](Term x) { return layer_norm(x) * weights(x, {1, 1, 1, 8}); }, "enlarge"},
       {[](Term x) { return layer_norm(x) * other(x); }, "not a constant", {8}},

@@ -148,6 +148,8 @@ inline Replacement fuse_products(Builder<SpelledOps>& b, Node<ops::Softmax> soft
   assume_not_empty(b, values);
 
   ops::Attention op{.scale = positive_attribute("scale", terms.scale() * q.factor * k.factor)};
+  if (v.dtype() == f64 && std::fabs(static_cast<double>(*op.scale) / (terms.scale() * q.factor * k.factor) - 1) > 1e-15)
+    return refuse("the scale would be rounded to f32");
   if (terms.softcap() != 0) op.softcap = positive_attribute("softcap", terms.softcap());
   if (softmax.output().dtype() != v.dtype()) op.softmax_precision = softmax.output().dtype();
   if (stacking.size() == 1) op.q_num_heads = op.kv_num_heads = 1;

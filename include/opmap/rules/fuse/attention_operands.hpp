@@ -34,6 +34,9 @@ inline Replacement take_over_cache(Builder<OpSet<ops::Attention>>& b, Node<ops::
   }
   const AnyNode k = *keys.producer(), v = *values.producer();
   if (!same_size(keys, k.input(0).dim(2), v.input(0).dim(2))) return refuse("the two pasts may differ in length");
+  const Dim& added = k.input(1).dim(2);
+  if (!never_zero(keys, added) && !same_size(keys, added, attention.input(0).dim(-2)))
+    return refuse("there may be queries but no new keys");
   assume_not_empty(b, k.input(1));
   const auto [y, present_keys, present_values] =
       b.outputs<3>(*attention, attention.input(0), k.input(1), v.input(1), attention.input(3), k.input(0), v.input(0));

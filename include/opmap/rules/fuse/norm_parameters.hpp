@@ -105,6 +105,20 @@ class NormUpdate {
   Value w_;
 };
 
+/// Normalizations of one input share their spelled-out steps. Each gets its own again, if its scale is all that
+/// differs.
+inline bool may_take_scale(Value norm, Value y) {
+  const AnyNode node = *norm.producer();
+  if (node.output(1) || node.output(2)) return false;
+  if (norm.use_count() == 1 && y.use_count() == 1) return true;
+  const std::vector<AnyNode> users = y.users();
+  const auto scales = [](const AnyNode& user) {
+    return user.is<ops::Mul>() && (user.input(0).is_constant() || user.input(1).is_constant());
+  };
+  return norm == y && y.use_count() <= 4 && users.size() == y.use_count() && is_all(node.input(1), 1) &&
+         std::all_of(users.begin(), users.end(), scales);
+}
+
 inline bool is_fused_layer(const AnyNode& node) {
   return node.is<ops::LayerNormalization>() || node.is<ops::RMSNormalization>() || node.is<ops::GroupNormalization>() ||
          node.is<ops::Gelu>() || node.is<ops::Swish>() || node.is<ops::Mish>() || node.is<ops::HardSwish>() ||
@@ -117,9 +131,11 @@ namespace rules {
 
 /// norm(x, scale, bias) w = norm(x, scale w, bias w), for a layer, RMS or group normalization, also behind a Transpose
 struct FoldScaleIntoNorm {
-  static constexpr auto pattern = is<ops::Mul>(detail::spelled::norm_in_any_layout, var<"w">);
+  static constexpr auto pattern = is<ops::Mul>(shared(detail::spelled::norm_in_any_layout), var<"w">);
   using emits = AnyOp;
   static Replacement apply(Builder<emits>& b, const auto& match) {
+    if (!detail::spelled::may_take_scale(get<"norm">(match), get<"y">(match)))
+      return refuse("the normalization is also used elsewhere");
     return detail::spelled::NormUpdate(b, match).scale();
   }
 };

@@ -105,6 +105,9 @@ inline Tensor filled_with(DType dtype, const Ints& shape, double number) {
   return Tensor::of(dtype, shape, std::vector<double>(element_count(shape), number));
 }
 
+/// ONNX Runtime takes the variance as mean(x^2) - mean(x)^2, which then cancels and may even be negative.
+inline constexpr const char* small_mean = "what is normalized has no mean far above its deviation";
+
 template <class Norm>
 using NormOps = OpSet<Norm, ops::Transpose, ops::Cast, ops::Mul, ops::Add>;
 
@@ -121,7 +124,10 @@ Replacement fuse_normalization(Builder<NormOps<Norm>>& b, const MatchData& match
   for (const std::int64_t axis : axes) shape.push_back(*parts.x.dim(axis).constant());
   if (shape.size() > 1 && element_count(shape) > 1U << 14U) shape = {1};  // neutral parameters must not bloat a file
   Values parameters{b.constant(filled_with(dtype, shape, scale))};
-  if (parts.mean) parameters.push_back(b.constant(filled_with(dtype, shape, 0)));
+  if (parts.mean) {
+    parameters.push_back(b.constant(filled_with(dtype, shape, 0)));
+    b.assume(small_mean);
+  }
 
   Ints to_last = axis_range(0, rank);
   Ints back = to_last;
@@ -217,6 +223,8 @@ struct FuseGroupNorm {
     if (layer && (detail::positive_axis((*layer)->axis, groups.rank()) != 2 || !is_uniform(scale) || !is_uniform(bias)))
       return refuse("the layer normalization does not treat each group as a whole");
     const float epsilon = layer ? (*layer)->epsilon : get<"instance">(match)->epsilon;
+    b.assume(small_mean);
+    if (!never_empty(x)) b.assume("the input of a group normalization is not empty");
     return b(product{.epsilon = epsilon, .num_groups = parts}, x, for_each_channel(scale.constant(), channels),
              for_each_channel(bias.constant(), channels));
   }

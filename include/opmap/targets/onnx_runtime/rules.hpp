@@ -145,7 +145,8 @@ struct FuseMatMulOperands {
     for (std::size_t k = 0; k < 2 && !fused.transBatchA && !fused.transBatchB; ++k) {
       if (operands[k].use_count() > 1 || operands[1 - k].rank() < 2) continue;
       Value inner = without_factor(operands[k], fused.alpha);
-      if (!inner) inner = without_swap(operands[k], k == 0 ? fused.transA : fused.transB);
+      if (!inner && (k == 1 || never_empty(operands[k])))
+        inner = without_swap(operands[k], k == 0 ? fused.transA : fused.transB);
       if (inner) operands[k] = inner;
     }
     if (operands == node.inputs()) return refuse("no operand is scaled or transposed for it alone");

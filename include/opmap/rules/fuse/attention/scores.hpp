@@ -91,7 +91,10 @@ class ScoreTerms {
       mask_count_ += step.masks() ? 1 : 0;
       if (step.kind == ScoreStep::Kind::scale) factors_to_come_ *= step.number;
     }
+    if (dtype_ == f16 && mask_count_ > 1) throw_unsupported("the sum of the masks may overflow in f16");
     for (const ScoreStep& step : steps) take(step);
+    if (dtype_ == f16 && mask_)
+      b_.assume("in f16, attention scores stay in range, and no finite mask hides a whole row");
   }
 
   [[nodiscard]] double scale() const { return factor_inside_tanh_ * factor_; }
@@ -102,7 +105,7 @@ class ScoreTerms {
 
  private:
   static constexpr double absorbing = -1e30;  ///< Adding a score to this, or to less, does not change it.
-  static constexpr double vanishing = -1e4;   ///< Beside a visible key, this score gives the weight 0.
+  static constexpr double vanishing = -1e9;   ///< Beside a visible key, this score gives the weight 0.
 
   void take(const ScoreStep& step) {
     using enum ScoreStep::Kind;
@@ -112,6 +115,7 @@ class ScoreTerms {
       case scale:
         factor_ *= step.number;
         factors_to_come_ /= step.number;
+        if (mask_ && dtype_ == f16 && step.number > 1) throw_unsupported("the mask may overflow in f16");
         if (mask_) mask_ = b_(ops::Mul{}, mask_, step.number);
         break;
       case add: mask_ = mask_ ? b_(ops::Add{}, mask_, fitted(step.operand)) : fitted(step.operand); break;
