@@ -23,11 +23,13 @@ inline DType decode_dtype(std::int64_t number) {
   return static_cast<DType>(number);
 }
 
-/// Exporters write -1, "?" or "None" for any size that they do not know, so two of those need not be equal.
+/// Exporters write -1, "?", "None" and the like for any size that they do not know, so two of those need not be equal.
 inline Dim decode_dim(const DimensionProto& dim) {
   if (dim.has_dim_value() && dim.dim_value() >= 0) return dim.dim_value();
   const std::string_view name = dim.dim_param();
-  if (name.empty() || name == "?" || name == "None" || name == "-1") return Dim::unnamed(1);
+  for (const std::string_view placeholder : {"", "?", "*", "-1", "None", "none", "unk", "unknown", "dyn", "dynamic"}) {
+    if (name == placeholder) return Dim::unnamed(1);
+  }
   return Dim::symbol(std::string(name));
 }
 

@@ -124,6 +124,11 @@ TEST_CASE("FoldAffineIntoLayer") {
 
   const auto stays = DoesNotFire<FoldAffineIntoLayer>;
   CHECK_THAT(layers_on(image, {conv, scale}), stays("another axis"));
+  CHECK_THAT(graph<f32>({2, 3},
+                        [](GraphBuilder<>& b, Value x) {
+                          return b(Sub{}, b(Gemm{}, x, generate_tensor(f32, {3, 2}), 0x1.8p23), 0x1.8p23);
+                        }),
+             stays("there to round"));
   CHECK_THAT(layers_on(image, {conv, layer_of(Mul{}, Ints{1, 1, 1, 1})}), stays("may broadcast"));
   CHECK_THAT(layers_on(image, {conv, layer_of(Div{}, 0)}), stays("not finite"));
   CHECK_THAT(layers_on(image, {conv, [](GraphBuilder<>& b, Value x) { return b(Div{}, 2, x); }}),

@@ -77,6 +77,8 @@ TEST_CASE("Steps by constants merge") {
   CHECK_THAT(chain_of({4}, {then(Sub{}, 2), then(Sub{}, 1)}), RewritesTo<MergeConstantTerms>("y = Sub(x, 3)"));
   CHECK_THAT(chain_of({4}, {then(Sub{}, 1), then(Add{}, 1e-8)}), DoesNotFire<MergeConstantTerms>("not exact"));
   CHECK_THAT(chain_of({4}, {then(Add{}, 0x1.8p23), then(Sub{}, 0x1.8p23)}), DoesNotFire<MergeConstantTerms>("cancel"));
+  CHECK_THAT(chain_of({4}, {then(Add{}, 0x1.8p23), then(Sub{}, 0x1.8p22)}),
+             DoesNotFire<MergeConstantTerms>("rounds x"));
   CHECK_THAT(chain_of({4}, {then(Add{}, 1), then(Add{}, 2), then(Less{}, 3)}),
              DoesNotFire<MergeConstantTerms>("compared"));
 }
@@ -243,6 +245,7 @@ TEST_CASE("A Pad folds into a pool") {
       chain_of(line, {then_pad(1, 2), then(average)}),
       RewritesTo<FoldPadIntoAveragePool>("y = AveragePool<kernel_shape=[3], pads=[1,2], count_include_pad=1>(x)"));
   const auto stays = DoesNotFire<FoldPadIntoAveragePool>;
+  CHECK_THAT(chain_of({1, 1, 0}, {then_pad(2, 2), then(average)}), stays("the image is empty"));
   CHECK_THAT(chain_of(line, {then_pad(1, 1), then(AveragePool{.kernel_shape = {3}, .pads = Ints{1, 1}})}),
              stays("count"));
   CHECK_THAT(chain_of(line, {then_pad(1, 1), then(AveragePool{.kernel_shape = {3}, .ceil_mode = 1})}),

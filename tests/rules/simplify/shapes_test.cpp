@@ -227,6 +227,7 @@ TEST_CASE("LeaveExpandToBroadcast") {
   CHECK_THAT(expanded(Sub{}, {3}, {3}, {1, 3}), DoesNotFire<LeaveExpandToBroadcast>("might be smaller"));
   CHECK_THAT(expanded(Sub{}, {3}, {sym("n"), 1}, {2, 3}), DoesNotFire<LeaveExpandToBroadcast>("might be smaller"));
   CHECK_THAT(expanded(MatMul{}, {1, 3}, {3, 3}, {3, 3}), DoesNotFire<LeaveExpandToBroadcast>("might be smaller"));
+  CHECK_THAT(expanded(MatMul{}, {2, 3}, {0, 3, 2}, {0, 1, 1}), DoesNotFire<LeaveExpandToBroadcast>("might be smaller"));
   CHECK_THAT(expanded(PRelu{}, {3}, {2, 3}, {2, 3}), DoesNotFire<LeaveExpandToBroadcast>("does not broadcast"));
 }
 

@@ -131,6 +131,7 @@ TEST_CASE("PickFromKnownSequence") {
   CHECK_THAT(picked({5}, -1, Tensor::scalar(i64, 2)), RewritesTo<PickFromKnownSequence>("y = Slice(x, [4], [6], [0])"));
   CHECK_THAT(picked({sym("n"), 2}, 1, {}, 0), RewritesTo<PickFromKnownSequence>("y = Gather(x, 1)"));
   CHECK_THAT(picked({sym("n")}, -1, Tensor::scalar(i64, 2)), DoesNotFire<PickFromKnownSequence>("length"));
+  CHECK_THAT(picked({3, 2}, 1, Tensor::scalar(i64, 1), 0), DoesNotFire<PickFromKnownSequence>("runtimes differ"));
   CHECK_THAT(
       graph<f32>({2}, {3},
                  [](GraphBuilder<>& b, Value x, Value u) { return b(SequenceAt{}, b(SequenceConstruct{}, x, u), -1); }),

@@ -67,7 +67,12 @@ inline Value fold_into_layer(Builder<AnyOp>& b, Value y, const std::vector<AnyNo
   std::optional<PerChannel> bias;
   if (layer.has_bias() || step.shifts()) {
     bias = layer.bias();
-    for (std::size_t c = 0; c < bias->size(); ++c) (*bias)[c] = ((*bias)[c] * step.scale[c]) + step.shift[c];
+    for (std::size_t c = 0; c < bias->size(); ++c) {
+      const double old = (*bias)[c];
+      (*bias)[c] = (old * step.scale[c]) + step.shift[c];
+      if (std::fabs(old) >= coarse_magnitude(y.dtype()) && std::fabs(old * step.scale[c]) > std::fabs((*bias)[c]))
+        throw_unsupported("the shift cancels a large bias, which may be there to round");
+    }
   }
   Value result = layer.rebuild(b, layer.node().input(0), layer.scale_weights(b, outputs, step, options), bias);
   for (const AnyNode& move : moves) {

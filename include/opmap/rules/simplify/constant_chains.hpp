@@ -83,6 +83,9 @@ struct MergeConstantTerms {
       if (!gives_back(first, second) || !gives_back(second, first)) return refuse("the merged constant is not exact");
       if (!all_elements(b.compute(ops::Div{}, first, merged), [](double v) { return !(std::fabs(v) > 4); }))
         return refuse("the constants cancel, so the first sum may be there to round");
+      const double coarse = coarse_magnitude(first.dtype());
+      if (!all_elements(first, [&](double v) { return std::fabs(v) < coarse; }))
+        return refuse("the first sum rounds x");
       if (last_digit_shows(get<"y">(match))) return refuse("the result is rounded or compared");
     }
     return subtracts ? b(ops::Sub{}, x, merged) : b(ops::Add{}, x, merged);

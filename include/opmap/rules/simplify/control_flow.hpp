@@ -92,6 +92,8 @@ struct ConcatKnownSequence {
     std::optional<AnyNode> maker = concat.input(0).producer();
     Values parts;
     for (; maker && maker->is<ops::SequenceInsert>() && !maker->input(2); maker = maker->input(0).producer()) {
+      if (parts.size() >= 64 && maker->output().use_count() > 1)
+        return refuse("a long sequence is also read elsewhere");
       parts.push_back(maker->input(1));
     }
     if (!maker || !(maker->is<ops::SequenceConstruct>() || (maker->is<ops::SequenceEmpty>() && !parts.empty())))
@@ -132,6 +134,8 @@ struct PickFromKnownSequence {
       for (std::size_t k = 0; k < index; ++k) start += bounded_size(sizes, k);
       return b(ops::Slice{}, x, Ints{start}, Ints{start + bounded_size(sizes, index)}, Ints{axis});
     }
+    if (split->input(1) && (*split)->keepdims == 0)
+      return refuse("runtimes differ on keepdims=0 beside a scalar split");
     const std::int64_t step = bounded_size(sizes, 0);
     const std::optional<std::int64_t> length = floor_div(x.dim(axis) + (step - 1), step).constant();
     if (!length && position.at(0) < 0) return refuse("the length of the sequence is unknown");

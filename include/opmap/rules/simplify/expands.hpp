@@ -80,6 +80,9 @@ struct LeaveExpandToBroadcast {
         return axis >= -value.rank() && same_size(y, value.dim(axis), size);
       };
       if (has_size(inputs[slot], expanded.dim(axis))) continue;
+      // ONNX Runtime's MatMul does not broadcast a batch of 1 against one of 0.
+      const bool is_one_matrix = slot == 1 && inputs[1].rank() == 2;
+      if (matrix_axes > 0 && !is_one_matrix && !never_zero(y, expanded.dim(axis))) return false;
       if (axis >= -matrix_axes ||
           std::none_of(inputs.begin(), inputs.end(), [&](Value input) { return has_size(input, y.dim(axis)); }))
         return false;

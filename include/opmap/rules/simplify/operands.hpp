@@ -12,6 +12,11 @@
 
 namespace opmap::detail::algebra {
 
+/// From here on a float's steps are a sixteenth or more, so adding such a number is a way to round.
+inline double coarse_magnitude(DType dtype) {
+  return dtype == bf16 ? 0x1p3 : dtype == f16 ? 0x1p6 : dtype == f32 ? 0x1p19 : 0x1p48;
+}
+
 template <class... Op>
 bool is_any(const AnyNode& node) {
   return (node.is<Op>() || ...);

@@ -90,7 +90,7 @@ Op padded_by(Op op, Node<ops::Pad> pad) {
 }
 
 template <class Pool>
-Pool pool_padded_by(const Pool& pool, Node<ops::Pad> pad) {
+Pool pool_padded_by(Builder<OpSet<Pool>>& b, const Pool& pool, Node<ops::Pad> pad) {
   if (pool.ceil_mode != 0) throw_unsupported("with ceil_mode, a last window in its own padding would be dropped");
   Pool padded = padded_by(pool, pad);
   const Ints pads = padded.pads.value_or(Ints());
@@ -98,6 +98,15 @@ Pool pool_padded_by(const Pool& pool, Node<ops::Pad> pad) {
   for (std::size_t k = 0; k < pads.size(); ++k)
     reaches_image = reaches_image && pads[k] < pool.kernel_shape[k % pool.kernel_shape.size()];
   if (!reaches_image) throw_unsupported("a window might hold nothing but padding");
+  const Value x = pad.input(0);
+  for (std::size_t k = 0; k < pool.kernel_shape.size() && !pads.empty(); ++k) {
+    const Dim& size = x.shape()[k + 2];
+    const Dim spare = size + pads.at(k) + pads.at(pool.kernel_shape.size() + k) - pool.kernel_shape[k];
+    if (size == 0 || spare.constant().value_or(0) < 0)
+      throw_unsupported("the image is empty, or smaller than a window");
+    if (!never_zero(x, size) || !never_zero(x, spare + 1))
+      b.assume("a pooled image is not empty, and fills a window once padded");
+  }
   return padded;
 }
 
@@ -137,7 +146,7 @@ struct FoldPadIntoAveragePool {
     if (pool.count_include_pad == 0 && !all_equal(pool.pads.value_or(Ints()), 0))
       return refuse("the zeros of the Pad count, and the pool's own do not");
     pool.count_include_pad = 1;
-    return b(pool_padded_by(pool, get<"pad">(match)), get<"x">(match));
+    return b(pool_padded_by(b, pool, get<"pad">(match)), get<"x">(match));
   }
 };
 
@@ -152,7 +161,7 @@ struct FoldPadIntoMaxPool {
     const Value x = get<"x">(match);
     const bool never_wins = fill_of(get<"pad">(match)) <= lower_bound_of(x);
     if (!never_wins) return refuse("the padding may win the maximum");
-    return b(pool_padded_by(*get<"pool">(match), get<"pad">(match)), x);
+    return b(pool_padded_by(b, *get<"pool">(match), get<"pad">(match)), x);
   }
 };
 
