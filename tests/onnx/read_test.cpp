@@ -125,11 +125,11 @@ TEST_CASE("an attribute may leave out its type, or a value that is zero or empty
 
 TEST_CASE("sizes that exporters leave open have no name") {
   std::string dims = text(1, number(1, 0)) + text(1, text(2, "N")) + text(1, number(1, -1)) + text(1, "");
-  for (const char* name : {"", "?", "None"}) dims += text(1, text(2, name));
+  for (const char* name : {"", "?", "None", "*", "unk"}) dims += text(1, text(2, name));
   const std::string type = text(1, number(1, 1) + text(2, dims));
   const detail::FileValueInfo input = Folder().read(model(text(11, text(1, "x") + text(2, type)))).graph.inputs[0];
   Shape expected{0, Dim::symbol("N")};
-  expected.resize(7, Dim::unnamed(1));
+  expected.resize(9, Dim::unnamed(1));
   CHECK(input.type == Type(f32, expected));
   CHECK(*input.encoded_type == type);
 }
