@@ -75,7 +75,7 @@ std::vector<Tensor> generated_inputs(const Graph<>& graph) {
   return tensors;
 }
 
-class Profile {
+class Timings {
  public:
   void add(const AnyNode& node, double seconds) {
     by_op_[node.op_name()].add(seconds);
@@ -128,7 +128,7 @@ ExitStatus execute(const Run& command) {
   detail::bind(*module, {});
   const Graph<> graph(module);
 
-  Profile profile;
+  Timings profile;
   EvalOptions options;
   if (command.profile)
     options.observer = [&](const AnyNode& node, const auto& /*results*/, double seconds) {

@@ -8,6 +8,7 @@
 #include "opmap/rules/decompose/loops.hpp"
 #include "opmap/rules/decompose/masks.hpp"
 #include "opmap/rules/decompose/padding.hpp"
+#include "opmap/rules/decompose/random.hpp"
 #include "opmap/rules/decompose/scatters.hpp"
 #include "opmap/rules/decompose/sequences.hpp"
 #include "opmap/rules/decompose/shapes.hpp"
@@ -30,6 +31,9 @@ using ArrayRoutes = Routes<
     // loops and sequences
     ScanAsLoop, LoopUnrolled, SequenceAtAsTensor, SequenceLengthAsNumber, ConcatFromSequenceAsConcat,
     OptionalHasElementAsConstant, OptionalGetElementAsNothing,
+    // random draws
+    RandomUniformAsLike, RandomNormalAsLike, RandomUniformViaDropout, RandomNormalViaUniform, BernoulliViaUniform,
+    MultinomialViaUniform,
     // primitives by each other
     SliceAsGather, SliceAsSplit, GatherAsSlices, GatherAsMatMul, ExpandAsTile, ExpandAsProduct, ConcatAsPads,
     ReshapeAsSqueezes, ReshapeAsFlatten, TransposeOfOnesAsReshape, RangeAsCumSum, MatMulAsGemm, CumSumAsMatMul>;

@@ -111,8 +111,5 @@ struct MultinomialViaUniform {
   }
 };
 
-using RandomRoutes = Routes<RandomUniformAsLike, RandomNormalAsLike, RandomUniformViaDropout, RandomNormalViaUniform,
-                            BernoulliViaUniform, MultinomialViaUniform>;
-
 }  // namespace rules
 }  // namespace opmap

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "opmap/dsl.hpp"
+#include "opmap/lower/target.hpp"
 
 namespace opmap::microsoft {
 
