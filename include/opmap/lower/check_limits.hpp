@@ -60,7 +60,8 @@ inline std::optional<Breach> breach_of_rows(const Limit& limit, const AnyNode& n
   for (const Limit::Row& row : limit.rows) {
     bool fits = true;
     for (std::size_t port = 0; port < row.size(); ++port) {
-      for (const Value value : values_at(node, port)) fits = fits && (row[port] == DType::unknown || value.dtype() == row[port]);
+      for (const Value value : values_at(node, port))
+        fits = fits && (row[port] == DType::unknown || value.dtype() == row[port]);
     }
     if (fits) return std::nullopt;
   }

@@ -82,7 +82,8 @@ struct DepthToSpaceAsTranspose {
   using emits = detail::arrays::SizingAnd<ops::Transpose>;
   static Replacement apply(Builder<emits>& b, Node<ops::DepthToSpace> node) {
     using namespace detail::arrays;
-    if (node->mode != "DCR" && node->mode != "CRD") return refuse("the mode ", detail::quote(node->mode), " is unknown");
+    if (node->mode != "DCR" && node->mode != "CRD")
+      return refuse("the mode ", detail::quote(node->mode), " is unknown");
     Sizer s(b);
     const Value x = node.input(0);
     const Length k = node->blocksize;

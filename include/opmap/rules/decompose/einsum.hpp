@@ -160,7 +160,8 @@ class EinsumSteps {
     const Lengths sizes = s_.sizes(x);
     const std::int64_t first = std::ssize(batch);
     const std::int64_t middle = first + std::ssize(rows);
-    return s_.reshape(x, chained(span_of(sizes, 0, first), {volume_of(sizes, first, middle), volume_of(sizes, middle)}));
+    return s_.reshape(x,
+                      chained(span_of(sizes, 0, first), {volume_of(sizes, first, middle), volume_of(sizes, middle)}));
   }
 
   Builder<Contracting>& b_;

@@ -14,8 +14,9 @@ namespace opmap {
 namespace detail::arrays {
 
 using Reshapings = OpSet<ops::Reshape, ops::Flatten, ops::Squeeze, ops::Unsqueeze>;
-using AxisReductions = OpSet<ops::ReduceSum, ops::ReduceMean, ops::ReduceMax, ops::ReduceMin, ops::ReduceProd,
-                             ops::ReduceL1, ops::ReduceL2, ops::ReduceSumSquare, ops::ReduceLogSum, ops::ReduceLogSumExp>;
+using AxisReductions =
+    OpSet<ops::ReduceSum, ops::ReduceMean, ops::ReduceMax, ops::ReduceMin, ops::ReduceProd, ops::ReduceL1,
+          ops::ReduceL2, ops::ReduceSumSquare, ops::ReduceLogSum, ops::ReduceLogSumExp>;
 using OtherFlattenables = OpSet<ops::Transpose, ops::Expand, ops::MatMul, ops::Concat, ops::Split, ops::Slice, ops::Pad,
                                 ops::Gather, ops::Softmax, ops::LogSoftmax, ops::CumSum>;
 
@@ -48,7 +49,8 @@ class RankLowering : FlatMoves {
   /// Engines with a limit mostly stop at 4.
   static std::int64_t rank_below(const AnyNode& node) {
     std::int64_t highest = 0;
-    for (const Value value : chained(node.inputs(), node.outputs())) highest = std::max(highest, value ? value.rank() : 0);
+    for (const Value value : chained(node.inputs(), node.outputs()))
+      highest = std::max(highest, value ? value.rank() : 0);
     if (highest < 2) throw_unsupported("its rank is low already");
     return std::min<std::int64_t>(highest - 1, 4);
   }
@@ -67,7 +69,8 @@ class RankLowering : FlatMoves {
 
   bool may_look_through(const AnyNode& node) {
     if (is_one_of(node, Reshapings())) return node.input(0).has_rank() && reshapes_left_-- > 0;
-    const bool is_known = works_by_element(node) || is_one_of(node, AxisReductions()) || is_one_of(node, OtherFlattenables());
+    const bool is_known =
+        works_by_element(node) || is_one_of(node, AxisReductions()) || is_one_of(node, OtherFlattenables());
     if (!is_known || nodes_before_ == reach_) return false;
     ++nodes_before_;
     return true;
@@ -88,7 +91,8 @@ class RankLowering : FlatMoves {
     if (node.is<ops::Expand>()) return {grown(node, x)};
     const auto along = [&](std::int64_t axis) { return around(x, positive_axis(axis, x.rank())); };
     if (const auto op = node.as<ops::Softmax>()) return {{b(ops::Softmax{.axis = 1}, along((*op)->axis)), x.sizes}};
-    if (const auto op = node.as<ops::LogSoftmax>()) return {{b(ops::LogSoftmax{.axis = 1}, along((*op)->axis)), x.sizes}};
+    if (const auto op = node.as<ops::LogSoftmax>())
+      return {{b(ops::LogSoftmax{.axis = 1}, along((*op)->axis)), x.sizes}};
     return {{b(*Node<ops::CumSum>(node), along(node.input(1).constant().at<std::int64_t>(0)), 1), x.sizes}};
   }
 
@@ -110,7 +114,8 @@ class RankLowering : FlatMoves {
     }
     if (open.empty()) return sizes;
     const Length others = volume_of(sizes);
-    if (open.size() > 1 || !never_zero(y, others.dim())) throw_unsupported("the sizes of ", y.label(), " are not known");
+    if (open.size() > 1 || !never_zero(y, others.dim()))
+      throw_unsupported("the sizes of ", y.label(), " are not known");
     nth(sizes, open[0]) = volume_of(before) / others;
     return sizes;
   }
@@ -132,7 +137,8 @@ class RankLowering : FlatMoves {
     if (both[1].rank() <= 2) {
       const Lengths rows = span_of(both[0].sizes, 0, both[0].rank() - 1);
       const Value matrix = s.reshape(both[0].stored, {volume_of(rows), both[0].sizes.back()});
-      return {b(ops::MatMul{}, matrix, s.reshape(both[1].stored, both[1].sizes)), chained(rows, span_of(both[1].sizes, 1))};
+      return {b(ops::MatMul{}, matrix, s.reshape(both[1].stored, both[1].sizes)),
+              chained(rows, span_of(both[1].sizes, 1))};
     }
     const Lengths matrix = chained(both[0].rank() > 1 ? Lengths{nth(both[0].sizes, both[0].rank() - 2)} : Lengths(),
                                    {both[1].sizes.back()});
@@ -157,7 +163,9 @@ class RankLowering : FlatMoves {
   /// The reduced axes go to the back, unless merging is enough.
   FlatTensor reduced(const AnyNode& node, const FlatTensor& x) {
     const Attributes attributes = node.attributes();
-    const auto is_set = [&](const char* name) { return std::get<std::int64_t>(*find_attribute(attributes, name)) != 0; };
+    const auto is_set = [&](const char* name) {
+      return std::get<std::int64_t>(*find_attribute(attributes, name)) != 0;
+    };
     Ints axes = node.input(1) ? constant_axes(node.input(1), x.rank()) : Ints();
     if (axes.empty() && is_set("noop_with_empty_axes")) throw_unsupported("it reduces no axis");
     if (axes.empty()) axes = axis_range(0, x.rank());
@@ -205,7 +213,8 @@ class RankLowering : FlatMoves {
     Values inputs = split.inputs();
     inputs[0] = around(x, axis);
     Flats all;
-    for (const Value y : b.outputs(split.output_count(), ops::Split{.axis = 1, .num_outputs = split->num_outputs}, inputs))
+    for (const Value y :
+         b.outputs(split.output_count(), ops::Split{.axis = 1, .num_outputs = split->num_outputs}, inputs))
       all.push_back(resized(x, axis, y));
     return all;
   }
@@ -225,7 +234,8 @@ class RankLowering : FlatMoves {
   FlatTensor padded(Node<ops::Pad> pad, FlatTensor x) {
     for (const auto& [axis, before, after] : margins_of(s, pad)) {
       Values inputs{around(x, axis)};
-      inputs.push_back(s.list(inputs[0].rank() == 3 ? Lengths{0, before, 0, 0, after, 0} : Lengths{0, before, 0, after}));
+      inputs.push_back(
+          s.list(inputs[0].rank() == 3 ? Lengths{0, before, 0, 0, after, 0} : Lengths{0, before, 0, after}));
       if (pad.input(2)) inputs.push_back(pad.input(2));
       x = resized(x, axis, b(*pad, inputs));
     }
@@ -251,7 +261,8 @@ class RankLowering : FlatMoves {
 
 namespace rules {
 
-/// f(x) = reshape(f(x with as many axes merged as f allows)), for elementwise ops, reductions, MatMul and ops that move data
+/// f(x) = reshape(f(x with as many axes merged as f allows)), for elementwise ops, reductions, MatMul and ops that move
+/// data
 struct LowerRank {
   using emits = AnyOp;
   static Replacement apply(Builder<emits>& b, const AnyNode& node) {
@@ -259,7 +270,8 @@ struct LowerRank {
   }
 };
 
-/// g(f(x)) = the same with axes merged throughout, where the rank between the two is high, as in reshape(transpose(reshape(x)))
+/// g(f(x)) = the same with axes merged throughout, where the rank between the two is high, as in
+/// reshape(transpose(reshape(x)))
 struct LowerRankOfChain {
   using emits = AnyOp;
   static constexpr int max_nodes = 32;
