@@ -159,12 +159,48 @@ class CommandTest(unittest.TestCase):
         self.assertEqual((rows["Swish"]["support"], rows["ImageDecoder"]["support"]), ("decomposed", "unsupported"))
         self.assertIn("not run on the device", self.opmap("targets", "tensorrt").stdout)
 
+    def test_saved_parts_run_in_order(self):
+        source = self.model(
+            "(float[2,2] x) => (float[2,2] y) { a = MatMul(x, x) b = Erf(a) c = MatMul(b, x) y = Add(c, a) }"
+        )
+        profile, parts = self.folder / "npu.json", self.folder / "parts"
+        profile.write_text('{"format": 1, "ops": ["MatMul", "Add"]}')
+        self.opmap("convert", source, "-o", self.out, "--target", profile, "--fallback", "--parts", parts)
+        listed = json.loads((parts / "parts.json").read_text())
+        self.assertEqual([part["runs_on"] for part in listed], ["device", "host", "device"])
+        values = {"x": np.array([[0.1, 0.2], [0.3, -0.4]], np.float32)}
+        expected = ReferenceEvaluator(str(source)).run(None, values)[0]
+        for part in listed:
+            onnx.checker.check_model(parts / part["file"], full_check=True)
+            taken = {name: values[name] for name in part["inputs"]}
+            given = ReferenceEvaluator(str(parts / part["file"])).run(None, taken)
+            values.update(zip(part["outputs"], given, strict=True))
+        np.testing.assert_array_equal(values["y"], expected)
+
+    def test_io_type_narrows_an_input(self):
+        source = self.model("(int64[N] ids, float[9,2] table) => (float[N,2] y) { y = Gather(table, ids) }")
+        self.opmap("convert", source, "-o", self.out, "--io-type", "ids=int32")
+        self.assertEqual(self.result().graph.input[0].type.tensor_type.elem_type, onnx.TensorProto.INT32)
+        self.assertEqual([node.op_type for node in self.result().graph.node], ["Gather"])
+
+    def test_stop_after_and_explain(self):
+        source = self.model(
+            "(float[2] x) => (float[2] y) { a = Identity(x) b = Identity(a) c = Sigmoid(b) y = Mul(c, b) }"
+        )
+        said = self.opmap("convert", source, "-o", self.out, "--stop-after", 1).stderr
+        self.assertIn("stopped after 1 rewrite; the last was RemoveIdentity", said)
+        self.assertEqual([node.op_type for node in self.result().graph.node], ["Identity", "Sigmoid", "Mul"])
+        said = self.opmap("convert", source, "-o", self.out, "--explain", "FuseSwish").stderr
+        self.assertRegex(said, "nearest miss of FuseSwish at Mul .*the target does not take its Swish")
+
     def test_bad_usage(self):
         for words, cause in (
             (["--target", "npux"], "no target 'npux'"),
             (["--opset", "99"], "no opset 99"),
             (["--dim", "batch"], "NAME=EXPRESSION"),
             (["--skip-rule", "Nothing"], "no rule 'Nothing'"),
+            (["--io-type", "image=int33"], "no dtype 'int33'"),
+            (["--parts", self.folder], "--fallback"),
             (["--frobnicate"], "frobnicate"),
         ):
             self.assertIn(cause, self.opmap("convert", CLASSIFIER, "-o", self.out, *words, status=2).stderr)

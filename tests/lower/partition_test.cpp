@@ -3,6 +3,7 @@
 #include "opmap/lower/partition.hpp"
 
 #include <cmath>
+#include <limits>
 #include <map>
 #include <numeric>
 
@@ -121,6 +122,7 @@ TEST_CASE("random ops keep their distributions through their routes") {
   near(graph([](auto& b) { return b(RandomUniform{.high = 4, .low = -2, .shape = {50, 100}}); }), 1, 3);
   near(graph([](auto& b) { return b(RandomNormal{.mean = 5, .scale = 2, .seed = 1, .shape = {5000}}); }), 5, 4);
   near(graph([](auto& b) { return b(Bernoulli{}, Tensor::of(f32, {5000}, std::vector(5000, 0.25))); }), 0.25, 0.1875);
-  const Tensor logits = Tensor::of(f32, {1, 4}, {0, -INFINITY, 0, -INFINITY});
+  const double never = -std::numeric_limits<double>::infinity();
+  const Tensor logits = Tensor::of(f32, {1, 4}, {0, never, 0, never});
   near(graph([&](auto& b) { return b(Multinomial{.sample_size = 5000}, logits); }), 1, 1);
 }

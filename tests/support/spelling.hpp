@@ -15,8 +15,8 @@ struct Term {
 
 inline Value operand(Term term) { return term.value; }
 inline double operand(double number) { return number; }
-inline const Ints& operand(const Ints& list) { return list; }
-inline const Tensor& operand(const Tensor& tensor) { return tensor; }
+inline Ints operand(const Ints& list) { return list; }
+inline Tensor operand(const Tensor& tensor) { return tensor; }
 
 template <class Op, class... More>
 Term f(const Op& op, Term x, const More&... more) {

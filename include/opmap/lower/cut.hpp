@@ -43,9 +43,9 @@ class Cutter {
   }
 
  private:
-  void add_terminal(ValueId id, Terminal terminal) {
+  void add_terminal(ValueId id, const Terminal& terminal) {
     names_.take(terminal.name);
-    terminals_.try_emplace(id, std::move(terminal));
+    terminals_.try_emplace(id, terminal);
   }
 
   [[nodiscard]] Type seam_type(ValueId id) const {

@@ -172,12 +172,13 @@ TEST_CASE("PackAttentionHeads splits one projection into three") {
 }
 
 TEST_CASE("A decoder's attention becomes one node, and keeps its zeros for NaN weights") {
-  using All = Rules<FuseAttention, GroupAttentionHeads, FuseAttentionCache, PackAttentionHeads>;
+  using Together = Rules<FuseAttention, GroupAttentionHeads, FuseAttentionCache, PackAttentionHeads>;
   CHECK_THAT(decoder_attention(false),
-             RewritesTo<All>("t0 = Attention<kv_num_heads=2, q_num_heads=4, scale=1>(q, k, v, m); "
-                             "y = Where(IsNaN(t0), Gather<axis=2>(ReduceSum(Mul(v, 0), [1]), i64[16]), t0)"));
-  CHECK_THAT(decoder_attention(true),
-             RewritesTo<All>("t0, t1, t2 = Attention<kv_num_heads=2, q_num_heads=4, scale=1>(q, k, v, m, pk, pv); "
-                             "y0 = Where(IsNaN(t0), Reshape(Gather<axis=1>(ReduceSum(Mul(t2, 0), [2]), [0,0,1,1]), "
-                             "[0,1,16]), t0); y1 = t1; y2 = t2"));
+             RewritesTo<Together>("t0 = Attention<kv_num_heads=2, q_num_heads=4, scale=1>(q, k, v, m); "
+                                  "y = Where(IsNaN(t0), Gather<axis=2>(ReduceSum(Mul(v, 0), [1]), i64[16]), t0)"));
+  CHECK_THAT(
+      decoder_attention(true),
+      RewritesTo<Together>("t0, t1, t2 = Attention<kv_num_heads=2, q_num_heads=4, scale=1>(q, k, v, m, pk, pv); "
+                           "y0 = Where(IsNaN(t0), Reshape(Gather<axis=1>(ReduceSum(Mul(t2, 0), [2]), [0,0,1,1]), "
+                           "[0,1,16]), t0); y1 = t1; y2 = t2"));
 }

@@ -148,7 +148,7 @@ class Algebra : protected Builder<AnyOp> {
   }
 
   Term size_of(const Term& x, std::int64_t axis) {
-    const Dim size = x.dim(axis);
+    const Dim& size = x.dim(axis);
     if (const auto number = size.constant()) return integer(*number);
     for (const auto& [dim, term] : sizes_) {
       if (dim == size) return term;

@@ -42,7 +42,8 @@ class KnownSequence {
   }
 
   void spend(std::int64_t steps) {
-    if ((steps_left_ -= steps) < 0) throw_unsupported("the sequence is too long to follow");
+    steps_left_ -= steps;
+    if (steps_left_ < 0) throw_unsupported("the sequence is too long to follow");
   }
 
   std::vector<Element> trace(Value sequence) {
