@@ -36,6 +36,12 @@ TEST_CASE("Scan becomes Loop, in either direction and along any axis") {
                }),
                KeepsNumbersBy<ScanAsLoop>());
   }
+  CHECK_THAT(built([](GraphBuilder<>& b) {
+               const auto step =
+                   b.body({floats({2, 3})}, [](Inner& inner, const Values& in) { return inner(Neg{}, in[0]); });
+               return b(Scan{.num_scan_inputs = 1}, b.input("x", f32, {sym("n"), 2, 3}), step);
+             }),
+             KeepsNumbersBy<ScanAsLoop>());
 }
 
 Graph<> halving_loop(std::int64_t trips, bool may_stop, bool is_random = false) {

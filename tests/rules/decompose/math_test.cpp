@@ -33,6 +33,8 @@ TEST_CASE("activations") {
 }
 
 TEST_CASE("arithmetic") {
+  CHECK_THAT(graph<f32>({4}, [](GraphBuilder<>& b, Value x) { return b(Div{}, x, b(Cos{}, x)); }),
+             DoesNotFire<CosViaSin>("loses digits"));
   CHECK_THAT(unary(Neg{}, {16}), RewritesTo<NegAsMul>("y = Mul(x, -1)"));
   CHECK_THAT(unary(Reciprocal{}, {16}), RewritesTo<ReciprocalAsDiv>("y = Div(1, x)"));
   CHECK_THAT(unary(CastLike{}, {16}, Tensor::scalar(f16, 0)), RewritesTo<CastLikeAsCast>("y = Cast<to=f16>(x)"));

@@ -74,19 +74,32 @@ struct ScanAsLoop {
       types.push_back(as_parameter(parameters.at(k)));
       initial.push_back(scan.input(k));
     }
+    // ONNX's reference evaluator stacks only lists rightly, so slices of a fixed shape leave the loop flat.
+    std::vector<Ints> flattened(scan.output_count());
     const Body step = b.body(types, [&](Builder<emits>& inner, const Values& given) {
       Values arguments(given.begin() + 2, given.end());
       for (std::size_t k = 0; states + k < scan.input_count(); ++k) {
         const Value t = entry(scan->scan_input_directions, k) != 0 ? inner(ops::Sub{}, -1, given[0]) : given[0];
         arguments.push_back(inner(ops::Gather{.axis = entry(scan->scan_input_axes, k)}, scan.input(states + k), t));
       }
-      return chained({given[1]}, detail::BodyInliner(for_any_op(inner), scan, 0).run(arguments));
+      Values next = detail::BodyInliner(for_any_op(inner), scan, 0).run(arguments);
+      for (std::size_t k = states; k < next.size(); ++k) {
+        const Ints sizes = next[k].has_rank() ? static_sizes(next[k].shape()).value_or(Ints()) : Ints();
+        if (sizes.size() < 2 || detail::element_count(sizes) == 0) continue;
+        flattened.at(k) = sizes;
+        next[k] = inner(ops::Reshape{}, next[k], Ints{-1});
+      }
+      return chained({given[1]}, next);
     });
     Sizer s(b);
     const Value trips = s.scalar(s.size(scan.input(states), entry(scan->scan_input_axes, 0)));
     Values results = b.outputs(scan.output_count(), ops::Loop{}, trips, Tensor::scalar(boolean, 1), initial, step);
     for (std::size_t k = 0; states + k < results.size(); ++k) {
       Value& y = results[states + k];
+      if (Ints sizes = flattened[states + k]; !sizes.empty()) {
+        sizes.insert(sizes.begin(), -1);
+        y = b(ops::Reshape{}, y, sizes);
+      }
       if (entry(scan->scan_output_directions, k) != 0)
         y = b(ops::Slice{}, y, Ints{-1}, Ints{-to_the_end}, Ints{0}, Ints{-1});
       if (const std::int64_t axis = entry(scan->scan_output_axes, k); axis != 0)

@@ -39,6 +39,10 @@ struct TanViaSin {
 struct CosViaSin {
   using emits = OpSet<ops::Sin, ops::Mul, ops::Add>;
   static Replacement apply(Builder<emits>& b, Node<ops::Cos> node) {
+    for (const AnyNode& user : node.output().users()) {
+      if ((user.is<ops::Div>() && user.input(1) == node.output()) || user.is<ops::Reciprocal>() || user.is<ops::Log>())
+        return refuse("it loses digits near zero, which ", user.op_name(), " would show");
+    }
     return square((detail::term_of(b, node.input(0)) * 0.5).through(ops::Sin{})) * -2 + 1;
   }
 };
