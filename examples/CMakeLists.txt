@@ -12,4 +12,6 @@ opmap_add_example(rule_test rule_test.cpp "opmap::compiled;test_main")
 opmap_add_example(own_ops own_ops.cpp opmap::compiled)
 
 # This one is header-only, which keeps that mode tested from load to save.
-opmap_add_example(custom_op custom_op.cpp opmap::onnx ${models}/mish.onnx mish_plain.onnx)
+option(OPMAP_TEST_HEADER_ONLY "Build one example without the compiled library, which takes minutes" ON)
+opmap_add_example(custom_op custom_op.cpp $<IF:$<BOOL:${OPMAP_TEST_HEADER_ONLY}>,opmap::onnx,opmap::onnx_compiled>
+                  ${models}/mish.onnx mish_plain.onnx)
