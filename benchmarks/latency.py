@@ -31,6 +31,10 @@ DYNAMIC_SIZE = 8
 SESSIONS = 3  # where a session's buffers happen to lie changes its speed
 
 
+def models_in(folder: Path) -> list[Path]:
+    return list(folder.glob("model.onnx")) or sorted(folder.glob("*/model.onnx"))
+
+
 def inputs_for(path: Path) -> Feeds:
     graph = onnx.load(path, load_external_data=False).graph
     defaults = {tensor.name for tensor in graph.initializer}
@@ -80,7 +84,7 @@ def main() -> int:
     parser.add_argument("folders", nargs="+", type=Path)
     parser.add_argument("--seconds", type=float, default=0.6, help="for each model and level; default 0.6")
     args = parser.parse_args(words[:cut])
-    models = [path for folder in args.folders for path in sorted(folder.rglob("model.onnx"))]
+    models = [path for folder in args.folders for path in models_in(folder)]
     ratios: dict[str, list[float]] = {level: [] for level in LEVELS}
     print(f"converted / original in ONNX Runtime {ort.__version__}, with its optimizations {' and '.join(LEVELS)}")
     with tempfile.TemporaryDirectory() as scratch:
