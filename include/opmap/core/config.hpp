@@ -7,3 +7,11 @@
 #else
 #define OPMAP_GATE inline
 #endif
+
+// Compilers optimize the code around a call of a cold function for size, which takes them much less time. Header-only,
+// that is worth more than the speed of rules and shape rules; a library is compiled once, and so for speed.
+#ifdef OPMAP_COMPILED
+#define OPMAP_COLD
+#else
+#define OPMAP_COLD gnu::cold
+#endif

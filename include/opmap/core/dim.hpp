@@ -1,9 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <concepts>
 #include <cstdint>
 #include <limits>
-#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -41,14 +41,47 @@ OPMAP_GATE bool provably_differ(const Dim& a, const Dim& b);
 
 namespace detail::dim_algebra {
 enum class Kind : std::uint8_t { named, unnamed, unknown, floor_div, min, max, broadcast, sum, product, difference };
-struct Expression;
 struct Parts;
+
+/// The base of a shared expression.
+struct Counted {
+  mutable std::atomic<std::size_t> owners{1};
+};
+
+OPMAP_GATE void release(const Counted& expression) noexcept;
+
+/// Shares an expression. Sizes are copied everywhere, and a std::shared_ptr takes several times the code for that.
+class Shared {
+ public:
+  Shared() = default;
+  explicit Shared(const Counted* fresh) : counted_(fresh) {}
+  Shared(const Shared& other) : counted_(other.counted_) {
+    if (counted_ != nullptr) counted_->owners.fetch_add(1, std::memory_order_relaxed);
+  }
+  Shared(Shared&& other) noexcept : counted_(std::exchange(other.counted_, nullptr)) {}
+  Shared& operator=(Shared other) noexcept {
+    std::swap(counted_, other.counted_);
+    return *this;
+  }
+  ~Shared() {
+    if (counted_ != nullptr) leave(*counted_);
+  }
+
+  explicit operator bool() const { return counted_ != nullptr; }
+  const Counted& operator*() const { return *counted_; }
+  [[nodiscard]] const Counted* get() const { return counted_; }
+
+ private:
+  [[gnu::noinline]] static void leave(const Counted& counted) noexcept { release(counted); }
+
+  const Counted* counted_ = nullptr;
+};
 
 OPMAP_GATE Dim leaf(Kind kind, std::string name, std::int64_t number);
 OPMAP_GATE Dim combine(Kind kind, const Dim& a, const Dim& b);
-OPMAP_GATE bool same(const Expression& a, const Expression& b);
-OPMAP_GATE std::optional<std::string> name_of(const Expression& expression);
-OPMAP_GATE std::int64_t newest_in(const Expression& expression);
+OPMAP_GATE bool same(const Counted& a, const Counted& b);
+OPMAP_GATE std::optional<std::string> name_of(const Counted& expression);
+OPMAP_GATE std::int64_t newest_in(const Counted& expression);
 OPMAP_GATE std::string spell(const Dim& dim);
 }  // namespace detail::dim_algebra
 
@@ -88,9 +121,9 @@ class Dim {
   }
 
   /// True proves that they are equal; false proves nothing.
-  friend bool operator==(const Dim& a, const Dim& b) {
+  [[gnu::noinline]] friend bool operator==(const Dim& a, const Dim& b) {
     if (a.offset_ != b.offset_) return false;
-    return a.expression_ == b.expression_ ||
+    return a.expression_.get() == b.expression_.get() ||
            (a.expression_ && b.expression_ && detail::dim_algebra::same(*a.expression_, *b.expression_));
   }
 
@@ -115,7 +148,7 @@ class Dim {
   static constexpr std::int64_t unknown_number = std::numeric_limits<std::int64_t>::max();
 
   std::int64_t offset_ = 0;  ///< Added to the expression, if there is one.
-  std::shared_ptr<const detail::dim_algebra::Expression> expression_;
+  detail::dim_algebra::Shared expression_;
 };
 
 /// No values of the symbols make it 0 or less.

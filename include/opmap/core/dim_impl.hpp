@@ -10,6 +10,7 @@
 
 #include "opmap/core/dim.hpp"
 #include "opmap/core/dim_bounds.hpp"
+#include "opmap/core/lists.hpp"
 
 namespace opmap::detail::dim_algebra {
 
@@ -133,8 +134,8 @@ inline Dim choose(Kind kind, const Dim& a, const Dim& b) {
   std::vector<Dim> kept;
   for (auto next = candidates.rbegin(); next != candidates.rend(); ++next) {  // a constant first, so that it wins ties
     if (next->is_unknown()) return *next;
-    if (std::any_of(kept.begin(), kept.end(), [&](const Dim& old) { return absorbs(kind, old, *next); })) continue;
-    std::erase_if(kept, [&](const Dim& old) { return absorbs(kind, *next, old); });
+    if (any_of(kept, [&](const Dim& old) { return absorbs(kind, old, *next); })) continue;
+    drop_if(kept, [&](const Dim& old) { return absorbs(kind, *next, old); });
     kept.insert(kept.begin(), *next);
   }
   if (kept.size() == 1) return kept[0];
@@ -158,13 +159,21 @@ OPMAP_GATE Dim leaf(Kind kind, std::string name, std::int64_t number) {
   return Parts::make({.kind = kind, .name = std::move(name), .newest = number});
 }
 
-OPMAP_GATE bool same(const Expression& a, const Expression& b) { return a.kind != Kind::unknown && compare(a, b) == 0; }
+OPMAP_GATE void release(const Counted& expression) noexcept {
+  if (expression.owners.fetch_sub(1, std::memory_order_acq_rel) == 1)
+    delete static_cast<const SharedExpression*>(&expression);
+}
 
-OPMAP_GATE std::optional<std::string> name_of(const Expression& expression) {
+OPMAP_GATE bool same(const Counted& a, const Counted& b) {
+  return expression_in(a).kind != Kind::unknown && compare(expression_in(a), expression_in(b)) == 0;
+}
+
+OPMAP_GATE std::optional<std::string> name_of(const Counted& counted) {
+  const Expression& expression = expression_in(counted);
   return expression.kind == Kind::named ? std::optional(expression.name) : std::nullopt;
 }
 
-OPMAP_GATE std::int64_t newest_in(const Expression& expression) { return expression.newest; }
+OPMAP_GATE std::int64_t newest_in(const Counted& expression) { return expression_in(expression).newest; }
 
 inline std::string spell_factor(const Dim& dim) {
   const bool bare = dim.is_constant() || (is_atom(dim) && !has_kind(dim, Kind::floor_div));
@@ -204,7 +213,7 @@ inline void collect_symbols(const Dim& dim, std::vector<Dim>& symbols) {
   if (dim.is_constant() || dim.is_unknown()) return;
   const Expression& expression = *Parts::expression(dim);
   const Dim bare = Parts::with_offset(dim, 0);
-  if (expression.length == 1 && std::find(symbols.begin(), symbols.end(), bare) == symbols.end()) {
+  if (expression.length == 1 && !is_in(symbols, bare)) {
     symbols.push_back(bare);
   }
   for (const Dim& operand : expression.operands) collect_symbols(operand, symbols);

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
@@ -37,8 +36,18 @@ struct Expression {
   std::size_t length = 1;
 };
 
+struct SharedExpression : Counted {
+  Expression expression;
+};
+
+inline const Expression& expression_in(const Counted& counted) {
+  return static_cast<const SharedExpression&>(counted).expression;
+}
+
 struct Parts {
-  static const Expression* expression(const Dim& dim) { return dim.expression_.get(); }
+  static const Expression* expression(const Dim& dim) {
+    return dim.expression_ ? &expression_in(*dim.expression_) : nullptr;
+  }
   static std::int64_t offset(const Dim& dim) { return dim.offset_; }
   static Dim with_offset(Dim dim, std::int64_t offset) {
     dim.offset_ = offset;
@@ -46,7 +55,7 @@ struct Parts {
   }
   static Dim make(Expression expression) {
     Dim dim;
-    dim.expression_ = std::make_shared<const Expression>(std::move(expression));
+    dim.expression_ = Shared(new SharedExpression{{}, std::move(expression)});
     return dim;
   }
 };

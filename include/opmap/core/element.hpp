@@ -87,6 +87,10 @@ inline constexpr DType dtype_of<std::uint64_t> = u64;
 
 namespace detail {
 
+inline void require_computable(DType dtype) {
+  if (!is_computable(dtype)) throw_unsupported("opmap does not compute with ", dtype);
+}
+
 /// Calls `visit(T{})` with the C++ type that stores `dtype`.
 template <class Visit>
 decltype(auto) visit_element_type(DType dtype, const Visit& visit) {
@@ -103,8 +107,7 @@ decltype(auto) visit_element_type(DType dtype, const Visit& visit) {
     case u8: return visit(std::uint8_t{});
     case u16: return visit(std::uint16_t{});
     case u32: return visit(std::uint32_t{});
-    case u64: return visit(std::uint64_t{});
-    default: throw_unsupported("opmap does not compute with ", dtype);
+    default: require_computable(dtype); return visit(std::uint64_t{});
   }
 }
 
@@ -130,7 +133,7 @@ To convert_element(From value) {
 }
 
 /// `value` as `dtype` would hold it.
-inline double round_to(DType dtype, double value) {
+[[gnu::noinline]] inline double round_to(DType dtype, double value) {
   return visit_element_type(dtype, [&]<class T>(T) { return convert_element<double>(convert_element<T>(value)); });
 }
 

@@ -110,11 +110,25 @@ constexpr void for_each_attribute(const Visit& visit) {
   if constexpr (requires { Op::attributes(visit); }) Op::attributes(visit);
 }
 
+[[gnu::noinline]] inline void add_field(std::vector<Field>& fields, std::string_view name, const FieldCodec& codec,
+                                        void* member, bool is_required) {
+  fields.push_back({name, &codec, member, is_required});
+}
+
+template <class Op>
+struct FieldLister {
+  template <class Member, class... Mark>
+  void operator()(std::string_view name, Member Op::* member, Mark...) const {
+    add_field(*fields, name, field_codec<Member>, &(static_cast<Op*>(op)->*member), sizeof...(Mark) != 0);
+  }
+
+  void* op;
+  std::vector<Field>* fields;
+};
+
 template <class Op>
 void list_fields(void* op, std::vector<Field>& fields) {
-  for_each_attribute<Op>([&]<class Member>(std::string_view name, Member Op::* member, auto... is_required) {
-    fields.push_back({name, &field_codec<Member>, &(static_cast<Op*>(op)->*member), sizeof...(is_required) != 0});
-  });
+  for_each_attribute<Op>(FieldLister<Op>{op, &fields});
 }
 
 template <class Op>

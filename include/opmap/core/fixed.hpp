@@ -47,10 +47,13 @@ struct Name {
   [[nodiscard]] constexpr std::string_view view() const { return {text, Size - 1}; }
 };
 
-/// The type as the compiler spells it.
 template <class T>
-constexpr auto type_name() {
-  const std::string_view signature = __PRETTY_FUNCTION__;
+constexpr const char* signature_with() {
+  return __PRETTY_FUNCTION__;
+}
+
+/// The type in a signature_with it, as the compiler spells it.
+constexpr std::string_view type_in(std::string_view signature) {
   const std::size_t start = signature.find("T = ") + 4;
   return signature.substr(start, signature.size() - 1 - start);
 }

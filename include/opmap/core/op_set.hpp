@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <concepts>
 #include <cstdint>
+#include <span>
 #include <string_view>
 #include <type_traits>
 
@@ -19,7 +21,7 @@ concept StandardOperator = Operator<T> && (T::schema.standard_index >= 0);
 template <class... Ops>
 struct OpSet {
   template <class Op>
-  static constexpr bool contains = (std::is_same_v<Op, Ops> || ...);
+  static constexpr bool contains = (__is_same(Op, Ops) || ...);  // std::is_same_v would be instantiated for each pair
 };
 
 /// The set of all ops, unknown ones included.
@@ -48,13 +50,27 @@ constexpr OpId compute_op_id() {
   } else {
     static_assert(!Op::schema.domain.empty() && Op::schema.domain != "ai.onnx" && !Op::schema.name.empty(),
                   "opmap: an op's schema needs a name, and a domain other than ONNX's");
-    return hash_text(type_name<Op>(), hash_text(Op::schema.name, hash_text(Op::schema.domain)));
+    return hash_text(type_in(signature_with<Op>()), hash_text(Op::schema.name, hash_text(Op::schema.domain)));
   }
 }
 
 /// For a standard op, its index in the table.
 template <class Op>
 inline constexpr OpId op_id = compute_op_id<Op>();
+
+template <class Ops>
+inline constexpr std::array<OpId, 0> ids_in{};
+template <class... Op>
+inline constexpr std::array<OpId, sizeof...(Op)> ids_in<OpSet<Op...>>{op_id<Op>...};
+
+template <class Ops>
+inline constexpr std::span<const OpId> id_span{ids_in<Ops>};
+
+/// Null for AnyOp.
+template <class Ops>
+inline constexpr const std::span<const OpId>* listed_ids = &id_span<Ops>;
+template <>
+inline constexpr const std::span<const OpId>* listed_ids<AnyOp> = nullptr;
 
 }  // namespace detail
 }  // namespace opmap

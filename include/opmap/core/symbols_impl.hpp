@@ -1,10 +1,10 @@
 #pragma once
 
-#include <algorithm>
 #include <map>
 #include <memory>
 #include <tuple>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/core/symbols.hpp"
 // After dim.hpp, of which it is a part.
 #include "opmap/core/dim_impl.hpp"
@@ -93,8 +93,7 @@ OPMAP_GATE void Symbols::demand_equal(const Dim& a, const Dim& b) {
   // The side that goes is the one with the newest unnamed symbol, or else a lone symbol, or else the longer one.
   const auto rank = [&](const Dim& side, const Dim& other) {
     const std::vector<Dim> others = symbols_in(other);
-    const bool lone = dim_algebra::length_of(side) == 1 &&
-                      std::find(others.begin(), others.end(), Parts::with_offset(side, 0)) == others.end();
+    const bool lone = dim_algebra::length_of(side) == 1 && !is_in(others, Parts::with_offset(side, 0));
     return std::tuple(!side.is_constant(), side.newest_unnamed(), lone, dim_algebra::length_of(side));
   };
   if (rank(vague, known) < rank(known, vague)) std::swap(vague, known);

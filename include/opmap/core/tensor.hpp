@@ -47,6 +47,13 @@ class Tensor {
  public:
   Tensor() = default;
 
+  // Inlined wherever a tensor is handled, these would be a large part of the code, and of the time to compile it.
+  [[gnu::noinline]] Tensor(const Tensor&) = default;
+  [[gnu::noinline]] Tensor& operator=(const Tensor&) = default;
+  Tensor(Tensor&&) noexcept = default;
+  [[gnu::noinline]] Tensor& operator=(Tensor&&) noexcept = default;
+  [[gnu::noinline]] ~Tensor() = default;
+
   /// Views little-endian `bytes`, of any alignment, that `owner` keeps alive. Low-bit elements are packed.
   Tensor(DType dtype, Ints shape, std::span<const std::byte> bytes, std::shared_ptr<const void> owner)
       : Tensor(dtype, std::move(shape)) {
@@ -61,38 +68,39 @@ class Tensor {
   /// Calls `fill(std::span<std::byte>)`, which must write every byte.
   template <class Fill>
   static Tensor make_bytes(DType dtype, Ints shape, const Fill& fill) {
-    const std::size_t count = detail::byte_count(dtype, detail::element_count(shape));
-    std::shared_ptr<std::byte> buffer = detail::allocate_bytes(count);
-    const std::span<std::byte> bytes(buffer.get(), count);
-    fill(bytes);
-    return {dtype, std::move(shape), bytes, std::move(buffer)};
+    Tensor tensor = unwritten(dtype, std::move(shape));
+    fill(tensor.writable<std::byte>());
+    return tensor;
   }
 
   /// Calls `fill(std::span<T>)`, which must write every element.
   template <class T, class Fill>
   static Tensor make(Ints shape, const Fill& fill) {
-    return make_bytes(dtype_of<T>, std::move(shape), [&](std::span<std::byte> bytes) {
-      fill(std::span<T>(reinterpret_cast<T*>(bytes.data()), bytes.size() / sizeof(T)));
-    });
+    Tensor tensor = unwritten(dtype_of<T>, std::move(shape));
+    fill(tensor.writable<T>());
+    return tensor;
   }
 
   /// `elements`, converted to `dtype`.
   template <class T = double>
-  static Tensor of(DType dtype, const Ints& shape, const std::vector<T>& elements) {
+  [[gnu::noinline]] static Tensor of(DType dtype, const Ints& shape, const std::vector<T>& elements) {
     if (detail::element_count(shape) != elements.size()) {
       detail::throw_invalid(elements.size(), " elements do not fill the shape ", shape);
     }
-    return detail::visit_element_type(dtype, [&]<class To>(To) {
-      return make<To>(shape, [&](std::span<To> out) {
-        for (std::size_t k = 0; k < out.size(); ++k) out[k] = detail::convert_element<To, T>(elements[k]);
-      });
+    detail::require_computable(dtype);
+    Tensor tensor = unwritten(dtype, shape);
+    void* bytes = tensor.writable<std::byte>().data();
+    detail::visit_element_type(dtype, [&]<class To>(To) {
+      for (std::size_t k = 0; k < elements.size(); ++k)
+        static_cast<To*>(bytes)[k] = detail::convert_element<To, T>(elements[k]);
     });
+    return tensor;
   }
 
-  static Tensor scalar(DType dtype, double value) { return of<double>(dtype, {}, {value}); }
+  [[gnu::noinline]] static Tensor scalar(DType dtype, double value) { return of<double>(dtype, {}, {value}); }
 
   /// A 1-D i64 tensor, as axes and shapes are.
-  static Tensor list(const Ints& values) { return of(i64, {static_cast<std::int64_t>(values.size())}, values); }
+  [[gnu::noinline]] static Tensor list(const Ints& values) { return of(i64, {static_cast<std::int64_t>(values.size())}, values); }
 
   static Tensor of_strings(Ints shape, Strings strings) {
     Tensor tensor(DType::string, std::move(shape));
@@ -124,14 +132,14 @@ class Tensor {
 
   /// One element, converted to T.
   template <class T = double>
-  [[nodiscard]] T at(std::size_t index) const {
+  [[nodiscard, gnu::noinline]] T at(std::size_t index) const {
     if (index >= size_) detail::throw_invalid("element ", index, " is outside ", dtype_, shape_);
     return detail::visit_element_type(dtype_, [&]<class From>(From) { return load<T, From>(index); });
   }
 
   /// All elements, converted to T.
   template <class T = double>
-  [[nodiscard]] std::vector<T> to_vector() const {
+  [[nodiscard, gnu::noinline]] std::vector<T> to_vector() const {
     std::vector<T> values(size_);
     detail::visit_element_type(dtype_, [&]<class From>(From) {
       for (std::size_t k = 0; k < size_; ++k) values[k] = load<T, From>(k);
@@ -140,7 +148,7 @@ class Tensor {
   }
 
   /// The same elements, shared, in another shape.
-  [[nodiscard]] Tensor reshaped(Ints shape) const {
+  [[nodiscard, gnu::noinline]] Tensor reshaped(Ints shape) const {
     if (detail::element_count(shape) != size_) detail::throw_invalid("cannot reshape ", shape_, " to ", shape);
     Tensor result = *this;
     result.shape_ = std::move(shape);
@@ -171,6 +179,18 @@ class Tensor {
         shape_(std::move(shape)),
         size_(detail::element_count(shape_)),
         storage_(std::make_shared<Storage>()) {}
+
+  [[gnu::noinline]] static Tensor unwritten(DType dtype, Ints shape) {
+    const std::size_t count = detail::byte_count(dtype, detail::element_count(shape));
+    std::shared_ptr<std::byte> buffer = detail::allocate_bytes(count);
+    const Bytes bytes(buffer.get(), count);
+    return {dtype, std::move(shape), bytes, std::move(buffer)};
+  }
+
+  template <class T>
+  [[nodiscard]] std::span<T> writable() const {
+    return {reinterpret_cast<T*>(const_cast<std::byte*>(storage_->bytes.data())), storage_->bytes.size() / sizeof(T)};
+  }
 
   template <class To, class From>
   [[nodiscard]] To load(std::size_t index) const {

@@ -3,6 +3,7 @@
 #include <array>
 #include <charconv>
 #include <cstdint>
+#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -34,12 +35,34 @@ void append(std::string& text, const Part& part) {
   }
 }
 
+/// One part of a text, with its type erased: there are many messages, and each should cost little code.
+struct TextPart {
+  const void* part;
+  void (*append)(std::string& text, const void* part);
+};
+
+template <class Part>
+void append_erased(std::string& text, const void* part) {
+  append(text, *static_cast<const Part*>(part));
+}
+
+inline void append_literal(std::string& text, const void* part) { text += static_cast<const char*>(part); }
+
+template <class Part>
+inline constexpr auto appender = &append_erased<Part>;
+template <std::size_t Size>
+inline constexpr auto appender<char[Size]> = &append_literal;  // NOLINT(*-avoid-c-arrays)
+
+[[gnu::noinline]] inline std::string cat_parts(std::initializer_list<TextPart> parts) {
+  std::string text;
+  for (const TextPart& each : parts) each.append(text, each.part);
+  return text;
+}
+
 /// Joins text, numbers, lists (as [a,b]) and anything with a to_string.
 template <class... Parts>
 std::string cat(const Parts&... parts) {
-  std::string text;
-  (append(text, parts), ...);
-  return text;
+  return cat_parts({TextPart{&parts, appender<Parts>}...});
 }
 
 template <class Range>
@@ -91,6 +114,6 @@ inline std::string printable(std::string_view text) {
 }
 
 /// How every message cites a name from a model.
-inline std::string quote(std::string_view name) { return "'" + printable(name) + "'"; }
+[[gnu::noinline]] inline std::string quote(std::string_view name) { return "'" + printable(name) + "'"; }
 
 }  // namespace opmap::detail

@@ -36,9 +36,15 @@ struct Type {
   std::optional<std::vector<Dim>> contents;  ///< The elements of a small integer or bool tensor, in row-major order.
 
   Type() = default;
+  [[gnu::noinline]] Type(const Type&) = default;
+  [[gnu::noinline]] Type(Type&&) noexcept = default;
+  [[gnu::noinline]] Type& operator=(const Type&) = default;
+  [[gnu::noinline]] Type& operator=(Type&&) noexcept = default;
+  [[gnu::noinline]] ~Type() = default;
+
   explicit Type(DType element) : kind(Kind::tensor), dtype(element) {}
-  Type(DType element, Shape dims) : kind(Kind::tensor), dtype(element), shape(std::move(dims)) {}
-  explicit Type(const Tensor& tensor) : Type(tensor.dtype(), Shape(tensor.shape().begin(), tensor.shape().end())) {}
+  [[gnu::noinline]] Type(DType element, Shape dims) : kind(Kind::tensor), dtype(element), shape(std::move(dims)) {}
+  [[gnu::noinline]] explicit Type(const Tensor& tensor) : Type(tensor.dtype(), Shape(tensor.shape().begin(), tensor.shape().end())) {}
 
   friend bool operator==(const Type&, const Type&) = default;
 };

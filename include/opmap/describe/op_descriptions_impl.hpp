@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/describe/op_descriptions.hpp"
 #include "opmap/describe/ops/description_reader.hpp"
 #include "opmap/describe/ops/fusion.hpp"
@@ -51,7 +52,7 @@ inline std::vector<std::filesystem::path> description_files(const std::filesyste
 }
 
 inline void add_described_op(TargetTable& table, const std::shared_ptr<const Description>& op) {
-  const bool is_known = std::count(table.custom_rows.begin(), table.custom_rows.end(), &op->row) > 0;
+  const bool is_known = count_of(table.custom_rows, &op->row) > 0;
   if (is_known) return;
   if (table.ops.contains(op->row.id))
     throw_invalid(op->place, ": the target already has another description of ", quote(op->op_name()));

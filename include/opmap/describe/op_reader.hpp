@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/describe/json_entry.hpp"
 #include "opmap/describe/layout_names.hpp"
 #include "opmap/describe/predicates.hpp"
@@ -170,7 +171,7 @@ class OpReader {
       if (const auto own = port.find("layout"))
         ports[port.position_of("port", port.key(), port_names())] = layout_at(*own);
     }
-    if (std::any_of(ports.begin(), ports.end(), [](const Layout& each) { return !each.is_plain(); }))
+    if (any_of(ports, [](const Layout& each) { return !each.is_plain(); }))
       require_layouts(table_, row_, std::move(ports));
   }
 

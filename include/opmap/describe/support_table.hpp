@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/describe/profile.hpp"
 #include "opmap/lower/estimates.hpp"
 #include "opmap/lower/limit_wording.hpp"
@@ -72,7 +73,7 @@ inline OpSupport support_of(const TargetTable& table, const Estimates& estimates
     std::stable_sort(tier.begin(), tier.end(),
                      [&](const RouteRow& a, const RouteRow& b) { return estimates.likely(a) < estimates.likely(b); });
     for (const RouteRow& route : tier) {
-      const bool needs_itself = std::count(route.emits.begin(), route.emits.end(), id) > 0;
+      const bool needs_itself = count_of(route.emits, id) > 0;
       if (estimates.likely(route) >= Estimates::unreachable || (needs_itself && !entry.is_supported)) continue;
       if (row.routes.empty() && !entry.is_supported) row.support = to_string(route.info.step);
       row.routes.push_back(route.info.name);
@@ -82,7 +83,7 @@ inline OpSupport support_of(const TargetTable& table, const Estimates& estimates
   row.support = "unsupported";
   for (const auto& tier : entry.routes) {
     for (const RouteRow& route : tier) {
-      if (std::count(route.emits.begin(), route.emits.end(), id) > 0) continue;
+      if (count_of(route.emits, id) > 0) continue;
       if (nearest == nullptr || estimates.likely(route) < estimates.likely(*nearest)) nearest = &route;
     }
   }
@@ -108,7 +109,7 @@ inline OpSupport best_support_of(const TargetTable& table, const Estimates& any,
   OpSupport row = support_of(table, any, id);
   if (row.support != "unsupported") return row;
   const bool is_constant = id == op_id<ops::Constant>;
-  if (is_constant || std::count(ids_in<SizingOps>.begin(), ids_in<SizingOps>.end(), id) > 0)
+  if (is_constant || count_of(ids_in<SizingOps>, id) > 0)
     row = {.op = row.op, .support = "decomposed", .routes = {"FoldConstants"}};
   else
     row = support_of(table, fixed, id);

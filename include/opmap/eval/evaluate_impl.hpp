@@ -1,5 +1,6 @@
 #pragma once
 
+#include "opmap/core/lists.hpp"
 #include "opmap/eval/evaluate.hpp"
 #include "opmap/eval/evaluator.hpp"
 #include "opmap/eval/kernels/groups.hpp"
@@ -37,7 +38,7 @@ OPMAP_GATE bool can_evaluate(const AnyNode& node) {
   if (may_draw_random_numbers(node)) return false;
   if (Evaluator::kernel_of(node, &find_standard_kernel) == nullptr && !has_meaning(node)) return false;
   for (std::size_t k = 0; k < node.body_count(); ++k) {
-    if (!std::ranges::all_of(node.body(k).nodes(), &can_evaluate)) return false;
+    if (!all_of(node.body(k).nodes(), &can_evaluate)) return false;
   }
   return true;
 }

@@ -14,34 +14,36 @@ namespace opmap {
 inline constexpr Value none{};
 
 /// Adds nodes of the ops in `Ops`. Each is checked and typed at once; a broken one throws Error.
+/// `constant`, `compute` and `assume` are in its base.
 ///
 /// An input is a Value, Values, `none`, a Tensor, Ints, or a number, which takes the dtype of its fellow inputs.
 template <class Ops>
-class Builder : protected detail::BuilderBase {
+class Builder : public detail::BuilderBase {
  public:
-  explicit Builder(const detail::BuilderBase& base) : BuilderBase(base) {}
-
-  using BuilderBase::assume;
-  using BuilderBase::constant;
+  explicit Builder(const detail::BuilderBase& base) : BuilderBase(base, detail::listed_ids<Ops>) {}
 
   /// `b(ops::Mul{}, x, 0.5)`: a node, and its first result.
+  using BuilderBase::operator();
+
+  /// Only words the error for an op outside `Ops`.
   template <class Op, class... Inputs>
-  Value operator()(Op op, const Inputs&... inputs) {
-    return outputs(0, std::move(op), inputs...)[0];
+    requires(!Ops::template contains<Op>)
+  Value operator()(const Op& op, const Inputs&... inputs) {
+    return outputs(0, op, inputs...)[0];
   }
 
   /// `auto [values, indices] = b.outputs<2>(ops::TopK{}, x, Ints{5})`
   template <std::size_t Count, class Op, class... Inputs>
-  std::array<Value, Count> outputs(Op op, const Inputs&... inputs) {
+  std::array<Value, Count> outputs(const Op& op, const Inputs&... inputs) {
     std::array<Value, Count> results;
-    std::copy_n(outputs(Count, std::move(op), inputs...).begin(), Count, results.begin());
+    std::copy_n(outputs(Count, op, inputs...).begin(), Count, results.begin());
     return results;
   }
 
   template <class Op, class... Inputs>
-  Values outputs(std::size_t count, Op op, const Inputs&... inputs) {
+  Values outputs(std::size_t count, const Op& op, const Inputs&... inputs) {
     static_assert(Ops::template contains<Op>, "opmap: this op is missing from `emits`, the builder's op set");
-    return add(detail::row_of<Op>(), detail::erase_op(std::move(op)), arguments(inputs...), count);
+    return add_listed(op, {detail::Argument(inputs)...}, count);
   }
 
   /// A node with the op and attributes of `model`, on other inputs.
@@ -49,13 +51,7 @@ class Builder : protected detail::BuilderBase {
     requires std::is_same_v<Ops, AnyOp>
   {
     const detail::NodeData& data = detail::Access::data(model);
-    return add(*data.row, data.op, arguments(inputs), model.output_count());
-  }
-
-  /// Computes an op on constants now, and gives a constant. The op need not be in `Ops`.
-  template <class Op, class... Inputs>
-  Value compute(Op op, const Inputs&... inputs) {
-    return add_computed(detail::row_of<Op>(), detail::erase_op(std::move(op)), arguments(inputs...));
+    return add(*data.row, data.op, {inputs}, model.output_count());
   }
 
   /// A subgraph: `build(builder, inputs)` returns its outputs, and may use values from outside.
@@ -71,16 +67,6 @@ class Builder : protected detail::BuilderBase {
   template <class Build>
   Body body(const Build& build) {
     return body({}, [&](Builder& inner, const Values&) -> Replacement { return build(inner); });
-  }
-
- private:
-  friend detail::Access;
-
-  template <class... Inputs>
-  static detail::Arguments arguments(const Inputs&... inputs) {
-    detail::Arguments all;
-    (all.add(inputs), ...);
-    return all;
   }
 };
 

@@ -1,55 +1,24 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
-#include <concepts>
+#include <initializer_list>
 #include <memory>
 #include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "opmap/core/function_ref.hpp"
+#include "opmap/core/lists.hpp"
+#include "opmap/graph/arguments.hpp"
 #include "opmap/graph/infer_types.hpp"
 #include "opmap/graph/replacement.hpp"
 
-namespace opmap {
-
-/// A finished subgraph, to be passed to an op such as If after its inputs.
-struct Body {
-  std::shared_ptr<const detail::Store> store;
-  Values captured;
-};
-
-namespace detail {
+namespace opmap::detail {
 
 /// Computes the results of a node all of whose operands are constants.
 using FoldFn = std::vector<Tensor> (*)(const AnyNode& node);
-
-/// The arguments of one node, as a Builder takes them.
-class Arguments {
- public:
-  struct Input {
-    Value value{};
-    Tensor tensor{};
-    bool is_number = false;  ///< Its dtype follows from the other inputs.
-  };
-
-  void add(Value value) { inputs.push_back({.value = value}); }
-  void add(const Values& values) {
-    for (const Value value : values) add(value);
-  }
-  void add(Tensor tensor) { inputs.push_back({.tensor = std::move(tensor)}); }
-  void add(const Ints& list) { add(Tensor::list(list)); }
-  void add(Body body) { bodies.push_back(std::move(body)); }
-  template <class Number>
-    requires std::is_arithmetic_v<Number>
-  void add(Number number) {
-    using Wide = std::conditional_t<std::is_integral_v<Number>, std::int64_t, double>;
-    inputs.push_back({.tensor = Tensor::of<Wide>(dtype_of<Wide>, {}, {static_cast<Wide>(number)}), .is_number = true});
-  }
-
-  std::vector<Input> inputs;
-  std::vector<Body> bodies;
-};
 
 /// The part of Builder that does not depend on an op set.
 class BuilderBase {
@@ -58,10 +27,18 @@ class BuilderBase {
   BuilderBase(Store& store, NodeId before, RecordId origin, FoldFn fold)
       : store_(&store), before_(before), origin_(origin), fold_(fold) {}
 
-  Value constant(Tensor tensor) { return {*store_, store_->add_constant(std::move(tensor))}; }
+  /// `b(ops::Mul{}, x, 0.5)`: a node, and its first result.
+  template <class... Inputs>
+  [[OPMAP_COLD, gnu::noinline]] Value operator()(OpArgument op, const Inputs&... inputs) {
+    return add_one(op, {Argument(inputs)...});
+  }
+
+  [[OPMAP_COLD, gnu::noinline]] Value constant(Tensor tensor) {
+    return {*store_, store_->add_constant(std::move(tensor))};
+  }
 
   /// Puts something that the rule takes for granted, and cannot prove, into the conversion's report.
-  void assume(std::string assumption) {
+  [[gnu::noinline]] void assume(std::string assumption) {
     if (origin_ != no_record) store_->context().history[origin_].assumptions.push_back(std::move(assumption));
   }
 
@@ -92,7 +69,7 @@ class BuilderBase {
   }
 
   /// As `add`, but computes the first result now. All inputs must be constants.
-  Value add_computed(const OpRow& row, OpPointer op, const Arguments& arguments) {
+  [[gnu::noinline]] Value add_computed(const OpRow& row, OpPointer op, const Arguments& arguments) {
     const Value result = add(row, std::move(op), arguments, 0)[0];
     if (fold_ == nullptr) return result;
     const AnyNode node(*store_, store_->value(result.id()).producer);
@@ -101,8 +78,33 @@ class BuilderBase {
     return folded;
   }
 
+  /// Computes an op on constants now, and gives a constant. The op need not be among those that may be emitted.
+  template <class... Inputs>
+  [[OPMAP_COLD, gnu::noinline]] Value compute(OpArgument op, const Inputs&... inputs) {
+    return compute_one(op, {Argument(inputs)...});
+  }
+
  protected:
   friend Access;
+
+  [[gnu::noinline]] BuilderBase(const BuilderBase& place, const std::span<const OpId>* emits) : BuilderBase(place) {
+    emits_ = emits;
+  }
+
+  [[nodiscard]] bool may_emit(OpId op) const { return emits_ == nullptr || is_in(*emits_, op); }
+
+  [[gnu::noinline]] Values add_listed(OpArgument op, std::initializer_list<Argument> inputs, std::size_t output_count) {
+    if (!may_emit(op.row->id)) throw_unsupported(op.row->schema->name, " is missing from `emits`");
+    return add(*op.row, op.copy(), inputs, output_count);
+  }
+
+  [[gnu::noinline]] Value add_one(OpArgument op, std::initializer_list<Argument> inputs) {
+    return add_listed(op, inputs, 0)[0];
+  }
+
+  [[gnu::noinline]] Value compute_one(OpArgument op, std::initializer_list<Argument> inputs) {
+    return add_computed(*op.row, op.copy(), inputs);
+  }
 
   /// What a builder of a subgraph knows of the graphs around it.
   struct Scope {
@@ -123,9 +125,9 @@ class BuilderBase {
     return store_->add_capture(Access::data(outer));
   }
 
-  /// Calls `build(builder, inputs)`, which returns the outputs.
-  template <class Build>
-  Body make_body(const std::vector<Type>& input_types, const Build& build) {
+  /// `build` returns the outputs.
+  Body make_body(const std::vector<Type>& input_types,
+                 FunctionRef<Replacement(const BuilderBase& builder, const Values& inputs)> build) {
     auto store = std::make_shared<Store>(store_->context(), true);
     Scope scope{this, {}};
     BuilderBase inner(*store, boundary, origin_, fold_);
@@ -139,6 +141,9 @@ class BuilderBase {
   }
 
   Store* store_;
+
+  /// Builder checks its ops when it is compiled. Helpers that serve many op sets take this class, and are checked here.
+  const std::span<const OpId>* emits_ = nullptr;
 
  private:
   ValueId input_id(const Schema& schema, const Arguments& arguments, std::size_t position) {
@@ -183,5 +188,4 @@ class BuilderBase {
   Scope* scope_ = nullptr;
 };
 
-}  // namespace detail
-}  // namespace opmap
+}  // namespace opmap::detail

@@ -32,24 +32,28 @@ class InputTypes {
   [[nodiscard]] AnyNode node() const { return {*store_, id_}; }
   [[nodiscard]] std::size_t input_count() const { return node().input_count(); }
   [[nodiscard]] std::size_t output_count() const { return node().output_count(); }
-  [[nodiscard]] bool has_input(std::size_t index) const { return static_cast<bool>(node().input(index)); }
-  [[nodiscard]] const Type& input(std::size_t index) const { return node().input(index).type(); }
+  [[nodiscard, OPMAP_COLD, gnu::noinline]] bool has_input(std::size_t index) const {
+    return static_cast<bool>(node().input(index));
+  }
+  [[nodiscard, OPMAP_COLD, gnu::noinline]] const Type& input(std::size_t index) const {
+    return node().input(index).type();
+  }
 
   /// Where the rank is unknown, this ends the rule; so set dtypes first.
-  [[nodiscard]] const Shape& shape(std::size_t index) const {
+  [[nodiscard, OPMAP_COLD, gnu::noinline]] const Shape& shape(std::size_t index) const {
     const std::optional<Shape>& dims = input(index).shape;
     if (!dims) throw UnknownRank();
     return *dims;
   }
 
   /// Null unless the input is there and is a constant.
-  [[nodiscard]] const Tensor* constant(std::size_t index) const {
+  [[nodiscard, OPMAP_COLD, gnu::noinline]] const Tensor* constant(std::size_t index) const {
     const Value value = node().input(index);
     return value.is_constant() ? &value.constant() : nullptr;
   }
 
   /// The elements of a small integer or bool input, constant or symbolic.
-  [[nodiscard]] std::optional<std::vector<Dim>> contents(std::size_t index) const {
+  [[nodiscard, OPMAP_COLD, gnu::noinline]] std::optional<std::vector<Dim>> contents(std::size_t index) const {
     const Tensor* tensor = constant(index);
     if (tensor == nullptr) return has_input(index) ? input(index).contents : std::nullopt;
     const bool fits = (is_integer(tensor->dtype()) && tensor->dtype() != u64) || tensor->dtype() == boolean;
@@ -74,7 +78,9 @@ class Inference : public detail::InputTypes {
       : InputTypes(store, id), outputs_(&outputs) {}
 
   /// Writing to an output that the node lacks does no harm.
-  Type& output(std::size_t index = 0) { return index < outputs_->size() ? (*outputs_)[index] : unused_; }
+  [[OPMAP_COLD, gnu::noinline]] Type& output(std::size_t index = 0) {
+    return index < outputs_->size() ? (*outputs_)[index] : unused_;
+  }
 
   /// A size that nothing is known of.
   Dim fresh() { return symbols().fresh(); }

@@ -37,21 +37,21 @@ class KernelCall {
   [[nodiscard]] const AnyNode& node() const { return node_; }
   [[nodiscard]] std::size_t input_count() const { return node_.input_count(); }
   [[nodiscard]] std::size_t output_count() const { return outputs_.size(); }
-  [[nodiscard]] bool has_input(std::size_t index) const { return static_cast<bool>(node_.input(index)); }
+  [[nodiscard, gnu::noinline]] bool has_input(std::size_t index) const { return static_cast<bool>(node_.input(index)); }
   [[nodiscard]] bool has_output(std::size_t index) const { return static_cast<bool>(node_.output(index)); }
 
-  [[nodiscard]] const Tensor& input(std::size_t index) const {
+  [[nodiscard, gnu::noinline]] const Tensor& input(std::size_t index) const {
     if (!has_input(index) || !operands_[index].tensor) detail::throw_invalid("input ", index, " is not a tensor");
     return operands_[index].tensor;
   }
 
   /// Setting an output that the node lacks does no harm.
-  void set_output(std::size_t index, Tensor tensor) {
+  [[gnu::noinline]] void set_output(std::size_t index, Tensor tensor) {
     if (index < outputs_.size()) outputs_[index] = {.tensor = std::move(tensor)};
   }
 
   /// Call this before allocating anything larger than the inputs. It throws past the evaluator's memory limit.
-  void reserve(DType dtype, const Ints& shape) const {
+  [[gnu::noinline]] void reserve(DType dtype, const Ints& shape) const {
     const std::size_t bytes = detail::byte_count(dtype, detail::element_count(shape));
     if (bytes > max_bytes_)
       detail::throw_unsupported(dtype, shape, " takes ", bytes, " bytes, over the limit of ", max_bytes_);

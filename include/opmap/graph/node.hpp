@@ -51,21 +51,21 @@ class Value {
   [[nodiscard]] bool has_rank() const { return type().shape.has_value(); }
 
   /// These three throw where the rank is unknown. In a rule that is a refusal.
-  [[nodiscard]] const Shape& shape() const {
+  [[nodiscard, gnu::noinline]] const Shape& shape() const {
     const std::optional<Shape>& dims = type().shape;
     if (!dims) detail::throw_unsupported("the rank of ", label(), " is unknown");
     return *dims;
   }
-  [[nodiscard]] std::int64_t rank() const { return static_cast<std::int64_t>(shape().size()); }
+  [[nodiscard, gnu::noinline]] std::int64_t rank() const { return static_cast<std::int64_t>(shape().size()); }
   /// A negative axis counts from the end.
-  [[nodiscard]] const Dim& dim(std::int64_t axis) const {
+  [[nodiscard, gnu::noinline]] const Dim& dim(std::int64_t axis) const {
     if (axis < -rank() || axis >= rank()) detail::throw_invalid("axis ", axis, " is outside ", type());
     return shape()[static_cast<std::size_t>(axis < 0 ? axis + rank() : axis)];
   }
 
-  [[nodiscard]] bool is_constant() const { return *this && data().constant; }
+  [[nodiscard, gnu::noinline]] bool is_constant() const { return *this && data().constant; }
   /// Throws unless it is a constant. In a rule that is a refusal.
-  [[nodiscard]] const Tensor& constant() const {
+  [[nodiscard, gnu::noinline]] const Tensor& constant() const {
     if (!data().constant) detail::throw_unsupported(label(), " is not a constant");
     return data().constant;
   }
@@ -87,12 +87,12 @@ class Value {
   [[nodiscard]] std::optional<AnyNode> last_use() const;
 
   /// How messages cite it.
-  [[nodiscard]] std::string label() const { return name().empty() ? "a value" : detail::quote(name()); }
+  [[nodiscard, gnu::noinline]] std::string label() const { return name().empty() ? "a value" : detail::quote(name()); }
 
  private:
   friend detail::Access;
 
-  [[nodiscard]] const detail::ValueData& data() const {
+  [[nodiscard, gnu::noinline]] const detail::ValueData& data() const {
     if (store_ == nullptr) detail::throw_unsupported("an omitted input or output was read");
     return store_->value(id_);
   }
@@ -131,7 +131,7 @@ class AnyNode {
 
   template <class Op>
   [[nodiscard]] bool is() const {
-    return data().row->id == detail::op_id<Op>;
+    return has_op(detail::op_id<Op>);
   }
 
   template <class Op>
@@ -139,19 +139,19 @@ class AnyNode {
     return is<Op>() ? std::optional(Node<Op>(*this)) : std::nullopt;
   }
 
-  [[nodiscard]] std::size_t input_count() const { return data().input_count; }
+  [[nodiscard, gnu::noinline]] std::size_t input_count() const { return data().input_count; }
   [[nodiscard]] std::size_t output_count() const { return data().outputs.size(); }
 
   /// These give an omitted Value for a gap, and past the end.
-  [[nodiscard]] Value input(std::size_t index) const {
+  [[nodiscard, gnu::noinline]] Value input(std::size_t index) const {
     return index < input_count() ? Value(*store_, data().operands[index].value) : Value();
   }
-  [[nodiscard]] Value output(std::size_t index = 0) const {
+  [[nodiscard, gnu::noinline]] Value output(std::size_t index = 0) const {
     return index < output_count() ? Value(*store_, data().outputs[index]) : Value();
   }
 
   [[nodiscard]] Values inputs() const { return operands(0, input_count()); }
-  [[nodiscard]] Values outputs() const {
+  [[nodiscard, gnu::noinline]] Values outputs() const {
     Values values;
     for (const detail::ValueId value : data().outputs) values.emplace_back(*store_, value);
     return values;
@@ -186,8 +186,16 @@ class AnyNode {
 
   [[nodiscard]] const detail::NodeData& data() const { return store_->node(id_); }
 
+  [[nodiscard, gnu::noinline]] const void* erased_op() const { return data().op.get(); }
+
+  [[gnu::noinline]] void require_op(detail::OpId op, const Schema& wanted) const {
+    if (data().row->id != op) detail::throw_invalid(label(), " is no ", wanted.name);
+  }
+
  private:
-  [[nodiscard]] Values operands(std::size_t first, std::size_t count) const {
+  [[nodiscard, gnu::noinline]] bool has_op(detail::OpId op) const { return data().row->id == op; }
+
+  [[nodiscard, gnu::noinline]] Values operands(std::size_t first, std::size_t count) const {
     Values values;
     values.reserve(count);
     for (std::size_t k = first; k < first + count; ++k) values.emplace_back(*store_, data().operands[k].value);
@@ -224,15 +232,13 @@ const Op& op_cast(const void* op) {
 template <class Op>
 class Node : public AnyNode {
  public:
-  explicit Node(const AnyNode& node) : AnyNode(node) {
-    if (!is<Op>()) detail::throw_invalid(label(), " is no ", Op::schema.name);
-  }
+  explicit Node(const AnyNode& node) : AnyNode(node) { require_op(detail::op_id<Op>, Op::schema); }
 
-  const Op& operator*() const { return detail::op_cast<Op>(data().op.get()); }
+  const Op& operator*() const { return detail::op_cast<Op>(erased_op()); }
   const Op* operator->() const { return &**this; }
 };
 
-inline std::optional<AnyNode> Value::producer() const {
+[[gnu::noinline]] inline std::optional<AnyNode> Value::producer() const {
   return data().producer == detail::boundary ? std::nullopt : std::optional(AnyNode(*store_, data().producer));
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/graph/infer_types.hpp"
 
 namespace opmap {
@@ -15,7 +16,7 @@ inline std::string show_op(const AnyNode& node) {
   Strings attributes;
   for (const Attribute& attribute : changed_attributes(node)) {
     const auto* number = std::get_if<std::int64_t>(&attribute.value);
-    const bool is_dtype = number != nullptr && std::any_of(fields.begin(), fields.end(), [&](const Field& field) {
+    const bool is_dtype = number != nullptr && any_of(fields, [&](const Field& field) {
                             return field.name == attribute.name && field.codec->is_dtype;
                           });
     attributes.push_back(printable(attribute.name) + "=" +

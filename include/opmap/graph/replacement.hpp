@@ -18,20 +18,21 @@ struct Refusal {
 
 /// `return refuse("axis ", axis, " is not the last");`
 template <class... Parts>
-Refusal refuse(std::string_view reason, const Parts&... more) {
-  return {detail::cat(reason, more...)};
+[[gnu::noinline]] Refusal refuse(std::string_view reason, const Parts&... more) {
+  using detail::appender, detail::TextPart;
+  return {detail::cat_parts({TextPart{&reason, appender<std::string_view>}, TextPart{&more, appender<Parts>}...})};
 }
 
 /// What a rule returns: one value for each output of the node that it replaces, or a refusal.
 /// Outputs that nothing uses may be left out.
 class Replacement {
  public:
-  Replacement(Value value) : values_{value} {}
-  Replacement(std::initializer_list<Value> values) : values_(values) {}
-  Replacement(Values values) : values_(std::move(values)) {}
+  [[gnu::noinline]] Replacement(Value value) : values_{value} {}
+  [[gnu::noinline]] Replacement(std::initializer_list<Value> values) : values_(values) {}
+  [[gnu::noinline]] Replacement(Values values) : values_(std::move(values)) {}
   template <std::size_t Count>
   Replacement(const std::array<Value, Count>& values) : values_(values.begin(), values.end()) {}
-  Replacement(Refusal refusal) : refusal_(std::move(refusal)) {}
+  [[gnu::noinline]] Replacement(Refusal refusal) : refusal_(std::move(refusal)) {}
 
   /// `Replacement(y).also(sum, new_sum)`: a further result. The uses of `old` after the replaced node move to `fresh`.
   [[nodiscard]] Replacement also(Value old, Value fresh) && {

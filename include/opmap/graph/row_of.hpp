@@ -71,29 +71,46 @@ template <class Op>
 concept HasShapeRule = requires { Infer<Op>::apply; };
 
 /// One deleter type for all ops keeps the compiler from making a control block for each.
+[[gnu::noinline]] inline std::shared_ptr<void> own_op(void* op, void (*destroy)(void*)) { return {op, destroy}; }
+
 template <class Op>
-std::shared_ptr<void> own_op(Op* op) {
-  return {static_cast<void*>(op), +[](void* owned) { delete static_cast<Op*>(owned); }};
+void destroy_op(void* op) {
+  delete static_cast<Op*>(op);
+}
+
+template <class Op>
+std::shared_ptr<void> copy_op(const void* op) {
+  return own_op(op != nullptr ? new Op(*static_cast<const Op*>(op)) : new Op(), &destroy_op<Op>);
+}
+
+template <class Op>
+void run_shape_rule(const void* op, Inference& node) {
+  Infer<Op>::apply(op_cast<Op>(op), node);
+}
+
+template <class Op>
+void run_normalization(void* op, Normalization& node) {
+  if constexpr (std::is_empty_v<Op>) {
+    Op empty{};
+    Infer<Op>::normalize(empty, node);
+  } else {
+    Infer<Op>::normalize(*static_cast<Op*>(op), node);
+  }
 }
 
 template <class Op>
 constexpr OpRow make_row() {
   OpRow row{.schema = &Op::schema, .id = op_id<Op>};
   if constexpr (!std::is_empty_v<Op>) {
-    row.copy = [](const void* op) { return own_op(op != nullptr ? new Op(*static_cast<const Op*>(op)) : new Op()); };
+    row.copy = &copy_op<Op>;
     row.fields = &list_fields<Op>;
   }
   if constexpr (HasShapeRule<Op>) {
-    row.infer = [](const void* op, Inference& node) { Infer<Op>::apply(op_cast<Op>(op), node); };
+    row.infer = &run_shape_rule<Op>;
   } else if constexpr (!StandardOperator<Op>) {
     row.infer = &infer_by_meaning;
   }
-  if constexpr (requires { Infer<Op>::normalize; }) {
-    row.normalize = [](void* op, Normalization& node) {
-      Op empty{};
-      Infer<Op>::normalize(op != nullptr ? *static_cast<Op*>(op) : empty, node);
-    };
-  }
+  if constexpr (requires { Infer<Op>::normalize; }) row.normalize = &run_normalization<Op>;
   if constexpr (!StandardOperator<Op>) {
     static_assert(visits_every_member<Op>, "opmap: the op's `attributes` function must visit every member");
     if constexpr (HasKernel<Op>) row.kernel = &run_kernel<Op>;
@@ -107,16 +124,16 @@ inline constexpr OpRow compiled_row = make_row<Op>();
 
 #ifdef OPMAP_COMPILED
 const OpRow& standard_row(OpId index);
-
-template <StandardOperator Op>
-const OpRow& row_of() {
-  return standard_row(op_id<Op>);
-}
 #endif
 
 template <class Op>
 const OpRow& row_of() {
-  return compiled_row<Op>;
+#ifdef OPMAP_COMPILED
+  if constexpr (StandardOperator<Op>)
+    return standard_row(op_id<Op>);
+  else
+#endif
+    return compiled_row<Op>;
 }
 
 template <class Op>
@@ -124,7 +141,7 @@ OpPointer erase_op(Op op) {
   if constexpr (std::is_empty_v<Op>)
     return nullptr;
   else
-    return own_op(new Op(std::move(op)));
+    return own_op(new Op(std::move(op)), &destroy_op<Op>);
 }
 
 }  // namespace detail

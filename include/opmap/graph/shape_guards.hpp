@@ -2,8 +2,7 @@
 
 // Proofs about shapes, for the guards of rules. True holds whenever the model runs; false proves nothing.
 
-#include <algorithm>
-
+#include "opmap/core/lists.hpp"
 #include "opmap/graph/node.hpp"
 
 namespace opmap {
@@ -16,14 +15,16 @@ inline bool is_ranked_tensor(Value value) {
 }  // namespace detail
 
 /// Whether two sizes of the model that holds `value` are equal.
-inline bool same_size(Value value, const Dim& a, const Dim& b) { return detail::symbols_of(value).equal(a, b); }
+[[gnu::noinline]] inline bool same_size(Value value, const Dim& a, const Dim& b) {
+  return detail::symbols_of(value).equal(a, b);
+}
 
 /// Whether a size of the model that holds `value` is at least 1.
 inline bool never_zero(Value value, const Dim& size) { return detail::symbols_of(value).positive(size); }
 
 inline bool never_empty(Value value) {
-  return detail::is_ranked_tensor(value) && std::all_of(value.shape().begin(), value.shape().end(),
-                                                        [&](const Dim& size) { return never_zero(value, size); });
+  return detail::is_ranked_tensor(value) &&
+         detail::all_of(value.shape(), [&](const Dim& size) { return never_zero(value, size); });
 }
 
 inline bool same_shape(Value a, Value b) {

@@ -1,12 +1,14 @@
 #pragma once
 
-#include <deque>
 #include <limits>
 #include <memory>
 #include <string>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
+#include "opmap/core/function_ref.hpp"
+#include "opmap/graph/stable_list.hpp"
 #include "opmap/graph/store_data.hpp"
 
 namespace opmap::detail {
@@ -22,13 +24,13 @@ class Store {
     RecordId records;
   };
 
-  Store(Context& context, bool is_body) : context_(&context), is_body_(is_body), nodes_(1) {}
+  Store(Context& context, bool is_body) : context_(&context), is_body_(is_body) { nodes_.add(); }
 
   /// A deep copy that belongs to `context`. Constants and ops, being immutable, are shared.
   Store(const Store& other, Context& context) : Store(other) {
     context_ = &context;
-    for (NodeData& data : nodes_) {
-      for (BodyData& body : data.bodies) body.store = std::make_shared<Store>(*body.store, context);
+    for (NodeId id = 0; id < node_limit(); ++id) {
+      for (BodyData& body : nodes_[id].bodies) body.store = std::make_shared<Store>(*body.store, context);
     }
   }
 
@@ -50,7 +52,7 @@ class Store {
   [[nodiscard]] ValueId value_limit() const { return static_cast<ValueId>(values_.size()); }
 
   /// The live nodes, in execution order.
-  [[nodiscard]] std::vector<NodeId> node_ids() const {
+  [[nodiscard, gnu::noinline]] std::vector<NodeId> node_ids() const {
     std::vector<NodeId> ids;
     for (NodeId id = nodes_[boundary].next; id != boundary; id = nodes_[id].next) ids.push_back(id);
     return ids;
@@ -74,7 +76,7 @@ class Store {
     return captures_.back();
   }
 
-  ValueId add_constant(Tensor tensor, std::string constant_name = {}) {
+  [[gnu::noinline]] ValueId add_constant(Tensor tensor, std::string constant_name = {}) {
     Type type(tensor);
     return add_value({.role = ValueData::Role::constant,
                       .name = std::move(constant_name),
@@ -82,7 +84,7 @@ class Store {
                       .constant = std::move(tensor)});
   }
 
-  void add_output(Terminal terminal, ValueId id) {
+  [[gnu::noinline]] void add_output(Terminal terminal, ValueId id) {
     output_terminals.push_back(std::move(terminal));
     add_operand(boundary, id);
   }
@@ -99,12 +101,13 @@ class Store {
   NodeId add_node(NewNode made, NodeId before = boundary) {
     const NodeId id = node_limit();
     while (made.row->id != opaque_id && !made.inputs.empty() && made.inputs.back() == no_value) made.inputs.pop_back();
-    NodeData& data = nodes_.emplace_back(NodeData{.row = made.row,
+    NodeData& data = nodes_.add();
+    data = NodeData{.row = made.row,
                                                   .op = std::move(made.op),
                                                   .name = std::move(made.name),
                                                   .input_count = static_cast<std::uint32_t>(made.inputs.size()),
                                                   .origin = made.origin,
-                                                  .extras = std::move(made.extras)});
+                                                  .extras = std::move(made.extras)};
     data.operands.reserve(made.inputs.size());
     for (const ValueId input : made.inputs) add_operand(id, input);
     for (NewBody& body : made.bodies) {
@@ -165,8 +168,8 @@ class Store {
     for (NodeId id = node_limit(); id-- > since.nodes;) {
       if (!nodes_[id].erased) erase(id);
     }
-    nodes_.resize(since.nodes);
-    values_.resize(since.values);
+    nodes_.truncate(since.nodes);
+    values_.truncate(since.values);
     context_->history.truncate(since.records);
   }
 
@@ -178,8 +181,8 @@ class Store {
  private:
   Store(const Store&) = default;
 
-  ValueId add_value(ValueData data) {
-    values_.push_back(std::move(data));
+  [[gnu::noinline]] ValueId add_value(ValueData data) {
+    values_.add() = std::move(data);
     return value_limit() - 1;
   }
 
@@ -228,8 +231,8 @@ class Store {
 
   Context* context_;
   bool is_body_;
-  std::deque<NodeData> nodes_;
-  std::deque<ValueData> values_;
+  StableList<NodeData> nodes_;
+  StableList<ValueData> values_;
   std::vector<ValueId> inputs_;
   std::vector<ValueId> captures_;
 };
@@ -251,8 +254,8 @@ struct Module {
 };
 
 /// Calls `visit(store)` on a graph and then on each of its subgraphs, at every depth.
-template <class AnyStore, class Visit>
-void for_each_store(AnyStore& store, const Visit& visit) {
+template <class AnyStore>
+void for_each_store(AnyStore& store, std::type_identity_t<FunctionRef<void(AnyStore&)>> visit) {
   visit(store);
   for (const NodeId id : store.node_ids()) {
     for (const BodyData& body : store.node(id).bodies) for_each_store<AnyStore>(*body.store, visit);

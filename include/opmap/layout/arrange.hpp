@@ -1,8 +1,8 @@
 #pragma once
 
-#include <algorithm>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/layout/choice.hpp"
 #include "opmap/layout/merging.hpp"
 
@@ -28,7 +28,7 @@ inline void for_each_laid_out_port(const Store& store, const std::function<void(
 inline void arrange(Store& store, const Device& device, bool moves_nodes) {
   std::vector<Layout> found;
   for_each_laid_out_port(store, [&](const Layout& layout, Value) {
-    if (std::find(found.begin(), found.end(), layout) == found.end()) found.push_back(layout);
+    if (!is_in(found, layout)) found.push_back(layout);
   });
   Site site(store, device);
   ConversionMerger(site).run();

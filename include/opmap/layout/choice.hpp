@@ -13,6 +13,7 @@
 #include <optional>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/layout/min_cut.hpp"
 #include "opmap/layout/moves.hpp"
 
@@ -136,8 +137,7 @@ class LayoutChoice {
     for (const std::size_t k : move->inputs) ports.push_back(node.input(k));
     for (const std::size_t k : move->outputs) ports.push_back(node.output(k));
     const auto is_opposite = [&](Value port) { return sides_[port.id()] == 1 - side; };
-    if (std::count(ports.begin(), ports.end(), value) == 0 || std::any_of(ports.begin(), ports.end(), is_opposite))
-      return;
+    if (count_of(ports, value) == 0 || any_of(ports, is_opposite)) return;
     free_nodes_.emplace(node.id(), FreeNode{side, *move, cut_.add_vertex()});
     for (const Value port : ports) reach(port, side);
   }
@@ -180,7 +180,7 @@ class LayoutChoice {
   [[nodiscard]] std::int64_t cost_of(Value value) const {
     if (!is_permutation(layout_) || !fits_rank(layout_, value.shape().size())) return nominal_bytes(value);
     Ints order = format_for(sides_[value.id()] == 0 ? layout_ : inverse_layout(), value).order;
-    std::erase_if(order, [&](std::int64_t axis) { return value.dim(axis) == 1; });
+    drop_if(order, [&](std::int64_t axis) { return value.dim(axis) == 1; });
     return std::is_sorted(order.begin(), order.end()) ? 1 : nominal_bytes(value);
   }
 

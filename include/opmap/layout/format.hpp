@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "opmap/core/layout.hpp"
+#include "opmap/core/lists.hpp"
 #include "opmap/core/type.hpp"
 
 namespace opmap::detail::layouts {
@@ -19,11 +20,11 @@ constexpr bool fits_rank(const Layout& layout, std::size_t rank) {
 }
 
 inline void check_layout(const Layout& layout) {
-  const auto count_of = [&](std::size_t axis) { return std::count(layout.axes.begin(), layout.axes.end(), axis); };
+  const auto uses_of = [&](std::size_t axis) { return count_of(layout.axes, axis); };
   bool is_sound = layout.merged <= layout.axes.size();
-  for (std::size_t axis = 0; axis < layout.axes.size(); ++axis) is_sound = is_sound && count_of(axis) == 1;
+  for (std::size_t axis = 0; axis < layout.axes.size(); ++axis) is_sound = is_sound && uses_of(axis) == 1;
   for (const auto& [axis, lanes] : layout.blocks)
-    is_sound = is_sound && count_of(axis) == 1 && std::min({lanes.of_8_bits, lanes.of_16_bits, lanes.of_wider}) > 0;
+    is_sound = is_sound && uses_of(axis) == 1 && std::min({lanes.of_8_bits, lanes.of_16_bits, lanes.of_wider}) > 0;
   if (!is_sound || (layout.blocks.size() == 2 && layout.blocks[0].axis == layout.blocks[1].axis))
     throw_invalid("a layout names each axis once, and cuts it at most once, into blocks that are not empty");
 }
@@ -95,7 +96,7 @@ struct Format {
 
   [[nodiscard]] bool has_padding(const Ints& sizes) const {
     const auto is_ragged = [&](const Cut& cut) { return sizes[static_cast<std::size_t>(cut.axis)] % cut.lanes != 0; };
-    return std::any_of(cuts.begin(), cuts.end(), is_ragged);
+    return any_of(cuts, is_ragged);
   }
 
   /// For an axis that is cut, the number of its blocks.

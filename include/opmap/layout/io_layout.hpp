@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/layout/packing.hpp"
 
 namespace opmap {
@@ -58,8 +59,7 @@ inline const IoLayout* layout_for(const Terminal& terminal, const Type& type, co
     return type.kind == Type::Kind::tensor && type.shape && fits_rank(layout, type.shape->size()) &&
            !terminal.default_value;
   };
-  const bool is_named =
-      std::any_of(wanted.begin(), wanted.end(), [&](const IoLayout& each) { return each.name == terminal.name; });
+  const bool is_named = any_of(wanted, [&](const IoLayout& each) { return each.name == terminal.name; });
   const IoLayout* chosen = nullptr;
   for (const IoLayout& each : wanted) {
     if (is_named ? each.name != terminal.name : !each.name.empty() || !fits(each.layout)) continue;
@@ -85,7 +85,7 @@ inline Graph<> with_io_layouts(Graph<> graph, const std::vector<IoLayout>& wante
   for (std::size_t k = 0; k < store.output_count(); ++k)
     chosen.push_back(layout_for(store.output_terminals[k], store.value(store.output(k)).type, wanted));
   for (const IoLayout& each : wanted) {
-    if (std::count(chosen.begin(), chosen.end(), &each) > 0) continue;
+    if (detail::count_of(chosen, &each) > 0) continue;
     detail::throw_invalid("there is no input or output ",
                           each.name.empty()
                               ? detail::cat("of rank ", each.layout.axes.size(), " for the layout without a name")

@@ -18,7 +18,7 @@ class MinCut {
 
   /// It costs so much, once, unless all of these are on one side.
   void add_group(std::vector<std::size_t> members, std::int64_t cost) {
-    std::sort(members.begin(), members.end());
+    sort_by(members, [](std::size_t a, std::size_t b) { return a < b; });
     members.erase(std::unique(members.begin(), members.end()), members.end());
     if (members.size() < 2 || members[1] == sink) return;  // no choice changes it
     if (members.size() == 2) return add_arcs(members[0], members[1], cost, cost);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/graph/shape_guards.hpp"
 #include "opmap/layout/site.hpp"
 #include "opmap/rules/decompose/helpers.hpp"
@@ -148,7 +149,7 @@ class Mover {
   Values inputs;
 
  private:
-  static bool is_single(Value x) { return std::count(x.shape().begin(), x.shape().end(), Dim(1)) == x.rank(); }
+  static bool is_single(Value x) { return count_of(x.shape(), Dim(1)) == x.rank(); }
 
   static Arguments arguments_of(const Values& values) {
     Arguments arguments;
@@ -185,16 +186,14 @@ class Mover {
   /// With one block of one lane, which is broadcast to all.
   Value spread_over_lanes(Value x) {
     const auto is_one = [&](const Format::Cut& cut) { return x.dim(cut.axis) == 1; };
-    if (format.merged > 0 || !std::all_of(format.cuts.begin(), format.cuts.end(), is_one))
-      throw_unsupported("it broadcasts within the blocks");
+    if (format.merged > 0 || !all_of(format.cuts, is_one)) throw_unsupported("it broadcasts within the blocks");
     return unsqueeze(permute(b, x, format.order), axes_after(format.rank() - 1, std::ssize(format.cuts)));
   }
 
   [[nodiscard]] Tensor padding_after(DType dtype, bool keeps_zeros) const {
     if (node.schema().elementwise) return computed_padding();
     const auto is_clear = [&](std::size_t k) { return Site::is_zero(paddings_[k]); };
-    return keeps_zeros && std::all_of(move_.inputs.begin(), move_.inputs.end(), is_clear) ? Site::zero_of(dtype)
-                                                                                          : Tensor();
+    return keeps_zeros && all_of(move_.inputs, is_clear) ? Site::zero_of(dtype) : Tensor();
   }
 
   /// The op itself, on what the padding lanes of its inputs hold.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/layout/mover.hpp"
 #include "opmap/rules/simplify/operands.hpp"
 
@@ -120,14 +121,13 @@ inline Replacement finish_reduction(Mover& m, const Ints& axes) {
   if (y.rank() == m.format.rank()) {
     const auto has_elements = [&](std::int64_t axis) { return never_zero(y, m.node.input(0).dim(axis)); };
     return m.finish(is_any<ops::ReduceSum, ops::ReduceMean, ops::ReduceMax, ops::ReduceMin>(m.node) &&
-                    std::all_of(axes.begin(), axes.end(), has_elements));
+                    all_of(axes, has_elements));
   }
   if (!m.format.only_permutes()) return refuse("it drops axes of a blocked tensor");
   Ints left;
   for (const std::int64_t axis : m.format.order) {
     const auto is_before = [&](std::int64_t dropped) { return dropped < axis; };
-    if (std::count(axes.begin(), axes.end(), axis) == 0)
-      left.push_back(axis - std::count_if(axes.begin(), axes.end(), is_before));
+    if (count_of(axes, axis) == 0) left.push_back(axis - std::count_if(axes.begin(), axes.end(), is_before));
   }
   if (!std::is_sorted(left.begin(), left.end())) m.note_adapted(y);
   return permute(m.b, m.add()[0], inverse_of(left));
@@ -180,8 +180,7 @@ inline Replacement move_shape(Mover& m, const ops::Shape& op) {
   m.convert(0);
   Value sizes = m.b(ops::Shape{}, m.inputs[0]);
   Ints picks = axis_range(bound(op.start), bound(op.end.value_or(rank)));
-  if (std::any_of(picks.begin(), picks.end(), [&](std::int64_t axis) { return m.format.hides(axis); }))
-    sizes = m.b(ops::Concat{}, sizes, hidden);
+  if (any_of(picks, [&](std::int64_t axis) { return m.format.hides(axis); })) sizes = m.b(ops::Concat{}, sizes, hidden);
   for (std::int64_t& axis : picks) axis = m.format.hides(axis) ? m.inputs[0].rank() + axis : m.format.position(axis);
   return m.b(ops::Gather{}, sizes, picks);
 }

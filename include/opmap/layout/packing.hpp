@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <string>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/graph/builder.hpp"
 #include "opmap/layout/format.hpp"
 #include "opmap/ops/ops.hpp"
@@ -53,8 +54,7 @@ inline constexpr std::string_view choose_layout_rule = "ChooseLayout";
 template <class Holds>
 constexpr bool any_port_layout(const Schema& schema, Holds holds) {
   const auto has_one = [&](const Port& port) { return !port.layout.is_plain() && holds(port.layout); };
-  return std::any_of(schema.inputs.begin(), schema.inputs.end(), has_one) ||
-         std::any_of(schema.outputs.begin(), schema.outputs.end(), has_one);
+  return any_of(schema.inputs, has_one) || any_of(schema.outputs, has_one);
 }
 
 constexpr bool has_permutations(const Schema& schema) { return any_port_layout(schema, is_permutation); }

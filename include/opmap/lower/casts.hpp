@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/lower/value_range.hpp"
 
 namespace opmap::detail {
@@ -101,7 +102,7 @@ inline std::vector<DType> other_dtypes(const AnyNode& node, const DTypeGroup& gr
       if (to != group.dtype && keeps_integers(node, group, range, to)) dtypes.push_back(to);
     }
   }
-  std::erase_if(dtypes, [&](DType to) { return !group.port->types.tensors.contains(to); });
+  drop_if(dtypes, [&](DType to) { return !group.port->types.tensors.contains(to); });
   return dtypes;
 }
 

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/graph/shape_guards.hpp"
 #include "opmap/lower/limit_wording.hpp"
 #include "opmap/ops/ops.hpp"
@@ -84,7 +85,7 @@ inline bool allows_number(const Limit& limit, double number, bool is_f32 = false
   const auto equals = [&](double allowed) { return rounded(allowed) == number; };
   return number >= rounded(limit.low) && number <= rounded(limit.high) &&
          (limit.multiple_of == 1 || std::fmod(number, static_cast<double>(limit.multiple_of)) == 0) &&
-         (limit.numbers.empty() || std::any_of(limit.numbers.begin(), limit.numbers.end(), equals));
+         (limit.numbers.empty() || any_of(limit.numbers, equals));
 }
 
 /// If the limit is about an attribute or input that names axes, the rank of the tensor that has them; or else 0.
@@ -106,9 +107,9 @@ bool allows_attribute(const Limit& limit, const Held& held, std::int64_t rank = 
     return allows_number(limit, static_cast<double>(held), std::is_same_v<Held, float>) ||
            allows_from_end(limit, static_cast<double>(held), rank);
   else if constexpr (std::is_same_v<Held, std::string>)
-    return std::find(limit.words.begin(), limit.words.end(), held) != limit.words.end();
+    return is_in(limit.words, held);
   else if constexpr (requires { held.begin(); })
-    return std::all_of(held.begin(), held.end(), [&](const auto& each) { return allows_attribute(limit, each, rank); });
+    return all_of(held, [&](const auto& each) { return allows_attribute(limit, each, rank); });
   else
     return false;
 }
@@ -144,7 +145,7 @@ inline bool allows_sizes(const Limit& limit, Value value) {
 inline bool allows_elements(const Limit& limit, const Tensor& tensor, std::int64_t rank) {
   if (!is_computable(tensor.dtype())) {  // of packed and 8-bit floats, only zeros are told apart
     const auto bytes = tensor.bytes();
-    return allows_number(limit, 0) && std::count(bytes.begin(), bytes.end(), std::byte{0}) == std::ssize(bytes);
+    return allows_number(limit, 0) && count_of(bytes, std::byte{0}) == std::ssize(bytes);
   }
   for (std::size_t k = 0; k < tensor.size(); ++k) {
     if (!allows_number(limit, tensor.at(k), tensor.dtype() == f32) && !allows_from_end(limit, tensor.at(k), rank))
@@ -204,7 +205,7 @@ inline bool is_broadcast(const AnyNode& node, Value input, bool scalars_pass) {
   const Value result = node.output();
   if (node.input_count() == 1) return false;
   if (!input.has_rank()) return true;
-  if (scalars_pass && std::count(input.shape().begin(), input.shape().end(), Dim(1)) == input.rank()) return false;
+  if (scalars_pass && count_of(input.shape(), Dim(1)) == input.rank()) return false;
   if (!node.is<ops::MatMul>()) return !same_shape(input, result);
   if (!result.has_rank() || input.rank() != result.rank()) return true;
   for (std::int64_t axis = 0; axis < input.rank() - 2; ++axis) {

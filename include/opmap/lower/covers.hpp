@@ -1,43 +1,24 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <span>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/lower/estimates.hpp"
 #include "opmap/lower/target.hpp"
-#include "opmap/rules/decompositions.hpp"
+#include "opmap/rules/generated/route_edges.hpp"
 
 namespace opmap {
 namespace detail {
 
-/// A route, as far as kinds of op go.
-struct Edge {
-  OpId op = 0;
-  std::span<const OpId> emits{};
-  bool counts = true;
-};
-
-/// A route that takes only a few forms of its op, such as Where on bool, says `is_special_case`.
 template <class Route>
-inline constexpr bool counts_towards_cover =
-    accuracy_of<Route>() != Accuracy::approximate && !requires { requires Route::is_special_case; };
-
-template <class Op, class Route>
-inline constexpr Edge edge_of{op_id<Op>, ids_in<typename Route::emits>, counts_towards_cover<Route>};
-
-template <class... Route>
-constexpr std::array<Edge, sizeof...(Route)> edges_of(Routes<Route...>) {
-  return {edge_of<SourceOp<Route>, Route>...};
-}
+inline constexpr bool counts_towards_cover = accuracy_of<Route>() != Accuracy::approximate && !SpecialCase<Route>;
 
 /// A set of ops that is quick in constant expressions.
 class OpKinds {
  public:
-  [[nodiscard]] constexpr bool contains(OpId id) const {
-    return id < ops::count ? standard[id] : std::find(custom_.begin(), custom_.end(), id) != custom_.end();
-  }
+  [[nodiscard]] constexpr bool contains(OpId id) const { return id < ops::count ? standard[id] : is_in(custom_, id); }
 
   constexpr void add(OpId id) {
     if (id < ops::count)
@@ -56,8 +37,7 @@ template <class Target>
 constexpr bool takes_only_static_shapes() {
   if constexpr (requires { Target::limits; }) {
     const std::span<const Limit> limits = as_limits(Target::limits);
-    return std::any_of(limits.begin(), limits.end(),
-                       [](const Limit& limit) { return limit.kind == Limit::Kind::static_shape; });
+    return any_of(limits, [](const Limit& limit) { return limit.kind == Limit::Kind::static_shape; });
   } else {
     return false;
   }
@@ -77,9 +57,7 @@ class Reach {
     if constexpr (takes_only_static_shapes<Target>()) {
       for (const OpId id : ids_in<SizingOps>) reach.reached_.add(id);
     }
-    for (const Edge& edge : edges_of(rules::MathRoutes())) reach.edges_.push_back(edge);
-    for (const Edge& edge : edges_of(rules::ArrayRoutes())) reach.edges_.push_back(edge);
-    for (const Edge& edge : edges_of(rules::NetworkRoutes())) reach.edges_.push_back(edge);
+    for (const Edge& edge : shipped_edges) reach.edges_.push_back(edge);
     while (reach.grow()) {
     }
     return reach.reached_;
@@ -89,7 +67,7 @@ class Reach {
   constexpr bool grow() {
     bool grew = false;
     for (const Edge& edge : edges_) {
-      if (!edge.counts || reached_.contains(edge.op) || !ends_inside(edge)) continue;
+      if (reached_.contains(edge.op) || !ends_inside(edge)) continue;
       reached_.add(edge.op);
       grew = true;
     }
@@ -130,7 +108,7 @@ class Reach {
 
   template <class Op, class... Route>
   constexpr void follow(Routes<Route...>) {
-    (edges_.push_back(edge_of<Op, Route>), ...);
+    ((counts_towards_cover<Route> ? edges_.push_back({op_id<Op>, ids_in<typename Route::emits>}) : void()), ...);
     (visit_custom(typename Route::emits()), ...);
   }
 

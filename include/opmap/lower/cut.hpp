@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/graph/node_copier.hpp"
 #include "opmap/lower/stages.hpp"
 #include "opmap/ops/file/unique_names.hpp"
@@ -75,7 +76,7 @@ class Cutter {
       for (const ValueId output : source_.node(id).outputs) {
         if (output == no_value || terminals_.contains(output)) continue;
         const ValueData& value = source_.value(output);
-        if (std::none_of(value.uses.begin(), value.uses.end(), is_later)) continue;
+        if (!any_of(value.uses, is_later)) continue;
         const Terminal terminal{.name = names_.take(value.name.empty() ? "seam" : value.name),
                                 .declared = seam_type(output)};
         terminals_.emplace(output, terminal);

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/layout/variants.hpp"
 #include "opmap/lower/in_layout.hpp"
 #include "opmap/lower/layout_device.hpp"
@@ -33,7 +34,7 @@ inline bool stretches(const Layout& layout) {
   const auto height = std::find(layout.axes.begin(), layout.axes.end(), 2) - layout.axes.begin();
   const auto is_spatial = [](const Block& block) { return block.axis >= 2; };
   return !layout.batched && layout.axes.size() == 4 && height < 3 && layout.axes[std::size_t(height) + 1] == 3 &&
-         layout.merged != height + 1 && std::none_of(layout.blocks.begin(), layout.blocks.end(), is_spatial);
+         layout.merged != height + 1 && !any_of(layout.blocks, is_spatial);
 }
 
 inline Layout stretched(const Layout& layout, Value x) {
@@ -120,7 +121,7 @@ inline void admit_packing(TargetTable& target) {
 
 inline void admit_variant(TargetTable& target, OpId op, LayoutNeed need, std::vector<Layout> ports) {
   std::for_each(ports.begin(), ports.end(), check_layout);
-  if (!std::all_of(ports.begin(), ports.end(), is_permutation)) admit_packing(target);
+  if (!all_of(ports, is_permutation)) admit_packing(target);
   target.ops[variant_id(op)].is_supported = true;
   target.ops[op].layout_need = need;
   target.ops[op].layouts = std::move(ports);

@@ -2,12 +2,12 @@
 
 // Reads a Conv, Gemm or MatMul of dequantized factors, and writes it with ONNX's integer ops.
 
-#include <algorithm>
 #include <cmath>
 #include <optional>
 #include <string_view>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/graph/builder.hpp"
 #include "opmap/lower/value_range.hpp"
 
@@ -39,7 +39,7 @@ inline std::optional<Grid> grid_of(const AnyNode& node, DTypeSet dtypes = {i8, u
       scale.dtype() != f32 || scale.rank() > 1 || scale.constant().size() == 0)
     return std::nullopt;
   const std::vector<double> scales = scale.constant().to_vector();
-  if (!std::all_of(scales.begin(), scales.end(), [](double each) { return std::isfinite(each) && each > 0; }) ||
+  if (!all_of(scales, [](double each) { return std::isfinite(each) && each > 0; }) ||
       (zero && (!zero.is_constant() || zero.constant().size() != scales.size())))
     return std::nullopt;
   const Ints shape = scales.size() == 1 ? Ints() : scale.constant().shape();
@@ -178,7 +178,7 @@ inline Value clamped(Builder<AnyOp>& b, Value stored, const std::optional<AnyNod
 inline Value scaled_sums(Builder<AnyOp>& b, const Product& product) {
   const auto& [node, x, w] = product;
   const std::vector<double> zeros = w.zero.to_vector();
-  const bool has_one_zero = std::count(zeros.begin(), zeros.end(), zeros[0]) == std::ssize(zeros);
+  const bool has_one_zero = count_of(zeros, zeros[0]) == std::ssize(zeros);
   const Tensor zero = has_one_zero ? Tensor::scalar(w.dtype, zeros[0]) : w.zero;
   const auto conv = node.as<ops::Conv>();
   const Value sums = conv ? b(with_window<ops::ConvInteger>(**conv), x.stored, w.stored, x.zero, zero)

@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/lower/check_limits.hpp"
 #include "opmap/lower/target_table.hpp"
 #include "opmap/ops/versions/versions.hpp"
@@ -61,8 +62,7 @@ class Legality {
   }
 
   [[nodiscard]] bool is_plugin(const AnyNode& node) const {
-    if (node.opaque() != nullptr)
-      return std::count(target_.unknown_plugins.begin(), target_.unknown_plugins.end(), node.op_name()) > 0;
+    if (node.opaque() != nullptr) return count_of(target_.unknown_plugins, node.op_name()) > 0;
     const OpEntry* entry = find_entry(node);
     return entry != nullptr && entry->is_plugin;
   }

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/lower/estimates.hpp"
 #include "opmap/lower/search_memory.hpp"
 #include "opmap/rewrite/attempt.hpp"
@@ -157,7 +157,7 @@ class Lowering : public Legality {
     const std::string name = way.route != nullptr ? way.route->info.name + ": " : cat(cast_around, ": ");
     outcome.reason = name + outcome.reason;
     const auto is_same = [&](const Outcome& earlier) { return earlier.reason.starts_with(name); };
-    if (std::none_of(failures.begin(), failures.end(), is_same)) failures.push_back(std::move(outcome));
+    if (!any_of(failures, is_same)) failures.push_back(std::move(outcome));
   }
 
   /// The routes of an op that the target has never heard of are its meaning, if it has one.
@@ -180,16 +180,14 @@ class Lowering : public Legality {
       if (only_reshapes && !shapes_may_help) continue;
       ways.push_back({.route = &route, .position = ways.size() + (only_reshapes ? last_positions : 0)});
     }
-    std::stable_sort(ways.begin(), ways.end(), [&](const Way& a, const Way& b) {
-      return estimates_.likely(*a.route) < estimates_.likely(*b.route);
-    });
+    sort_by(ways,
+            [&](const Way& a, const Way& b) { return estimates_.likely(*a.route) < estimates_.likely(*b.route); });
     if (tier != shipped_tier && (tier != general_tier || ways.empty())) return ways;
 
     const bool is_mapped = !routes_of(node, mapping_tier).empty();
     if (broken.cause == Breach::Cause::dtype || broken.cause == Breach::Cause::opset || is_mapped) {
-      const auto routes = std::ssize(ways);
       for (CastPlan& plan : lossless_plans(node)) ways.push_back({.plan = std::move(plan), .position = ways.size()});
-      std::rotate(ways.begin(), ways.begin() + routes, ways.end());
+      put_first(ways, [](const Way& way) { return way.route == nullptr; });
     }
     if (auto plan = single_precision_plan(node))
       ways.push_back({.plan = std::move(*plan), .may_decompose = true, .position = ways.size()});
@@ -242,7 +240,7 @@ class Lowering : public Legality {
       const auto broken = breach(user);
       return broken && broken->cause != Breach::Cause::dtype && broken->cause != Breach::Cause::opset;
     };
-    return users.size() == y.use_count() && std::all_of(users.begin(), users.end(), is_too_high);
+    return users.size() == y.use_count() && all_of(users, is_too_high);
   }
 
   /// Places the nodes that a way has emitted. The legal ones are counted first, which may be enough to give up.
@@ -264,7 +262,7 @@ class Lowering : public Legality {
     }
     // In pricing, the order is free: what is likeliest to fail goes first.
     const auto is_doubtful = [&](const auto& each) { return !estimates_.reaches(store.node(each.first).row->id); };
-    if (!task.commits) std::stable_partition(illegal.begin(), illegal.end(), is_doubtful);
+    if (!task.commits) put_first(illegal, is_doubtful);
 
     std::vector<std::pair<NodeId, Outcome>> left_to_users;
     for (const auto& [id, broken] : illegal) {

@@ -78,12 +78,6 @@ inline constexpr ChangeLayout layout_changer =
     &change_layout<std::conditional_t<layouts::has_blocks(From::schema) || layouts::has_blocks(To::schema),
                                       OpSet<ops::Transpose, layout::Pack, layout::Unpack>, OpSet<ops::Transpose>>>;
 
-/// Builder keeps its base from rules; a mapping needs it to add a node by its row.
-template <class Ops>
-struct BaseOf : Builder<Ops> {
-  static BuilderBase get(const Builder<Ops>& builder) { return BaseOf{builder}; }
-};
-
 template <class Op, class... Names>
 constexpr std::string_view first_unsettled([[maybe_unused]] Names... settled) {
   std::string_view found;
@@ -154,7 +148,7 @@ struct MapTo {
         const Port* port = detail::port_at(From::schema.inputs, k);
         if (!is_consumed(*port)) inputs.push_back({from.input(k), port});
       }
-      return detail::add_mapped(detail::BaseOf<emits>::get(b), from, detail::row_of<To>(),
+      return detail::add_mapped(b, from, detail::row_of<To>(),
                                 detail::erase_op(std::move(to)), inputs, detail::layout_changer<From, To>);
     } else {
       return refuse("");

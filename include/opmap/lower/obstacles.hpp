@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/lower/legality.hpp"
 #include "opmap/lower/report.hpp"
 
@@ -34,8 +35,7 @@ inline std::string how_to_export(const AnyNode& node, const Breach& breach) {
     case Breach::Cause::dtype: return "export with a dtype that the target takes, or change an input's with --io-type";
     case Breach::Cause::constant: return "export with that input as a constant, or fix the sizes behind it with --dim";
     case Breach::Cause::shape:
-      if (std::any_of(inputs.begin(), inputs.end(), is_dynamic))
-        return "export with static shapes, or fix them with --dim or --input-shape";
+      if (any_of(inputs, is_dynamic)) return "export with static shapes, or fix them with --dim or --input-shape";
       break;
     case Breach::Cause::other: break;
   }
@@ -45,7 +45,7 @@ inline std::string how_to_export(const AnyNode& node, const Breach& breach) {
 /// One line in place of the same advice for every node: the inputs' dynamic sizes, if the target demands static ones.
 inline std::optional<std::string> advice_on_dynamic_inputs(const TargetTable& target, const Store& store) {
   const auto is_static = [](const Limit& limit) { return limit.kind == Limit::Kind::static_shape; };
-  if (std::none_of(target.limits.begin(), target.limits.end(), is_static)) return std::nullopt;
+  if (!any_of(target.limits, is_static)) return std::nullopt;
   Strings options;
   for (const ValueId id : store.inputs()) {
     const Value input(store, id);
@@ -53,7 +53,7 @@ inline std::optional<std::string> advice_on_dynamic_inputs(const TargetTable& ta
       if (dim.is_constant()) continue;
       const std::string option =
           dim.symbol_name() ? cat("--dim ", dim, "=N") : cat("--input-shape ", printable(input.name()), "=...");
-      if (std::count(options.begin(), options.end(), option) == 0) options.push_back(option);
+      if (count_of(options, option) == 0) options.push_back(option);
     }
   }
   if (options.empty()) return std::nullopt;

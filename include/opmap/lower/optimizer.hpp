@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/lower/convert.hpp"
 #include "opmap/lower/lowering.hpp"
 #include "opmap/lower/reporter.hpp"
@@ -106,7 +107,7 @@ class Optimizer {
     if (stuck.empty()) return;
     rewrite(shipped_.fusions, [&](Attempt& attempt, const RuleRow& rule) {
       const std::vector<RecordId>& matched = attempt.record().parents;
-      const bool helps = std::any_of(matched.begin(), matched.end(), [&](RecordId id) { return stuck.contains(id); });
+      const bool helps = any_of(matched, [&](RecordId id) { return stuck.contains(id); });
       return helps ? why_unplaceable(attempt.store(), attempt.new_nodes(), tier_count) : why_undone(attempt, rule);
     });
   }

@@ -6,6 +6,7 @@
 #include <tuple>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/lower/legality.hpp"
 #include "opmap/lower/report.hpp"
 
@@ -54,17 +55,14 @@ class Reporter {
   void note_what_is_trusted() {
     for_each_node([&](const AnyNode& node) {
       const Values outputs = node.opaque() != nullptr ? node.outputs() : Values();
-      if (std::any_of(outputs.begin(), outputs.end(), [](Value output) { return output && output.type() != Type(); })) {
+      if (any_of(outputs, [](Value output) { return output && output.type() != Type(); })) {
         assume("an unknown op's results have the dtypes and ranks that the file declares", node.label());
       }
     });
     for (const Terminal& input : module_.main.input_terminals) {
       const Shape shape = input.declared.shape.value_or(Shape());
-      const auto repeats = [&](const Dim& dim) {
-        return dim.symbol_name() && std::count(shape.begin(), shape.end(), dim) > 1;
-      };
-      if (std::any_of(shape.begin(), shape.end(), repeats))
-        assume("sizes with the same name are equal", "input " + quote(input.name));
+      const auto repeats = [&](const Dim& dim) { return dim.symbol_name() && count_of(shape, dim) > 1; };
+      if (any_of(shape, repeats)) assume("sizes with the same name are equal", "input " + quote(input.name));
     }
   }
 

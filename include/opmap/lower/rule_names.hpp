@@ -3,6 +3,7 @@
 #include <set>
 #include <string>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/lower/casts.hpp"
 #include "opmap/lower/convert.hpp"
 #include "opmap/lower/integer_products.hpp"
@@ -13,7 +14,7 @@ namespace opmap::detail {
 /// A misspelt name would otherwise be ignored in silence.
 inline void check_rule_names(const TargetTable& target, const ShippedRules& shipped, const ConvertOptions& options) {
   const std::array lists{&options.rules.skipped, &options.rules.allowed, &options.explained};
-  if (std::all_of(lists.begin(), lists.end(), [](const Strings* list) { return list->empty(); })) return;
+  if (all_of(lists, [](const Strings* list) { return list->empty(); })) return;
   std::set<std::string> names;
   for (const auto* rules : {&target.fusions, &target.rules, &shipped.simplifications, &shipped.fusions, &shipped.late,
                             &shipped.cleanups, &shipped.layout_cleanups}) {

@@ -9,6 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/lower/casts.hpp"
 #include "opmap/lower/likeness.hpp"
 
@@ -126,8 +127,7 @@ class SearchMemory {
 inline Outcome sum_up_failures(const Breach& breach, std::vector<Outcome> failures) {
   constexpr std::size_t most_routes = 3;
   constexpr std::size_t longest_citation = 160;
-  std::stable_sort(failures.begin(), failures.end(),
-                   [](const Outcome& a, const Outcome& b) { return a.kind < b.kind; });
+  sort_by(failures, [](const Outcome& a, const Outcome& b) { return a.kind < b.kind; });
   Outcome sum{Outcome::Kind::stuck, 0, breach.text(), breach.text()};
   for (std::size_t k = 0; k < std::min(failures.size(), most_routes); ++k) sum.reason += "; " + failures[k].reason;
   if (failures.size() > most_routes) sum.reason += cat("; and ", failures.size() - most_routes, " more");

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/graph/node.hpp"
 #include "opmap/ops/ops.hpp"
 
@@ -35,7 +36,7 @@ inline std::vector<Stage> earliest_stages(const Store& store, const std::vector<
     stages[stage].nodes.push_back(id);
     stage_of[id] = stage;
   }
-  std::erase_if(stages, [](const Stage& stage) { return stage.nodes.empty(); });
+  drop_if(stages, [](const Stage& stage) { return stage.nodes.empty(); });
   return stages;
 }
 
@@ -58,7 +59,7 @@ inline bool is_worth_a_transfer(const AnyNode& node) {
                                 op_id<ops::Gemm>,          op_id<ops::Einsum>,
                                 op_id<ops::Attention>,     op_id<ops::LSTM>,
                                 op_id<ops::GRU>,           op_id<ops::RNN>};
-  bool worth = std::find(products.begin(), products.end(), Access::data(node).row->id) != products.end();
+  bool worth = is_in(products, Access::data(node).row->id);
   for (const BodyData& body : Access::data(node).bodies) {
     for (const NodeId id : body.store->node_ids()) worth = worth || is_worth_a_transfer(AnyNode(*body.store, id));
   }
@@ -86,9 +87,8 @@ inline std::vector<Stage> plan_stages(const Store& store, std::vector<Place> pla
   bool has_heavy = false;
   for (const Stage& stage : stages) {
     if (!stage.on_device) continue;
-    const bool is_heavy = std::any_of(stage.nodes.begin(), stage.nodes.end(), [&](NodeId id) {
-      return places[id] == Place::device || is_worth_a_transfer(AnyNode(store, id));
-    });
+    const bool is_heavy = any_of(
+        stage.nodes, [&](NodeId id) { return places[id] == Place::device || is_worth_a_transfer(AnyNode(store, id)); });
     has_heavy = has_heavy || is_heavy;
     if (!is_heavy) light.push_back(&stage);
   }

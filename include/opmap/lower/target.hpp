@@ -12,10 +12,10 @@
 //     static constexpr int oldest_opset = 7;  // beside source_opset: an older model is raised to it
 //     static constexpr auto limits = limit::all(...);  // for all of its ops
 
-#include <algorithm>
 #include <span>
 #include <type_traits>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/lower/mapping.hpp"
 #include "opmap/lower/target_table.hpp"
 
@@ -76,7 +76,7 @@ template <class Op, class Target>
 constexpr std::span<const Limit> checked_limits() {
   constexpr auto all = [](auto holds) {
     const auto limits = as_limits(Support<Op, Target>::limits);
-    return std::all_of(limits.begin(), limits.end(), holds);
+    return all_of(limits, holds);
   };
   using Kind = Limit::Kind;
   static_assert(all([](const Limit& limit) {
@@ -88,7 +88,7 @@ constexpr std::span<const Limit> checked_limits() {
   static_assert(all([](const Limit& limit) { return limit.kind != Kind::attribute || limit.owner == op_id<Op>; }),
                 "opmap: a limit names an attribute of another op");
   static_assert(all([](const Limit& limit) {
-                  return std::all_of(limit.rows.begin(), limit.rows.end(), [](const Limit::Row& row) {
+                  return all_of(limit.rows, [](const Limit::Row& row) {
                     return row.size() == Op::schema.inputs.size() + Op::schema.outputs.size();
                   });
                 }),
@@ -118,7 +118,7 @@ class TableBuilder {
     table.keeps_unknown_ops = std::is_same_v<typename Target::op_set, AnyOp>;
     if constexpr (requires { Target::limits; }) {
       constexpr std::span<const Limit> limits = as_limits(Target::limits);
-      static_assert(std::all_of(limits.begin(), limits.end(), fits_every_op),
+      static_assert(all_of(limits, fits_every_op),
                     "opmap: a limit of a whole target cannot name a port or an attribute");
       table.limits.assign(limits.begin(), limits.end());
     }

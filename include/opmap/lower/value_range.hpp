@@ -6,6 +6,7 @@
 #include <cmath>
 #include <optional>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/ops/ops.hpp"
 
 namespace opmap::detail {
@@ -30,8 +31,7 @@ inline bool only_moves_data(const AnyNode& node) {
 inline bool only_orders_data(const AnyNode& node) {
   if (is_any_of<ops::ReduceMax, ops::ReduceMin>(node)) {
     const Value x = node.input(0);
-    return x.has_rank() &&
-           std::all_of(x.shape().begin(), x.shape().end(), [](const Dim& dim) { return provably_positive(dim); });
+    return x.has_rank() && all_of(x.shape(), [](const Dim& dim) { return provably_positive(dim); });
   }
   return is_any_of<ops::ArgMax, ops::ArgMin, ops::Clip, ops::Greater, ops::GreaterOrEqual, ops::Less, ops::LessOrEqual,
                    ops::Max, ops::MaxPool, ops::Min, ops::Relu, ops::Sign, ops::TopK>(node);

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/precision/risks.hpp"
 
 namespace opmap::detail::precision {
@@ -93,7 +94,7 @@ class Guards {
     const Values terms = is_any_of<ops::Add, ops::Sub, ops::Sum>(node)
                              ? node.inputs()
                              : Values{node.is<ops::Gemm>() ? node.input(2) : none};
-    return Access::store(node).is_body() && std::any_of(terms.begin(), terms.end(), is_carried) &&
+    return Access::store(node).is_body() && any_of(terms, is_carried) &&
            node.output().users().size() < node.output().use_count();
   }
 

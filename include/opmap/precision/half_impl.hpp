@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/precision/budget.hpp"
 #include "opmap/precision/half.hpp"
 #include "opmap/precision/placement.hpp"
@@ -51,7 +52,7 @@ class HalfPass : public PrecisionPass {
       return limit.kind == Limit::Kind::dtype_in && !limit.dtypes.contains(f32);
     };
     const std::vector<Limit>& limits = context.target.limits;
-    return narrow_ == bf16 && !context.target.computes_in_bf16 && std::none_of(limits.begin(), limits.end(), lacks_f32);
+    return narrow_ == bf16 && !context.target.computes_in_bf16 && !any_of(limits, lacks_f32);
   }
 
   void run(PassContext& context) {
@@ -87,8 +88,8 @@ class HalfPass : public PrecisionPass {
 
   NodePlan plan_node(PassContext& context, const AnyNode& node, Guards& guards, Narrower& narrower) const {
     const Values inputs = node.inputs();
-    const bool has_weights = std::any_of(inputs.begin(), inputs.end(), is_weight);
-    const bool has_floats = std::any_of(inputs.begin(), inputs.end(), is_f32_tensor) || is_f32_tensor(node.output());
+    const bool has_weights = any_of(inputs, is_weight);
+    const bool has_floats = any_of(inputs, is_f32_tensor) || is_f32_tensor(node.output());
     if (!has_floats || node.body_count() > 0 || is_cast(node, narrow_, f32) || (only_stores(context) && !has_weights))
       return {};
     NodePlan plan{.follows = is_neutral(node) && !has_weights};

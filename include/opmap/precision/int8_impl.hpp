@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/lower/integer_groups.hpp"
 #include "opmap/precision/budget.hpp"
 #include "opmap/precision/int8.hpp"
@@ -125,7 +126,7 @@ class Int8Pass : public PrecisionPass {
     for (const Extent& extent : calibration.extents) ranges_.push_back(extent.clipped(options_->percentile));
     std::erase_if(layers_, [&](const Layer& layer) {
       const auto is_usable = [&](ValueId id) { return ranges_[id].is_finite && ranges_[id].reach() > 0; };
-      if (std::all_of(layer.factors.begin(), layer.factors.end(), is_usable)) return false;
+      if (all_of(layer.factors, is_usable)) return false;
       context.reporter.keep_wide({AnyNode(context.module.main, layer.node).label(),
                                   "on the calibration data its input is all 0, or not all finite"});
       return true;

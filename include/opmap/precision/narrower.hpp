@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/lower/casts.hpp"
 #include "opmap/lower/legality.hpp"
 #include "opmap/precision/guards.hpp"
@@ -87,8 +88,7 @@ class Narrower {
       return b.like(node, inputs);
     });
     const std::vector<NodeId> added = refusal ? std::vector<NodeId>() : attempt.new_nodes();
-    if (!refusal && std::none_of(added.begin(), added.end(),
-                                 [&](NodeId each) { return target.breach({store_, each}).has_value(); }))
+    if (!refusal && !any_of(added, [&](NodeId each) { return target.breach({store_, each}).has_value(); }))
       commit(attempt);
   }
 
@@ -103,7 +103,7 @@ class Narrower {
         const std::vector<AnyNode> users = inner.users();
         const auto narrows = [&](const AnyNode& user) { return is_cast(user, f32, format_.dtype); };
         if (!widening || !is_cast(*widening, format_.dtype, f32) || users.size() != inner.use_count() ||
-            !std::all_of(users.begin(), users.end(), narrows))
+            !all_of(users, narrows))
           continue;
         store_.set_operand(id, slot - 1, widening->input(0).id());
         body.value(capture).type.dtype = format_.dtype;

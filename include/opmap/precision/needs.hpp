@@ -9,6 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/precision/formulas.hpp"
 
 namespace opmap::detail::precision {
@@ -119,9 +120,9 @@ class Needs {
       const AnyNode node(store, id);
       const Role kind = roles_[&store][id] = role_of(node);
       const Values inputs = node.inputs();
-      const bool gives_whole = kind.is<ops::Ceil, ops::Floor, ops::Round, ops::Sign>() ||
-                               (keeps_numbers_whole(node, kind) &&
-                                std::all_of(inputs.begin(), inputs.end(), [&](Value x) { return is_whole(x); }));
+      const bool gives_whole =
+          kind.is<ops::Ceil, ops::Floor, ops::Round, ops::Sign>() ||
+          (keeps_numbers_whole(node, kind) && all_of(inputs, [&](Value x) { return is_whole(x); }));
       for (const Value y : node.outputs()) {
         if (y) whole[y.id()] = gives_whole;
       }

@@ -3,13 +3,13 @@
 // Which values a 16-bit float may not hold. One sweep from the inputs follows each up to the node that brings it back
 // into range.
 
-#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/precision/narrow_constants.hpp"
 #include "opmap/precision/needs.hpp"
 
@@ -77,7 +77,7 @@ inline std::optional<double> term_count(const AnyNode& sum) {
   double terms = 1;
   for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
     const auto is_it = [&](std::int64_t each) { return each == axis || each == axis - x.rank(); };
-    if (!axes.empty() && std::none_of(axes.begin(), axes.end(), is_it)) continue;
+    if (!axes.empty() && !any_of(axes, is_it)) continue;
     if (!x.dim(axis).is_constant()) return std::nullopt;
     terms *= static_cast<double>(*x.dim(axis).constant());
   }
@@ -132,7 +132,7 @@ class Risks {
     const auto is_the_end = [&](const AnyNode& user) {
       return needs_.role(user).is<ops::Exp, ops::LogSoftmax, ops::Softmax>();
     };
-    return is_f32_tensor(input) && !needs_.of(input).data && std::none_of(users.begin(), users.end(), is_the_end);
+    return is_f32_tensor(input) && !needs_.of(input).data && !any_of(users, is_the_end);
   }
 
   Risk risk_of(const Tensor& constant) {
@@ -232,7 +232,7 @@ class Risks {
       }
       const Values results = node.outputs();
       const auto is_real = [](Value y) { return y && y.dtype() == f32; };
-      if (std::none_of(results.begin(), results.end(), is_real)) continue;
+      if (!any_of(results, is_real)) continue;
       const Risk passed = risk_passed_on(node, role).with(epsilon_passed_on(node, role));
       const Risk own = risk_by_op(node, role);
       for (const Value y : results) {

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/rewrite/expression.hpp"
 #include "opmap/rewrite/match.hpp"
 
@@ -44,8 +45,8 @@ inline bool is_near_a_landmark(const PatternStep& step, Value value) {
   std::size_t size = queue[0] == boundary ? 0 : 1;
   for (std::size_t k = 0, depth = 0, level_end = size; k < size && depth <= max_arithmetic_nodes;) {
     const NodeData& node = store.node(queue[k]);
-    if (std::find(landmarks.begin(), landmarks.end(), node.row->id) != landmarks.end()) return true;
-    if (std::find(arithmetic_op_ids.begin(), arithmetic_op_ids.end(), node.row->id) != arithmetic_op_ids.end()) {
+    if (is_in(landmarks, node.row->id)) return true;
+    if (is_in(arithmetic_op_ids, node.row->id)) {
       for (const Operand operand : node.operands) {
         const NodeId next = operand.value == no_value ? boundary : store.value(operand.value).producer;
         const NodeId* first = queue.data();
@@ -82,7 +83,7 @@ class ArithmeticCuts {
       const AnyNode node = *value.producer();
       Values more = pending;
       for (const Value input : node.inputs()) {
-        if (!is_lone_number(input) && std::find(more.begin(), more.end(), input) == more.end()) more.push_back(input);
+        if (!is_lone_number(input) && !is_in(more, input)) more.push_back(input);
       }
       match_.nodes.push_back({node.id(), step_.may_be_shared});
       if (search(std::move(more), operands)) return true;
@@ -97,9 +98,8 @@ class ArithmeticCuts {
     const std::optional<AnyNode> node = value.producer();
     if (!node || !is_arithmetic_node(*node) || match_.nodes.size() - first_node_ == max_arithmetic_nodes) return false;
     const std::vector<Use>& uses = Access::data(value).uses;
-    return value == result_ || step_.may_be_shared || std::all_of(uses.begin(), uses.end(), [&](Use use) {
-             return std::any_of(match_.nodes.begin(), match_.nodes.end(),
-                                [&](const MatchData::Matched& matched) { return matched.id == use.node; });
+    return value == result_ || step_.may_be_shared || all_of(uses, [&](Use use) {
+             return any_of(match_.nodes, [&](const MatchData::Matched& matched) { return matched.id == use.node; });
            });
   }
 

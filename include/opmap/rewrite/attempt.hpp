@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/eval/evaluate.hpp"
 #include "opmap/rewrite/dead_code.hpp"
 #include "opmap/rewrite/rule.hpp"
@@ -185,7 +186,7 @@ class Attempt {
       if (producer.order > store_.node(root_).order && producer.origin != no_record)
         record().parents.push_back(producer.origin);  // no pattern can have matched it
       const std::vector<Use>& uses = Access::data(old).uses;
-      if (std::any_of(uses.begin(), uses.end(), [&](Use use) { return moves(use); })) hold(old, fresh);
+      if (any_of(uses, [&](Use use) { return moves(use); })) hold(old, fresh);
     }
     const std::vector<NodeId> added = new_nodes();
     for (const NodeId id : added) {
@@ -218,10 +219,9 @@ class Attempt {
 inline bool is_own_yardstick(const Attempt& attempt, const RouteRow& route) {
   const auto lacks_kernel = [](const OpRow& row) { return row.schema->standard_index < 0 && row.kernel == nullptr; };
   const std::vector<RouteFn> meanings = meanings_of(attempt.root());
-  if (lacks_kernel(*Access::data(attempt.root()).row) && std::count(meanings.begin(), meanings.end(), route.apply) > 0)
-    return true;
+  if (lacks_kernel(*Access::data(attempt.root()).row) && count_of(meanings, route.apply) > 0) return true;
   const std::vector<NodeId> added = attempt.new_nodes();
-  return route.has_inverse && std::any_of(added.begin(), added.end(), [&](NodeId id) {
+  return route.has_inverse && any_of(added, [&](NodeId id) {
            const OpRow& row = *attempt.store().node(id).row;
            return lacks_kernel(row) && row.meaning == nullptr;
          });

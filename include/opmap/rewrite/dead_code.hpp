@@ -1,8 +1,8 @@
 #pragma once
 
-#include <algorithm>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/graph/store.hpp"
 
 namespace opmap::detail {
@@ -11,8 +11,7 @@ namespace opmap::detail {
 inline bool is_dead(const Store& store, NodeId id) {
   const NodeData& node = store.node(id);
   return id != boundary && !node.erased && !node.outputs.empty() &&
-         std::all_of(node.outputs.begin(), node.outputs.end(),
-                     [&](ValueId output) { return output == no_value || store.value(output).uses.empty(); });
+         all_of(node.outputs, [&](ValueId output) { return output == no_value || store.value(output).uses.empty(); });
 }
 
 /// Erases those of `suspects` that are dead, and all that only they kept alive.

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/rewrite/attempt.hpp"
 #include "opmap/rewrite/matcher.hpp"
 
@@ -83,7 +84,7 @@ class Driver {
     Matcher matcher(store,
                     [&](const MatchData& match) { return try_rule(store, *rule, memory, match, resume, mark_stale); });
     const auto fires = [&](const std::vector<const RuleRow*>& rules, NodeId id) {
-      return std::any_of(rules.begin(), rules.end(), [&](const RuleRow* each) {
+      return any_of(rules, [&](const RuleRow* each) {
         rule = each;
         std::shared_ptr<void>& own = memories[static_cast<std::size_t>(rule - rules_.data())];
         if (!own && rule->make_memory != nullptr) own = rule->make_memory(Graph<>(store));

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/ops/ops.hpp"
 
 namespace opmap {
@@ -109,7 +110,7 @@ class Expression {
   }
 
   static Expression expand(Value value, const Values& operands, std::size_t depth) {
-    if (std::find(operands.begin(), operands.end(), value) != operands.end()) return value;
+    if (detail::is_in(operands, value)) return value;
     if (detail::is_lone_number(value)) return number_in(value, operands);
     const std::optional<AnyNode> node = value.producer();
     if (!node || !detail::is_arithmetic_node(*node) || depth > 2 * detail::max_arithmetic_nodes)
@@ -133,7 +134,7 @@ class Expression {
     const auto covers_it = [&](Value operand) {
       return operand && operand.has_rank() && operand.rank() >= number.rank();
     };
-    if (number.rank() > 0 && std::none_of(operands.begin(), operands.end(), covers_it))
+    if (number.rank() > 0 && !detail::any_of(operands, covers_it))
       detail::throw_unsupported("the constant ", number.type(), " may raise the rank of the result");
     return number.constant().at(0);
   }

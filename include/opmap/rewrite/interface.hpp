@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/graph/infer_types.hpp"
 #include "opmap/rewrite/dead_code.hpp"
 
@@ -18,7 +19,7 @@ inline std::vector<Dim> input_symbols(const Store& store) {
   for (const ValueId input : store.inputs()) {
     for (const Dim& dim : store.value(input).type.shape.value_or(Shape())) {
       for (const Dim& symbol : symbols_in(dim)) {
-        if (std::find(symbols.begin(), symbols.end(), symbol) == symbols.end()) symbols.push_back(symbol);
+        if (!is_in(symbols, symbol)) symbols.push_back(symbol);
       }
     }
   }
@@ -29,8 +30,7 @@ inline void set_input_shape(Store& store, std::size_t index, Shape shape) {
   Terminal& terminal = store.input_terminals[index];
   Type& type = store.value(store.inputs()[index]).type;
   if (type.shape == shape) return;
-  if (std::any_of(shape.begin(), shape.end(),
-                  [](const Dim& dim) { return dim.is_unknown() || provably_at_most(dim, -1); })) {
+  if (any_of(shape, [](const Dim& dim) { return dim.is_unknown() || provably_at_most(dim, -1); })) {
     throw_invalid("input ", quote(terminal.name), " cannot have the shape ", shape);
   }
   type.shape = terminal.declared.shape = std::move(shape);
@@ -69,7 +69,7 @@ inline Graph<> with_dim(Graph<> graph, const std::string& name, const Dim& value
   const auto module = detail::take_module(std::move(graph));
   const std::vector<Dim> known = detail::input_symbols(module->main);
   const auto require_known = [&](const Dim& symbol) {
-    if (std::find(known.begin(), known.end(), symbol) != known.end()) return;
+    if (detail::is_in(known, symbol)) return;
     detail::throw_invalid("no input has the dimension '", symbol, "'; ",
                           known.empty() ? "all are static" : "they have " + detail::join(known));
   };
@@ -102,8 +102,7 @@ inline Graph<> with_input_shape(Graph<> graph, const std::string& name, const Sh
   DimBindings bindings;
   for (std::size_t axis = 0; type.shape && axis < shape.size(); ++axis) {
     const Dim& dim = (*type.shape)[axis];
-    const bool is_bound =
-        std::any_of(bindings.begin(), bindings.end(), [&](const auto& binding) { return binding.first == dim; });
+    const bool is_bound = detail::any_of(bindings, [&](const auto& binding) { return binding.first == dim; });
     if (symbols_in(dim) == std::vector{dim} && !is_bound) bindings.emplace_back(dim, shape[axis]);
   }
   detail::substitute_in_inputs(store, bindings);
@@ -130,8 +129,7 @@ inline Graph<> with_outputs(Graph<> graph, const Strings& names) {
   };
   std::vector<std::pair<detail::Terminal, detail::ValueId>> outputs;
   for (const std::string& name : names) {
-    if (std::count(names.begin(), names.end(), name) > 1)
-      detail::throw_invalid("the output ", detail::quote(name), " is named twice");
+    if (detail::count_of(names, name) > 1) detail::throw_invalid("the output ", detail::quote(name), " is named twice");
     outputs.push_back(find(name));
   }
   store.truncate_outputs(0);

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/graph/builder.hpp"
 #include "opmap/ops/ops.hpp"
 
@@ -70,7 +71,7 @@ inline Graph<> with_io_type(Graph<> graph, const std::string& name, DType dtype)
     names.push_back(detail::quote(store.output_terminals[k].name));
     if (store.output_terminals[k].name == name) detail::set_output_type(store, k, dtype);
   }
-  if (std::find(names.begin(), names.end(), detail::quote(name)) == names.end())
+  if (!detail::is_in(names, detail::quote(name)))
     detail::throw_invalid("there is no input or output ", detail::quote(name), "; there are ", detail::join(names));
   return Graph<>(module);
 }

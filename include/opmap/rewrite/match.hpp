@@ -29,7 +29,7 @@ struct MatchData {
   }
 
   /// no_value if it is omitted, or in an alternative that was not taken.
-  [[nodiscard]] std::uint32_t id_of(std::string_view name) const {
+  [[nodiscard, OPMAP_COLD, gnu::noinline]] std::uint32_t id_of(std::string_view name) const {
     const Binding* binding = find(name);
     return binding != nullptr ? binding->id : no_value;
   }
@@ -50,18 +50,13 @@ struct MatchData {
 
 struct NotCaptured {};
 
-template <Name Wanted>
-constexpr std::type_identity<NotCaptured> captured_as(Captures<>) {
-  return {};
-}
+template <Name Wanted, class CaptureList>
+struct CapturedAs : std::type_identity<NotCaptured> {};
 
 template <Name Wanted, Name Label, class Op, class... Rest>
-constexpr auto captured_as(Captures<Capture<Label, Op>, Rest...>) {
-  if constexpr (Wanted.view() == Label.view())
-    return std::type_identity<Op>();
-  else
-    return captured_as<Wanted>(Captures<Rest...>());
-}
+struct CapturedAs<Wanted, Captures<Capture<Label, Op>, Rest...>>
+    : std::conditional_t<std::is_same_v<Capture<Wanted, Op>, Capture<Label, Op>>, std::type_identity<Op>,
+                         CapturedAs<Wanted, Captures<Rest...>>> {};
 
 template <class CaptureList>
 struct Match {
@@ -75,7 +70,7 @@ inline namespace patterns {
 /// What a pattern captured under this name: a Value, the Values of a `rest`, or the Node<Op> of an `is<Op, "name">`.
 template <detail::Name Label, class CaptureList>
 auto get(const detail::Match<CaptureList>& match) {
-  using Op = typename decltype(detail::captured_as<Label>(CaptureList()))::type;
+  using Op = typename detail::CapturedAs<Label, CaptureList>::type;
   static_assert(!std::is_same_v<Op, detail::NotCaptured>, "opmap: the pattern has no capture of this name");
   [[maybe_unused]] const std::uint32_t id = match.data.id_of(Label.view());
   if constexpr (std::is_same_v<Op, Values>) {

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/graph/infer_types.hpp"
 #include "opmap/ops/ops.hpp"
 #include "opmap/rewrite/arithmetic.hpp"
@@ -32,11 +33,11 @@ inline bool list_root_ops(const PatternStep* step, std::vector<OpId>& roots) {
   using Kind = PatternStep::Kind;
   if (step->kind == Kind::any_op) return false;
   const auto add = [&](OpId op) {
-    if (std::find(roots.begin(), roots.end(), op) == roots.end()) roots.push_back(op);
+    if (!is_in(roots, op)) roots.push_back(op);
     return true;
   };
   if (step->kind == Kind::op) return add(step->op);
-  if (step->kind == Kind::arithmetic) return std::all_of(arithmetic_op_ids.begin(), arithmetic_op_ids.end(), add);
+  if (step->kind == Kind::arithmetic) return all_of(arithmetic_op_ids, add);
   if (step->kind == Kind::casts) add(op_id<ops::Cast>);
   for (const PatternStep* child = step + 1; child != step + step->size; child += child->size) {
     if (!list_root_ops(child, roots)) return false;
@@ -256,7 +257,7 @@ class Matcher {
     }
     Attributes changed = changed_attributes(node);
     for (const PatternStep* test = &step - step.tested_attributes; test != &step; ++test) {
-      std::erase_if(changed, [&](const Attribute& attribute) { return attribute.name == test->subject; });
+      drop_if(changed, [&](const Attribute& attribute) { return attribute.name == test->subject; });
     }
     return changed.empty() || unexpected(changed[0].name + "=" + show(changed[0].value));
   }
@@ -338,16 +339,15 @@ class Matcher {
   /// Whether the nodes below the root die with it. Otherwise their work would be done twice.
   bool is_exclusive() {
     const auto is_matched = [&](Use use) {
-      return std::any_of(match_.nodes.begin(), match_.nodes.end(),
-                         [&](const auto& node) { return node.id == use.node; });
+      return any_of(match_.nodes, [&](const auto& node) { return node.id == use.node; });
     };
     for (std::size_t k = 1; k < match_.nodes.size(); ++k) {
       if (match_.nodes[k].may_be_shared) continue;
       const AnyNode node(*match_.store, match_.nodes[k].id);
       for (const Value output : node.outputs()) {
-        if (!output || std::count(match_.exported.begin(), match_.exported.end(), output.id()) > 0) continue;
+        if (!output || count_of(match_.exported, output.id()) > 0) continue;
         const std::vector<Use>& uses = Access::data(output).uses;
-        if (std::all_of(uses.begin(), uses.end(), is_matched)) continue;
+        if (all_of(uses, is_matched)) continue;
         ++progress_;
         miss([&] { return cat("the result of ", node.label(), " is also used elsewhere"); });
         --progress_;

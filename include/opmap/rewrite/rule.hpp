@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/graph/builder.hpp"
 #include "opmap/rewrite/match.hpp"
 
@@ -46,10 +47,8 @@ struct RuleInfo {
   Accuracy accuracy = Accuracy::rounding;
   Step step = Step::simplified;
 
-  [[nodiscard]] bool is_enabled(const RuleOptions& options) const {
-    const auto listed = [&](const Strings& names) {
-      return std::find(names.begin(), names.end(), name) != names.end();
-    };
+  [[nodiscard, gnu::noinline]] bool is_enabled(const RuleOptions& options) const {
+    const auto listed = [&](const Strings& names) { return is_in(names, name); };
     return !listed(options.skipped) && (accuracy != Accuracy::approximate || listed(options.allowed));
   }
 };
@@ -73,6 +72,7 @@ struct RouteRow {
   RouteFn apply = nullptr;
   bool has_inverse = false;
   std::span<const OpId> emits{};
+  bool is_special_case = false;  ///< It takes only a few forms of its op, such as Where on bool.
 };
 
 /// "acme::Fuse<opmap::ops::Relu>" gives "Fuse<Relu>".
@@ -99,12 +99,28 @@ constexpr Accuracy accuracy_of() {
     return Accuracy::rounding;
 }
 
+/// What rule_info needs, as a constant.
+struct RuleLabel {
+  std::string_view name;  ///< Empty for a rule that is named after its type.
+  const char* signature;
+  Accuracy accuracy;
+
+  [[nodiscard, gnu::noinline]] RuleInfo info(Step step) const {
+    return {name.empty() ? without_namespaces(type_in(signature)) : std::string(name), accuracy, step};
+  }
+};
+
+template <class Rule>
+constexpr RuleLabel label_of() {
+  if constexpr (requires { Rule::name; })
+    return {Rule::name, signature_with<void>(), accuracy_of<Rule>()};
+  else
+    return {{}, signature_with<Rule>(), accuracy_of<Rule>()};
+}
+
 template <class Rule>
 RuleInfo rule_info(Step step) {
-  if constexpr (requires { Rule::name; })
-    return {std::string(Rule::name), accuracy_of<Rule>(), step};
-  else
-    return {without_namespaces(type_name<Rule>()), accuracy_of<Rule>(), step};
+  return label_of<Rule>().info(step);
 }
 
 template <class Rule>
@@ -155,25 +171,50 @@ constexpr bool starts_with_a_node(const PatternStep* step) {
   return step->children > 0 && step->kind != PatternStep::Kind::maybe;
 }
 
+/// A RuleRow as a constant: a list of rules is then data, and not code.
+struct RuleEntry {
+  RuleLabel label;
+  const PatternStep* pattern;
+  decltype(RuleRow::apply) apply;
+  decltype(RuleRow::applies) applies = nullptr;
+  decltype(RuleRow::make_memory) make_memory = nullptr;
+  std::optional<OpId> product{};
+};
+
 template <class Rule>
-RuleRow rule_row(Step step) {
+constexpr RuleEntry rule_entry() {
   static_assert(requires { typename Rule::emits; }, "opmap: a rule needs `using emits = OpSet<...>`");
   constexpr const auto& steps = Rule::pattern.steps;
   static_assert(starts_with_a_node(steps.data()), "opmap: a pattern starts with a node, such as is<Op>(...)");
-  static_assert(accuracy_of<Rule>() != Accuracy::exact ||
-                    std::none_of(steps.begin(), steps.end(), [](const PatternStep& each) { return each.regroups; }),
-                "opmap: a rule that regroups a sum or product changes the rounding, so it is not exact");
+  static_assert(
+      accuracy_of<Rule>() != Accuracy::exact || !any_of(steps, [](const PatternStep& each) { return each.regroups; }),
+      "opmap: a rule that regroups a sum or product changes the rounding, so it is not exact");
   static_assert(!names_a_node_and_a_value(steps), "opmap: the pattern gives a node and a value the same name");
-  RuleRow row{rule_info<Rule>(step), steps.data(), &run_rule<Rule>};
-  if constexpr (requires { Rule::applies; }) row.applies = &rule_applies<Rule>;
-  if constexpr (requires { typename Rule::memory; }) row.make_memory = &make_rule_memory<typename Rule::memory>;
-  if constexpr (requires { typename Rule::product; }) row.product = op_id<typename Rule::product>;
-  return row;
+  RuleEntry entry{label_of<Rule>(), steps.data(), &run_rule<Rule>};
+  if constexpr (requires { Rule::applies; }) entry.applies = &rule_applies<Rule>;
+  if constexpr (requires { typename Rule::memory; }) entry.make_memory = &make_rule_memory<typename Rule::memory>;
+  if constexpr (requires { typename Rule::product; }) entry.product = op_id<typename Rule::product>;
+  return entry;
 }
 
 template <class... Rule>
-std::vector<RuleRow> rule_rows(Rules<Rule...>, [[maybe_unused]] Step step) {
-  return {rule_row<Rule>(step)...};
+inline constexpr std::array<RuleEntry, sizeof...(Rule)> rule_entries{rule_entry<Rule>()...};
+
+[[gnu::noinline]] inline void add_rows(std::vector<RuleRow>& rows, std::span<const RuleEntry> entries, Step step) {
+  for (const RuleEntry& each : entries)
+    rows.push_back({each.label.info(step), each.pattern, each.apply, each.applies, each.make_memory, each.product});
+}
+
+template <class... Rule>
+std::vector<RuleRow> rule_rows(Rules<Rule...>, Step step) {
+  std::vector<RuleRow> rows;
+  add_rows(rows, rule_entries<Rule...>, step);
+  return rows;
+}
+
+template <class Rule>
+RuleRow rule_row(Step step) {
+  return rule_rows(Rules<Rule>(), step)[0];
 }
 
 template <class Ops, class Op>
@@ -183,14 +224,29 @@ Op source_op_of(Replacement (*)(Builder<Ops>&, Node<Op>));
 template <class Route>
 using SourceOp = decltype(source_op_of(&Route::apply));
 
-template <class Ops>
-inline constexpr std::array<OpId, 0> ids_in{};
-template <class... Op>
-inline constexpr std::array<OpId, sizeof...(Op)> ids_in<OpSet<Op...>>{op_id<Op>...};
+template <class Route>
+concept SpecialCase = requires { requires Route::is_special_case; };
+
+/// A RouteRow as a constant.
+struct RouteEntry {
+  RuleLabel label;
+  OpId op;
+  RouteFn apply;
+  std::span<const OpId> emits;
+  bool is_special_case = false;
+
+  [[nodiscard, gnu::noinline]] RouteRow row(Step step) const {
+    return {label.info(step), op, apply, false, emits, is_special_case};
+  }
+};
+
+template <class Route, class Op = SourceOp<Route>>
+inline constexpr RouteEntry route_entry{label_of<Route>(), op_id<Op>, &run_route<Op, Route>,
+                                        ids_in<typename Route::emits>, SpecialCase<Route>};
 
 template <class Op, class Route>
 RouteRow route_row(Step step) {
-  RouteRow row{rule_info<Route>(step), op_id<Op>, &run_route<Op, Route>, false, ids_in<typename Route::emits>};
+  RouteRow row = route_entry<Route, Op>.row(step);
   if constexpr (requires { Route::template invert<Op>; }) {
     row.has_inverse = true;
     row.info.name = cat(Op::schema.name, "To", Route::target_op::schema.name);

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/lower/check_limits.hpp"
 #include "opmap/verify/inputs.hpp"
 
@@ -60,7 +61,7 @@ class Dice {
 /// Whether a port's or an attribute's name, in any case, holds one of these.
 inline bool mentions(std::string_view name, std::initializer_list<std::string_view> words) {
   const auto same = [](char a, char b) { return (a >= 'A' && a <= 'Z' ? a - 'A' + 'a' : a) == b; };
-  return std::any_of(words.begin(), words.end(), [&](std::string_view word) {
+  return any_of(words, [&](std::string_view word) {
     return std::search(name.begin(), name.end(), word.begin(), word.end(), same) != name.end();
   });
 }
@@ -83,7 +84,7 @@ void for_each_number(AttributeValue& value, const Visit& visit) {
 using Bounds = std::vector<const Limit*>;
 
 inline bool allow(const Bounds& bounds, double number) {
-  return std::all_of(bounds.begin(), bounds.end(), [&](const Limit* limit) { return allows_number(*limit, number); });
+  return all_of(bounds, [&](const Limit* limit) { return allows_number(*limit, number); });
 }
 
 /// The number nearest to `wanted`, and not below `least`, that all bounds allow.

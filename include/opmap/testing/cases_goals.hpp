@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/graph/infer_types.hpp"
 #include "opmap/testing/cases_guesses.hpp"
 
@@ -23,7 +24,7 @@ inline std::vector<double> edges_of(const Limit& limit, bool is_whole, double le
   std::vector<double> edges;
   for (const double mark : {std::max(limit.low, least), limit.high, step > 1 ? 3 * step : Limit::unbounded}) {
     const auto edge = std::isfinite(mark) ? nearest_allowed({&limit}, mark, is_whole, least) : std::nullopt;
-    if (edge && std::count(edges.begin(), edges.end(), *edge) == 0) edges.push_back(*edge);
+    if (edge && count_of(edges, *edge) == 0) edges.push_back(*edge);
   }
   return edges;
 }
@@ -31,7 +32,7 @@ inline std::vector<double> edges_of(const Limit& limit, bool is_whole, double le
 inline bool is_whole_attribute(const OpRow& row, std::string_view name) {
   const std::shared_ptr<void> defaults = default_op(row);
   const std::vector<Field> fields = fields_of(row, defaults.get());
-  return std::any_of(fields.begin(), fields.end(), [&](const Field& field) {
+  return any_of(fields, [&](const Field& field) {
     return field.name == name &&
            (field.codec->kind == AttributeKind::integer || field.codec->kind == AttributeKind::integers);
   });
@@ -91,13 +92,13 @@ inline void add_goals(const OpRow& row, const Limit& limit, bool is_own, std::ve
 inline bool is_large_enough(const AnyNode& node) {
   if (node.input(0) && is_scalar_port(node.schema(), node.schema().inputs[0].name)) return true;
   const Ints sizes = node.input(0) ? static_sizes(node.input(0).shape()).value() : Ints();
-  return element_count(sizes) >= 6 && std::count(sizes.begin(), sizes.end(), 1) <= 1;
+  return element_count(sizes) >= 6 && count_of(sizes, 1) <= 1;
 }
 
 inline void add_shape_traits(const AnyNode& node, std::size_t position, Strings& traits) {
   const Value x = node.input(position);
   const std::int64_t first = node.input(0).rank();
-  const auto ones = std::count(x.shape().begin(), x.shape().end(), Dim(1));
+  const auto ones = count_of(x.shape(), Dim(1));
   const char* extent = ones == x.rank() ? " single" : ones == 0 ? " full" : " thin";
   traits.push_back(cat(position, extent, x.rank() < first ? " lower" : x.rank() > first ? " higher" : " level"));
   if (position == 0) traits.push_back(cat("rank ", first, is_large_enough(node)));

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/ops/attribute_words.hpp"
 #include "opmap/testing/cases_draft.hpp"
 
@@ -170,7 +171,7 @@ inline void guess_dtypes(Dice& dice, const Demands& demands, Draft& draft) {
 inline Strings known_words(const Schema& schema, std::string_view attribute, const std::string& usual) {
   if (schema.standard_index >= 0) return words_of_attribute(schema.name, attribute);
   Strings words = words_of_attribute("", attribute);
-  return std::count(words.begin(), words.end(), usual) > 0 ? words : Strings();
+  return count_of(words, usual) > 0 ? words : Strings();
 }
 
 inline std::int64_t guess_integer(Dice& dice, const Field& field, const std::optional<AttributeValue>& usual,

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/ops/versions/versions.hpp"
 #include "opmap/testing/cases.hpp"
 #include "opmap/testing/cases_build.hpp"
@@ -88,7 +89,7 @@ class Search {
       return !sizes || element_count(*sizes) <= usual_elements;
     };
     const Values inputs = node.inputs();
-    return std::all_of(inputs.begin(), inputs.end(), is_small) && is_small(node.output());
+    return all_of(inputs, is_small) && is_small(node.output());
   }
 
   /// The node's flaws, or nothing if it is no valid node at all.
@@ -163,7 +164,7 @@ class Search {
     const auto flaws = judge(draft, &traits);
     if (!flaws || !flaws->empty()) return false;
     const auto is_known = [&](const std::string& trait) { return seen_.contains(trait); };
-    if (!demands_.goal && std::all_of(traits.begin(), traits.end(), is_known)) return true;
+    if (!demands_.goal && all_of(traits, is_known)) return true;
     try {
       testing::Case<AnyOp> made = maker_.finish(draft);
       if (!flaws_of(demands_, made.node()).empty()) return false;  // a limit may read the constants
@@ -223,7 +224,7 @@ OPMAP_GATE testing::Cases<AnyOp> generate_cases(const TargetTable& target, const
     throw_unsupported("there are no cases for ", schema.name, ", which is random, or has subgraphs or no outputs");
   const auto is_for_it = [&](const LentMeaning& lent) { return lent.op == row.id; };
   if (schema.standard_index < 0 && row.kernel == nullptr && row.meaning == nullptr &&
-      std::none_of(target.meanings.begin(), target.meanings.end(), is_for_it))
+      !any_of(target.meanings, is_for_it))
     throw_unsupported("there are no cases for ", schema.name, ", which has neither a meaning nor a Kernel");
   return cases::Search(target, row, options).run();
 }

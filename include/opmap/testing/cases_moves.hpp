@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/testing/cases_guesses.hpp"
 
 namespace opmap::detail::cases {
@@ -189,7 +190,7 @@ class Mover {
 
   void make_room_for_windows(Draft& draft) {
     const auto slides = [](const Field& field) { return mentions(field.name, {"stride", "kernel"}); };
-    if (draft.inputs.empty() || std::none_of(fields_.begin(), fields_.end(), slides)) return;
+    if (draft.inputs.empty() || !any_of(fields_, slides)) return;
     const std::int64_t room = dice_.one_of({0, 4, 7, 3 * reach()});
     Ints& shape = draft.inputs[0].shape;
     for (std::size_t axis = 2; axis < shape.size(); ++axis) shape[axis] += room;

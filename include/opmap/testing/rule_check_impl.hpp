@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/graph/validate.hpp"
 #include "opmap/rewrite/driver.hpp"
 #include "opmap/testing/rule_check.hpp"
@@ -145,8 +146,7 @@ OPMAP_GATE std::string structure(const Graph<>& graph) { return detail::Structur
 OPMAP_GATE Verdict same_numbers(const Graph<>& before, const Graph<>& after, std::optional<double> tolerance) {
   using enum Fill;
   const auto& records = detail::module_of(after).context.history.records();
-  const bool assumes =
-      std::any_of(records.begin(), records.end(), [](const auto& record) { return !record.assumptions.empty(); });
+  const bool assumes = detail::any_of(records, [](const auto& record) { return !record.assumptions.empty(); });
   std::vector<std::pair<Fill, std::int64_t>> trials{{random, 2}, {random, 5}, {random, 1}};
   if (!assumes) trials.emplace_back(random, 0);
   for (const Fill fill : {zeros, ones, negative, tiny, huge, with_nan, with_infinity}) trials.emplace_back(fill, 3);

@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/rewrite/attempt.hpp"
 #include "opmap/verify/judge.hpp"
 
@@ -111,7 +112,7 @@ struct RewriteSides {
     std::erase_if(computed, [&](ValueId id) { return stops(id); });
     Cone both = cone_of(store, computed, stops);
     for (const ValueId id : outputs) {
-      if (stops(id) && std::count(both.inputs.begin(), both.inputs.end(), id) == 0) both.inputs.push_back(id);
+      if (stops(id) && count_of(both.inputs, id) == 0) both.inputs.push_back(id);
     }
     inputs = both.inputs;
     both.outputs.assign(outputs.begin(), outputs.begin() + static_cast<std::ptrdiff_t>(old_count));
@@ -210,8 +211,7 @@ class Auditor final : public RewriteObserver {
     for (auto id = static_cast<RecordId>(concerned_.size()); id <= record; ++id) {
       const std::vector<RecordId>& parents = module_->context.history[id].parents;
       const auto is_concerned = [&](RecordId parent) { return parent < id && concerned_[parent]; };
-      concerned_.push_back(brief_.sources.empty() || std::count(brief_.sources.begin(), brief_.sources.end(), id) > 0 ||
-                           std::any_of(parents.begin(), parents.end(), is_concerned));
+      concerned_.push_back(brief_.sources.empty() || count_of(brief_.sources, id) > 0 || any_of(parents, is_concerned));
     }
     return concerned_[record];
   }
@@ -225,14 +225,14 @@ class Auditor final : public RewriteObserver {
   void audit(const Rewrite& rewrite) {
     const RewriteSides sides(rewrite);
     const Graph<> before(sides.before);
-    if (!std::ranges::all_of(before.nodes(), &can_evaluate)) return;
+    if (!all_of(before.nodes(), &can_evaluate)) return;
     for (const auto& side : {sides.before, sides.after}) side->file = module_->file, side->opset = module_->opset;
 
     const Record& record = module_->context.history[rewrite.record];
     Leeway leeway(arithmetic_of(sides.before->main), arithmetic_of(sides.after->main),
                   record.step == Step::retyped || record.step == Step::quantized);
-    leeway.is_lossy = leeway.is_lossy || record.step == Step::quantized ||
-                      std::count(approximate_rules_.begin(), approximate_rules_.end(), record.name) > 0;
+    leeway.is_lossy =
+        leeway.is_lossy || record.step == Step::quantized || count_of(approximate_rules_, record.name) > 0;
     if (const auto& generated = brief_.generated)
       leeway.is_generated = true, leeway.fill = generated->fill, leeway.least_scale = generated->least_scale;
     const Judge judge(evaluator_, before, values_->of(rewrite.store, sides.inputs), leeway);

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/core/tensor.hpp"
 
 namespace opmap {
@@ -49,10 +50,10 @@ inline double typical_magnitude(std::vector<double> values) {
   const auto is_ordinary = [](double value) { return std::fabs(value) < 1e3; };
   const auto ordinary = std::count_if(values.begin(), values.end(), is_ordinary);
   if (ordinary > 0 && ordinary + std::count_if(values.begin(), values.end(), is_mask) == std::ssize(values) &&
-      std::erase_if(values, is_mask) > 0 && std::count(values.begin(), values.end(), 0.0) == ordinary)
+      std::erase_if(values, is_mask) > 0 && count_of(values, 0.0) == ordinary)
     return 1;  // a mask is added to numbers of about this size
   for (double& value : values) value = std::fabs(value);
-  if (std::any_of(values.begin(), values.end(), [](double value) { return value > 0 && value < 1e4; })) {
+  if (any_of(values, [](double value) { return value > 0 && value < 1e4; })) {
     const double largest = *std::max_element(values.begin(), values.end());
     if (largest >= 6e4) std::erase(values, largest);
   }

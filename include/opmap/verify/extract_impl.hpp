@@ -4,6 +4,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/verify/extract.hpp"
 #include "opmap/verify/inputs.hpp"
 #include "opmap/verify/model_inputs.hpp"
@@ -28,7 +29,7 @@ inline ValueIds values_named(const Store& store, const Strings& names) {
   for (const std::string& name : names) {
     const auto id = find_value(store, name);
     if (!id) throw_invalid("the main graph computes no value ", quote(name));
-    if (std::count(ids.begin(), ids.end(), *id) > 0) throw_invalid("the value ", quote(name), " is named twice");
+    if (count_of(ids, *id) > 0) throw_invalid("the value ", quote(name), " is named twice");
     ids.push_back(*id);
   }
   return ids;
@@ -38,7 +39,7 @@ inline bool can_evaluate_all(const Graph<>& graph) {
   const auto can_run = [](const AnyNode& node) {
     return can_evaluate(node) || (node.schema().random && node.opaque() == nullptr);
   };
-  return std::ranges::all_of(graph.nodes(), can_run);
+  return all_of(graph.nodes(), can_run);
 }
 
 inline TestCase case_of_cone(const Graph<>& graph, const Cone& cone, const Tensors& inputs) {
@@ -65,8 +66,8 @@ OPMAP_GATE TestCase extract_slice(const Graph<>& graph, const Strings& from, con
   const detail::Store& store = detail::Access::store(whole);
   const ValueIds starts = values_named(store, from);
   if (to.empty()) detail::throw_invalid("a slice needs a value to end at");
-  Cone cone = cone_of(store, values_named(store, to),
-                      [&](detail::ValueId id) { return std::count(starts.begin(), starts.end(), id) > 0; });
+  Cone cone =
+      cone_of(store, values_named(store, to), [&](detail::ValueId id) { return detail::count_of(starts, id) > 0; });
   for (std::size_t k = starts.size(); k-- > 0;) {
     const auto found = std::find(cone.inputs.begin(), cone.inputs.end(), starts[k]);
     if (found == cone.inputs.end())
@@ -83,15 +84,14 @@ OPMAP_GATE TestCase extract_node(const Graph<>& graph, const std::string& name, 
   std::vector<AnyNode> nodes;
   for (const AnyNode& node : whole.nodes()) {
     const Strings sources = node.sources();
-    if (!name.empty() && (node.name() == name || std::count(sources.begin(), sources.end(), name) > 0))
-      nodes.push_back(node);
+    if (!name.empty() && (node.name() == name || detail::count_of(sources, name) > 0)) nodes.push_back(node);
   }
   if (const auto value = nodes.empty() ? find_value(store, name) : std::nullopt;
       value && Value(store, *value).producer())
     nodes.push_back(*Value(store, *value).producer());
   if (nodes.empty()) detail::throw_invalid("the main graph has no node ", detail::quote(name));
 
-  const auto is_inside = [&](const AnyNode& node) { return std::count(nodes.begin(), nodes.end(), node) > 0; };
+  const auto is_inside = [&](const AnyNode& node) { return detail::count_of(nodes, node) > 0; };
   ValueIds outputs;
   for (const AnyNode& node : nodes) {
     for (const Value output : node.outputs()) {

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/graph/graph.hpp"
 #include "opmap/ops/generated/op_structs.hpp"
 
@@ -21,7 +22,7 @@ class InputSizes {
       const std::string_view op = node.schema().name;
       return op.find("Conv") != std::string_view::npos || op.ends_with("Pool");
     };
-    const bool has_windows = std::ranges::any_of(graph.nodes(), slides);
+    const bool has_windows = any_of(graph.nodes(), slides);
     for (const Value input : graph.inputs()) {
       const Shape shape = input.type().shape.value_or(Shape());
       for (std::size_t axis = 0; axis < shape.size(); ++axis) {
@@ -54,7 +55,7 @@ class InputSizes {
     std::vector<DimBindings> all;
     for (const Ints& sizes : lists) {
       DimBindings bindings = bind(sizes);
-      if (std::find(all.begin(), all.end(), bindings) == all.end()) all.push_back(std::move(bindings));
+      if (!is_in(all, bindings)) all.push_back(std::move(bindings));
     }
     return all;
   }

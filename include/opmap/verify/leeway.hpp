@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/graph/builder.hpp"
 #include "opmap/ops/ops.hpp"
 #include "opmap/verify/compare.hpp"
@@ -20,11 +21,9 @@ class LossyRecords {
  public:
   LossyRecords(const History& history, const Strings& approximate_rules) {
     for (const Record& record : history.records()) {
-      const bool is_approximate = record.step != Step::source &&
-                                  std::count(approximate_rules.begin(), approximate_rules.end(), record.name) > 0;
+      const bool is_approximate = record.step != Step::source && count_of(approximate_rules, record.name) > 0;
       const auto inherits = [&](RecordId parent) { return contains(parent); };
-      lossy_.push_back(record.step == Step::quantized || is_approximate ||
-                       std::any_of(record.parents.begin(), record.parents.end(), inherits));
+      lossy_.push_back(record.step == Step::quantized || is_approximate || any_of(record.parents, inherits));
     }
   }
 
@@ -51,8 +50,7 @@ struct Arithmetic {
       dequantizes = dequantizes || node.is<ops::DequantizeLinear>() || node.is<ops::MatMulInteger>() ||
                     node.is<ops::ConvInteger>();
       if (!quantizes(node)) return;
-      const bool is_last = &Access::store(node) == &store &&
-                           std::count(cone.outputs.begin(), cone.outputs.end(), node.output().id()) > 0;
+      const bool is_last = &Access::store(node) == &store && count_of(cone.outputs, node.output().id()) > 0;
       (is_last ? quantizes_last : quantizes_inside) = true;
     });
   }

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/verify/input_roles.hpp"
 #include "opmap/verify/input_sizes.hpp"
 #include "opmap/verify/judge.hpp"
@@ -29,7 +30,7 @@ inline Tensors inputs_of_sizes(const Graph<>& graph, const DimBindings& sizes, s
 }
 
 inline bool holds_nan(const Tensor& tensor) {
-  return is_float(tensor.dtype()) && std::ranges::any_of(tensor.to_vector(), [](double x) { return std::isnan(x); });
+  return is_float(tensor.dtype()) && any_of(tensor.to_vector(), [](double x) { return std::isnan(x); });
 }
 
 }  // namespace detail::checking
@@ -47,8 +48,8 @@ OPMAP_GATE std::vector<Tensor> plausible_inputs(const Graph<>& graph, std::uint6
       try {
         Tensors inputs = inputs_of_sizes(graph, sizes, seed, caution);
         const Tensors outputs = run_on(engine, graph, inputs);
-        const bool has_nan = std::ranges::any_of(outputs, &holds_nan);
-        if (!has_nan && std::ranges::none_of(outputs, [](const Tensor& output) { return output.size() == 0; }))
+        const bool has_nan = detail::any_of(outputs, &holds_nan);
+        if (!has_nan && !detail::any_of(outputs, [](const Tensor& output) { return output.size() == 0; }))
           return inputs;
         if (!poor) poor = std::move(inputs);
         if (has_nan || ++poor_runs == most_poor_runs) break;

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/verify/judge.hpp"
 
 namespace opmap::detail::checking {
@@ -36,7 +37,7 @@ inline std::string signature_of(const Store& store, const Cone& cone) {
 inline Tensors filled(const Graph<>& layer, Tensors real, Fill fill, std::uint64_t seed) {
   const auto is_elementwise = [](const AnyNode& node) { return node.schema().elementwise; };
   const auto is_data = [](const Tensor& tensor) { return is_float(tensor.dtype()) && !may_be_a_parameter(tensor); };
-  const bool all_are_data = std::ranges::all_of(layer.nodes(), is_elementwise);
+  const bool all_are_data = all_of(layer.nodes(), is_elementwise);
   for (std::size_t k = 0; k < real.size(); ++k) {
     const bool is_only_input = real.size() == 1 && real[k].rank() == 1;
     if (is_data(real[k]) || (is_float(real[k].dtype()) && (all_are_data || is_only_input)))

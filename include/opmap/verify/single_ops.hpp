@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/verify/inquiry.hpp"
 #include "opmap/verify/layers.hpp"
 #include "opmap/verify/patterns.hpp"
@@ -43,7 +44,7 @@ class SingleOpLevel {
       });
       const auto is_steady = [&](NodeId id) { return can_evaluate({ours_, id}); };
       const auto is_known = [&](ValueId id) { return real.contains(id) && real.at(id); };
-      if (!std::ranges::all_of(cone.nodes, is_steady) || !std::ranges::all_of(cone.inputs, is_known)) continue;
+      if (!all_of(cone.nodes, is_steady) || !all_of(cone.inputs, is_known)) continue;
       if (is_converted_anew && !tried.insert(signature_of(ours_, cone)).second) continue;
       TestCase layer{graph_of_cone(module_of(inquiry_.pairing.reference), ours_, cone), {}, {real.at(value)}};
       for (const ValueId input : cone.inputs) layer.inputs.push_back(real.at(input));
@@ -92,8 +93,7 @@ class SingleOpLevel {
     if (!culprit) return std::nullopt;
     if (!culprit->assumptions.empty()) return "it assumes: " + join(culprit->assumptions, "; ");
     const auto sums_products = [](const Graph<>& graph) {
-      return std::ranges::any_of(graph.nodes(),
-                                 [](const AnyNode& node) { return node.is<ops::MatMul>() || node.is<ops::Conv>(); });
+      return any_of(graph.nodes(), [](const AnyNode& node) { return node.is<ops::MatMul>() || node.is<ops::Conv>(); });
     };
     const bool is_not_finite = leeway.fill == Fill::with_nan || leeway.fill == Fill::with_infinity;
     if (is_not_finite && sums_products(culprit->rewritten)) return "its sums of products also multiply them by zeros";
@@ -113,10 +113,10 @@ class SingleOpLevel {
     }
     const auto is_read = [&](Operand operand) {
       return operand.value == no_value || theirs_.value(operand.value).constant ||
-             std::count(theirs.inputs.begin(), theirs.inputs.end(), operand.value) == 1;
+             count_of(theirs.inputs, operand.value) == 1;
     };
     const TwinDifferences differences(node, twin);
-    if (!differences.are_twins() || !std::ranges::all_of(Access::data(twin).operands, is_read)) return;
+    if (!differences.are_twins() || !all_of(Access::data(twin).operands, is_read)) return;
     const bool has_engine = inquiry_.options.reference.run || inquiry_.options.result.run;
     if (!differences.any() && (!has_engine || !tried.insert(signature_of(ours_, cone)).second)) return;
     ++inquiry_.found.single_ops;

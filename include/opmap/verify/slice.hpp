@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/eval/evaluate.hpp"
 #include "opmap/graph/node_copier.hpp"
 #include "opmap/ops/file/bind.hpp"
@@ -129,8 +130,8 @@ class FixedValues {
     if (const auto known = known_.find(id); known != known_.end()) return known->second;
     const std::vector<Operand>& operands = Access::data(node).operands;
     const auto is_fixed = [&](Operand operand) { return contains(operand.value, depth + 1); };
-    const bool fixed = node.is<ops::Shape>() || node.is<ops::Size>() ||
-                       (std::all_of(operands.begin(), operands.end(), is_fixed) && can_evaluate(node));
+    const bool fixed =
+        node.is<ops::Shape>() || node.is<ops::Size>() || (all_of(operands, is_fixed) && can_evaluate(node));
     return known_[id] = fixed;
   }
 

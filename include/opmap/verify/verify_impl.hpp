@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/verify/model_inputs.hpp"
 #include "opmap/verify/single_ops.hpp"
 #include "opmap/verify/timing.hpp"
@@ -85,7 +86,7 @@ inline Verification verify_pairs(Pairing pairing, const VerifyOptions& options, 
 /// An input's default is a weight like any other, unless one of these inputs is given in its place.
 inline Graph<> with_defaults_as_weights(const Graph<>& graph, const std::unordered_set<std::string>& given) {
   const auto is_weight = [&](const Terminal& input) { return input.default_value && !given.contains(input.name); };
-  if (std::ranges::none_of(Access::store(graph).input_terminals, is_weight)) return graph;
+  if (!any_of(Access::store(graph).input_terminals, is_weight)) return graph;
   const auto module = std::make_shared<Module>(module_of(graph));
   Store& store = module->main;
   for (std::size_t k = 0; k < store.inputs().size(); ++k) {

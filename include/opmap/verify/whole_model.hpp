@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/verify/inquiry.hpp"
 #include "opmap/verify/layers.hpp"
 #include "opmap/verify/twins.hpp"
@@ -91,7 +92,7 @@ class WholeModelLevel {
 
   void warn_if_vacuous(const Verification::Layer& layer, const Tensor& expected) {
     const std::vector<double> elements = is_float(expected.dtype()) ? expected.to_vector() : std::vector<double>();
-    if (!elements.empty() && std::all_of(elements.begin(), elements.end(), [](double x) { return std::isnan(x); }))
+    if (!elements.empty() && all_of(elements, [](double x) { return std::isnan(x); }))
       inquiry_.warnings.insert(
           cat("the reference's output ", quote(layer.value), " is all NaN on some inputs, which proves little"));
   }
@@ -111,7 +112,7 @@ class WholeModelLevel {
     }
     if (namesakes.empty()) return;
     Outcomes without = layers.compare_layers(namesakes);
-    if (std::any_of(without.begin(), without.end(), fails)) return;
+    if (any_of(without, fails)) return;
     for (std::size_t k = 0; k < without.size(); ++k) {
       if (without[k] && without[k]->is_lossy && !outcomes[k]->is_lossy) return;  // it passes only by a wider bound
     }

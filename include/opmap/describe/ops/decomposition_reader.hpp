@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/describe/ops/json_values.hpp"
 
 namespace opmap::detail::described {
@@ -14,8 +15,7 @@ namespace opmap::detail::described {
 /// Adds the names that it uses to `used`. Any JSON but a string is an expression as it stands.
 inline Formula read_formula(const JsonEntry& entry, const Strings& names, std::set<std::string>& used) {
   const auto is_plain = [](const nlohmann::json& item) { return item.is_number() || item.is_boolean(); };
-  entry.require(entry->is_string() || is_plain(*entry.operator->()) ||
-                    (entry->is_array() && std::all_of(entry->begin(), entry->end(), is_plain)),
+  entry.require(entry->is_string() || is_plain(*entry.operator->()) || (entry->is_array() && all_of(*entry, is_plain)),
                 "an expression in a string");
   Formula formula{entry.path(), entry->is_string() ? entry.text() : entry->dump(), {}};
   try {
@@ -99,9 +99,7 @@ class DecompositionReader {
     return {.key = entry.path(), .nodes = {std::move(move)}};
   }
 
-  [[nodiscard]] bool is_defined(const std::string& name) const {
-    return std::find(defined_.begin(), defined_.end(), name) != defined_.end();
-  }
+  [[nodiscard]] bool is_defined(const std::string& name) const { return is_in(defined_, name); }
 
   /// Strings that follow each other are one text, in which each is a line.
   std::vector<Passage> read_lines(const JsonEntry& entry) {
@@ -145,7 +143,7 @@ class DecompositionReader {
   }
 
   void use(const std::string& name, Position at) {
-    if (!is_defined(name) && std::count(names_.begin(), names_.end(), name) > 0)
+    if (!is_defined(name) && count_of(names_, name) > 0)
       throw_invalid(at, ": ", quote(name), " is no tensor; write @", name);
     if (!is_defined(name)) throw_invalid(at, ": ", no_such_word("earlier value", name, defined_));
     if (position_by_name(op_.inputs, name)) used_.insert(name);

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/describe/ops/expansion.hpp"
 
 namespace opmap::detail::described {
@@ -54,7 +55,7 @@ inline void note_assumption(const AnyNode& node, const std::string& assumption) 
   const RecordId origin = Access::data(node).origin;
   if (origin == no_record) return;
   Strings& assumptions = Access::store(node).context().history[origin].assumptions;
-  if (std::count(assumptions.begin(), assumptions.end(), assumption) == 0) assumptions.push_back(assumption);
+  if (count_of(assumptions, assumption) == 0) assumptions.push_back(assumption);
 }
 
 /// Nothing proves a rule, so it tells only a dtype or a whole shape that the decomposition does not.

@@ -8,6 +8,7 @@
 #include <string>
 #include <utility>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/describe/layout_names.hpp"
 #include "opmap/describe/ops/decomposition_reader.hpp"
 #include "opmap/describe/ops/described_row.hpp"
@@ -82,8 +83,7 @@ class DescriptionReader {
   }
 
   void add_name(const JsonEntry& entry, const std::string& name) {
-    if (std::count(names_.begin(), names_.end(), name) > 0)
-      entry.reject(cat(quote(name), " already names an input or an attribute"));
+    if (count_of(names_, name) > 0) entry.reject(cat(quote(name), " already names an input or an attribute"));
     if (names_.size() >= 256) entry.reject("a description has at most 256 names");
     names_.push_back(name);
   }
@@ -153,7 +153,7 @@ class DescriptionReader {
       if (attribute.is_required) given->reject("a required attribute has no default");
       usual = read_attribute_value(*given, attribute);
       const std::vector<AttributeValue>& choices = attribute.choices;
-      given->require(choices.empty() || std::count(choices.begin(), choices.end(), *usual) > 0, "one of its values");
+      given->require(choices.empty() || count_of(choices, *usual) > 0, "one of its values");
     }
     op_.attributes.push_back(std::move(attribute));
   }

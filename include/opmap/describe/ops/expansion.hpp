@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/describe/ops/node_rules.hpp"
 #include "opmap/ops/file/typing.hpp"
 
@@ -119,8 +120,7 @@ class Expansion : BuilderBase {
       if (term.is(Term::Kind::none)) continue;
       const bool is_list = term.is(Term::Kind::list);
       const Terms numbers = is_list ? term.items : Terms{term};
-      const bool is_whole =
-          std::all_of(numbers.begin(), numbers.end(), [](const Term& each) { return each.is(Term::Kind::integer); });
+      const bool is_whole = all_of(numbers, [](const Term& each) { return each.is(Term::Kind::integer); });
       inputs[position].value =
           constant(term.constant ? term.constant
                                  : constant_of(literal_dtype(schema, inputs, position, is_whole),

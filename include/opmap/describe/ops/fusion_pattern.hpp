@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/describe/ops/description.hpp"
 #include "opmap/ops/standard_rows.hpp"
 #include "opmap/ops/versions/versions.hpp"
@@ -40,15 +41,14 @@ class FusionPattern {
     steps = pattern_of(op.outputs[0].name, true);
     if (steps.empty()) throw_invalid("no node computes the first output from the inputs");
     for (std::size_t k = 0; k < op.attributes.size(); ++k) {
-      const bool has_clue =
-          std::any_of(clues.begin(), clues.end(), [&](const Clue& clue) { return clue.attribute == k; });
+      const bool has_clue = any_of(clues, [&](const Clue& clue) { return clue.attribute == k; });
       if (op.attributes[k].is_required && op.attributes[k].choices.empty() && !has_clue)
         throw_invalid("no constant or attribute in the decomposition is simply @", printable(op.attributes[k].name),
                       ", so a match cannot tell it; give it a default, or values");
     }
     for (const DescribedPort& input : op.inputs) {
       const auto binds = [&](const PatternStep& step) { return step.capture == input.name; };
-      if (input.arity == Port::Arity::required && std::none_of(steps.begin(), steps.end(), binds))
+      if (input.arity == Port::Arity::required && !any_of(steps, binds))
         throw_invalid("the first output does not read the elements of ", quote(input.name),
                       ", so a match cannot find it");
     }
@@ -72,8 +72,7 @@ class FusionPattern {
   /// The lines are in order, so all that a node reads has been seen.
   void add_definitions(const TextNode& node) {
     const auto is_graph = [](const TextGraph::Attribute& attribute) { return !attribute.value; };
-    if (std::any_of(node.attributes.begin(), node.attributes.end(), is_graph))
-      throw_invalid("a decomposition with subgraphs cannot be fused");
+    if (any_of(node.attributes, is_graph)) throw_invalid("a decomposition with subgraphs cannot be fused");
     const auto read = node.inputs.begin() + (is_cast(node) && !node.inputs.empty() ? 1 : std::ssize(node.inputs));
     const bool reads_data = node.op != "Shape" && node.op != "Size" &&
                             std::any_of(node.inputs.begin(), read, [&](const Input& input) { return is_data(input); });

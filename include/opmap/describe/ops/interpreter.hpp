@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/describe/ops/builtins.hpp"
 #include "opmap/describe/ops/expression.hpp"
 
@@ -31,10 +32,10 @@ inline void resolve_names(Expression& expression, const Strings& names, std::set
   at_place(expression.at, [&] {
     const Strings members{"shape", "rank", "size", "dtype", "values"};
     if (expression.kind == Kind::call) find_builtin(word, expression.parts.size());
-    if (expression.kind == Kind::member && std::count(members.begin(), members.end(), word) == 0)
+    if (expression.kind == Kind::member && count_of(members, word) == 0)
       throw_invalid(no_such_word("member", word, members));
     if (expression.kind != Kind::name) return;
-    if (std::count(names.begin(), names.end(), word) > 0) return static_cast<void>(used.insert(word));
+    if (count_of(names, word) > 0) return static_cast<void>(used.insert(word));
     const auto dtype = find_dtype(word);
     if (!dtype) throw_invalid(no_such_word("name", word, names));
     expression.kind = Kind::literal;
@@ -109,7 +110,7 @@ class Interpreter {
       return is_condition(expression.parts[0]) && is_condition(expression.parts[1]);
     const Strings words{"not", "==", "!=", "<", "<=", ">", ">=", "in", "all", "any", "has", "known"};
     return (expression.kind == Kind::operation || expression.kind == Kind::call) &&
-           std::count(words.begin(), words.end(), expression.word) > 0;
+           count_of(words, expression.word) > 0;
   }
 
   Truth truth(const Expression& expression, Locals& locals) {
@@ -165,7 +166,7 @@ class Interpreter {
       default: break;
     }
     const Builtin& builtin = find_builtin(expression.word, parts.size());
-    const bool is_blind = std::any_of(parts.begin(), parts.end(), [](const Term& part) { return part.is_unknown(); });
+    const bool is_blind = any_of(parts, [](const Term& part) { return part.is_unknown(); });
     return is_blind && !builtin.takes_unknowns ? Term() : builtin.apply(symbols_, parts);
   }
 

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/describe/ops/description.hpp"
 #include "opmap/describe/ops/interpreter.hpp"
 #include "opmap/graph/signature.hpp"
@@ -107,7 +108,7 @@ class Linker {
   static void check_call(const Description& op, const TextNode& node, const Signature& signature) {
     const Strings& known = signature.attributes;
     for (const TextGraph::Attribute& attribute : node.attributes) {
-      if (std::count(known.begin(), known.end(), attribute.name) > 0) continue;
+      if (count_of(known, attribute.name) > 0) continue;
       throw_invalid(printable(node.op), " has no attribute ", quote(attribute.name),
                     known.empty() ? "" : "; it has " + printable(join(known)));
     }
@@ -143,9 +144,7 @@ class Linker {
     const bool is_opaque = row.schema->standard_index < 0 && row.meaning == nullptr;
     op.schema.random = op.schema.random || row.schema->random || is_opaque;
     const OpId id = row.id == op_id<ops::CastLike> ? op_id<ops::Cast> : row.id;
-    if (id != op_id<ops::Constant> && id != op_id<ops::Identity> &&
-        std::count(op.emits.begin(), op.emits.end(), id) == 0)
-      op.emits.push_back(id);
+    if (id != op_id<ops::Constant> && id != op_id<ops::Identity> && count_of(op.emits, id) == 0) op.emits.push_back(id);
   }
 
   [[noreturn]] void reject_op(const Description& op, const std::string& name) const {

@@ -2,10 +2,10 @@
 
 // Finds comparisons of an attribute with a value that it cannot have.
 
-#include <algorithm>
 #include <optional>
 #include <string>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/describe/ops/description.hpp"
 #include "opmap/describe/ops/interpreter.hpp"
 
@@ -37,7 +37,7 @@ inline void check_comparisons(const Description& op, const Expression& expressio
   if (expression.kind != Kind::operation || (word != "==" && word != "!=" && word != "in")) return;
   for (std::size_t side = 0; side < (word == "in" ? 1U : 2U); ++side) {
     const Expression& name = expression.parts[side];
-    if (name.kind != Kind::name || std::count(locals.begin(), locals.end(), name.word) > 0) continue;
+    if (name.kind != Kind::name || count_of(locals, name.word) > 0) continue;
     if (const auto position = position_by_name(op.attributes, name.word))
       require_listed_value(op.attributes[*position], expression.parts[1 - side]);
   }

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/describe/ops/description.hpp"
 #include "opmap/ops/file/functions.hpp"
 
@@ -48,7 +49,7 @@ inline std::string how_it_misses(const Description& op, const std::string& domai
 /// A function that opmap saved for the op is its decomposition.
 inline bool has_own_function(const Module& module, const Description& op) {
   if (!module.file) return false;
-  return std::any_of(module.file->functions.begin(), module.file->functions.end(), [&](const FileFunction& function) {
+  return any_of(module.file->functions, [&](const FileFunction& function) {
     return function.domain == op.domain && function.name == op.name && !file::real_op_of(function);
   });
 }

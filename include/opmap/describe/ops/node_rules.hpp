@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/describe/ops/description.hpp"
 #include "opmap/describe/ops/interpreter.hpp"
 #include "opmap/graph/signature.hpp"
@@ -56,7 +57,7 @@ class NodeRules {
       index_ = k - port;
       const std::size_t column = op_.inputs.size() + port;
       const auto agrees = [&](const std::vector<DType>* row) { return (*row)[column] == (*rows[0])[column]; };
-      if (!rows.empty() && std::all_of(rows.begin(), rows.end(), agrees)) refine(types[k], Type((*rows[0])[column]));
+      if (!rows.empty() && all_of(rows, agrees)) refine(types[k], Type((*rows[0])[column]));
       at_place(op_.place, [&] { apply_formulas(op_.outputs[port], types[k]); });
     }
     return types;
@@ -114,7 +115,7 @@ class NodeRules {
     for (std::size_t k = 0; k < op_.attributes.size(); ++k) {
       const std::vector<AttributeValue>& choices = op_.attributes[k].choices;
       const std::optional<AttributeValue>& value = instance_of(node_).values[k];
-      if (!value || choices.empty() || std::count(choices.begin(), choices.end(), *value) > 0) continue;
+      if (!value || choices.empty() || count_of(choices, *value) > 0) continue;
       Strings allowed;
       for (const AttributeValue& choice : choices) allowed.push_back(show(choice));
       throw_invalid("attribute ", quote(op_.attributes[k].name), " must be one of ", join(allowed), ", not ",

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/describe/ops/expression.hpp"
 #include "opmap/describe/words.hpp"
 
@@ -94,8 +95,7 @@ class NodeParser {
     if (!in_.take("<")) return;
     in_.list_until(">", [&] {
       const auto is_same = [&](const TextGraph::Attribute& other) { return other.name == in_.next_word(); };
-      if (std::any_of(owner.attributes.begin(), owner.attributes.end(), is_same))
-        in_.reject(cat("the attribute ", quote(in_.next_word()), " stands twice"));
+      if (any_of(owner.attributes, is_same)) in_.reject(cat("the attribute ", quote(in_.next_word()), " stands twice"));
       owner.attributes.push_back(attribute());
     });
   }

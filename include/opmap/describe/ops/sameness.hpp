@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/graph/shape_guards.hpp"
 #include "opmap/ops/ops.hpp"
 
@@ -48,7 +49,7 @@ class Sameness {
     return value.is_constant() && value.constant().size() == 1 && is_computable(value.dtype());
   }
 
-  [[nodiscard]] bool is_input(Value value) const { return std::count(inputs_.begin(), inputs_.end(), value) > 0; }
+  [[nodiscard]] bool is_input(Value value) const { return count_of(inputs_, value) > 0; }
 
   static Form spelling_of(const AnyNode& node) {
     const Value a = node.input(0);

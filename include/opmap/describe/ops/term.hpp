@@ -2,7 +2,6 @@
 
 // What an expression gives.
 
-#include <algorithm>
 #include <array>
 #include <cmath>
 #include <optional>
@@ -11,6 +10,7 @@
 #include <vector>
 
 #include "opmap/core/attribute.hpp"
+#include "opmap/core/lists.hpp"
 #include "opmap/core/type.hpp"
 
 namespace opmap::detail::described {
@@ -52,7 +52,7 @@ struct Term {
   /// Whether all of it is known before the model runs.
   [[nodiscard]] bool is_static() const {
     return !is_unknown() && size.is_constant() && (!is(Kind::tensor) || constant) &&
-           std::all_of(items.begin(), items.end(), [](const Term& item) { return item.is_static(); });
+           all_of(items, [](const Term& item) { return item.is_static(); });
   }
 
   void require(bool holds, std::string_view expected) const {
@@ -120,9 +120,7 @@ inline AttributeValue attribute_of(const Term& term, bool wants_floats) {
   if (term.is(Kind::tensor)) return term.constant;
   if (term.is(Kind::integer) && !wants_floats) return *term.size.constant();
   if (!term.is(Kind::list)) return static_cast<float>(*term.as_number());
-  const auto has = [&](Kind kind) {
-    return std::any_of(term.items.begin(), term.items.end(), [&](const Term& item) { return item.is(kind); });
-  };
+  const auto has = [&](Kind kind) { return any_of(term.items, [&](const Term& item) { return item.is(kind); }); };
   if (has(Kind::text)) {
     Strings texts;
     for (const Term& item : term.items) item.require(item.is(Kind::text), "a string"), texts.push_back(item.text);

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/verify/slice.hpp"
 #include "opmap/verify/verification.hpp"
 #include "opmap/verify/work.hpp"
@@ -19,8 +20,7 @@ struct Costs {
       : sizes(nominal_sizes(source)), before(work_of(checking::with_functions_inlined(source), sizes)) {
     DimBindings theirs = sizes;
     for (const auto& binding : nominal_sizes(result)) {
-      if (std::ranges::none_of(sizes, [&](const auto& each) { return each.first == binding.first; }))
-        theirs.push_back(binding);
+      if (!any_of(sizes, [&](const auto& each) { return each.first == binding.first; })) theirs.push_back(binding);
     }
     after = work_of(checking::with_functions_inlined(result), theirs);
   }

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/describe/report/costs.hpp"
 #include "opmap/describe/report/error_plot.hpp"
 #include "opmap/describe/report_file.hpp"
@@ -85,8 +86,7 @@ inline Markup verdicts(const ReportFile& file, const std::optional<Costs>& costs
     warnings.insert(warnings.end(), verification->warnings.begin(), verification->warnings.end());
     for (const std::string& line : verification->unchecked) boxes += tag("div class=note", "Unchecked: " + line);
   }
-  if (const auto warning = costs ? costs->warning() : std::nullopt;
-      warning && std::count(warnings.begin(), warnings.end(), *warning) == 0)
+  if (const auto warning = costs ? costs->warning() : std::nullopt; warning && count_of(warnings, *warning) == 0)
     warnings.push_back(*warning);
   for (const std::string& warning : warnings) boxes += tag("div class=note", "Warning: " + warning);
   return boxes;

@@ -8,6 +8,7 @@
 #include <functional>
 #include <limits>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/eval/kernels/support/cells.hpp"
 #include "opmap/eval/kernels/support/pointwise.hpp"
 #include "opmap/ops/generated/op_structs.hpp"
@@ -63,7 +64,7 @@ inline Tensor power(const KernelCall& call, const Tensor& x, const Tensor& y) {
   const auto real_power = [](auto base, auto exponent) { return std::pow(base, exponent); };
   if (is_integer(x.dtype())) {
     const auto is_whole = [](double value) { return std::trunc(value) == value && std::fabs(value) < 0x1p63; };
-    if (!std::ranges::all_of(Carried<double>(y), is_whole)) return combined<double>(call, x, y, real_power);
+    if (!all_of(Carried<double>(y), is_whole)) return combined<double>(call, x, y, real_power);
     return combined<std::int64_t>(call, x, y,
                                   [lowest = lowest_of(x.dtype())](std::int64_t base, std::int64_t exponent) {
                                     return whole_power(base, exponent, lowest);

@@ -8,6 +8,7 @@
 #include <limits>
 #include <utility>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/eval/evaluator.hpp"
 #include "opmap/eval/kernels/indexing.hpp"
 
@@ -85,7 +86,7 @@ inline std::vector<Ints> equal_slices(const Tensor& x, std::size_t axis) {
     return std::lexicographical_compare(left, left + length, right, right + length);
   };
   Ints order = count_up(static_cast<std::size_t>(x.shape()[axis]));
-  std::stable_sort(order.begin(), order.end(), precedes);
+  sort_by(order, precedes);
   std::vector<Ints> groups;
   for (const std::int64_t position : order) {
     if (groups.empty() || precedes(groups.back()[0], position)) groups.emplace_back();
@@ -128,7 +129,7 @@ struct Kernel<ops::Unique> {
     const std::size_t axis = checked_axis(op.axis.value_or(0), x.rank());
     reserve_growth(call, i64, {x.shape()[axis]});
     std::vector<Ints> groups = equal_slices(x, axis);
-    if (op.sorted == 0) std::sort(groups.begin(), groups.end());
+    if (op.sorted == 0) detail::sort_by(groups, [](const Ints& a, const Ints& b) { return a[0] < b[0]; });
     Ints firsts;
     Ints inverse(static_cast<std::size_t>(x.shape()[axis]));
     Ints counts;

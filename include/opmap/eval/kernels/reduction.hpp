@@ -44,12 +44,7 @@ class Reduction {
   /// Folds `total = step(total, element)` over `x`, which has the input's shape. The reduced axes stay, as 1.
   template <class T, class Step>
   [[nodiscard]] Tensor fold(const Tensor& x, Accumulator<T> start, const Step& step) const {
-    const Carried<T> in(x);
-    const Result<Accumulator<T>> out(kept_);
-    std::ranges::fill(out, start);
-    for (Rows row(x.shape(), broadcast_strides(kept_, x.shape())); row; row.next()) {
-      const T* elements = in.data() + row.position;
-      Accumulator<T>* totals = out.data() + row.offset[0];
+    return fold_rows<T>(x, start, [&](const T* elements, Accumulator<T>* totals, const Rows& row) {
       if (row.step[0] == 0) {
         Accumulator<T> total = *totals;
         for (std::int64_t k = 0; k < row.length; ++k) total = step(total, Accumulator<T>{elements[k]});
@@ -57,8 +52,7 @@ class Reduction {
       } else {
         for (std::int64_t k = 0; k < row.length; ++k) totals[k] = step(totals[k], Accumulator<T>{elements[k]});
       }
-    }
-    return out.as(dtype_of<Accumulator<T>>);
+    });
   }
 
   /// Folds the input in its own carrier.
@@ -80,6 +74,17 @@ class Reduction {
   }
 
  private:
+  template <class T>
+  [[nodiscard, gnu::noinline]] Tensor fold_rows(
+      const Tensor& x, Accumulator<T> start, FunctionRef<void(const T*, Accumulator<T>*, const Rows&)> fold_row) const {
+    const Carried<T> in(x);
+    const Result<Accumulator<T>> out(kept_);
+    std::fill(out.begin(), out.end(), start);
+    for (Rows row(x.shape(), broadcast_strides(kept_, x.shape())); row; row.next())
+      fold_row(in.data() + row.position, out.data() + row.offset[0], row);
+    return out.as(dtype_of<Accumulator<T>>);
+  }
+
   [[nodiscard]] double end_of_range(int sign) const {
     const DType dtype = input().dtype();
     return dtype == boolean ? (sign > 0 ? 1 : 0) : round_to(dtype, sign * std::numeric_limits<double>::infinity());

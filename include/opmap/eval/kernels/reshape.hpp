@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/eval/kernels/support/results.hpp"
 #include "opmap/ops/generated/op_structs.hpp"
 
@@ -79,7 +80,7 @@ struct Kernel<ops::Squeeze> {
     constexpr std::int64_t gone = -1;
     if (!call.has_input(1)) {
       std::ranges::replace(shape, 1, gone);
-    } else if (call.input(1).size() == 0 && std::ranges::count(shape, 1) > 0) {
+    } else if (call.input(1).size() == 0 && detail::count_of(shape, 1) > 0) {
       detail::throw_unsupported("runtimes differ on what an empty list of axes squeezes");
     }
     for (const std::int64_t axis : ints_or(call, 1, {})) {

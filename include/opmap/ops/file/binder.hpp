@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/ops/file/graph_reader.hpp"
 
 namespace opmap::detail::file {
@@ -75,7 +76,7 @@ class Binder {
 
   [[nodiscard]] const FileFunction* function_to_inline(const AnyNode& node) const {
     const OpaqueOp* op = node.opaque();
-    if (op != nullptr && !kept_.empty() && std::count(kept_.begin(), kept_.end(), node.op_name()) > 0) return nullptr;
+    if (op != nullptr && !kept_.empty() && count_of(kept_, node.op_name()) > 0) return nullptr;
     return inline_calls_ && op != nullptr && custom_row(*op) == nullptr ? functions_.find(*op) : nullptr;
   }
 

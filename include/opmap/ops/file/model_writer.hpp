@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/ops/file/function_writer.hpp"
 #include "opmap/ops/file/graph_writer.hpp"
 
@@ -84,9 +85,8 @@ class ModelWriter final : GraphWriter::Owner {
       made_names_.clear();
       function_names_.clear();
       model.graph = GraphWriter(*this, opset_, false).write(module_.main);
-    } while (std::any_of(made_.begin(), made_.end(), [&](const FileFunction& function) {
-      return bare_ops_.contains({function.domain, function.name});
-    }));
+    } while (any_of(
+        made_, [&](const FileFunction& function) { return bare_ops_.contains({function.domain, function.name}); }));
     model.opsets = imports();
     drop_idle_runtime_imports(model);
     for (FileFunction& function : made_) {
@@ -175,7 +175,7 @@ class ModelWriter final : GraphWriter::Owner {
     for (const FileFunction& function : made_) used.insert(function.domain);
     for (const FileFunction& function : model.functions)
       for_each_node(function, [&](const FileNode& node) { used.insert(node.domain); });
-    std::erase_if(model.opsets, [&](const FileOpset& opset) {
+    drop_if(model.opsets, [&](const FileOpset& opset) {
       return opset.domain.starts_with("com.microsoft") && !used.contains(opset.domain);
     });
   }

@@ -43,14 +43,14 @@ struct Spellings<Op> {
   static void normalize(Op& op, Normalization& node) { shape_rules::normalize(op, node); }
 };
 
-inline void refuse_huge_ranks(const Inference& node) {
+[[gnu::noinline]] inline void refuse_huge_ranks(const Inference& node) {
   for (std::size_t k = 0; k < node.input_count(); ++k) {
     if (!node.has_input(k) || !node.input(k).shape || node.shape(k).size() <= max_rank) continue;
     throw_unsupported("the rank ", node.shape(k).size(), " is above ", max_rank);
   }
 }
 
-inline void forget_huge_ranks(Inference& node) {
+[[gnu::noinline]] inline void forget_huge_ranks(Inference& node) {
   for (std::size_t k = 0; k < node.output_count(); ++k) {
     Type& type = node.output(k);
     if (type.shape && type.shape->size() > max_rank) type.shape = type.contents = std::nullopt;

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/ops/infer/support.hpp"
 
 namespace opmap::detail::shape_rules {
@@ -15,7 +16,7 @@ inline std::optional<Ints> small_sizes(const Shape& shape) {
   const auto small = [](const Dim& dim) {
     return dim.is_constant() && static_cast<std::size_t>(*dim.constant()) <= max_contents;
   };
-  return std::all_of(shape.begin(), shape.end(), small) && small(product(shape)) ? static_sizes(shape) : std::nullopt;
+  return all_of(shape, small) && small(product(shape)) ? static_sizes(shape) : std::nullopt;
 }
 
 inline bool has_contents(DType dtype) { return dtype == boolean || (is_integer(dtype) && dtype != u64); }
@@ -38,7 +39,7 @@ inline void set_contents(Inference& node, std::optional<Dims> elements, std::siz
     }
   }
   const auto known = [](const Dim& element) { return !element.is_unknown(); };
-  if (elements->empty() || std::any_of(elements->begin(), elements->end(), known)) type.contents = std::move(elements);
+  if (elements->empty() || any_of(*elements, known)) type.contents = std::move(elements);
 }
 
 /// For an op that leaves the elements in their order.

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/ops/infer/contents.hpp"
 
 namespace opmap::detail::shape_rules {
@@ -70,7 +71,7 @@ class FloatSizes {
       numbers = follow(*node);
     }
     for (const Fraction& number : numbers) met_symbols_ = met_symbols_ || !number.top.is_constant();
-    return std::all_of(numbers.begin(), numbers.end(), is_exact) ? numbers : Fractions();
+    return all_of(numbers, is_exact) ? numbers : Fractions();
   }
 
   Fractions follow(const AnyNode& node) {
@@ -140,7 +141,7 @@ inline void set_contents_from_floats(Inference& node) {
   set_contents(node, sizes.truncated(input, node.symbols()));
   if (!node.output().contents || !sizes.met_symbols()) return;
   Strings& assumptions = Access::store(input).context().history[origin].assumptions;
-  if (std::find(assumptions.begin(), assumptions.end(), FloatSizes::assumption) == assumptions.end()) {
+  if (!is_in(assumptions, FloatSizes::assumption)) {
     assumptions.emplace_back(FloatSizes::assumption);
   }
 }

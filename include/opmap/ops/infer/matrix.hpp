@@ -5,6 +5,7 @@
 #include <array>
 #include <string>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/ops/infer/support.hpp"
 
 namespace opmap::detail::shape_rules {
@@ -115,7 +116,7 @@ inline void infer(const ops::Einsum& op, Inference& node) {
   std::erase(equation, ' ');
   const std::size_t arrow = equation.find("->");
   std::string_view terms = std::string_view(equation).substr(0, arrow);
-  const auto count = static_cast<std::size_t>(std::count(terms.begin(), terms.end(), ',')) + 1;
+  const auto count = static_cast<std::size_t>(count_of(terms, ',')) + 1;
   node.require_equal(count, node.input_count(), "the numbers of terms in the equation and of inputs");
   EinsumSizes sizes;
   for (std::size_t k = 0; k < count; ++k) {

@@ -3,6 +3,7 @@
 // Reshape. An element of its target is the size only if it is positive: -1 stands for what is left, and 0 copies
 // the input's size. A symbolic element may be any of the three.
 
+#include "opmap/core/lists.hpp"
 #include "opmap/ops/infer/contents.hpp"
 
 namespace opmap::detail::shape_rules {
@@ -48,7 +49,7 @@ inline void infer(const ops::Reshape& op, Inference& node) {
   const std::optional<Dims> target = listed(node, 1);
   if (!target || target->size() > max_rank) return;
   const Symbols& symbols = node.symbols();
-  require_that(std::count(target->begin(), target->end(), -1) <= 1, "the target may hold -1 only once");
+  require_that(count_of(*target, -1) <= 1, "the target may hold -1 only once");
   const auto open = static_cast<std::size_t>(std::find(target->begin(), target->end(), -1) - target->begin());
   const bool has_open = open < target->size();
 
@@ -78,7 +79,7 @@ inline void infer(const ops::Reshape& op, Inference& node) {
     shape[open] = remaining_size(node, spliced(shape, open, 1, {}));
   } else if (doubtful.size() == 1) {
     const Dims others = spliced(shape, doubtful[0], 1, {});
-    const bool settled = std::all_of(others.begin(), others.end(), [&](const Dim& d) { return symbols.positive(d); });
+    const bool settled = all_of(others, [&](const Dim& d) { return symbols.positive(d); });
     if (settled) shape[doubtful[0]] = remaining_size(node, others);
   } else if (node.input(0).shape && provably_differ(product(node.shape(0)), product(shape))) {
     throw_invalid("the numbers of elements must be equal, but the shapes are ", node.shape(0), " and ", shape);

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/graph/builder.hpp"
 #include "opmap/ops/generated/op_structs.hpp"
 
@@ -66,7 +67,7 @@ inline void require_that(bool holds, std::string_view rule) {
 
 inline void require_choice(std::string_view name, std::string_view value,
                            std::initializer_list<std::string_view> choices) {
-  if (std::find(choices.begin(), choices.end(), value) != choices.end()) return;
+  if (is_in(choices, value)) return;
   throw_invalid(name, " must be one of ", join(choices), ", but is ", quote(value));
 }
 
@@ -96,9 +97,7 @@ inline std::size_t axis_in(std::int64_t axis, std::size_t rank) {
   return static_cast<std::size_t>(axis < 0 ? axis + count : axis);
 }
 
-inline bool holds(const Axes& axes, std::size_t axis) {
-  return std::find(axes.begin(), axes.end(), axis) != axes.end();
-}
+inline bool holds(const Axes& axes, std::size_t axis) { return is_in(axes, axis); }
 
 enum class Repeats : std::uint8_t { refused, dropped };
 

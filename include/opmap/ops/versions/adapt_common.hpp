@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/ops/versions/draft.hpp"
 #include "opmap/ops/versions/history.hpp"
 #include "opmap/ops/versions/legacy_ops.hpp"
@@ -23,11 +24,11 @@ inline void become(Draft& node, std::string_view op, int opset) {
 }
 
 inline bool all_equal(const Ints& values, std::int64_t wanted) {
-  return std::all_of(values.begin(), values.end(), [&](std::int64_t value) { return value == wanted; });
+  return all_of(values, [&](std::int64_t value) { return value == wanted; });
 }
 
 inline bool has_one_element(const Shape& shape) {
-  return std::all_of(shape.begin(), shape.end(), [](const Dim& dim) { return dim == 1; });
+  return all_of(shape, [](const Dim& dim) { return dim == 1; });
 }
 
 inline bool provably_equal(const Draft& node, const Dim& a, const Dim& b) {

@@ -2,6 +2,7 @@
 
 // Adapters for ops with subgraphs.
 
+#include "opmap/core/lists.hpp"
 #include "opmap/ops/versions/adapt_common.hpp"
 
 namespace opmap::detail::adapt {
@@ -31,8 +32,7 @@ inline bool is_scan_within_batch(const AnyNode& node) {
   for (const auto& output : Graph<>(store).outputs()) results.push_back(output.value);
   const Values captured = node.captured_by(0);
   const auto is_from_outside = [](Value value) { return Access::data(value).role == ValueData::Role::capture; };
-  return node.inputs() == Graph<>(store).inputs() && node.outputs() == results &&
-         std::all_of(captured.begin(), captured.end(), is_from_outside);
+  return node.inputs() == Graph<>(store).inputs() && node.outputs() == results && all_of(captured, is_from_outside);
 }
 
 inline void lower_scan_batch(Draft& node) {

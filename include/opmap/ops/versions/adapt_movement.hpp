@@ -2,6 +2,7 @@
 
 // Adapters for ops that reshape, cut, pad and index.
 
+#include "opmap/core/lists.hpp"
 #include "opmap/ops/versions/adapt_common.hpp"
 
 namespace opmap::detail::adapt {
@@ -22,8 +23,7 @@ inline void lower_unsqueeze_axes(Draft& node) {
 inline void lower_reshape(Draft& node) {
   if (node.get("allowzero") == 0) return;
   const auto has_no_zero = [](const std::optional<std::vector<Dim>>& sizes) {
-    return sizes && std::all_of(sizes->begin(), sizes->end(),
-                                [](const Dim& size) { return size == -1 || provably_positive(size); });
+    return sizes && all_of(*sizes, [](const Dim& size) { return size == -1 || provably_positive(size); });
   };
   std::optional<std::vector<Dim>> target = node.type(1).contents;
   if (const Tensor tensor = node.constant(1)) {

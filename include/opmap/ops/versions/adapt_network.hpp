@@ -2,6 +2,7 @@
 
 // Adapters for pooling, normalization, dropout, recurrent, attention and image ops.
 
+#include "opmap/core/lists.hpp"
 #include "opmap/ops/versions/adapt_movement.hpp"
 
 namespace opmap::detail::adapt {
@@ -38,7 +39,7 @@ inline void lower_last_window(Draft& node) {
     const std::optional<std::int64_t> size = shape[k + 2].constant();
     const auto is_sane = [](std::int64_t number) { return number >= 0 && number < std::int64_t{1} << 30; };
     const Ints numbers{size.value_or(-1), kernel[k], strides[k] - 1, dilations[k], pads[k], pads[count + k]};
-    if (!std::all_of(numbers.begin(), numbers.end(), is_sane)) return;
+    if (!all_of(numbers, is_sane)) return;
     const std::int64_t room = *size + pads[k] + pads[count + k] - ((kernel[k] - 1) * dilations[k]) - 1;
     if (room < 0) return;
     const std::int64_t left_over = room % strides[k];
@@ -169,7 +170,7 @@ inline void lower_upsample_scales(Draft& node) {
 inline bool scales_only(bool grow, const Tensor& scales) {
   if (!scales) return false;
   const Floats factors = scales.to_vector<float>();
-  return std::all_of(factors.begin(), factors.end(), [&](float factor) { return grow ? factor >= 1 : factor <= 1; });
+  return all_of(factors, [&](float factor) { return grow ? factor >= 1 : factor <= 1; });
 }
 
 inline void lift_upsample(Draft& node) {

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/graph/graph.hpp"
 #include "opmap/ops/versions/op_version.hpp"
 
@@ -60,7 +61,7 @@ struct Draft {
   }
 
   void drop(std::string_view name) {
-    std::erase_if(attributes, [&](const Attribute& attribute) { return attribute.name == name; });
+    drop_if(attributes, [&](const Attribute& attribute) { return attribute.name == name; });
   }
 
   void set(std::string_view name, AttributeValue value) {

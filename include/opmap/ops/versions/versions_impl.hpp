@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/ops/versions/changes.hpp"
 #include "opmap/ops/versions/versions.hpp"
 
@@ -82,7 +83,7 @@ inline void step_down(Draft& node) {
   if (change == nullptr) throw_unsupported("opmap writes no version of ", newer.name, " older than ", newer.since);
   if (!is_oldest(newer)) node.version = &newer - 1;
   if (change->lower != nullptr) change->lower(node);
-  std::erase_if(node.attributes, [&](const Attribute& attribute) {
+  drop_if(node.attributes, [&](const Attribute& attribute) {
     if (find_attribute(*node.version, attribute.name) != nullptr) return false;
     if (has_default_value(newer, attribute)) return true;
     throw_unsupported(attribute.name, "=", show(attribute.value), " needs opset ", newer.since);
@@ -135,7 +136,7 @@ OPMAP_GATE const OpVersion* find_version(std::string_view op, std::int64_t opset
 
 OPMAP_GATE const OpRow& lift(Draft& draft) {
   // ONNX reserves these names for the private notes of tools.
-  std::erase_if(draft.attributes, [](const Attribute& attribute) { return attribute.name.starts_with("__"); });
+  drop_if(draft.attributes, [](const Attribute& attribute) { return attribute.name.starts_with("__"); });
   adapt::check_attributes(draft);
   adapt::check_ports(draft);
   if (draft.version->deprecated && !adapt::is_oldest(*draft.version)) --draft.version;
@@ -175,7 +176,7 @@ OPMAP_GATE Draft lower(const AnyNode& node, int opset) {
     draft.inputs.resize(version.fewest_inputs);
   }
   // ONNX's checker fails on a MeanVarianceNormalization whose list of axes is left out.
-  std::erase_if(draft.attributes, [&](const Attribute& attribute) {
+  drop_if(draft.attributes, [&](const Attribute& attribute) {
     return kind_of(attribute.value) != AttributeKind::integers && has_default_value(version, attribute);
   });
   return draft;

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/rules/decompose/lengths.hpp"
 
 namespace opmap {
@@ -237,7 +238,7 @@ struct TransposeOfOnesAsReshape {
     const Value x = transpose.input(0);
     if (!transpose->perm) return refuse("the rank is unknown");
     Ints moved = *transpose->perm;
-    std::erase_if(moved, [&](std::int64_t axis) { return x.dim(axis) == 1; });
+    detail::drop_if(moved, [&](std::int64_t axis) { return x.dim(axis) == 1; });
     if (!std::is_sorted(moved.begin(), moved.end())) return refuse("it changes the order of the elements");
     detail::arrays::Sizer s(b);
     detail::arrays::Lengths sizes;

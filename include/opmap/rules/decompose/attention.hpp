@@ -26,7 +26,7 @@ inline Term matmul_by_groups(const Term& a, const Term& b) {
 }
 
 /// The sum of an Attention's masks, to be added to its scores. Omitted if it has none.
-inline Term attention_bias(Algebra& f, Node<ops::Attention> node, const Term& q, const Term& k) {
+inline Term attention_bias(Formula& f, Node<ops::Attention> node, const Term& q, const Term& k) {
   const Term open = f.of(0, q.dtype());
   const Term keys = k.size(2);
   Term bias;
@@ -50,13 +50,11 @@ inline Term attention_bias(Algebra& f, Node<ops::Attention> node, const Term& q,
 }
 
 /// 1 / sqrt(the head size)
-template <class Ops>
-Term default_scale(Formula<Ops>& f, const Term& q) {
+inline Term default_scale(Formula& f, const Term& q) {
   return 1 / f(ops::Sqrt{}, at_least(q.size(-1).to(q.dtype()), 1));
 }
 
-template <class Ops>
-Replacement linear_attention(Formula<Ops>& f, Node<ops::LinearAttention> node) {
+inline Replacement linear_attention(Formula& f, Node<ops::LinearAttention> node) {
   const DType dtype = node.input(0).dtype();
   // By token: [length, batch, heads, the rest]
   const auto tokens = [&](std::size_t index, std::int64_t heads) {

@@ -42,7 +42,7 @@ struct BitwiseAsArithmetic {
     const std::size_t length = bit_width(dtype) - (has_sign ? 1 : 0);
     const auto x = Term(b, node.input(0)).as(carrier), y = Term(b, node.input(1)).as(carrier);
     const auto powers = x.beside(powers_of_two(carrier, length));
-    const auto bits_of = [&](Term<emits> number) {
+    const auto bits_of = [&](Term number) {
       const auto column = number.through(ops::Unsqueeze{}, Ints{-1});
       if (!has_sign) return (column / powers).template with<ops::Mod>(2);
       const auto sign = (column < 0).as(carrier);  // Div truncates, and a shift rounds down.

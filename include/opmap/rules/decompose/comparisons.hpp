@@ -5,9 +5,8 @@
 namespace opmap::detail::math {
 
 /// Not NaN, without Equal. Emits Less and Or.
-template <class S>
-Term<S> is_ordered(Term<S> x) {
-  const Term<S> below = x < 1;
+inline Term is_ordered(Term x) {
+  const Term below = x < 1;
   return below | (0 < x);
 }
 

@@ -2,6 +2,7 @@
 
 // Sizes as values, and reshapes whose axes or rank only the run tells.
 
+#include "opmap/core/lists.hpp"
 #include "opmap/rules/decompose/lengths.hpp"
 
 namespace opmap {
@@ -177,8 +178,7 @@ struct EmptyReshapeAsExpand {
       const Ints numbers = detail::arrays::integers_in(sizes);
       target.assign(numbers.begin(), numbers.end());
     }
-    if (reshape->allowzero == 0 || std::count(target.begin(), target.end(), Dim(0)) == 0)
-      return refuse("no size is known to be zero");
+    if (reshape->allowzero == 0 || detail::count_of(target, Dim(0)) == 0) return refuse("no size is known to be zero");
     return b(ops::Expand{}, detail::arrays::zero_of(reshape.input(0).dtype()), sizes);
   }
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "opmap/core/lists.hpp"
 #include "opmap/rules/decompose/convolutions.hpp"
 
 namespace opmap {
@@ -17,7 +18,7 @@ struct TransposedAxis {
 };
 
 inline TransposedAxis transposed_axis(const ops::ConvTranspose& op, const Term& x, const Ints& kernel, std::size_t k) {
-  Algebra& f = x.algebra();
+  Formula& f = x.algebra();
   const std::int64_t stride = on_axis(op.strides, k, 1);
   const std::int64_t growth = on_axis(op.output_padding, k, 0);
   TransposedAxis axis{.dilation = on_axis(op.dilations, k, 1)};
@@ -43,7 +44,7 @@ inline TransposedAxis transposed_axis(const ops::ConvTranspose& op, const Term& 
 
 /// [channels, filters of a group, kernel...] as the flipped [filters * phases, channels of a group, taps...]
 inline Term filters_by_phase(Term w, std::int64_t groups, const std::vector<TransposedAxis>& axes) {
-  Algebra& f = w.algebra();
+  Formula& f = w.algebra();
   Amounts split{groups, w.size(0) / groups, w.size(1)};
   Amounts taps;
   Ints order{0, 2};
@@ -66,7 +67,7 @@ inline Term filters_by_phase(Term w, std::int64_t groups, const std::vector<Tran
 /// Moves the innermost `phases` of the channels between the elements of an axis.
 inline Term interleave_phases(const Term& y, std::int64_t axis, std::int64_t phases) {
   if (phases == 1) return y;
-  Algebra& f = y.algebra();
+  Formula& f = y.algebra();
   Amounts sizes = y.sizes();
   sizes[1] = sizes[1] / phases;
   sizes[static_cast<std::size_t>(axis)] = y.size(axis) * phases;
@@ -113,7 +114,7 @@ struct ConvTransposeAsConv {
     Term bias = f.of(node.input(2));
     std::int64_t phases = 1;
     for (const TransposedAxis& axis : axes) phases *= axis.phases;
-    if (bias && std::all_of(axes.begin(), axes.end(), [](const auto& axis) { return axis.back.known() >= 0; }))
+    if (bias && detail::all_of(axes, [](const auto& axis) { return axis.back.known() >= 0; }))
       inputs.push_back(repeat_each(std::exchange(bias, {}), 0, phases));
     Term y = f(conv, inputs);
     for (std::int64_t place = y.rank() - 1; place >= 2; --place) {

@@ -12,7 +12,7 @@ inline Term with_channel_bias(const Term& y, const Term& bias) {
 /// Applies filters to `columns`, whose elements are in the order [batch, channels, taps, windows].
 inline Term filter_columns(const Term& columns, const Term& batch, const Term& w, std::int64_t groups,
                            const Slides& slides) {
-  Algebra& f = w.algebra();
+  Formula& f = w.algebra();
   const Term depth = product_of(f, w.sizes(1));
   const Amounts image = each(slides, &Slide::windows);
   const Term windows = product_of(f, image);

@@ -17,8 +17,7 @@ inline std::int64_t small_matrix_size(Value x) {
 }
 
 /// One step of Gaussian elimination: the signed pivot, and the matrix without the pivot's row and column.
-template <class S>
-std::pair<Term<S>, Term<S>> eliminate_first_column(Term<S> x) {
+inline std::pair<Term, Term> eliminate_first_column(Term x) {
   const std::int64_t rows = x.rank() - 2, columns = rows + 1;
   // The row with the largest first element changes places with the first row.
   const auto is_chosen = 0.5 < abs(part_of(x, columns, 0, 1)).through(ops::Hardmax{.axis = rows});

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/rules/decompose/lengths.hpp"
 
 namespace opmap {
@@ -33,7 +34,7 @@ inline Ints labels_in(std::string_view term, std::int64_t ellipsis_rank) {
 
 /// Those of `labels` that are among `others`, or those that are not.
 inline Ints labels_where(Ints labels, bool among, const Ints& others) {
-  std::erase_if(labels, [&](std::int64_t label) { return is_among(label, others) != among; });
+  drop_if(labels, [&](std::int64_t label) { return is_among(label, others) != among; });
   return labels;
 }
 
@@ -76,7 +77,7 @@ class EinsumSteps {
   /// On the diagonal of repeated labels, and summed over those that are not `needed`.
   Labelled reduced(Labelled operand, const Ints& needed) {
     for (const std::int64_t label : Ints(operand.labels)) {
-      while (std::count(operand.labels.begin(), operand.labels.end(), label) > 1) operand = diagonal(operand, label);
+      while (count_of(operand.labels, label) > 1) operand = diagonal(operand, label);
     }
     Ints axes;
     for (const std::int64_t label : labels_where(operand.labels, false, needed)) axes.push_back(operand.axis_of(label));

@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/rules/decompose/lengths.hpp"
 
 namespace opmap::detail::arrays {
@@ -60,13 +61,12 @@ class FlatMoves {
 
   FlatTensor transposed(const FlatTensor& x, const Ints& perm) {
     Ints moving = perm;
-    std::erase_if(moving, [&](std::int64_t axis) { return nth(x.sizes, axis).is(1); });
+    drop_if(moving, [&](std::int64_t axis) { return nth(x.sizes, axis).is(1); });
     const auto place = [&](std::int64_t axis) { return std::find(moving.begin(), moving.end(), axis); };
     const AxisGroups groups =
         grouped_axes(x.sizes, [&](std::int64_t before, std::int64_t axis) { return place(before) + 1 == place(axis); });
     Ints order = axis_range(0, std::ssize(groups));
-    std::sort(order.begin(), order.end(),
-              [&](std::int64_t i, std::int64_t j) { return place(nth(groups, i)[0]) < place(nth(groups, j)[0]); });
+    sort_by(order, [&](std::int64_t i, std::int64_t j) { return place(nth(groups, i)[0]) < place(nth(groups, j)[0]); });
     const FlatTensor merged{x.stored, merged_sizes(x.sizes, groups)};
     const Lengths sizes = picked(x.sizes, perm);
     if (order.size() < 2) return {x.stored, sizes};
@@ -109,8 +109,7 @@ class FlatMoves {
       }
     }
     AxisGroups groups = grouped_axes(common, [&](std::int64_t i, std::int64_t j) {
-      return std::all_of(all.begin(), all.end(),
-                         [&](const FlatTensor& x) { return nth(x.sizes, i).is(1) == nth(x.sizes, j).is(1); });
+      return all_of(all, [&](const FlatTensor& x) { return nth(x.sizes, i).is(1) == nth(x.sizes, j).is(1); });
     });
     const bool is_too_high = std::ssize(groups) + kept > max_rank && !groups.empty();
     if (is_too_high) groups = {axis_range(0, rank)};

@@ -19,17 +19,16 @@ Tensor neutral_element(DType dtype) {
 }
 
 /// `element`, in the shape of x but for a size of 1 at `axis`. Emits Shape, Mul, Add and Expand.
-template <class S>
-Term<S> one_layer_of(const Tensor& element, Term<S> x, std::int64_t axis) {
+inline Term one_layer_of(const Tensor& element, Term x, std::int64_t axis) {
   Ints others(x.shape().size(), 1), own(x.shape().size(), 0);
   std::swap(others[static_cast<std::size_t>(axis)], own[static_cast<std::size_t>(axis)]);
-  const Term<S> sizes = x.through(ops::Shape{}) * x.beside(Tensor::list(others)) + x.beside(Tensor::list(own));
+  const Term sizes = x.through(ops::Shape{}) * x.beside(Tensor::list(others)) + x.beside(Tensor::list(own));
   return x.beside(element).through(ops::Expand{}, sizes.value());
 }
 
 /// Reduces the input of `node` by `along(x, axis)`, which keeps its axis. Emits Squeeze.
-template <class S, class Reduce, class Along>
-Term<S> axis_by_axis(Term<S> x, Node<Reduce> node, const Along& along) {
+template <class Reduce, class Along>
+Term axis_by_axis(Term x, Node<Reduce> node, const Along& along) {
   if (x.dtype() == boolean) throw_unsupported("it is for numbers");
   const Ints axes = Over(node).listed(x);
   if (axes.empty()) throw_unsupported("it has no axes");
@@ -38,18 +37,17 @@ Term<S> axis_by_axis(Term<S> x, Node<Reduce> node, const Along& along) {
 }
 
 /// The input of a fold. Partial products and sums may leave the range of 16-bit floats. Emits Cast.
-template <class Combine, class S>
-Term<S> to_fold(Term<S> x) {
+template <class Combine>
+Term to_fold(Term x) {
   const bool is_extreme = std::is_same_v<Combine, ops::Max> || std::is_same_v<Combine, ops::Min>;
   return is_extreme || !is_float(x.dtype()) ? x : x.wide();
 }
 
 /// Moves elements along the axis of a running total, which may be computed, and fills in the neutral element.
 /// Emits Reshape, Cast, Shape, Gather, Pad, Slice, Mul and Add.
-template <class S>
 class Shifter {
  public:
-  Shifter(Term<S> x, Value axis, bool reverse, Tensor neutral)
+  Shifter(Term x, Value axis, bool reverse, Tensor neutral)
       : axis_(x.beside(axis).as(i64).through(ops::Reshape{}, Ints{1})),
         size_(x.through(ops::Shape{}).through(ops::Gather{}, axis_.value())),
         pads_(x.beside(unit_pads(x.shape().size(), reverse))
@@ -62,10 +60,10 @@ class Shifter {
   [[nodiscard]] Value size() const { return size_; }
 
   /// `by` is a list of one.
-  [[nodiscard]] Term<S> operator()(Term<S> x, Value by) const {
-    const Term<S> step = x.beside(by);
-    const Term<S> padded = x.through(ops::Pad{}, (step * pads_).value(), neutral_);
-    const Term<S> first = reverse_ ? step : x.beside(Tensor::list({0}));
+  [[nodiscard]] Term operator()(Term x, Value by) const {
+    const Term step = x.beside(by);
+    const Term padded = x.through(ops::Pad{}, (step * pads_).value(), neutral_);
+    const Term first = reverse_ ? step : x.beside(Tensor::list({0}));
     return padded.through(ops::Slice{}, first.value(), reverse_ ? (step + size_).value() : size(), axis_.value());
   }
 
@@ -77,7 +75,7 @@ class Shifter {
     return Tensor::of(i64, {static_cast<std::int64_t>(rank), 2 * static_cast<std::int64_t>(rank)}, table);
   }
 
-  Term<S> axis_, size_, pads_;
+  Term axis_, size_, pads_;
   bool reverse_;
   Tensor neutral_;
 };
@@ -99,7 +97,7 @@ struct ReduceByHalving {
   using emits = OpSet<Combine, ops::Slice, ops::Squeeze, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<Reduce> node) {
     using namespace detail::math;
-    const auto halved = [](Term<emits> x, std::int64_t axis) {
+    const auto halved = [](Term x, std::int64_t axis) {
       std::int64_t size = x.dim(axis).constant().value_or(0);
       if (size == 0) detail::throw_unsupported("the size of axis ", axis, " is dynamic or 0");
       Values odd_ones;
@@ -124,7 +122,7 @@ struct ReduceInLoop {
     using namespace detail::math;
     const Term given(b, node.input(0));
     if (detail::static_extent(given, Over(node).listed(given)).value_or(0) > 0) return refuse("its sizes are static");
-    const auto looped = [&](Term<emits> x, std::int64_t axis) {
+    const auto looped = [&](Term x, std::int64_t axis) {
       const auto start = one_layer_of(neutral_element<Combine>(x.dtype()), x, axis);
       const Body body = b.body({Type(i64, {}), Type(boolean, {}), Type(x.dtype(), start.shape())},
                                [&](Builder<emits>& in, const Values& state) {
@@ -147,7 +145,7 @@ struct ReduceAsTopK {
   static Replacement apply(Builder<emits>& b, Node<Reduce> node) {
     using namespace detail::math;
     if (!is_integer(node.input(0).dtype())) return refuse("runtimes differ on where NaN sorts");
-    return axis_by_axis(Term(b, node.input(0)), node, [](Term<emits> x, std::int64_t axis) {
+    return axis_by_axis(Term(b, node.input(0)), node, [](Term x, std::int64_t axis) {
       if (!never_zero(x, x.dim(axis)))
         x = x.through(ops::Concat{.axis = axis}, one_layer_of(neutral_element<Combine>(x.dtype()), x, axis).value());
       return x.through(ops::TopK{.axis = axis, .largest = std::is_same_v<Combine, ops::Max> ? 1 : 0}, Ints{1});
@@ -164,7 +162,7 @@ struct RunningByDoubling {
     auto y = to_fold<Combine>(Term(b, node.input(0)));
     const std::optional<std::int64_t> size = longest_run(y, node.input(1));
     if (!size) return refuse("the size of its axis is dynamic");
-    const Shifter<emits> shifted(y, node.input(1), node->reverse != 0, neutral_element<Combine>(y.dtype()));
+    const Shifter shifted(y, node.input(1), node->reverse != 0, neutral_element<Combine>(y.dtype()));
     if (node->exclusive != 0) y = shifted(y, y.beside(Tensor::list({1})));
     for (std::int64_t step = 1; step < *size; step *= 2)
       y = y.template with<Combine>(shifted(y, y.beside(Tensor::list({step}))));
@@ -181,7 +179,7 @@ struct RunningInLoop {
     using namespace detail::math;
     auto y = to_fold<Combine>(Term(b, node.input(0)));
     if (longest_run(y, node.input(1))) return refuse("the size of its axis is static");
-    const Shifter<emits> shifted(y, node.input(1), node->reverse != 0, neutral_element<Combine>(y.dtype()));
+    const Shifter shifted(y, node.input(1), node->reverse != 0, neutral_element<Combine>(y.dtype()));
     const Value one = y.beside(Tensor::list({1}));
     const Type carried(y.dtype(), y.shape());
     if (node->exclusive != 0) y = shifted(y, one);

@@ -5,15 +5,15 @@
 
 #include <algorithm>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/graph/shape_guards.hpp"
 #include "opmap/rules/decompose/formula_builder.hpp"
 
 namespace opmap::detail::formula {
 
-template <class Op>
-Term binary(Op op, const Amount& a, const Amount& b) {
+[[gnu::cold, gnu::noinline]] inline Term binary(OpArgument op, const Amount& a, const Amount& b) {
   const Term& given = a.term ? a.term : b.term;
-  Algebra& f = given.algebra();
+  Formula& f = given.algebra();
   const Term left = f.of(a, given.dtype());
   return f(op, left, f.of(b, given.dtype()));
 }
@@ -47,7 +47,7 @@ inline Term within(const Term& x, const Term& low, const Term& end) { return bot
 
 /// One of `a` and `b` must be a term.
 inline Term if_else(const Term& condition, const Amount& a, const Amount& b) {
-  Algebra& f = condition.algebra();
+  Formula& f = condition.algebra();
   const DType dtype = (a.term ? a.term : b.term).dtype();
   const Term chosen = f.of(a, dtype);
   return f(ops::Where{}, condition, chosen, f.of(b, dtype));
@@ -58,7 +58,7 @@ inline Term concat(std::int64_t axis, const Terms& parts) {
                            : parts.at(0).algebra()(ops::Concat{.axis = axis}, Values(parts.begin(), parts.end()));
 }
 
-inline Term product_of(Algebra& f, const Amounts& sizes) {
+inline Term product_of(Formula& f, const Amounts& sizes) {
   Term all = f.integer(1);
   for (const Amount& size : sizes) all = all * size;
   return all;
@@ -73,7 +73,7 @@ inline Amounts followed_by(Amounts first, const Amounts& more) {
 inline bool has_no_zero(const Term& x) {
   if (!x.is_constant()) return false;
   const std::vector<double> elements = x.constant().to_vector();
-  return std::find(elements.begin(), elements.end(), 0.0) == elements.end();
+  return !is_in(elements, 0.0);
 }
 
 /// Lets x broadcast over `count` more axes at its end.
@@ -89,9 +89,9 @@ inline Term gather_or(const Term& x, std::int64_t axis, const Term& indices, con
 }
 
 /// Makes `factor` elements of each one along an axis: `widen` does so to the middle axis of [before, 1, after].
-inline Term stretch(const Term& x, std::int64_t axis, std::int64_t factor, const std::function<Term(Term)>& widen) {
+inline Term stretch(const Term& x, std::int64_t axis, std::int64_t factor, FunctionRef<Term(Term)> widen) {
   if (factor == 1) return x;
-  Algebra& f = x.algebra();
+  Formula& f = x.algebra();
   Amounts sizes = x.sizes();
   sizes[static_cast<std::size_t>(axis)] = x.size(axis) * factor;
   return widen(x.reshape({product_of(f, x.sizes(0, axis + 1)), 1, product_of(f, x.sizes(axis + 1))})).reshape(sizes);
@@ -114,7 +114,7 @@ inline Term Term::to(DType wanted) const {
 }
 
 inline Term Term::reshape(const Amounts& target) const {
-  Algebra& f = algebra();
+  Formula& f = algebra();
   Ints spelled;  // with 0 for a size that stays, and -1 for any other dynamic one
   bool changes = !has_rank() || rank() != std::ssize(target);
   bool has_zero = false;
@@ -127,10 +127,9 @@ inline Term Term::reshape(const Amounts& target) const {
     has_zero = has_zero || (wanted.known() == 0 && !stays);
   }
   if (!changes) return *this;
-  const auto open = std::count(spelled.begin(), spelled.end(), -1);
+  const auto open = count_of(spelled, -1);
   // Beside a size that may be zero, -1 is ambiguous.
-  if (!has_zero && (open == 0 || (open == 1 && std::count(spelled.begin(), spelled.end(), 0) == 0)))
-    return f(ops::Reshape{}, *this, spelled);
+  if (!has_zero && (open == 0 || (open == 1 && count_of(spelled, 0) == 0))) return f(ops::Reshape{}, *this, spelled);
   return f(ops::Reshape{.allowzero = 1}, *this, f.list(target));
 }
 
@@ -153,7 +152,7 @@ inline Term Term::transpose(const Ints& perm) const {
 }
 
 inline Term Term::slice(std::int64_t axis, const Amount& from, const Amount& end, std::int64_t step) const {
-  Algebra& f = algebra();
+  Formula& f = algebra();
   const Term last = f.integer(end);
   if (from.is(0) && step == 1 && (last.known() == axis_end || last.as_dim() == dim(axis))) return *this;
   const Term starts = f.list({from});
@@ -167,11 +166,11 @@ inline Term Term::gather(std::int64_t axis, const Amount& indices) const {
 }
 
 inline Term Term::pad(std::int64_t first, const Amounts& before, const Amounts& after, double fill) const {
-  Algebra& f = algebra();
+  Formula& f = algebra();
   Amounts pads(static_cast<std::size_t>(2 * rank()), Amount(0));
   std::copy(before.begin(), before.end(), pads.begin() + first);
   std::copy(after.begin(), after.end(), pads.begin() + rank() + first);
-  if (std::all_of(pads.begin(), pads.end(), [](const Amount& amount) { return amount.is(0); })) return *this;
+  if (all_of(pads, [](const Amount& amount) { return amount.is(0); })) return *this;
   const Term amounts = f.list(pads);
   return fill == 0 ? f(ops::Pad{}, *this, amounts) : f(ops::Pad{}, *this, amounts, f.of(fill, dtype()));
 }

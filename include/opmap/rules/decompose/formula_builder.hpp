@@ -2,7 +2,6 @@
 
 // The types behind formula.hpp, which is the header to include.
 
-#include <functional>
 #include <limits>
 #include <optional>
 #include <utility>
@@ -23,7 +22,7 @@ using Emits =
 inline constexpr double endless = std::numeric_limits<double>::infinity();
 inline constexpr std::int64_t axis_end = std::numeric_limits<std::int64_t>::max();
 
-class Algebra;
+class Formula;
 struct Amount;
 using Amounts = std::vector<Amount>;
 
@@ -31,9 +30,9 @@ using Amounts = std::vector<Amount>;
 class Term : public Value {
  public:
   Term() = default;
-  Term(Value value, Algebra& algebra) : Value(value), algebra_(&algebra) {}
+  Term(Value value, Formula& algebra) : Value(value), algebra_(&algebra) {}
 
-  [[nodiscard]] Algebra& algebra() const {
+  [[nodiscard]] Formula& algebra() const {
     if (algebra_ == nullptr) throw_unsupported("an omitted input was read");
     return *algebra_;
   }
@@ -69,20 +68,20 @@ class Term : public Value {
   [[nodiscard]] Term sum(const Ints& axes, bool keeps_axes = false) const;
 
  private:
-  Algebra* algebra_ = nullptr;
+  Formula* algebra_ = nullptr;
 };
 
 using Terms = std::vector<Term>;
 
 /// A term, or a number, which takes the dtype of its fellow operand.
 struct Amount {
-  Amount(const Term& value) : term(value) {}
+  [[gnu::cold, gnu::noinline]] Amount(const Term& value) : term(value) {}
   template <class Number>
     requires std::is_arithmetic_v<Number>
-  Amount(Number value) : number(static_cast<double>(value)) {}
+  [[gnu::cold, gnu::noinline]] Amount(Number value) : number(static_cast<double>(value)) {}
 
   /// Whether it is this number, and a scalar.
-  [[nodiscard]] bool is(double value) const {
+  [[nodiscard, gnu::noinline]] bool is(double value) const {
     return term ? term.is_constant() && term.rank() == 0 && term.constant().at(0) == value : number == value;
   }
 
@@ -97,20 +96,23 @@ struct Trip {
   Term goes_on{};  ///< Omitted if the loop never stops early.
 };
 
-using TripFn = std::function<Trip(const Term& index, const Terms& carried)>;
+using TripFn = FunctionRef<Trip(const Term& index, const Terms& carried)>;
 
-/// The builder behind terms.
-class Algebra : protected Builder<AnyOp> {
+/// The builder behind terms: `Formula f(b);` in a route whose `emits` is an Emits<...>. It is marked cold, which has
+/// the long routes that use it optimized for size, in much less time.
+class Formula : protected BuilderBase {
  public:
-  Algebra(const Algebra&) = delete;
-  Algebra& operator=(const Algebra&) = delete;
+  [[gnu::cold, gnu::noinline]] explicit Formula(const BuilderBase& b) : BuilderBase(b) {}
+  [[gnu::noinline]] ~Formula() = default;
+  Formula(const Formula&) = delete;
+  Formula& operator=(const Formula&) = delete;
 
-  using Builder::assume;
+  using BuilderBase::assume;
 
-  template <class Op, class... Inputs>
-  Term operator()(Op op, const Inputs&... inputs) {
-    static_assert(Emits<>::contains<Op>, "opmap: this op needs a Formula that emits it");
-    return emit(std::move(op), inputs...);
+  /// Adds a node, or computes it now. The op must be in the route's `emits`.
+  template <class... Inputs>
+  [[gnu::cold, gnu::noinline]] Term operator()(OpArgument op, const Inputs&... inputs) {
+    return folded(add_one(op, {Argument(inputs)...}));
   }
 
   Term of(Value value) { return {value, *this}; }
@@ -126,9 +128,9 @@ class Algebra : protected Builder<AnyOp> {
   }
 
   /// 0, 1, ..., up to but not including `end`
-  Term count_to(const Amount& end) { return emit(ops::Range{}, integer(0), integer(end), integer(1)); }
+  Term count_to(const Amount& end) { return (*this)(ops::Range{}, integer(0), integer(end), integer(1)); }
 
-  Term zeros(DType dtype, const Amounts& sizes) { return emit(ops::Expand{}, of(0, dtype), list(sizes)); }
+  Term zeros(DType dtype, const Amounts& sizes) { return (*this)(ops::Expand{}, of(0, dtype), list(sizes)); }
 
   /// Integer scalars as a list.
   Term list(const Amounts& elements) {
@@ -141,10 +143,10 @@ class Algebra : protected Builder<AnyOp> {
         continue;
       }
       if (!run.empty()) parts.push_back(constant(Tensor::list(std::exchange(run, {}))));
-      parts.push_back(emit(ops::Reshape{}, term, Ints{1}));
+      parts.push_back((*this)(ops::Reshape{}, term, Ints{1}));
     }
     if (!run.empty() || parts.empty()) parts.push_back(constant(Tensor::list(run)));
-    return parts.size() == 1 ? of(parts[0]) : emit(ops::Concat{.axis = 0}, parts);
+    return parts.size() == 1 ? of(parts[0]) : (*this)(ops::Concat{.axis = 0}, parts);
   }
 
   Term size_of(const Term& x, std::int64_t axis) {
@@ -153,7 +155,7 @@ class Algebra : protected Builder<AnyOp> {
     for (const auto& [dim, term] : sizes_) {
       if (dim == size) return term;
     }
-    const Term shape = emit(ops::Shape{}, x);
+    const Term shape = (*this)(ops::Shape{}, x);
     return sizes_.emplace_back(size, shape.gather(0, positive_axis(axis, x.rank()))).second;
   }
 
@@ -169,28 +171,20 @@ class Algebra : protected Builder<AnyOp> {
       rows.resize(result.collected.size());
       for (std::size_t k = 0; k < rows.size(); ++k) rows[k].push_back(result.collected[k].unsqueeze({0}));
     }
-    for (const Values& row : rows) carried.push_back(count == 1 ? of(row[0]) : emit(ops::Concat{.axis = 0}, row));
+    for (const Values& row : rows) carried.push_back(count == 1 ? of(row[0]) : (*this)(ops::Concat{.axis = 0}, row));
     return carried;
   }
 
- protected:
-  template <class Ops>
-  explicit Algebra(const Builder<Ops>& b) : Builder(Opened<Ops>(b).base()) {}
-  ~Algebra() = default;
-
-  template <class Op, class... Inputs>
-  Term emit(Op op, const Inputs&... inputs) {
-    return folded(Builder::operator()(std::move(op), inputs...));
-  }
-
-  Terms emit_loop(const Term& trips, const Terms& carried, const TripFn& trip) {
+  /// Gives the carried values after the last trip, and then the collected ones, each stacked along a new first axis.
+  /// Without a trip, runtimes do not know the other sizes of a stack: reshape it.
+  Terms loop(const Term& trips, const Terms& carried, const TripFn& trip) {
     std::vector<Type> types{Type(i64, Shape()), Type(boolean, Shape())};
     for (const Term& term : carried) types.emplace_back(term.dtype(), term.shape());
-    Builder outer(*this);
+    const BuilderBase outer(*this);
     std::size_t results = 0;
     const auto outer_sizes = sizes_;
-    const Body steps = outer.body(types, [&](Builder& inner, const Values& inputs) {
-      Builder::operator=(inner);
+    const Body steps = Builder<AnyOp>(outer).body(types, [&](Builder<AnyOp>& inner, const Values& inputs) {
+      move_to(inner);
       const Trip result = trip(of(inputs[0]), terms(Values(inputs.begin() + 2, inputs.end())));
       Values all{result.goes_on ? Value(result.goes_on) : inputs[1]};
       all.insert(all.end(), result.carried.begin(), result.carried.end());
@@ -198,18 +192,24 @@ class Algebra : protected Builder<AnyOp> {
       results = all.size() - 1;
       return all;
     });
-    Builder::operator=(outer);
+    move_to(outer);
     sizes_ = outer_sizes;
     const Values initial(carried.begin(), carried.end());
-    return terms(outputs(results, ops::Loop{}, trips, Tensor::scalar(boolean, 1), initial, steps));
+    return terms(add_listed(ops::Loop{}, {trips, Tensor::scalar(boolean, 1), initial, steps}, results));
+  }
+
+  /// A loop if `emits` allows one, and else copies of its body.
+  Terms repeat(const Term& trips, const Terms& carried, const TripFn& trip) {
+    return may_emit(op_id<ops::Loop>) ? loop(trips, carried, trip) : unroll(trips, carried, trip);
   }
 
  private:
-  template <class Ops>
-  struct Opened : Builder<Ops> {
-    explicit Opened(const Builder<Ops>& b) : Builder<Ops>(b) {}
-    [[nodiscard]] opmap::detail::BuilderBase base() const { return *this; }
-  };
+  /// Goes on in another graph, with the same `emits`.
+  void move_to(const BuilderBase& place) {
+    const auto* const own_ops = emits_;
+    BuilderBase::operator=(place);
+    emits_ = own_ops;
+  }
 
   Terms terms(const Values& values) {
     Terms all;
@@ -228,34 +228,6 @@ class Algebra : protected Builder<AnyOp> {
   }
 
   std::vector<std::pair<Dim, Term>> sizes_;
-};
-
-/// `Formula f(b);` in a route whose `emits` is an Emits<...>.
-template <class Ops>
-class Formula : public Algebra {
- public:
-  explicit Formula(const Builder<Ops>& b) : Algebra(b) {}
-
-  template <class Op, class... Inputs>
-  Term operator()(Op op, const Inputs&... inputs) {
-    static_assert(Ops::template contains<Op>, "opmap: this op is missing from `emits`");
-    return emit(std::move(op), inputs...);
-  }
-
-  /// Gives the carried values after the last trip, and then the collected ones, each stacked along a new first axis.
-  /// Without a trip, runtimes do not know the other sizes of a stack: reshape it.
-  Terms loop(const Term& trips, const Terms& carried, const TripFn& trip) {
-    static_assert(Ops::template contains<ops::Loop>, "opmap: Loop is missing from `emits`");
-    return emit_loop(trips, carried, trip);
-  }
-
-  /// A loop if `emits` allows one, and else copies of its body.
-  Terms repeat(const Term& trips, const Terms& carried, const TripFn& trip) {
-    if constexpr (Ops::template contains<ops::Loop>)
-      return emit_loop(trips, carried, trip);
-    else
-      return unroll(trips, carried, trip);
-  }
 };
 
 }  // namespace opmap::detail::formula

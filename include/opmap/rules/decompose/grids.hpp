@@ -11,7 +11,7 @@ namespace detail::formula {
 using GridOps = Interpolating<ops::Round, ops::Mod>;
 
 /// The taps along an axis of `size` elements, for coordinates from -1 to 1.
-inline WeightedTaps grid_taps(Formula<GridOps>& f, const ops::GridSample& op, const Term& coordinate,
+inline WeightedTaps grid_taps(Formula& f, const ops::GridSample& op, const Term& coordinate,
                               const Term& size) {
   constexpr double far = 1e6;
   const bool corners = op.align_corners != 0;
@@ -23,7 +23,7 @@ inline WeightedTaps grid_taps(Formula<GridOps>& f, const ops::GridSample& op, co
     const Term is_number = equals(nearest, nearest);
     taps = {if_else(is_number, nearest, 0).to(i64), if_else(is_number, 1, nearest)};
   } else if (op.mode.ends_with("linear")) {
-    taps = taps_around(f, x, 1, linear_falloff);
+    taps = taps_around(f, x, 1, &linear_falloff);
   } else {
     taps = taps_around(f, x, 2, [](const Term& distance) { return cubic_falloff(distance, -0.75); });
   }
@@ -113,7 +113,7 @@ struct DeformConvAsMatMul {
       }
       const Term size = slides[axis].image;
       const Term at = clamped(offsets.gather(2, axis) + table.index.to(x.dtype()), -1, size.to(x.dtype()));
-      return zero_outside(taps_around(f, at.merge(1, 3), 1, linear_falloff), size);
+      return zero_outside(taps_around(f, at.merge(1, 3), 1, &linear_falloff), size);
     };
     const WeightedTaps down = along(0);
     const PixelRows pixels(x.reshape({items, channels, x.size(2), x.size(3)}));

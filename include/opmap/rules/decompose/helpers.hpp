@@ -11,10 +11,12 @@
 namespace opmap::detail {
 
 /// Emits Cast.
-Value cast_to(auto& b, DType dtype, Value x) { return x.dtype() == dtype ? x : b(ops::Cast{.to = dtype}, x); }
+[[gnu::noinline]] inline Value cast_to(BuilderBase& b, DType dtype, Value x) {
+  return x.dtype() == dtype ? x : b(ops::Cast{.to = dtype}, x);
+}
 
 /// 16-bit floats as f32, for sums and squares that would overflow or lose digits. Emits Cast.
-Value widened(auto& b, Value x) { return x.dtype() == f16 || x.dtype() == bf16 ? cast_to(b, f32, x) : x; }
+inline Value widened(BuilderBase& b, Value x) { return x.dtype() == f16 || x.dtype() == bf16 ? cast_to(b, f32, x) : x; }
 
 inline double largest_finite(DType dtype) {
   if (!is_float(dtype)) throw_unsupported("the range of ", dtype, " is unknown");
@@ -25,7 +27,7 @@ inline double largest_finite(DType dtype) {
 }
 
 /// first, first + 1, ..., up to but not including `end`
-inline Ints axis_range(std::int64_t first, std::int64_t end) {
+[[gnu::noinline]] inline Ints axis_range(std::int64_t first, std::int64_t end) {
   Ints axes(static_cast<std::size_t>(std::max<std::int64_t>(end - first, 0)));
   std::iota(axes.begin(), axes.end(), first);
   return axes;
@@ -53,7 +55,7 @@ inline std::optional<std::int64_t> static_extent(Value x, const Ints& axes) {
 }
 
 /// The product of x's sizes on `axes`, as an i64 list of one or as a scalar. `shape` is Shape(x). Emits Gather and Mul.
-Value extent(auto& b, Value x, Value shape, const Ints& axes, bool as_list) {
+inline Value extent(BuilderBase& b, Value x, Value shape, const Ints& axes, bool as_list) {
   const auto number = [&](std::int64_t value) {
     return b.constant(Tensor::of(i64, as_list ? Ints{1} : Ints{}, Ints{value}));
   };

@@ -28,9 +28,8 @@ inline Term cubic_falloff(const Term& distance, double a) {
 }
 
 /// The 2 `reach` elements around each coordinate, perhaps outside the image. `falloff` weighs their distances.
-template <class Ops>
-WeightedTaps taps_around(Formula<Ops>& f, const Term& x, const Amount& reach,
-                         const std::function<Term(Term)>& falloff) {
+inline WeightedTaps taps_around(Formula& f, const Term& x, const Amount& reach,
+                         FunctionRef<Term(Term)> falloff) {
   const Term point = x.unsqueeze({x.rank()});
   const Term below = f(ops::Floor{}, point);
   const Term offsets = f.count_to(f.integer(reach) * 2) + 1 - reach;
@@ -45,7 +44,7 @@ inline WeightedTaps zero_outside(const WeightedTaps& taps, const Term& size) {
 }
 
 /// Pairs each element along the last axis of `outer` with each of `inner`.
-inline Term for_all_pairs(const Term& outer, const Term& inner, const std::function<Term(Term, Term)>& combine) {
+inline Term for_all_pairs(const Term& outer, const Term& inner, FunctionRef<Term(Term, Term)> combine) {
   const Term rows = outer.unsqueeze({outer.rank()});
   const Term pairs = combine(rows, inner.unsqueeze({inner.rank() - 1}));
   return pairs.merge(pairs.rank() - 2, pairs.rank());

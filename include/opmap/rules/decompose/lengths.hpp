@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/graph/shape_guards.hpp"
 #include "opmap/rules/decompose/helpers.hpp"
 
@@ -23,24 +24,14 @@ using Sizing = SizingAnd<>;
 
 inline constexpr std::int64_t to_the_end = std::numeric_limits<std::int64_t>::max();
 
-template <class Ops>
-class OpenBuilder : Builder<Ops> {
- public:
-  explicit OpenBuilder(const Builder<Ops>& builder) : Builder<Ops>(builder) {}
-  [[nodiscard]] const BuilderBase& base() const { return *this; }
-};
-
 /// A builder that adds nodes in the same place, for copying those of a subgraph.
-template <class Ops>
-Builder<AnyOp> for_any_op(const Builder<Ops>& b) {
-  return Builder<AnyOp>(OpenBuilder<Ops>(b).base());
-}
+inline Builder<AnyOp> for_any_op(const BuilderBase& b) { return Builder<AnyOp>(b); }
 
 /// A builder that adds nodes in the same place, of some of the ops.
 template <class Ops, class... Some>
 Builder<OpSet<Some...>> narrowed_to(OpSet<Some...>, const Builder<Ops>& b) {
   static_assert((Ops::template contains<Some> && ...), "opmap: `emits` lacks an op that this step needs");
-  return Builder<OpSet<Some...>>(OpenBuilder<Ops>(b).base());
+  return Builder<OpSet<Some...>>(b);
 }
 
 template <class T>
@@ -59,9 +50,7 @@ std::vector<T> chained(std::vector<T> front, const std::vector<T>& back) {
   return front;
 }
 
-inline bool is_among(std::int64_t number, const Ints& list) {
-  return std::find(list.begin(), list.end(), number) != list.end();
-}
+inline bool is_among(std::int64_t number, const Ints& list) { return is_in(list, number); }
 
 inline Ints integers_in(Value constant) { return constant.constant().to_vector<std::int64_t>(); }
 
@@ -82,7 +71,7 @@ class Length {
   Length(Integer number) : dim_(number) {}
 
   /// `list` is an i64 list of one.
-  Length(Builder<Sizing>& b, Value list) : builder_(&b), list_(list) {
+  [[gnu::cold, gnu::noinline]] Length(Builder<Sizing>& b, Value list) : builder_(&b), list_(list) {
     const auto& contents = list.type().contents;
     dim_ = contents && contents->size() == 1 ? contents->front() : Dim::unknown();
   }
@@ -160,19 +149,19 @@ inline Length volume_of(const Lengths& all, std::int64_t first = 0, std::int64_t
 class Sizer {
  public:
   template <class Ops>
-  explicit Sizer(const Builder<Ops>& b) : b_(narrowed_to(Sizing(), b)) {}
+  [[gnu::cold, gnu::noinline]] explicit Sizer(const Builder<Ops>& b) : b_(narrowed_to(Sizing(), b)) {}
   Sizer(const Sizer&) = delete;
   Sizer& operator=(const Sizer&) = delete;
   ~Sizer() = default;
 
-  Length size(Value x, std::int64_t axis) {
+  [[gnu::cold, gnu::noinline]] Length size(Value x, std::int64_t axis) {
     if (x.has_rank() && x.dim(axis).is_constant()) return *x.dim(axis).constant();
     if (x != measured_) shape_ = b_(ops::Shape{}, x);
     measured_ = x;
     return {b_, b_(ops::Gather{}, shape_, Ints{x.has_rank() ? positive_axis(axis, x.rank()) : axis})};
   }
 
-  Lengths sizes(Value x) {
+  [[gnu::cold, gnu::noinline]] Lengths sizes(Value x) {
     Lengths all;
     for (const std::int64_t axis : axis_range(0, x.rank())) all.push_back(size(x, axis));
     return all;
@@ -192,7 +181,7 @@ class Sizer {
     return all;
   }
 
-  Value list(const Lengths& lengths) {
+  [[gnu::cold, gnu::noinline]] Value list(const Lengths& lengths) {
     Ints numbers;
     for (const Length& each : lengths) {
       if (each.known()) numbers.push_back(*each.known());
@@ -203,7 +192,7 @@ class Sizer {
     return parts.size() == 1 ? parts[0] : b_(ops::Concat{.axis = 0}, parts);
   }
 
-  Value scalar(const Length& length) {
+  [[gnu::cold, gnu::noinline]] Value scalar(const Length& length) {
     if (length.known()) return b_.constant(Tensor::list({*length.known()}).reshaped({}));
     return b_(ops::Gather{}, length.as_list(b_), 0);
   }
@@ -220,7 +209,7 @@ class Sizer {
   }
 
   /// The target is a constant wherever 0 (this axis as it is) and -1 (the rest) can express it for every size.
-  Value reshape(Value x, const Lengths& lengths) {
+  [[gnu::cold, gnu::noinline]] Value reshape(Value x, const Lengths& lengths) {
     Ints target;
     std::size_t staying = 0;
     bool may_copy_zero = false;
@@ -234,7 +223,7 @@ class Sizer {
       target.push_back(length.known().value_or(stays ? 0 : -1));
     }
     if (x.has_rank() && staying == x.shape().size() && staying == lengths.size()) return x;
-    const auto open = std::count(target.begin(), target.end(), -1);
+    const auto open = count_of(target, -1);
     if (!has_new_zero && (open == 0 || (open == 1 && !may_copy_zero))) return b_(ops::Reshape{}, x, target);
     return b_(ops::Reshape{.allowzero = 1}, x, list(lengths));
   }
@@ -261,7 +250,7 @@ class Sizer {
 };
 
 /// Emits Transpose, unless nothing moves.
-Value permuted(auto& b, Value x, const Ints& perm) {
+inline Value permuted(BuilderBase& b, Value x, const Ints& perm) {
   return std::is_sorted(perm.begin(), perm.end()) ? x : b(ops::Transpose{.perm = perm}, x);
 }
 

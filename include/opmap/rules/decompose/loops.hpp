@@ -1,9 +1,9 @@
 #pragma once
 
-#include <algorithm>
 #include <memory>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/rewrite/dead_code.hpp"
 #include "opmap/rules/decompose/lengths.hpp"
 #include "opmap/rules/simplify/body_inliner.hpp"
@@ -164,9 +164,7 @@ struct CollectAsScanOutput {
                               const std::vector<std::size_t>& collected) {
     using namespace detail::arrays;
     const Values parameters = loop.body(0).inputs();
-    const auto goes = [&](std::size_t k) {
-      return k >= 2 && std::count(collected.begin(), collected.end(), k - 2) > 0;
-    };
+    const auto goes = [&](std::size_t k) { return k >= 2 && detail::count_of(collected, k - 2) > 0; };
     std::vector<Type> types;
     for (std::size_t k = 0; k < parameters.size(); ++k) {
       if (!goes(k)) types.push_back(as_parameter(parameters[k]));

@@ -1,29 +1,27 @@
 #pragma once
 
+#include "opmap/core/lists.hpp"
 #include "opmap/rules/decompose/math_terms.hpp"
 
 namespace opmap::detail::math {
 
 /// Of no axes, x itself. Emits ReduceMean.
-template <class S>
-Term<S> mean_over(Term<S> x, const Ints& axes, std::int64_t keepdims = 1) {
+inline Term mean_over(Term x, const Ints& axes, std::int64_t keepdims = 1) {
   return axes.empty() ? x : x.through(ops::ReduceMean{.keepdims = keepdims}, axes);
 }
 
 /// x scale + bias, by channel, from inputs 1 and 2 of `norm`. Emits Cast, Unsqueeze, Mul and Add.
-template <class S>
-Term<S> scaled_by_channel(Term<S> x, const AnyNode& norm) {
+inline Term scaled_by_channel(Term x, const AnyNode& norm) {
   const auto list = [&](std::size_t k) { return lined_up(x.beside(norm.input(k)).as(x.dtype()), 1, x.rank()); };
-  const Term<S> scaled = x * list(1);
+  const Term scaled = x * list(1);
   return (scaled + list(2)).as(norm.input(0).dtype());
 }
 
 /// Reshapes x to `target`, whose first size is that of x. `sizes` gives the others as a list where they are dynamic.
 /// Emits Reshape, Shape, Gather and Concat.
-template <class S>
-Term<S> reshaped_behind_batch(Term<S> x, const Shape& target, Value sizes) {
+inline Term reshaped_behind_batch(Term x, const Shape& target, Value sizes) {
   std::optional<Ints> known = static_sizes(Shape(target.begin() + 1, target.end()));
-  if (known && std::count(known->begin(), known->end(), 0) == 0) {
+  if (known && count_of(*known, 0) == 0) {
     known->insert(known->begin(), 0);
     return x.through(ops::Reshape{}, *known);
   }
@@ -81,7 +79,7 @@ struct BatchNormInTraining {
     const auto mean = mean_over(x, axes, x.rank() > 1 ? 0 : 1);
     const auto d = x - lined_up(mean, 1, x.rank());
     const auto variance = mean_over(square(d), axes, x.rank() > 1 ? 0 : 1);
-    const auto moved = [&](std::size_t index, const detail::math::Term<emits>& current) {
+    const auto moved = [&](std::size_t index, const detail::math::Term& current) {
       const auto kept = x.beside(norm.input(index)).as(x.dtype()) * norm->momentum;
       return (kept + current * (1.0 - norm->momentum)).as(norm.input(index).dtype());
     };

@@ -7,7 +7,7 @@ namespace opmap {
 namespace detail::formula {
 
 /// What an AveragePool divides its sums by. What a window overhangs is not padding, and never counts.
-inline Term counted_taps(Algebra& f, const Slides& slides, bool counts_padding, DType dtype) {
+inline Term counted_taps(Formula& f, const Slides& slides, bool counts_padding, DType dtype) {
   Term all = f.of(1, dtype);
   for (const Slide& s : slides) {
     const bool overhangs = s.reach != s.after && !provably_at_most(s.reach.as_dim(), s.after.as_dim());
@@ -24,7 +24,7 @@ inline Term counted_taps(Algebra& f, const Slides& slides, bool counts_padding, 
 }
 
 /// Slides `weight` over each channel of x alone.
-inline Term conv_by_channel(Formula<Emits<ops::Conv>>& f, const Term& x, const Slides& slides, const Term& weight,
+inline Term conv_by_channel(Formula& f, const Term& x, const Slides& slides, const Term& weight,
                             const AnyNode& pool) {
   const std::int64_t channels = std::max<std::int64_t>(x.dim(1).constant().value_or(1), 1);
   const bool keeps_channels = x.dim(1) == channels;
@@ -54,7 +54,7 @@ inline Term conv_by_channel(Formula<Emits<ops::Conv>>& f, const Term& x, const S
 using NormOps = Emits<ops::Abs, ops::ReduceMax, ops::Pow, ops::Sqrt>;
 
 /// The p-norm, in units of the largest element, so that no power overflows or vanishes. It keeps the axes.
-inline Term p_norm(Formula<NormOps>& f, const Term& x, const Ints& axes, std::int64_t p) {
+inline Term p_norm(Formula& f, const Term& x, const Ints& axes, std::int64_t p) {
   if (p < 1) throw_unsupported("p must be positive");
   const Term magnitude = f(ops::Abs{}, x);
   if (p == 1) return magnitude.sum(axes, true);

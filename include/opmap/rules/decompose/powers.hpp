@@ -17,8 +17,7 @@ inline double constant_exponent(const AnyNode& power) {
 }
 
 /// x, but inf for -inf, whose fractional powers are those of inf. Emits Max and Sub.
-template <class S>
-Term<S> base_of_fraction(Term<S> x) {
+inline Term base_of_fraction(Term x) {
   require_floats(x);
   return max(x, -largest_finite(x.dtype()) - x - 1);
 }

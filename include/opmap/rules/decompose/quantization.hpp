@@ -15,8 +15,7 @@ inline bool is_single(Value x) {
 }
 
 /// A parameter for a whole tensor, as a scalar, or for each index along `axis`. Emits Reshape and Unsqueeze.
-template <class S>
-Term<S> whole_or_along(Term<S> given, std::int64_t axis, std::int64_t rank) {
+inline Term whole_or_along(Term given, std::int64_t axis, std::int64_t rank) {
   if (given.rank() == 0) return given;
   if (is_single(given)) return given.through(ops::Reshape{}, Ints{});
   if (given.rank() != 1) throw_unsupported("a scale or zero point has rank ", given.rank());
@@ -24,8 +23,7 @@ Term<S> whole_or_along(Term<S> given, std::int64_t axis, std::int64_t rank) {
 }
 
 /// A scale or zero point that broadcasts to x. Emits those and Shape, Gather, Range and Div.
-template <class S>
-Term<S> spread_over(Term<S> x, Term<S> given, std::int64_t axis, std::int64_t block) {
+inline Term spread_over(Term x, Term given, std::int64_t axis, std::int64_t block) {
   if (given.rank() == 0) return given;
   if (block == 0 || (given.rank() == 1 && is_single(given))) return whole_or_along(given, axis, x.rank());
   const std::int64_t along = positive_axis(axis, x.rank());
@@ -38,19 +36,17 @@ inline bool is_zero_or_omitted(Value zero_point) {
 }
 
 /// round(steps) + zero, saturated. Floats are rounded by the cast. Emits Round, Add, Clip and Cast.
-template <class S>
-Term<S> stored_as(DType dtype, Term<S> steps, Value zero, std::int64_t saturate = 1) {
+inline Term stored_as(DType dtype, Term steps, Value zero, std::int64_t saturate = 1) {
   const bool is_signed = is_signed_integer(dtype) || dtype == DType::i4 || dtype == DType::i2;
   if (!is_signed && !is_unsigned_integer(dtype) && dtype != DType::u4 && dtype != DType::u2)
     return (zero ? steps + zero : steps).through(ops::Cast{.to = dtype, .saturate = saturate});
   const double levels = std::ldexp(1.0, static_cast<int>(bit_width(dtype))), lowest = is_signed ? -levels / 2 : 0;
-  const Term<S> whole = steps.through(ops::Round{});
+  const Term whole = steps.through(ops::Round{});
   return clip(zero ? whole + zero : whole, lowest, lowest + levels - 1).as(dtype);
 }
 
 /// A scale or zero point of the left factor, by row, or of the right one, by column. Emits Reshape and Unsqueeze.
-template <class S>
-Term<S> of_matrix(Term<S> given, const AnyNode& product, std::size_t right, bool by_row) {
+inline Term of_matrix(Term given, const AnyNode& product, std::size_t right, bool by_row) {
   if (is_single(given)) return whole_or_along(given, 0, 0);
   if (product.input(0).rank() < 2 || product.input(right).rank() < 2)
     throw_unsupported("a vector's product has a scale or zero point for each row or column");
@@ -58,29 +54,28 @@ Term<S> of_matrix(Term<S> given, const AnyNode& product, std::size_t right, bool
 }
 
 /// A factor of MatMulInteger, less its zero point. Emits those and Cast and Sub.
-template <class S>
-Term<S> centered_factor(Builder<S>& b, const AnyNode& product, std::size_t side, DType dtype) {
-  const Term<S> x = Term(b, product.input(side)).as(dtype);
+inline Term centered_factor(BuilderBase& b, const AnyNode& product, std::size_t side, DType dtype) {
+  const Term x = Term(b, product.input(side)).as(dtype);
   const Value zero = product.input(side + 2);
   return is_zero_or_omitted(zero) ? x : x - of_matrix(x.beside(zero).as(dtype), product, 1, side == 0);
 }
 
 /// product(x) as i32, where x holds whole f32 up to 255 in size, and each result sums `depth` products with such.
 /// f32 is exact only up to 2^24, so for a deep sum x is split into digits. Emits Floor, Mul, Sub, Add and Cast.
-template <class S, class Product>
-Term<S> exact_in_floats(Term<S> x, std::optional<std::int64_t> depth, const Product& product) {
+template <class Product>
+Term exact_in_floats(Term x, std::optional<std::int64_t> depth, const Product& product) {
   if (!depth) throw_unsupported("the length of its sums is dynamic");
   int bits = 8;
   while (bits > 0 && std::ldexp(255.0 * static_cast<double>(*depth), bits) > 0x1p24) --bits;
   if (bits == 0) throw_unsupported("a sum of ", *depth, " products is not exact in f32");
   const double base = std::ldexp(1.0, bits);
-  std::vector<Term<S>> lower;
+  std::vector<Term> lower;
   for (int taken = bits; taken < 8; taken += bits) {
-    const Term<S> above = floor(x * (1 / base));
+    const Term above = floor(x * (1 / base));
     lower.push_back(product(x - above * base).as(i32));
     x = above;
   }
-  Term<S> sum = product(x).as(i32);
+  Term sum = product(x).as(i32);
   for (auto digit = lower.rbegin(); digit != lower.rend(); ++digit) sum = sum * base + *digit;
   return sum;
 }
@@ -96,10 +91,9 @@ To with_window_of(const From& op) {
 }
 
 /// Brings sums to the scale and zero point in inputs 6 and 7.
-template <class S>
-Term<S> requantized(Term<S> sums, Term<S> scale, const AnyNode& node) {
+inline Term requantized(Term sums, Term scale, const AnyNode& node) {
   const auto output = [&](std::size_t k) { return whole_or_along(sums.beside(node.input(k)).as(f32), 0, 0); };
-  const Term<S> factor = scale / output(6), steps = sums.as(f32) * factor;
+  const Term factor = scale / output(6), steps = sums.as(f32) * factor;
   return stored_as(node.input(7).dtype(), steps, is_zero_or_omitted(node.input(7)) ? none : output(7).value());
 }
 
@@ -118,7 +112,7 @@ struct QuantizeByDefinition {
                             : is_float(scale.dtype())         ? scale.dtype()
                             : is_integer(scale.dtype())       ? f64
                                                               : f32;
-    const auto spread = [&](Term<emits> given) { return spread_over(x, given, node->axis, node->block_size); };
+    const auto spread = [&](Term given) { return spread_over(x, given, node->axis, node->block_size); };
     const auto divisor = spread(scale.as(precision));
     const auto steps = (x.as(precision) / divisor).wide();
     const Value zero =
@@ -175,7 +169,7 @@ struct MatMulIntegerInFloats {
     using namespace detail::math;
     const auto left = centered_factor(b, node, 0, f32), right = centered_factor(b, node, 1, f32);
     return exact_in_floats(left, right.dim(right.rank() > 1 ? -2 : 0).constant(),
-                           [&](Term<emits> digit) { return digit.with<ops::MatMul>(right); });
+                           [&](Term digit) { return digit.with<ops::MatMul>(right); });
   }
 };
 
@@ -191,7 +185,7 @@ struct ConvIntegerInFloats {
       return is_zero_or_omitted(zero) ? x : x - whole_or_along(x.beside(zero).as(f32), 0, rank);
     };
     const auto x = centered(0, 0), w = centered(1, node.input(1).rank());
-    return exact_in_floats(x, detail::static_extent(w, detail::axis_range(1, w.rank())), [&](Term<emits> digit) {
+    return exact_in_floats(x, detail::static_extent(w, detail::axis_range(1, w.rank())), [&](Term digit) {
       return digit.through(with_window_of<ops::Conv>(*node), w.value());
     });
   }

@@ -13,7 +13,7 @@
 namespace opmap {
 namespace detail {
 
-void note_lost_seed(auto& b, const std::optional<float>& seed) {
+inline void note_lost_seed(BuilderBase& b, const std::optional<float>& seed) {
   if (seed) b.assume("a seed need only make the draws repeatable, not give the numbers that it gave");
 }
 

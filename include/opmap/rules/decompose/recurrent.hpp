@@ -14,8 +14,7 @@ using RecurrentOps = Emits<ops::Sigmoid, ops::Tanh, ops::Relu, ops::LeakyRelu, o
 using GateFunction = std::function<Term(const Term&)>;
 
 /// An activation by its name. If it has an alpha or a beta, it takes the first from these lists.
-template <class Ops>
-GateFunction gate_function(Formula<Ops>& f, std::string name, Floats& alphas, Floats& betas) {
+inline GateFunction gate_function(Formula& f, std::string name, Floats& alphas, Floats& betas) {
   for (char& letter : name) letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
   const auto next = [](Floats& list, float usual) {
     if (list.empty()) return usual;
@@ -142,8 +141,7 @@ LayerSpec layer_spec(const Op& op) {
 
 /// Runs one direction over `inputs`. Gives all of its outputs, if they are wanted, and then its last states.
 /// A sequence keeps its states outside its length, so in reverse it starts at its own end.
-template <class Ops>
-Terms run_direction(Formula<Ops>& f, const CellStep& step, const Term& inputs, const Terms& initial,
+inline Terms run_direction(Formula& f, const CellStep& step, const Term& inputs, const Terms& initial,
                     const Term& lengths, bool reverses, bool collects) {
   const Term steps = inputs.size(0);
   const Term last_step = steps - 1;
@@ -166,8 +164,7 @@ Terms run_direction(Formula<Ops>& f, const CellStep& step, const Term& inputs, c
   return last;
 }
 
-template <class Ops>
-Replacement recurrent_layer(Formula<Ops>& f, const AnyNode& node, LayerSpec spec) {
+inline Replacement recurrent_layer(Formula& f, const AnyNode& node, LayerSpec spec) {
   const auto input = [&](std::size_t index) { return f.of(node.input(index)).widened(); };
   const auto by_time = [&](const Term& x) { return spec.batch_first ? x.transpose({1, 0, 2}) : x; };
   const std::size_t directions = spec.direction == "bidirectional" ? 2 : 1;

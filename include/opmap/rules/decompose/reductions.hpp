@@ -35,8 +35,8 @@ struct Over {
   }
 };
 
-template <class Op, class S>
-Term<S> reduced(Term<S> x, const Over& over) {
+template <class Op>
+Term reduced(Term x, const Over& over) {
   if (over.is_nothing()) return x;
   const bool may_be_empty = over.axes && !over.axes.is_constant();
   return x.through(Op{.keepdims = over.keepdims, .noop_with_empty_axes = may_be_empty ? over.noop_with_empty_axes : 0},
@@ -44,8 +44,7 @@ Term<S> reduced(Term<S> x, const Over& over) {
 }
 
 /// Floats of at least 32 bits: integers as f64. Emits Cast.
-template <class S>
-Term<S> as_reals(Term<S> x) {
+inline Term as_reals(Term x) {
   return is_integer(x.dtype()) ? x.as(f64) : x.wide();
 }
 
@@ -209,7 +208,7 @@ struct ReduceByNegation {
   static Replacement apply(Builder<emits>& b, Node<Reduce> node) {
     using namespace detail::math;
     if (node.input(0).dtype() == boolean) return refuse("it is for numbers");
-    const auto flip = [](Term<emits> x) { return is_float(x.dtype()) ? -x : x.through(ops::BitwiseNot{}); };
+    const auto flip = [](Term x) { return is_float(x.dtype()) ? -x : x.through(ops::BitwiseNot{}); };
     return flip(reduced<Opposite>(flip(Term(b, node.input(0))), Over(node)));
   }
 };

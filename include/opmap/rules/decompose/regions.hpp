@@ -8,12 +8,11 @@ namespace opmap {
 namespace detail::formula {
 
 using RegionOps = Interpolating<ops::ReduceMax, ops::Loop>;
-using RegionFormula = Formula<RegionOps>;
 
-inline Term rounded_up(RegionFormula& f, const Term& x) { return 0 - f(ops::Floor{}, 0 - x); }
+inline Term rounded_up(Formula& f, const Term& x) { return 0 - f(ops::Floor{}, 0 - x); }
 
 /// Ties go away from zero.
-inline Term rounded_outwards(RegionFormula& f, const Term& x) {
+inline Term rounded_outwards(Formula& f, const Term& x) {
   const Term below = f(ops::Floor{}, x);
   const Term part = x - below;
   return below + one_of(part > 0.5, both(equals(part, 0.5), x > 0)).to(x.dtype());
@@ -21,7 +20,7 @@ inline Term rounded_outwards(RegionFormula& f, const Term& x) {
 
 /// [regions, bins, taps] along one axis. `from` and `to` are [regions, 1, 1]; for adaptive sampling there is one
 /// region.
-inline WeightedTaps aligned_taps(RegionFormula& f, const ops::RoiAlign& op, const Term& from, const Term& to,
+inline WeightedTaps aligned_taps(Formula& f, const ops::RoiAlign& op, const Term& from, const Term& to,
                                  std::int64_t bins, const Term& size) {
   const DType dtype = from.dtype();
   const double shift = op.coordinate_transformation_mode == "half_pixel" ? 0.5 : 0;
@@ -35,12 +34,12 @@ inline WeightedTaps aligned_taps(RegionFormula& f, const ops::RoiAlign& op, cons
   const Term limit = size.to(dtype);
   const Term near = equals(at, clamped(at, -1, limit));
   const Term inside = if_else(adapts ? both(near, bin > 0) : near, clamped(at, 0, limit - 1), -1);
-  const WeightedTaps taps = zero_outside(taps_around(f, inside, 1, linear_falloff), size);
+  const WeightedTaps taps = zero_outside(taps_around(f, inside, 1, &linear_falloff), size);
   return {taps.index.merge(2, 4), (op.mode == "avg" ? taps.weight / samples : taps.weight).merge(2, 4)};
 }
 
 /// [1, bins, taps] along one axis of one region. A short bin repeats its last element, and an empty one has no weight.
-inline WeightedTaps pooled_taps(RegionFormula& f, const Term& from, const Term& to, std::int64_t bins,
+inline WeightedTaps pooled_taps(Formula& f, const Term& from, const Term& to, std::int64_t bins,
                                 const Term& size) {
   const Term step = at_least(to - from + 1, 1) / bins;
   const Term bin = f.count_to(bins).to(f32).reshape({1, bins, 1});
@@ -52,7 +51,7 @@ inline WeightedTaps pooled_taps(RegionFormula& f, const Term& from, const Term& 
 }
 
 /// [regions * rows * columns, channels]
-inline Term reduce_bins(RegionFormula& f, const PixelRows& pixels, const Term& items, const WeightedTaps& down,
+inline Term reduce_bins(Formula& f, const PixelRows& pixels, const Term& items, const WeightedTaps& down,
                         const WeightedTaps& across, const Term& width, bool sums) {
   const WeightedTaps rows{down.index.unsqueeze({2}), down.weight.unsqueeze({2})};
   const WeightedTaps columns{across.index.unsqueeze({1}), across.weight.unsqueeze({1})};

@@ -2,12 +2,11 @@
 
 #include <cmath>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/rules/decompose/interpolation.hpp"
 
 namespace opmap {
 namespace detail::formula {
-
-using ResizeFormula = Formula<Interpolating<>>;
 
 /// Its numbers are scalars.
 struct ScaledAxis {
@@ -38,7 +37,7 @@ struct ScaledAxis {
 };
 
 /// Gives all axes the least or the greatest of their scales.
-inline void keep_aspect(ResizeFormula& f, std::vector<ScaledAxis>& axes, bool not_larger) {
+inline void keep_aspect(Formula& f, std::vector<ScaledAxis>& axes, bool not_larger) {
   Term above = axes.at(0).above;
   Term below = axes[0].below;
   for (const ScaledAxis& other : axes) {
@@ -55,7 +54,7 @@ inline void keep_aspect(ResizeFormula& f, std::vector<ScaledAxis>& axes, bool no
 }
 
 /// The axes that may change. Those that shrink come first, and then the inner ones, which are the slowest to gather.
-inline std::vector<ScaledAxis> scaled_axes(ResizeFormula& f, Node<ops::Resize> node) {
+inline std::vector<ScaledAxis> scaled_axes(Formula& f, Node<ops::Resize> node) {
   const auto is_given = [&](std::size_t index) {
     if (!node.input(index)) return false;
     if (!node.input(index).dim(0).is_constant() && (index == 1 || (node.input(2) && node.input(3))))
@@ -83,16 +82,14 @@ inline std::vector<ScaledAxis> scaled_axes(ResizeFormula& f, Node<ops::Resize> n
   }
   if (is_given(3) && node->keep_aspect_ratio_policy != "stretch")
     keep_aspect(f, axes, node->keep_aspect_ratio_policy == "not_larger");
-  std::erase_if(axes, [](const ScaledAxis& axis) { return axis.stays(); });
+  drop_if(axes, [](const ScaledAxis& axis) { return axis.stays(); });
   std::reverse(axes.begin(), axes.end());
-  std::stable_partition(axes.begin(), axes.end(), [](const ScaledAxis& axis) {
-    return provably_at_most(axis.output.as_dim(), axis.input.as_dim());
-  });
+  put_first(axes, [](const ScaledAxis& axis) { return provably_at_most(axis.output.as_dim(), axis.input.as_dim()); });
   return axes;
 }
 
 /// The input coordinate of each output position. The order of the steps decides ties, and is that of the runtimes.
-inline Term source_coordinates(Algebra& f, const std::string& mode, const ScaledAxis& axis, DType dtype) {
+inline Term source_coordinates(Formula& f, const std::string& mode, const ScaledAxis& axis, DType dtype) {
   const Term x = f.count_to(axis.output).to(dtype);
   const Term scale = axis.scale(dtype);
   const Term input = axis.input.to(dtype);
@@ -115,7 +112,7 @@ inline Term source_coordinates(Algebra& f, const std::string& mode, const Scaled
                  0.5 * (start + end) * (input - 1));
 }
 
-inline Term pick_nearest(ResizeFormula& f, const ops::Resize& op, const Term& x, const ScaledAxis& axis) {
+inline Term pick_nearest(Formula& f, const ops::Resize& op, const Term& x, const ScaledAxis& axis) {
   const Term at = source_coordinates(f, op.coordinate_transformation_mode, axis, f32);
   if (op.coordinate_transformation_mode == "half_pixel_symmetric")
     f.assume("no coordinate lies just between two choices of the nearest element, where runtimes differ");
@@ -129,7 +126,7 @@ inline Term pick_nearest(ResizeFormula& f, const ops::Resize& op, const Term& x,
   return x.gather(axis.axis, clamped(nearest.to(i64), 0, axis.input - 1));
 }
 
-inline WeightedTaps resize_taps(ResizeFormula& f, const ops::Resize& op, const ScaledAxis& axis, DType dtype) {
+inline WeightedTaps resize_taps(Formula& f, const ops::Resize& op, const ScaledAxis& axis, DType dtype) {
   const bool is_linear = op.mode == "linear";
   const Term squeeze = op.antialias != 0 ? at_most(axis.scale(dtype), 1) : f.of(1, dtype);
   const Term reach = 0 - f(ops::Floor{}, (is_linear ? -1 : -2) / squeeze).to(i64);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/graph/shape_guards.hpp"
 #include "opmap/rules/decompose/helpers.hpp"
 
@@ -21,9 +22,8 @@ inline std::optional<Ints> constant_target(Value x, const std::vector<Ints>& gro
     target.push_back(size.value_or(stays ? 0 : -1));
   }
   // Beside a size that may be zero, -1 is ambiguous.
-  const auto rest = std::count(target.begin(), target.end(), -1);
-  return rest == 0 || (rest == 1 && std::count(target.begin(), target.end(), 0) == 0) ? std::optional(target)
-                                                                                      : std::nullopt;
+  const auto rest = count_of(target, -1);
+  return rest == 0 || (rest == 1 && count_of(target, 0) == 0) ? std::optional(target) : std::nullopt;
 }
 
 /// Reshapes x so that axis k of the result holds the axes `groups[k]` of x.
@@ -38,7 +38,7 @@ inline Value regroup_axes(Builder<Regrouping>& b, Value x, const std::vector<Int
 /// Whether a size of y may be zero at an axis where x has another one.
 inline bool zero_may_copy_another_size(Value x, Value y) {
   const Ints axes = axis_range(0, y.rank());
-  return std::any_of(axes.begin(), axes.end(), [&](std::int64_t axis) {
+  return any_of(axes, [&](std::int64_t axis) {
     return !never_zero(y, y.dim(axis)) && !(x.has_rank() && axis < x.rank() && same_size(y, x.dim(axis), y.dim(axis)));
   });
 }
@@ -107,8 +107,8 @@ struct ReshapeWithoutAllowZero {
     const Value sizes = reshape.input(1);
     if (sizes.is_constant()) {
       const Ints target = sizes.constant().to_vector<std::int64_t>();
-      if (std::count(target.begin(), target.end(), 0) > 0) return refuse("a size is zero");
-    } else if (y.has_rank() && std::count(y.shape().begin(), y.shape().end(), Dim(0)) > 0) {
+      if (detail::count_of(target, 0) > 0) return refuse("a size is zero");
+    } else if (y.has_rank() && detail::count_of(y.shape(), Dim(0)) > 0) {
       return refuse("a size is zero");
     } else if (!y.has_rank() || detail::zero_may_copy_another_size(reshape.input(0), y)) {
       // An exporter sets allowzero on every Reshape, but a route only where it matters.

@@ -14,7 +14,7 @@ using FourierOps = Emits<ops::Sin, ops::Mod>;
 
 /// [samples, parts, bins, result parts]: how much each part of a sample adds to each part of a bin.
 /// Angles are reduced as integers, in units of a quarter turn / length, so they lose no digits.
-inline Term fourier_table(Formula<FourierOps>& f, const Amounts& sizes, const Term& length, bool inverse, DType dtype) {
+inline Term fourier_table(Formula& f, const Amounts& sizes, const Term& length, bool inverse, DType dtype) {
   const auto counter = [&](std::size_t axis) {
     return with_trailing_axes(f.count_to(sizes[axis]), 3 - static_cast<std::int64_t>(axis));
   };

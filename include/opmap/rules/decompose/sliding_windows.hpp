@@ -48,7 +48,7 @@ struct Slide {
 
   /// [kernel, windows]: where in the image each tap falls; perhaps outside.
   [[nodiscard]] Term positions() const {
-    Algebra& f = image.algebra();
+    Formula& f = image.algebra();
     const Term taps = ((f.count_to(kernel) * dilation) - before).unsqueeze({1});
     return taps + (f.count_to(windows) * stride);
   }
@@ -81,7 +81,7 @@ inline void count_windows(Slide& s, Overhanging overhang) {
   s.reach = fits ? s.after : at_least(((s.windows - 1) * s.stride) + s.extent() - s.before - s.image, 0);
 }
 
-inline Slides slides_over(Algebra& f, const Amounts& image, const WindowSpec& spec) {
+inline Slides slides_over(Formula& f, const Amounts& image, const WindowSpec& spec) {
   if (image.empty() || image.size() != spec.kernel.size()) throw_unsupported("the kernel does not match the image");
   Slides slides;
   for (std::size_t k = 0; k < image.size(); ++k) {
@@ -135,7 +135,7 @@ struct TapTable {
 
 /// Where each tap of each window falls in the flattened image.
 inline TapTable tap_table(const Slides& slides, bool column_major = false) {
-  Algebra& f = slides.at(0).image.algebra();
+  Formula& f = slides.at(0).image.algebra();
   TapTable table;
   Term passed = f.integer(1);
   for (const Slide& s : slides) {

@@ -14,10 +14,9 @@ inline constexpr double dwarfs_one = 0x1p28;
 
 /// log(1 + e), for a finite e above -1. The last term gives back what rounding 1 + e takes from a small e.
 /// Emits Add, Sub, Div and Log.
-template <class S>
-Term<S> log_of_one_plus(Term<S> e) {
-  const Term<S> u = e + 1;
-  const Term<S> lost = (e - (u - 1)) / u;
+inline Term log_of_one_plus(Term e) {
+  const Term u = e + 1;
+  const Term lost = (e - (u - 1)) / u;
   return log(u) + lost;
 }
 

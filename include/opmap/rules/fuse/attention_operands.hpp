@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/rules/fuse/attention/heads.hpp"
 
 namespace opmap {
@@ -15,7 +16,7 @@ namespace detail::attention_rules {
 /// Whether no node but `except` reads `x` up to `root`. Replacement::also moves only the later uses.
 inline bool is_unread_before(Value x, const AnyNode& root, const std::optional<AnyNode>& except = std::nullopt) {
   const std::vector<AnyNode> readers = x.users();
-  return std::all_of(readers.begin(), readers.end(), [&](const AnyNode& reader) {
+  return all_of(readers, [&](const AnyNode& reader) {
     return reader == except || Access::data(reader).order > Access::data(root).order;
   });
 }
@@ -88,8 +89,7 @@ inline Value before_picking(Value x, std::int64_t index) {
   Shape one = x.shape();
   one.insert(one.begin(), 1);
   const Values pieces = split->outputs();
-  return std::all_of(pieces.begin(), pieces.end(), [&](Value each) { return is_shaped(each, one); }) ? split->input(0)
-                                                                                                     : none;
+  return all_of(pieces, [&](Value each) { return is_shaped(each, one); }) ? split->input(0) : none;
 }
 
 /// q, k and v as [batch, length, heads * size]. They may be the thirds of one projection, transposed together.

@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/graph/shape_guards.hpp"
 #include "opmap/rules/fuse/spelled_out.hpp"
 
@@ -110,7 +111,7 @@ inline bool may_take_scale(Value norm, Value y) {
     return user.is<ops::Mul>() && (user.input(0).is_constant() || user.input(1).is_constant());
   };
   return norm == y && y.use_count() <= 4 && users.size() == y.use_count() &&
-         algebra::uniform_value(node.input(1)) == 1 && std::all_of(users.begin(), users.end(), scales);
+         algebra::uniform_value(node.input(1)) == 1 && all_of(users, scales);
 }
 
 inline bool is_fused_layer(const AnyNode& node) {

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/graph/shape_guards.hpp"
 #include "opmap/rules/fuse/spelled_out.hpp"
 
@@ -22,7 +23,7 @@ template <class Sum>
 constexpr auto under_the_root(const Sum& sum) {
   return where(named<"v">(sum), "its root is taken", [](Value v) {
     const std::vector<AnyNode> users = v.users();
-    return std::any_of(users.begin(), users.end(), [](const AnyNode& user) {
+    return any_of(users, [](const AnyNode& user) {
       return user.is<ops::Sqrt>() || user.is<ops::Pow>() || user.is<ops::Reciprocal>();
     });
   });

@@ -11,20 +11,32 @@
 
 namespace opmap::detail {
 
-/// Adds a route that takes a node of any op, and gives the same op other shapes, for those of `Op` that are `chosen`.
-template <class Route, class... Op>
-void add_reshaping_route(std::vector<RouteRow>& rows, OpSet<Op...>, bool (*chosen)(const Schema&) = nullptr) {
-  static constexpr std::array ids{op_id<Op>...};
-  const std::array schemas{&Op::schema...};
-  const RouteFn apply = [](BuilderBase& base, const AnyNode& node) {
-    Builder<AnyOp> b(base);
-    return Route::apply(b, node);
-  };
-  const RuleInfo info = rule_info<Route>(Step::decomposed);
+/// The schemas of a set, beside its ids_in.
+template <class Ops>
+inline constexpr std::array<const Schema*, 0> schemas_in{};
+template <class... Op>
+inline constexpr std::array<const Schema*, sizeof...(Op)> schemas_in<OpSet<Op...>>{&Op::schema...};
+
+template <class Route>
+Replacement run_route_of_any_op(BuilderBase& base, const AnyNode& node) {
+  Builder<AnyOp> b(base);
+  return Route::apply(b, node);
+}
+
+[[gnu::noinline]] inline void add_for_each_op(std::vector<RouteRow>& rows, RouteEntry entry,
+                                              std::span<const Schema* const> schemas, bool (*chosen)(const Schema&)) {
+  const std::span<const OpId> ids = entry.emits;
   for (std::size_t k = 0; k < ids.size(); ++k) {
-    if (chosen == nullptr || chosen(*schemas[k]))
-      rows.push_back({.info = info, .op = ids[k], .apply = apply, .emits = std::span(ids).subspan(k, 1)});
+    entry.op = ids[k];
+    entry.emits = ids.subspan(k, 1);
+    if (chosen == nullptr || chosen(*schemas[k])) rows.push_back(entry.row(Step::decomposed));
   }
+}
+
+/// Adds a route that takes a node of any op, and gives the same op other shapes, for those of `Ops` that are `chosen`.
+template <class Route, class Ops>
+void add_reshaping_route(std::vector<RouteRow>& rows, Ops, bool (*chosen)(const Schema&) = nullptr) {
+  add_for_each_op(rows, {label_of<Route>(), 0, &run_route_of_any_op<Route>, ids_in<Ops>}, schemas_in<Ops>, chosen);
 }
 
 template <class Route>

@@ -2,6 +2,7 @@
 
 // The rules that ship are compiled in groups, each behind a gate.
 
+#include <array>
 #include <vector>
 
 #include "opmap/core/config.hpp"
@@ -22,13 +23,14 @@ struct ShippedRules {
 };
 
 template <class... Rule>
-void add_rules(std::vector<RuleRow>& rows, Rules<Rule...> more, Step step = Step::simplified) {
-  for (RuleRow& row : rule_rows(more, step)) rows.push_back(std::move(row));
+void add_rules(std::vector<RuleRow>& rows, Rules<Rule...>, Step step = Step::simplified) {
+  add_rows(rows, rule_entries<Rule...>, step);
 }
 
 template <class... Route>
 void add_routes(std::vector<RouteRow>& rows, Routes<Route...>) {
-  rows.insert(rows.end(), std::initializer_list<RouteRow>{route_row<SourceOp<Route>, Route>(Step::decomposed)...});
+  static constexpr std::array entries{&route_entry<Route>...};
+  for (const RouteEntry* entry : entries) rows.push_back(entry->row(Step::decomposed));
 }
 
 OPMAP_GATE void add_shape_rules(ShippedRules& shipped);

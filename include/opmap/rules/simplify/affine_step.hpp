@@ -2,10 +2,10 @@
 
 // x scale + shift, with one number of each for every channel. What does not fit throws, which in a rule is a refusal.
 
-#include <algorithm>
 #include <cmath>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/rules/simplify/operands.hpp"
 
 namespace opmap::detail::algebra {
@@ -17,10 +17,10 @@ struct AffineStep {
   PerChannel shift;
 
   [[nodiscard]] bool scales() const {
-    return std::any_of(scale.begin(), scale.end(), [](double factor) { return factor != 1; });
+    return any_of(scale, [](double factor) { return factor != 1; });
   }
   [[nodiscard]] bool shifts() const {
-    return std::any_of(shift.begin(), shift.end(), [](double term) { return term != 0; });
+    return any_of(shift, [](double term) { return term != 0; });
   }
 };
 

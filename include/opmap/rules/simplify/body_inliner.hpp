@@ -47,7 +47,7 @@ class BodyInliner : Builder<AnyOp> {
     for (std::size_t k = 0; k < node.body_count(); ++k) {
       Body nested{data.bodies[k].store, {}};
       for (const Value captured : node.captured_by(k)) nested.captured.push_back(copy_of(captured));
-      all.add(std::move(nested));
+      all.add(nested);
     }
     const Values results = add(*data.row, data.op, all, node.output_count());
     bind_all(node.outputs(), results);

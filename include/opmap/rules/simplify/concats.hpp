@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/rules/simplify/slices.hpp"
 
 namespace opmap {
@@ -13,7 +14,8 @@ namespace detail::algebra {
 inline constexpr std::size_t max_operands = 64;
 
 /// The Concat on other operands. Emits Concat.
-Replacement rejoined(auto& b, Node<ops::Concat> concat, const Values& operands, std::string_view if_unchanged) {
+inline Replacement rejoined(BuilderBase& b, Node<ops::Concat> concat, const Values& operands,
+                            std::string_view if_unchanged) {
   if (operands == concat.inputs()) return refuse(if_unchanged);
   return operands.size() == 1 ? operands[0] : b(*concat, operands);
 }
@@ -59,7 +61,7 @@ struct RemoveEmptyConcatOperands {
   static Replacement apply(Builder<emits>& b, const auto& match) {
     const Node<ops::Concat> concat = get<"concat">(match);
     Values operands = concat.inputs();
-    std::erase_if(operands, [&](Value operand) { return operand.has_rank() && operand.dim(concat->axis) == 0; });
+    detail::drop_if(operands, [&](Value operand) { return operand.has_rank() && operand.dim(concat->axis) == 0; });
     if (operands.empty()) operands = {concat.input(0)};
     return detail::algebra::rejoined(b, concat, operands, "no operand is known to be empty");
   }
@@ -80,7 +82,7 @@ struct MergeConcats {
     for (const Value operand : outer) {
       const auto inner = operand.produced_by<ops::Concat>();
       const bool opens = inner && (*inner)->axis == concat->axis &&
-                         std::cmp_equal(operand.use_count(), std::count(outer.begin(), outer.end(), operand));
+                         std::cmp_equal(operand.use_count(), detail::count_of(outer, operand));
       for (const Value each : opens ? inner->inputs() : Values{operand}) operands.push_back(each);
     }
     if (operands.size() > max_operands) return refuse("it would have too many operands");

@@ -2,10 +2,10 @@
 
 // Two steps by constants as one.
 
-#include <algorithm>
 #include <cmath>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/rules/simplify/operands.hpp"
 
 namespace opmap {
@@ -23,7 +23,7 @@ inline void require_no_growth(Value first, Value second, const RuleOptions& opti
 template <class Holds>
 bool all_elements(Value value, const Holds& holds) {
   const std::vector<double> elements = value.constant().to_vector();
-  return std::all_of(elements.begin(), elements.end(), holds);
+  return all_of(elements, holds);
 }
 
 }  // namespace detail::algebra

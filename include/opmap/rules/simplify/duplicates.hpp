@@ -102,8 +102,9 @@ class SeenNodes {
     for (const Value input : node.inputs())
       ids.push_back((input.is_constant() ? constants_.first_like(input) : input).id());
     // The order of three terms decides the rounding, and that of Max and Min the sign of a zero.
-    if (node.schema().commutative && node.input_count() == 2 && !node.is<ops::Max>() && !node.is<ops::Min>())
-      std::sort(ids.begin() + 1, ids.end());
+    if (node.schema().commutative && node.input_count() == 2 && !node.is<ops::Max>() && !node.is<ops::Min>() &&
+        ids[2] < ids[1])
+      std::swap(ids[1], ids[2]);
     for (const Value output : node.outputs()) ids.push_back(output ? 1 : 0);
     return ids;
   }

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <algorithm>
 #include <optional>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/rules/simplify/reshape_plan.hpp"
 
 namespace opmap::rules {
@@ -45,7 +45,7 @@ struct LeaveExpandToBroadcast {
                                                     !f.is<ops::Clip>() && !f.is<ops::PRelu>());
     if (!broadcasts || f.input_count() < 2 || f.input_count() > max_inputs) return false;
     const Values inputs = f.inputs();
-    return std::any_of(inputs.begin(), inputs.end(), [](Value input) {
+    return detail::any_of(inputs, [](Value input) {
       return input.produced_by<ops::Expand>() || input.produced_by<ops::ConstantOfShape>();
     });
   }
@@ -83,8 +83,7 @@ struct LeaveExpandToBroadcast {
       // ONNX Runtime's MatMul does not broadcast a batch of 1 against one of 0.
       const bool is_one_matrix = slot == 1 && inputs[1].rank() == 2;
       if (matrix_axes > 0 && !is_one_matrix && !never_zero(y, expanded.dim(axis))) return false;
-      if (axis >= -matrix_axes ||
-          std::none_of(inputs.begin(), inputs.end(), [&](Value input) { return has_size(input, y.dim(axis)); }))
+      if (axis >= -matrix_axes || !detail::any_of(inputs, [&](Value input) { return has_size(input, y.dim(axis)); }))
         return false;
     }
     return true;

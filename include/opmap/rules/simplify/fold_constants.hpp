@@ -5,6 +5,7 @@
 #include <set>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/eval/evaluate.hpp"
 #include "opmap/ops/ops.hpp"
 #include "opmap/rewrite/rule.hpp"
@@ -27,7 +28,7 @@ inline bool has_known_result(const AnyNode& node) {
 
 inline bool has_constant_operands(const AnyNode& node) {
   const std::vector<Operand>& operands = Access::data(node).operands;
-  return std::all_of(operands.begin(), operands.end(), [&](Operand operand) {
+  return all_of(operands, [&](Operand operand) {
     return operand.value == no_value || Access::store(node).value(operand.value).constant;
   });
 }

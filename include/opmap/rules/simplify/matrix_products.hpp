@@ -2,9 +2,9 @@
 
 // Between MatMul and Gemm, whichever takes fewer nodes.
 
-#include <algorithm>
 #include <optional>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/rules/simplify/operands.hpp"
 
 namespace opmap {
@@ -110,7 +110,7 @@ struct FoldAddIntoGemmBetweenReshapes {
     const std::int64_t k = w.rank() == 2 ? w.dim(0).constant().value_or(0) : 0;
     if (k == 0 || c.rank() > 1 || !broadcasts_into(c, w)) return refuse("it is no matrix with a bias for each column");
     const Ints target = constant_ints(get<"s">(match));
-    if (outer->allowzero == 0 && std::count(target.begin(), target.end(), 0) > 0)
+    if (outer->allowzero == 0 && detail::count_of(target, 0) > 0)
       return refuse("the last Reshape copies a size of the product");
     return b(*outer, b(ops::Gemm{}, b(ops::Reshape{}, get<"x">(match), Ints{-1, k}), w, c), get<"s">(match));
   }

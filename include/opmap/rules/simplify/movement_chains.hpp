@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/rules/simplify/reshape_plan.hpp"
 
 namespace opmap {
@@ -61,7 +62,7 @@ class MovedFactors {
     const auto place = [&](std::int64_t axis) {
       return std::find(order.begin(), order.end(), axes[static_cast<std::size_t>(axis)][0]);
     };
-    std::sort(perm.begin(), perm.end(), [&](std::int64_t p, std::int64_t q) { return place(p) < place(q); });
+    sort_by(perm, [&](std::int64_t p, std::int64_t q) { return place(p) < place(q); });
     Ints places;  // axes of size 1 go where the goal has them, or else stay
     for (std::size_t axis = 0; axis < goal.size(); ++axis) {
       if (goal[axis].empty()) places.push_back(static_cast<std::int64_t>(axis));

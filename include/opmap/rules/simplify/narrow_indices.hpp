@@ -5,6 +5,7 @@
 #include <cmath>
 #include <optional>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/rewrite/io_type.hpp"
 #include "opmap/rewrite/rule.hpp"
 #include "opmap/rules/simplify/operands.hpp"
@@ -51,8 +52,7 @@ inline Value narrowed_constant(Builder<AnyOp>& b, Value wide, DType dtype, bool 
   if (b.compute(ops::Cast{.to = wide.dtype()}, narrow).constant() != wide.constant())
     throw_unsupported(wide.constant(), " does not fit ", dtype);
   const std::vector<double> numbers = wide.constant().to_vector<double>();
-  if (is_arithmetic &&
-      std::any_of(numbers.begin(), numbers.end(), [](double each) { return std::fabs(each) > 0x1p15; }))
+  if (is_arithmetic && any_of(numbers, [](double each) { return std::fabs(each) > 0x1p15; }))
     throw_unsupported(wide.constant(), " is too large for an offset or a stride");
   return narrow;
 }

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <optional>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/graph/shape_guards.hpp"
 #include "opmap/ops/ops.hpp"
 #include "opmap/rewrite/rule.hpp"
@@ -131,7 +132,7 @@ inline Value successor_of(Builder<AnyOp>& b, Value old, Tensor tensor) {
 inline double smallest_normal(DType dtype) { return dtype == f16 ? 0x1p-14 : dtype == f64 ? 0x1p-1022 : 0x1p-126; }
 
 inline bool all_equal(const Ints& list, std::int64_t number) {
-  return std::all_of(list.begin(), list.end(), [&](std::int64_t each) { return each == number; });
+  return all_of(list, [&](std::int64_t each) { return each == number; });
 }
 
 inline bool has_sizes(Value value, const Shape& sizes) {

@@ -2,10 +2,10 @@
 
 // How to give a tensor another shape without computing that shape when the model runs.
 
-#include <algorithm>
 #include <optional>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/graph/shape_guards.hpp"
 #include "opmap/ops/ops.hpp"
 #include "opmap/rewrite/rule.hpp"
@@ -34,8 +34,7 @@ inline std::optional<Shape> known_elements(Value value) {
     return Shape(numbers.begin(), numbers.end());
   }
   const std::optional<Shape>& contents = value.type().contents;
-  if (!contents || std::any_of(contents->begin(), contents->end(), [](const Dim& dim) { return dim.is_unknown(); }))
-    return std::nullopt;
+  if (!contents || any_of(*contents, [](const Dim& dim) { return dim.is_unknown(); })) return std::nullopt;
   return resolved_sizes(value, *contents);
 }
 
@@ -48,10 +47,9 @@ struct WantedShape {
   /// That of a node's result. A Reshape fails if a size beside its -1 is zero, which only the main graph records.
   explicit WantedShape(const AnyNode& node) : WantedShape(node.output(), resolved_shape(node.output())) {
     const Value x = node.input(0);
-    const bool has_elements = x.has_rank() && std::all_of(x.shape().begin(), x.shape().end(),
-                                                          [&](const Dim& size) { return never_zero(x, size); });
+    const bool has_elements = x.has_rank() && all_of(x.shape(), [&](const Dim& size) { return never_zero(x, size); });
     const Shape target = node.is<ops::Reshape>() ? known_elements(node.input(1)).value_or(Shape()) : Shape();
-    const bool has_rest = target.size() == sizes.size() && std::count(target.begin(), target.end(), -1) > 0;
+    const bool has_rest = target.size() == sizes.size() && count_of(target, -1) > 0;
     for (std::size_t axis = 0; axis < sizes.size(); ++axis) {
       if (has_elements || (has_rest && target[axis] != -1)) is_positive[axis] = true;
     }
@@ -59,7 +57,7 @@ struct WantedShape {
 
   /// Whether -1 is unambiguous at this axis.
   [[nodiscard]] bool follows_from_the_others(std::size_t axis) const {
-    return std::count(is_positive.begin(), is_positive.end(), false) == (is_positive[axis] ? 0 : 1);
+    return count_of(is_positive, false) == (is_positive[axis] ? 0 : 1);
   }
 
   /// The size as a positive number, or 0 if it can be copied from `from`.
@@ -75,7 +73,7 @@ struct WantedShape {
       target.push_back(entry(axis, from).value_or(-1));
       if (target.back() == -1 && !follows_from_the_others(axis)) return std::nullopt;
     }
-    return std::count(target.begin(), target.end(), -1) <= 1 ? std::optional(target) : std::nullopt;
+    return count_of(target, -1) <= 1 ? std::optional(target) : std::nullopt;
   }
 
   Shape sizes;

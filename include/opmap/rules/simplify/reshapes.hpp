@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/rules/simplify/reshape_plan.hpp"
 
 namespace opmap::rules {
@@ -58,8 +59,7 @@ struct MergeReshapes {
     for (; chain.size() > 1; chain.pop_back()) {
       const Value x = chain.back().input(0);
       if (x.has_rank() && g.output().has_rank()) {
-        const bool has_reshape =
-            std::any_of(chain.begin(), chain.end(), [](const AnyNode& f) { return f.is<ops::Reshape>(); });
+        const bool has_reshape = detail::any_of(chain, [](const AnyNode& f) { return f.is<ops::Reshape>(); });
         if (const auto plan =
                 detail::ReshapePlan::between(detail::resolved_shape(x), detail::WantedShape(g), has_reshape))
           return detail::follow_plan(b, *plan, x);
@@ -126,8 +126,7 @@ struct SimplifyReshapeTarget {
     const auto is_never_the_rest = [&](std::size_t axis) {
       return detail::symbols_of(reshape.output()).at_most(0, (*target)[axis]);
     };
-    if (std::count(numbers.begin(), numbers.end(), -1) == 0 &&
-        std::all_of(computed.begin(), computed.end(), is_never_the_rest)) {
+    if (detail::count_of(numbers, -1) == 0 && detail::all_of(computed, is_never_the_rest)) {
       // The hardest to compute is the best to leave out.
       const auto effort = [&](std::size_t axis) {
         return wanted.follows_from_the_others(axis) ? to_string((*target)[axis]).size() : 0;
@@ -137,8 +136,7 @@ struct SimplifyReshapeTarget {
       if (rest != computed.end() && effort(*rest) > 0) numbers[*rest] = -1;
     }
     const auto is_constant = [](const Dim& element) { return element.is_constant(); };
-    if (std::count(numbers.begin(), numbers.end(), std::nullopt) +
-            std::count_if(target->begin(), target->end(), is_constant) >=
+    if (detail::count_of(numbers, std::nullopt) + std::count_if(target->begin(), target->end(), is_constant) >=
         std::ssize(numbers))
       return refuse("no constant target fits all sizes");
     const Value y = b(ops::Reshape{}, reshape.input(0), detail::with_numbers(b, reshape.input(1), numbers));

@@ -2,13 +2,13 @@
 
 // Where a graph can read its sizes, and the shortest way from there to a list of them.
 
-#include <algorithm>
 #include <map>
 #include <optional>
 #include <utility>
 #include <vector>
 
 #include "opmap/core/dim_polynomial.hpp"
+#include "opmap/core/lists.hpp"
 #include "opmap/rules/simplify/reshape_plan.hpp"
 
 namespace opmap::detail {
@@ -41,7 +41,7 @@ class SizeSources {
   explicit SizeSources(const Graph<>& graph) {
     Values given = graph.inputs();
     for (const Value capture : graph.captures()) given.push_back(capture);
-    std::erase_if(given, [](Value value) { return value.is_constant() || !is_ranked_tensor(value); });
+    drop_if(given, [](Value value) { return value.is_constant() || !is_ranked_tensor(value); });
     for (const Value value : given) {
       if (const auto sizes = SizeList::in(value)) note(*sizes, value, true);
     }

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <algorithm>
 #include <limits>
 #include <optional>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/rules/simplify/size_sources.hpp"
 
 namespace opmap::rules {
@@ -43,7 +43,7 @@ struct SimplifySizes {
   static bool is_as_good(const AnyNode& node, Value built) {
     const auto variables = [](const AnyNode& reader) {
       Values inputs = reader.inputs();
-      std::erase_if(inputs, [](Value input) { return !input || input.is_constant(); });
+      detail::drop_if(inputs, [](Value input) { return !input || input.is_constant(); });
       return inputs;
     };
     if (const auto gather = built.produced_by<ops::Gather>(); gather && node.is<ops::Shape>()) {
@@ -67,8 +67,7 @@ struct SimplifySliceBounds {
   static Replacement simplify(Builder<emits>& b, const AnyNode& slice) {
     if (slice.input(4)) {
       const Ints steps = slice.input(4).constant().to_vector<std::int64_t>();
-      if (std::any_of(steps.begin(), steps.end(), [](std::int64_t step) { return step < 1; }))
-        return refuse("it goes backwards");
+      if (detail::any_of(steps, [](std::int64_t step) { return step < 1; })) return refuse("it goes backwards");
     }
     Values inputs = slice.inputs();
     for (std::size_t slot = 1; slot <= 2; ++slot) {

@@ -45,7 +45,7 @@ inline std::optional<Cuts> cuts_of(const AnyNode& slice) {
 }
 
 /// Emits Slice.
-Value cut_out(auto& b, Value x, const Cuts& cuts) {
+inline Value cut_out(BuilderBase& b, Value x, const Cuts& cuts) {
   Ints starts, ends, axes, steps;
   for (const auto& [axis, cut] : cuts) {
     starts.push_back(cut.start);

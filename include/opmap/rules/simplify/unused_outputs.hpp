@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/ops/ops.hpp"
 #include "opmap/rules/simplify/body_inliner.hpp"
 
@@ -113,7 +114,7 @@ struct RemoveUnusedBodyResults {
   static bool applies(const AnyNode& node) {
     if (!node.is<ops::If>() && !node.is<ops::Loop>()) return false;
     const Values outputs = node.outputs();
-    return std::any_of(outputs.begin(), outputs.end(), detail::is_unused);
+    return detail::any_of(outputs, detail::is_unused);
   }
 
   static Replacement apply(Builder<emits>& b, const auto& match) { return prune(b, get<"node">(match)); }
@@ -122,7 +123,7 @@ struct RemoveUnusedBodyResults {
     if (!applies(node)) return refuse("it is no If or Loop with an unused result");
     const detail::NeededPart part(node, 0);
     const std::vector<bool>& needed = part.results();
-    const auto kept = static_cast<std::size_t>(std::count(needed.begin(), needed.end(), true));
+    const auto kept = static_cast<std::size_t>(detail::count_of(needed, true));
     if (kept == needed.size()) return refuse("later iterations need the unused results");
     Values inputs;
     for (std::size_t k = 0; k < node.input_count(); ++k) {

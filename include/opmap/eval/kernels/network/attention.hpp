@@ -5,6 +5,7 @@
 #include <cmath>
 #include <optional>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/eval/kernels/network/gemm.hpp"
 #include "opmap/eval/kernels/network/softmax.hpp"
 #include "opmap/eval/kernels/support/cells.hpp"
@@ -113,7 +114,7 @@ inline void attention(const ops::Attention& op, KernelCall& call) {
   hide_keys(call, scores, op.is_causal != 0, call.has_input(4) ? call.input(4).shape()[2] : 0);
   finish_stage(2);
   take_softmax(scores, 3);
-  if (std::ranges::any_of(scores.values, [](double score) { return std::isnan(score); })) {
+  if (any_of(scores.values, [](double score) { return std::isnan(score); })) {
     never_fold(call, "a query for which every key is masked");
   }
   finish_stage(3);

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/eval/kernels/network/gemm.hpp"
 #include "opmap/eval/kernels/network/operands.hpp"
 
@@ -14,9 +15,7 @@ namespace opmap::detail::network {
 /// An axis's letter; or, for one in an ellipsis, its negative position from the ellipsis's end.
 using Labels = Ints;
 
-inline bool has_label(const Labels& labels, Index label) {
-  return std::find(labels.begin(), labels.end(), label) != labels.end();
-}
+inline bool has_label(const Labels& labels, Index label) { return is_in(labels, label); }
 
 /// An equation, resolved against the inputs' shapes.
 struct Contraction {
@@ -28,7 +27,7 @@ struct Contraction {
     std::erase(equation, ' ');
     const std::size_t arrow = equation.find("->");
     std::string_view terms = std::string_view(equation).substr(0, arrow);
-    if (std::count(terms.begin(), terms.end(), ',') + 1 != static_cast<Index>(call.input_count())) {
+    if (count_of(terms, ',') + 1 != static_cast<Index>(call.input_count())) {
       throw_invalid("the equation ", quote(equation), " does not have ", call.input_count(), " operands");
     }
     std::map<Index, int> uses;

@@ -40,9 +40,11 @@ inline Index volume(std::span<const Index> shape) { return static_cast<Index>(el
 inline Index divide_up(Index a, Index b) { return (a / b) + (a % b > 0 ? 1 : 0); }
 
 /// The sizes from axis `first` on.
-inline Ints tail(const Ints& shape, std::ptrdiff_t first) { return {shape.begin() + first, shape.end()}; }
+[[gnu::noinline]] inline Ints tail(const Ints& shape, std::ptrdiff_t first) {
+  return {shape.begin() + first, shape.end()};
+}
 
-inline Ints joined(Ints head, const Ints& rest) {
+[[gnu::noinline]] inline Ints joined(Ints head, const Ints& rest) {
   for (const Index size : rest) head.push_back(size);
   return head;
 }
@@ -65,13 +67,13 @@ using Reals = Buffer<double>;
 using Indices = Buffer<Index>;
 
 template <class T = double>
-Buffer<T> filled(const KernelCall& call, const Ints& shape, std::type_identity_t<T> value = 0) {
+[[gnu::noinline]] Buffer<T> filled(const KernelCall& call, const Ints& shape, std::type_identity_t<T> value = 0) {
   call.reserve(dtype_of<T>, shape);
   return {shape, std::vector<T>(element_count(shape), value)};
 }
 
 template <class T = double>
-Buffer<T> read(const Tensor& tensor) {
+[[gnu::noinline]] Buffer<T> read(const Tensor& tensor) {
   const kernels::Carried<T> elements(tensor);
   return {tensor.shape(), {elements.begin(), elements.end()}};
 }
@@ -85,7 +87,7 @@ Tensor tensor_of(const Buffer<T>& buffer, DType dtype = dtype_of<T>) {
 
 /// Rounds `result` to `dtype`.
 template <class T>
-void write(KernelCall& call, std::size_t output, DType dtype, const Buffer<T>& result) {
+[[gnu::noinline]] void write(KernelCall& call, std::size_t output, DType dtype, const Buffer<T>& result) {
   if (call.has_output(output)) call.set_output(output, tensor_of(result, dtype));
 }
 

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/eval/kernels/network/windows.hpp"
 
 namespace opmap::detail::network {
@@ -21,7 +22,7 @@ struct Pool {
         windows(Windows::over(tail(x.shape, 2), op.kernel_shape, window_attributes(op))),
         y(filled(call, joined({x.dim(0), x.dim(1)}, windows.window_shape()), start)) {
     const auto is_dilated = [](const WindowAxis& axis) { return axis.dilation != 1; };
-    if (op.auto_pad.starts_with("SAME") && std::ranges::any_of(windows.axes(), is_dilated)) {
+    if (op.auto_pad.starts_with("SAME") && any_of(windows.axes(), is_dilated)) {
       never_fold(call, "the automatic padding of a dilated pool");
     }
     if (windows.image_size() == 0 && x.dim(0) != 0) throw_invalid("the image ", x.shape, " is empty");

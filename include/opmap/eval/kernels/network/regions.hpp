@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/eval/kernels/network/taps.hpp"
 
 namespace opmap::detail::network {
@@ -145,14 +146,12 @@ inline void non_max_suppression(const ops::NonMaxSuppression& op, KernelCall& ca
     for (Index k = 0; k < count; ++k) {
       if (filters ? score[k] > threshold : !std::isnan(score[k])) candidates.push_back(k);
     }
-    std::sort(candidates.begin(), candidates.end(),
-              [&](Index a, Index b) { return score[a] != score[b] ? score[a] > score[b] : a < b; });
+    sort_by(candidates, [&](Index a, Index b) { return score[a] != score[b] ? score[a] > score[b] : a < b; });
     std::vector<Box> kept;
     for (const Index k : candidates) {
       if (std::ssize(kept) >= limit) break;
       const Box box(boxes.from(((list / classes * count) + k) * 4), op.center_point_box != 0);
-      if (std::any_of(kept.begin(), kept.end(), [&](const Box& other) { return box.overlap(other) > most_overlap; }))
-        continue;
+      if (any_of(kept, [&](const Box& other) { return box.overlap(other) > most_overlap; })) continue;
       kept.push_back(box);
       selected = joined(std::move(selected), {list / classes, list % classes, k});
     }

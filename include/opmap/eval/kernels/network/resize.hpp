@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/eval/kernels/network/taps.hpp"
 #include "opmap/eval/kernels/support/cells.hpp"
 
@@ -77,7 +78,7 @@ class Resizer {
     for (const ResizedAxis& axis : axes) shape[axis.axis] = axis.output;
     call_->reserve(dtype == DType::string ? f64 : dtype, shape);
     if (volume(shape) == 0) return kernels::filled(dtype, shape);
-    std::erase_if(axes, [](const ResizedAxis& axis) { return axis.scale == 1 && axis.start == 0 && axis.end == 1; });
+    drop_if(axes, [](const ResizedAxis& axis) { return axis.scale == 1 && axis.start == 0 && axis.end == 1; });
     for (const ResizedAxis& axis : axes) {
       if (is_disputed(axis, dtype)) never_fold(*call_, cat("how to resize axis ", axis.axis));
     }

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/eval/kernels/network/operands.hpp"
 
 namespace opmap::detail::network {
@@ -148,7 +149,7 @@ class Windows {
 
   /// Whether each window is the image's element at the same place.
   [[nodiscard]] bool is_pointwise() const {
-    return std::all_of(axes_.begin(), axes_.end(), [](const WindowAxis& axis) {
+    return all_of(axes_, [](const WindowAxis& axis) {
       return axis.kernel == 1 && axis.stride == 1 && axis.before == 0 && axis.windows == axis.image;
     });
   }

@@ -37,7 +37,7 @@ decltype(auto) visit_carrier(DType dtype, const Visit& visit) {
 template <class T>
 class Carried {
  public:
-  explicit Carried(const Tensor& tensor)
+  [[gnu::noinline]] explicit Carried(const Tensor& tensor)
       : tensor_(converted(tensor, dtype_of<T>)), data_(tensor_.elements<T>().data()) {}
 
   [[nodiscard]] const T* data() const { return data_; }
@@ -58,7 +58,7 @@ class Carried {
 template <class T>
 class Result {
  public:
-  explicit Result(Ints shape)
+  [[gnu::noinline]] explicit Result(Ints shape)
       : tensor_(Tensor::make<T>(std::move(shape), [this](std::span<T> elements) { data_ = elements.data(); })) {}
 
   [[nodiscard]] T* data() const { return data_; }

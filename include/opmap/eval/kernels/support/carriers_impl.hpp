@@ -1,8 +1,8 @@
 #pragma once
 
-#include <algorithm>
 #include <cstring>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/eval/kernels/support/carriers.hpp"
 
 namespace opmap::detail::kernels {
@@ -19,7 +19,7 @@ void convert_elements(const std::byte* from, std::byte* to, std::size_t count) {
 
 OPMAP_GATE Tensor converted(const Tensor& tensor, DType dtype) {
   const auto is_odd_bool = [](std::byte byte) { return byte > std::byte{1}; };
-  if (tensor.dtype() == dtype && (dtype != boolean || std::ranges::none_of(tensor.bytes(), is_odd_bool))) return tensor;
+  if (tensor.dtype() == dtype && (dtype != boolean || !any_of(tensor.bytes(), is_odd_bool))) return tensor;
   const auto convert = visit_element_type(tensor.dtype(), [&]<class From>(From) {
     return visit_element_type(dtype, []<class To>(To) { return &convert_elements<To, From>; });
   });

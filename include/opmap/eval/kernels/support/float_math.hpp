@@ -23,12 +23,10 @@ namespace opmap::detail::kernels {
 /// Always whole packets, so that an element's result does not depend on its position.
 using FloatBlock = Eigen::Array<float, 64, 1>;
 
-/// `fast` of a FloatBlock for magnitudes up to `reach`, but not tiny ones; `exact` of one carrier for all the rest.
-template <class Fast, class Exact>
-void map_input_in_blocks(KernelCall& call, float reach, const Fast& fast, const Exact& exact) {
+[[gnu::noinline]] inline void map_floats_in_blocks(KernelCall& call, float reach,
+                                                   FunctionRef<FloatBlock(const FloatBlock&)> fast,
+                                                   FunctionRef<float(float)> exact) {
   const Tensor& x = call.input(0);
-  if (x.dtype() == f64) return call.set_output(0, mapped<double>(x, exact));
-  if (!is_float(x.dtype())) return call.set_output(0, converted_in_range(mapped<double>(x, exact), x.dtype()));
   constexpr float tiny = 1e-12F;
   const Carried<float> in(x);
   const Result<float> out(x.shape());
@@ -48,6 +46,14 @@ void map_input_in_blocks(KernelCall& call, float reach, const Fast& fast, const 
     }
   }
   call.set_output(0, out.as(x.dtype()));
+}
+
+/// `fast` of a FloatBlock for magnitudes up to `reach`, but not tiny ones; `exact` of one carrier for all the rest.
+template <class Fast, class Exact>
+void map_input_in_blocks(KernelCall& call, float reach, const Fast& fast, const Exact& exact) {
+  const Tensor& x = call.input(0);
+  if (is_float(x.dtype()) && x.dtype() != f64) return map_floats_in_blocks(call, reach, fast, exact);
+  call.set_output(0, converted_in_range(mapped<double>(x, exact), x.dtype()));
 }
 
 }  // namespace opmap::detail::kernels

@@ -23,14 +23,34 @@ template <class Out, class Element>
   for (; k < length; ++k) out[k] = element(k);
 }
 
+/// The elements of a tensor of a carrier's dtype.
+[[gnu::noinline]] inline const void* carried_data(const Tensor& x) {
+  return x.dtype() == boolean
+             ? x.elements<bool>().data()
+             : visit_carrier(x.dtype(), [&]<class T>(T) -> const void* { return x.elements<T>().data(); });
+}
+
+/// Runs a function of one carrier, with its types erased.
+[[gnu::noinline]] inline Tensor mapped_row(const Tensor& x, DType in, DType out, const void* function,
+                                           void (*run)(const void* function, const void* x, void* out,
+                                                       std::int64_t length)) {
+  const Tensor carried = converted(x, in);
+  return Tensor::make_bytes(out, x.shape(), [&](std::span<std::byte> bytes) {
+    run(function, carried_data(carried), bytes.data(), static_cast<std::int64_t>(x.size()));
+  });
+}
+
+template <class T, class Function>
+void map_row(const void* function, const void* x, void* out, std::int64_t length) {
+  const Function f = *static_cast<const Function*>(function);
+  fill_row(static_cast<decltype(f(T{}))*>(out), length,
+           [f, x](std::int64_t k) { return f(static_cast<const T*>(x)[k]); });
+}
+
 /// `function` of each element as T. The result has the dtype of what `function` returns.
 template <class T, class Function>
 Tensor mapped(const Tensor& x, const Function& function) {
-  using Out = decltype(function(T{}));
-  const Carried<T> in(x);
-  const Result<Out> out(x.shape());
-  fill_row(out.data(), std::ssize(out), [function, data = in.data()](std::int64_t k) { return function(data[k]); });
-  return out.as(dtype_of<Out>);
+  return mapped_row(x, dtype_of<T>, dtype_of<decltype(function(T{}))>, &function, &map_row<T, Function>);
 }
 
 /// A function of two carriers, with its types erased.
@@ -47,11 +67,8 @@ inline Tensor combined_rows(const KernelCall& call, const Tensor& a, const Tenso
   reserve_growth(call, function.out, shape);
   const Tensor left = converted(a, function.in);
   const Tensor right = converted(b, function.in);
-  const auto data = [](const Tensor& x) {
-    return visit_carrier(x.dtype(), [&]<class T>(T) -> const void* { return x.elements<T>().data(); });
-  };
-  const void* left_data = data(left);
-  const void* right_data = data(right);
+  const void* left_data = carried_data(left);
+  const void* right_data = carried_data(right);
   return Tensor::make_bytes(function.out, shape, [&](std::span<std::byte> out) {
     for (Rows row(shape, broadcast_strides(a.shape(), shape), broadcast_strides(b.shape(), shape)); row; row.next()) {
       function.run(function.function, left_data, right_data, out.data(), row);
@@ -59,25 +76,33 @@ inline Tensor combined_rows(const KernelCall& call, const Tensor& a, const Tenso
   });
 }
 
-/// `function` of each broadcast pair as T. The result has the dtype of what `function` returns.
+/// Only floats are worth a loop for each kind of broadcast.
 template <class T, class Function>
-Tensor combined(const KernelCall& call, const Tensor& a, const Tensor& b, const Function& function) {
-  using Out = decltype(function(T{}, T{}));
-  const auto run = [](const void* erased, const void* left, const void* right, void* result, const Rows& row) {
-    const Function& f = *static_cast<const Function*>(erased);
-    const T* x = static_cast<const T*>(left) + row.offset[0];
-    const T* y = static_cast<const T*>(right) + row.offset[1];
-    Out* out = static_cast<Out*>(result) + row.position;
+void combine_row(const void* function, const void* left, const void* right, void* result, const Rows& row) {
+  const Function& f = *static_cast<const Function*>(function);
+  const T* x = static_cast<const T*>(left) + row.offset[0];
+  const T* y = static_cast<const T*>(right) + row.offset[1];
+  auto* out = static_cast<decltype(f(T{}, T{}))*>(result) + row.position;
+  if constexpr (std::is_same_v<decltype(out), float*>) {
     if (row.step[0] == 0)
       return fill_row(out, row.length, [f, first = *x, y](std::int64_t k) { return f(first, y[k]); });
     if (row.step[1] == 0) return fill_row(out, row.length, [f, x, last = *y](std::int64_t k) { return f(x[k], last); });
     fill_row(out, row.length, [f, x, y](std::int64_t k) { return f(x[k], y[k]); });
-  };
-  return combined_rows(call, a, b, {dtype_of<T>, dtype_of<Out>, &function, run});
+  } else {
+    const std::int64_t x_step = row.step[0], y_step = row.step[1];
+    for (std::int64_t k = 0, length = row.length; k < length; ++k) out[k] = f(x[k * x_step], y[k * y_step]);
+  }
+}
+
+/// `function` of each broadcast pair as T. The result has the dtype of what `function` returns.
+template <class T, class Function>
+Tensor combined(const KernelCall& call, const Tensor& a, const Tensor& b, const Function& function) {
+  return combined_rows(call, a, b,
+                       {dtype_of<T>, dtype_of<decltype(function(T{}, T{}))>, &function, &combine_row<T, Function>});
 }
 
 /// Rounds a result from its carrier to the dtype of the first input. Truth values stay.
-inline void set_like_input(KernelCall& call, const Tensor& result) {
+[[gnu::noinline]] inline void set_like_input(KernelCall& call, const Tensor& result) {
   call.set_output(0, result.dtype() == boolean ? result : converted(result, call.input(0).dtype()));
 }
 
@@ -94,15 +119,22 @@ void map_numbers(KernelCall& call, const Function& function) {
 }
 
 /// All inputs, combined from the left and not yet rounded.
-template <class Function>
-Tensor folded_inputs(const KernelCall& call, const Function& function) {
+[[gnu::noinline]] inline Tensor fold_inputs(const KernelCall& call,
+                                            FunctionRef<Tensor(const Tensor&, const Tensor&)> combine) {
   Tensor result = call.input(0);
   for (std::size_t k = 1; k < call.input_count(); ++k) {
     const Tensor& next = call.input(k);
     require_same_dtype(call.input(0), next);
-    result = visit_carrier(next.dtype(), [&]<class T>(T) { return combined<T>(call, result, next, function); });
+    result = combine(result, next);
   }
   return result;
+}
+
+template <class Function>
+Tensor folded_inputs(const KernelCall& call, const Function& function) {
+  return fold_inputs(call, [&](const Tensor& a, const Tensor& b) {
+    return visit_carrier(b.dtype(), [&]<class T>(T) { return combined<T>(call, a, b, function); });
+  });
 }
 
 template <class Function>

@@ -5,6 +5,7 @@
 
 #include <cstring>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/rules/fuse/attention/stacks.hpp"
 
 namespace opmap::detail::attention_rules {
@@ -49,7 +50,7 @@ class EqualPartners {
 
  private:
   bool in_each(const Values& operands, std::int64_t axis, Pairing pairing) {
-    return std::all_of(operands.begin(), operands.end(), [&](Value x) { return !x || along(x, axis, pairing); });
+    return all_of(operands, [&](Value x) { return !x || along(x, axis, pairing); });
   }
 
   bool in_reshaped(Value x, Value source, std::int64_t axis, Pairing pairing) {

@@ -43,14 +43,14 @@ inline Value before_repeating_heads(Value x) {
 }
 
 /// As before_repeating_heads, at rank 4. Emits Squeeze.
-Value distinct_heads(auto& b, Value x) {
+inline Value distinct_heads(BuilderBase& b, Value x) {
   const Value source = before_repeating_heads(x);
   return source != x && source.rank() == 5 ? b(ops::Squeeze{}, source, Ints{2}) : source;
 }
 
 /// What a row of zero weights makes of the values: 0, but NaN in each column that is not finite. Emits Mul and
 /// ReduceSum.
-Value weighted_by_zero(auto& b, Value v) { return b(ops::ReduceSum{}, b(ops::Mul{}, v, 0), Ints{v.rank() - 2}); }
+inline Value weighted_by_zero(BuilderBase& b, Value v) { return b(ops::ReduceSum{}, b(ops::Mul{}, v, 0), Ints{v.rank() - 2}); }
 
 /// The inverse of weighted_by_zero.
 inline Value before_weighting_by_zero(Value x) {

@@ -7,6 +7,7 @@
 #include <array>
 #include <optional>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/graph/shape_guards.hpp"
 #include "opmap/ops/ops.hpp"
 #include "opmap/rewrite/rule.hpp"
@@ -59,7 +60,7 @@ inline Value before_restacking(Value x) {
   // The number of elements is the same, so two of these three imply the other, unless there are no elements.
   const std::array same{same_size(x, matrices_in(x), matrices_in(source)), same_size(x, x.dim(-2), source.dim(-2)),
                         same_size(x, x.dim(-1), source.dim(-1))};
-  return std::count(same.begin(), same.end(), true) >= 2 ? source : none;
+  return count_of(same, true) >= 2 ? source : none;
 }
 
 inline Value before_transpose(Value x, const Ints& perm) {
@@ -75,31 +76,31 @@ inline std::optional<double> lone_number(Value operand, Value fellow) {
 }
 
 /// A list of x's size on one axis. Emits Shape.
-Value listed_size(auto& b, Value x, std::int64_t axis) {
+inline Value listed_size(BuilderBase& b, Value x, std::int64_t axis) {
   if (const auto size = x.dim(axis).constant()) return b.constant(Tensor::list({*size}));
   const std::int64_t start = axis < 0 ? axis + x.rank() : axis;
   return b(ops::Shape{.end = start + 1, .start = start}, x);
 }
 
 /// Emits Concat.
-Value joined_lists(auto& b, const Values& lists) {
-  const bool known = std::all_of(lists.begin(), lists.end(), [](Value list) { return list.is_constant(); });
+inline Value joined_lists(BuilderBase& b, const Values& lists) {
+  const bool known = all_of(lists, [](Value list) { return list.is_constant(); });
   return known ? b.compute(ops::Concat{.axis = 0}, lists) : b(ops::Concat{.axis = 0}, lists);
 }
 
 /// x's matrices, of which there must be some, in another stacking. Emits Reshape, Shape and Concat.
-Value restacked(auto& b, Value x, const Shape& stacking) {
+inline Value restacked(BuilderBase& b, Value x, const Shape& stacking) {
   if (is_stacked(x, stacking)) return x;
   Ints sizes;
   for (const Dim& size : stacking) sizes.push_back(size.constant().value_or(-1));
-  if (std::count(sizes.begin(), sizes.end(), -1) > 1) throw_unsupported("several of ", stacking, " are dynamic");
+  if (count_of(sizes, -1) > 1) throw_unsupported("several of ", stacking, " are dynamic");
   const Values lists{b.constant(Tensor::list(sizes)), listed_size(b, x, -2), listed_size(b, x, -1)};
   return b(ops::Reshape{.allowzero = 1}, x, joined_lists(b, lists));
 }
 
 /// Runtimes reject an Attention without queries or keys, where the products that it replaces would run.
-void assume_not_empty(auto& b, Value x) {
-  if (!std::all_of(x.shape().begin(), x.shape().end(), [&](const Dim& size) { return never_zero(x, size); }))
+inline void assume_not_empty(BuilderBase& b, Value x) {
+  if (!all_of(x.shape(), [&](const Dim& size) { return never_zero(x, size); }))
     b.assume("the batch, the queries and the keys of an attention are not empty");
 }
 

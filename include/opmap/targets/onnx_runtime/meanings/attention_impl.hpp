@@ -11,7 +11,6 @@
 namespace opmap {
 namespace detail::formula::runtime_attention {
 
-using Steps = Formula<runtime_ops::AttentionOps>;
 
 /// What is done to the scores q k', in this order.
 struct Scoring {
@@ -34,7 +33,7 @@ inline Term as_heads(const Term& x, std::int64_t heads) { return heads_first(of_
 inline Term joined_heads(const Term& x) { return x.transpose({0, 2, 1, 3}).merge(2, 4); }
 
 /// Gives [batch, length, heads * size].
-inline Term attend(Steps& f, const Term& q, const Term& k, const Term& v, const Scoring& scoring) {
+inline Term attend(Formula& f, const Term& q, const Term& k, const Term& v, const Scoring& scoring) {
   const std::optional<float> scale = scoring.scale == 0.0F ? std::nullopt : scoring.scale;
   // Equal masks of several layers are merged later. Sizes without a name are then no longer known to fit.
   const bool mask_stays_fit = !scoring.bias || (q.dim(2).newest_unnamed() == 0 && k.dim(2).newest_unnamed() == 0);
@@ -57,7 +56,7 @@ inline Term attend(Steps& f, const Term& q, const Term& k, const Term& v, const 
 }
 
 /// Where a mask leaves a key visible. A list holds the end of each row's keys, and at twice the length their start.
-inline Term visible_keys(Algebra& f, const Term& mask, const Term& batch, const Term& keys) {
+inline Term visible_keys(Formula& f, const Term& mask, const Term& batch, const Term& keys) {
   if (mask.rank() == 2) return (0 < mask).unsqueeze({1, 2});
   if (mask.rank() != 1) return (0 < of_rank(mask, 3)).unsqueeze({1});
   const Term places = f.count_to(keys);
@@ -70,7 +69,7 @@ inline Term visible_keys(Algebra& f, const Term& mask, const Term& batch, const 
 
 /// Attention and MultiHeadAttention. `k` and `v` begin with `past` keys of earlier steps.
 template <class Op>
-Term attend_with_masks(Steps& f, const Op& op, const Term& q, const Term& k, const Term& v, const Term& past,
+Term attend_with_masks(Formula& f, const Op& op, const Term& q, const Term& k, const Term& v, const Term& past,
                        const Term& mask, const Term& bias) {
   Scoring scoring{.scale = op.scale};
   const Term open = f.of(0, q.dtype());
@@ -91,7 +90,7 @@ Term attend_with_masks(Steps& f, const Op& op, const Term& q, const Term& k, con
 }
 
 /// The query, key and value of a MultiHeadAttention, as heads.
-inline Terms projected_heads(Algebra& f, Node<microsoft::MultiHeadAttention> node) {
+inline Terms projected_heads(Formula& f, Node<microsoft::MultiHeadAttention> node) {
   const Term q = f.of(node.input(0)), k = f.of(node.input(1)), v = f.of(node.input(2)), bias = f.of(node.input(3));
   const std::int64_t heads = node->num_heads;
   if (!v) {
@@ -110,7 +109,7 @@ inline Terms projected_heads(Algebra& f, Node<microsoft::MultiHeadAttention> nod
 }
 
 /// The query, key and value of a GroupQueryAttention, as heads.
-inline Terms grouped_heads(Algebra& f, Node<microsoft::GroupQueryAttention> node) {
+inline Terms grouped_heads(Formula& f, Node<microsoft::GroupQueryAttention> node) {
   const std::int64_t heads = node->num_heads, groups = node->kv_num_heads;
   if (groups < 1 || heads < groups || heads > 65536 || heads % groups != 0)
     throw_unsupported("num_heads is no multiple of kv_num_heads");
@@ -129,7 +128,7 @@ struct CacheStep {
   Term positions{};  ///< [batch, length]: the places of the new ones
 };
 
-inline CacheStep cache_step(Algebra& f, Node<microsoft::GroupQueryAttention> node, const Term& q) {
+inline CacheStep cache_step(Formula& f, Node<microsoft::GroupQueryAttention> node, const Term& q) {
   const Term batch = q.size(0), length = q.size(2), tokens = f.count_to(length);
   if (!node.input(3)) return {.places = tokens, .positions = f(ops::Expand{}, tokens, f.list({batch, length}))};
   // Exporters cast a size for it, and only before the Cast do the shape rules know which.
@@ -142,7 +141,7 @@ inline CacheStep cache_step(Algebra& f, Node<microsoft::GroupQueryAttention> nod
 }
 
 /// Each row of the result has its filled part of the past, the new entries, and then zeros.
-inline Term updated_cache(Algebra& f, const CacheStep& step, const Term& past, const Term& fresh) {
+inline Term updated_cache(Formula& f, const CacheStep& step, const Term& past, const Term& fresh) {
   const Term old_length = past.size(2), new_length = fresh.size(2);
   const Term later = step.places - step.filled;
   const Term source = if_else(later < 0, step.places, old_length + if_else(later < new_length, later, new_length));
@@ -197,7 +196,7 @@ OPMAP_GATE Replacement Decomposition<microsoft::Attention>::apply(Builder<emits>
   using namespace detail::formula::runtime_attention;
   if (node->do_rotary.value_or(0) != 0) return refuse("it has rotary embeddings without tables");
   if (node->past_present_share_buffer.value_or(0) != 0 || node.input(6)) return refuse("its cache is updated in place");
-  Steps f(b);
+  Formula f(b);
   const auto input = [&](std::size_t index) { return f.of(node.input(index)); };
   const Ints widths = node->qkv_hidden_sizes.value_or(Ints());
   if (!widths.empty() && (widths.size() != 3 || widths[0] != widths[1]))
@@ -225,7 +224,7 @@ OPMAP_GATE Replacement Decomposition<microsoft::MultiHeadAttention>::apply(Build
   const bool has_past = node.input(6) || node.input(7);
   if (has_past && (!node.output(1) || !node.output(2) || node.input(1).rank() != 3))
     return refuse("a past needs both presents, and a key of rank 3");
-  Steps f(b);
+  Formula f(b);
   const auto input = [&](std::size_t index) { return f.of(node.input(index)); };
   const Terms heads = projected_heads(f, node);
   const Term k = has_past ? concat(2, {of_rank(input(6), 4), heads[1]}) : heads[1];
@@ -245,7 +244,7 @@ OPMAP_GATE Replacement Decomposition<microsoft::GroupQueryAttention>::apply(Buil
   if (!node.input(3) != !node.input(4)) return refuse("past_key and past_value must come together");
   const std::int64_t window = node->local_window_size.value_or(-1);
   if (window == 0) return refuse("its window holds no key");
-  Steps f(b);
+  Formula f(b);
   const auto input = [&](std::size_t index) { return f.of(node.input(index)); };
   const Terms heads = grouped_heads(f, node);
   Term q = heads[0], k = heads[1], v = heads[2];

@@ -26,9 +26,9 @@ inline Replacement activate(Builder<LinearOps>& b, const std::string& name, cons
   return refuse("the activation ", quote(name), " with ", numbers.size(), " parameters is unknown");
 }
 
-Value plus_any(auto& b, Value x, Value addend) { return addend ? b(ops::Add{}, x, addend) : x; }
+inline Value plus_any(BuilderBase& b, Value x, Value addend) { return addend ? b(ops::Add{}, x, addend) : x; }
 
-Value inverse_rms(auto& b, Value x, const Ints& axes, float epsilon) {
+inline Value inverse_rms(BuilderBase& b, Value x, const Ints& axes, float epsilon) {
   return b(ops::Pow{}, b(ops::Add{}, b(ops::ReduceMean{}, b(ops::Mul{}, x, x), axes), epsilon), -0.5);
 }
 

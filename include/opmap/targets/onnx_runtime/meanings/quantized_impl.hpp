@@ -40,7 +40,7 @@ struct Packing {
 };
 
 /// The codes in `count` bytes a row, as floats, in which every step is exact.
-inline Term unpacked(Formula<microsoft::NBitsByArithmetic::emits>& f, const Packing& packing, const Term& bytes,
+inline Term unpacked(Formula& f, const Packing& packing, const Term& bytes,
                      std::int64_t count, DType dtype) {
   if (packing.bits == 8) return bytes.reshape({packing.rows, count}).to(dtype);
   std::vector<double> shifts;
@@ -67,22 +67,21 @@ inline Tensor packed_zero_points(const Packing& packing, Value given) {
   });
 }
 
-inline Term times_weight(Algebra& f, const AnyNode& node, const Packing& packing, const Term& weight) {
+inline Term times_weight(Formula& f, const AnyNode& node, const Packing& packing, const Term& weight) {
   const Term product = matmul(f.of(node.input(0)), weight.slice(1, 0, packing.depth).transpose({1, 0}));
   return node.input(5) ? product + f.of(node.input(5)) : product;
 }
 
-using Steps = Formula<runtime_ops::QLinearOps>;
 
 /// Of the input at `index`, which its scale and zero point follow.
-inline Term dequantized(Steps& f, const AnyNode& node, std::size_t index) {
+inline Term dequantized(Formula& f, const AnyNode& node, std::size_t index) {
   const Value x = node.input(index);
   return f(ops::DequantizeLinear{}, x, f.scalar(node.input(index + 1), f32),
            f.scalar(node.input(index + 2), x.dtype()));
 }
 
 /// By the scale at `index` and the zero point after it, to the dtype of the first input.
-inline Term requantized(Steps& f, const AnyNode& node, std::size_t index, const Term& y) {
+inline Term requantized(Formula& f, const AnyNode& node, std::size_t index, const Term& y) {
   const Term zero = f.scalar(node.input(index + 1), node.input(0).dtype());
   return f(ops::QuantizeLinear{}, y, f.scalar(node.input(index), f32), zero);
 }
@@ -152,7 +151,7 @@ OPMAP_GATE Replacement Decomposition<microsoft::QGemm>::apply(Builder<emits>& b,
 OPMAP_GATE Replacement Decomposition<microsoft::QLinearAdd>::apply(Builder<emits>& b,
                                                                    Node<microsoft::QLinearAdd> node) {
   using namespace detail::formula::runtime_quantized;
-  Steps f(b);
+  Formula f(b);
   const auto left = dequantized(f, node, 0);
   return requantized(f, node, 6, left + dequantized(f, node, 3));
 }
@@ -160,7 +159,7 @@ OPMAP_GATE Replacement Decomposition<microsoft::QLinearAdd>::apply(Builder<emits
 OPMAP_GATE Replacement Decomposition<microsoft::QLinearMul>::apply(Builder<emits>& b,
                                                                    Node<microsoft::QLinearMul> node) {
   using namespace detail::formula::runtime_quantized;
-  Steps f(b);
+  Formula f(b);
   const auto left = dequantized(f, node, 0);
   return requantized(f, node, 6, left * dequantized(f, node, 3));
 }
@@ -168,21 +167,21 @@ OPMAP_GATE Replacement Decomposition<microsoft::QLinearMul>::apply(Builder<emits
 OPMAP_GATE Replacement Decomposition<microsoft::QLinearSigmoid>::apply(Builder<emits>& b,
                                                                        Node<microsoft::QLinearSigmoid> node) {
   using namespace detail::formula::runtime_quantized;
-  Steps f(b);
+  Formula f(b);
   return requantized(f, node, 3, f(ops::Sigmoid{}, dequantized(f, node, 0)));
 }
 
 OPMAP_GATE Replacement Decomposition<microsoft::QLinearLeakyRelu>::apply(Builder<emits>& b,
                                                                          Node<microsoft::QLinearLeakyRelu> node) {
   using namespace detail::formula::runtime_quantized;
-  Steps f(b);
+  Formula f(b);
   return requantized(f, node, 3, f(ops::LeakyRelu{node->alpha.value_or(0.01F)}, dequantized(f, node, 0)));
 }
 
 OPMAP_GATE Replacement Decomposition<microsoft::QLinearGlobalAveragePool>::apply(
     Builder<emits>& b, Node<microsoft::QLinearGlobalAveragePool> node) {
   using namespace detail::formula::runtime_quantized;
-  Steps f(b);
+  Formula f(b);
   const std::int64_t rank = node.input(0).rank(), first = node->channels_last.value_or(0) != 0 ? 1 : 2;
   if (rank < 3) return refuse("X has no spatial axes");
   const Ints spatial = detail::axis_range(first, first + rank - 2);
