@@ -12,6 +12,7 @@ dependencies:
   - catch2=3
   - cli11
   - nlohmann_json
+  - onednn=3
   - onnxruntime-cpp=*=*cpu
   - python=3.11
   - onnx=1.22

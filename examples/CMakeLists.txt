@@ -15,3 +15,5 @@ opmap_add_example(own_ops own_ops.cpp opmap::compiled)
 option(OPMAP_TEST_HEADER_ONLY "Build one example without the compiled library, which takes minutes" ON)
 opmap_add_example(custom_op custom_op.cpp $<IF:$<BOOL:${OPMAP_TEST_HEADER_ONLY}>,opmap::onnx,opmap::onnx_compiled>
                   ${models}/mish.onnx mish_plain.onnx)
+
+add_subdirectory(onednn_engine)
