@@ -45,7 +45,7 @@ def generate_resnet50(path: Path) -> None:
         if window:
             geometry = {"kernel_shape": [window] * 2, "strides": [stride] * 2, "pads": [window // 2] * 4}
             nodes[-1].attribute.extend(helper.make_attribute(*each) for each in geometry.items())
-        return nodes[-1].output[0]
+        return str(nodes[-1].output[0])
 
     def conv(x: str, inputs: int, outputs: int, window: int = 1, stride: int = 1) -> str:
         filters = weight(inputs**-0.5 / window, outputs, inputs, window, window)

@@ -22,10 +22,13 @@ void check_cases(const Cases& cases) {
 }
 
 TEST_CASE("every kernel passes the cases that its limits give") {
-  []<class... Op>(OpSet<Op...>) { (check_cases(opmap::testing::cases_for<Cpu, Op>()), ...); }(Cpu::op_set());
+  // The layers come first in the op set, and have the next test.
+  []<class... Op>(OpSet<Convolution, Product, Op...>) {
+    (check_cases(opmap::testing::cases_for<Cpu, Op>()), ...);
+  }(Cpu::op_set());
 }
 
-TEST_CASE("the layers' kernels take a residual") {
+TEST_CASE("the layers' kernels pass theirs, also with a residual") {
   // Guesses seldom hit the result's shape, so these cases start from examples.
   const auto check_residuals = [](const Cases& cases) {
     CHECK(std::any_of(cases.begin(), cases.end(), [](const auto& each) { return bool(each.node().input(3)); }));
