@@ -10,8 +10,4 @@ set(models ${CMAKE_CURRENT_SOURCE_DIR}/models)
 opmap_add_example(engine engine/main.cpp opmap::onnx_compiled ${models}/classifier.onnx)
 opmap_add_example(rule_test rule_test.cpp "opmap::compiled;test_main")
 opmap_add_example(own_ops own_ops.cpp opmap::compiled)
-
-# This one is header-only, which keeps that mode tested from load to save.
-option(OPMAP_TEST_HEADER_ONLY "Build one example without the compiled library, which takes minutes" ON)
-opmap_add_example(custom_op custom_op.cpp $<IF:$<BOOL:${OPMAP_TEST_HEADER_ONLY}>,opmap::onnx,opmap::onnx_compiled>
-                  ${models}/mish.onnx mish_plain.onnx)
+opmap_add_example(custom_op custom_op.cpp opmap::onnx_compiled ${models}/mish.onnx mish_plain.onnx)

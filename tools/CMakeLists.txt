@@ -9,6 +9,5 @@ configure_file(opmap/shipped_profiles.hpp.in generated/shipped_profiles.hpp @ONL
 file(GLOB sources CONFIGURE_DEPENDS opmap/*.cpp)
 add_executable(opmap ${sources})
 target_include_directories(opmap SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
-target_compile_definitions(opmap PRIVATE OPMAP_VERSION="${PROJECT_VERSION}")
 target_compile_options(opmap PRIVATE $<$<CONFIG:Release>:-O1>)
 target_link_libraries(opmap PRIVATE opmap::onnx_compiled opmap::describe_compiled CLI11::CLI11)

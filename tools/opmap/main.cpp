@@ -7,6 +7,7 @@
 #include "ascend_import.hpp"
 #include "commands.hpp"
 #include "opmap/core/error.hpp"
+#include "opmap/version.hpp"
 
 namespace {
 

@@ -1,0 +1,12 @@
+#pragma once
+
+// The one source of the version: CMake reads these three lines.
+#define OPMAP_VERSION_MAJOR 0
+#define OPMAP_VERSION_MINOR 1
+#define OPMAP_VERSION_PATCH 0
+
+#define OPMAP_DETAIL_QUOTED(text) #text
+#define OPMAP_DETAIL_DOTTED(a, b, c) OPMAP_DETAIL_QUOTED(a) "." OPMAP_DETAIL_QUOTED(b) "." OPMAP_DETAIL_QUOTED(c)
+
+/// A string literal, "MAJOR.MINOR.PATCH".
+#define OPMAP_VERSION OPMAP_DETAIL_DOTTED(OPMAP_VERSION_MAJOR, OPMAP_VERSION_MINOR, OPMAP_VERSION_PATCH)

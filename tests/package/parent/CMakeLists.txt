@@ -1,0 +1,38 @@
+# Writes all that it can see of its own state, before and after it adds opmap.
+cmake_minimum_required(VERSION 3.22)
+project(parent LANGUAGES CXX)
+enable_testing()
+
+find_package(Eigen3 REQUIRED NO_MODULE)
+find_package(nlohmann_json CONFIG REQUIRED)
+find_package(Protobuf CONFIG QUIET)
+if(NOT Protobuf_FOUND)
+  find_package(Protobuf MODULE REQUIRED)
+endif()
+find_package(ONNX CONFIG REQUIRED)
+
+function(write_state file)
+  get_cmake_property(names VARIABLES)
+  list(FILTER names EXCLUDE REGEX "^(ARG[CNV][0-9]*|file)$")
+  foreach(name IN LISTS names)
+    string(APPEND state "${name}=${${name}}\n")
+  endforeach()
+  foreach(name COMPILE_OPTIONS COMPILE_DEFINITIONS INCLUDE_DIRECTORIES LINK_OPTIONS)
+    get_directory_property(value ${name})
+    string(APPEND state "${name}=${value}\n")
+  endforeach()
+  file(WRITE ${PROJECT_BINARY_DIR}/${file} "${state}")
+endfunction()
+
+write_state(before.txt)
+add_subdirectory(${CHECKOUT} opmap)
+write_state(after.txt)
+
+get_directory_property(targets DIRECTORY ${CHECKOUT} BUILDSYSTEM_TARGETS)
+get_directory_property(folders DIRECTORY ${CHECKOUT} SUBDIRECTORIES)
+file(WRITE ${PROJECT_BINARY_DIR}/added.txt "${targets}${folders}")
+
+file(WRITE ${PROJECT_BINARY_DIR}/empty.cpp "")
+add_library(without OBJECT EXCLUDE_FROM_ALL ${PROJECT_BINARY_DIR}/empty.cpp)
+add_library(with OBJECT EXCLUDE_FROM_ALL ${PROJECT_BINARY_DIR}/empty.cpp)
+target_link_libraries(with PRIVATE opmap::describe)
