@@ -83,7 +83,7 @@ def main():
     parser.add_argument("clang")
     parser.add_argument("--documented", action="store_true", help="only those that the manual names, in compiled mode")
     arguments = parser.parse_args()
-    command = command_for(arguments.clang, arguments.build)
+    command = [*command_for(arguments.clang, arguments.build), "-ferror-limit=3"]
     if arguments.documented:
         return 0 if check(documented(), True, command) else 1
 
