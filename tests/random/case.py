@@ -1,13 +1,16 @@
 """A model with the options and inputs to try it on, and its form as text."""
 
 import json
+import re
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
-from runtime import Feed, graphs
+from runtime import Feed, code_of, graphs
+
+WHOLE_NUMBER = r"(?<=[ \[,])-?\d+(?=[,\]]|$)"
 
 
 @dataclass(frozen=True)
@@ -23,18 +26,26 @@ class Case:
         model.CopyFrom(self.model)
         for graph in graphs(model.graph):
             attributes = [a.t for node in graph.node for a in node.attribute if a.HasField("t")]
-            for tensor in [*graph.initializer, *attributes]:  # the printer leaves out some raw data
-                array = numpy_helper.to_array(tensor)
-                tensor.CopyFrom(helper.make_tensor(tensor.name, tensor.data_type, array.shape, array.flatten()))
+            for tensor in [*graph.initializer, *attributes]:
+                array, name = numpy_helper.to_array(tensor), tensor.name
+                if array.dtype == "f2":  # the printer leaves these numbers out; the parser takes their bits
+                    array, name = array.view("u2"), f"HALF_{name}"
+                tensor.CopyFrom(helper.make_tensor(name, code_of(array.dtype), array.shape, array.flatten()))
         lines = [f"# option: {' '.join(option)}" for option in self.options]
         lines += [f"# profile: {json.dumps(self.profile)}"] if self.profile else []
         for feed in self.feeds:
             numbers = {
-                name: [a.shape, [json.loads(str(n).lower().replace("inf", "Infinity")) for n in a.flat]]
+                name: [
+                    a.shape,
+                    [json.loads(str(n).lower().replace("inf", "Infinity").replace("nan", "NaN")) for n in a.flat],
+                ]
                 for name, a in feed.items()
             }
             lines.append(f"# inputs: {json.dumps(numbers, separators=(',', ':'))}")
-        return "\n".join([*lines, onnx.printer.to_text(model), ""])
+        text = re.sub(r"uint16(\S*) HALF_", r"float16\1 ", onnx.printer.to_text(model))
+        # The parser takes an attribute without a point for an integer, whatever its type.
+        lines.append(re.sub(r": floats? = (\[.*?\]|[^,>]*)", lambda m: re.sub(WHOLE_NUMBER, r"\g<0>.0", m[0]), text))
+        return "".join(f"{line.rstrip()}\n" for line in "\n".join(lines).splitlines())
 
 
 def parse_case(text: str) -> Case:

@@ -26,6 +26,29 @@ def name_nodes(g: Draft, model: onnx.ModelProto) -> None:
         node.name = g.one_of(f"{node.op_type}_{k}", node.output[0], "")
 
 
+def rename(graph: onnx.GraphProto, names: dict[str, str]) -> None:
+    for inner in graphs(graph):
+        for item in (*inner.input, *inner.output, *inner.value_info, *inner.initializer):
+            item.name = names.get(item.name, item.name)
+        for node in inner.node:
+            node.input[:] = [names.get(name, name) for name in node.input]
+            node.output[:] = [names.get(name, name) for name in node.output]
+
+
+def reuse_names(g: Draft, model: onnx.ModelProto) -> None:
+    """The subgraphs of the main graph's nodes all use the same names, which clash once they are inlined."""
+    for body in (body for node in model.graph.node for body in bodies(node)):
+        own = [*(x.name for x in body.input), *(name for node in body.node for name in node.output)]
+        rename(body, {name: f"t{k}" for k, name in enumerate(own)})
+
+
+def take_likely_names(g: Draft, model: onnx.ModelProto) -> None:
+    """Values get the names that opmap would give to what it makes for other values."""
+    made = [name for node in model.graph.node for name in node.output]
+    pairs = zip(made[::2], made[1::2], strict=False)
+    rename(model.graph, {name: f"{other}_{g.one_of('Mul', 'Reshape', 'Shape', 'Add', '1')}" for name, other in pairs})
+
+
 def outline(g: Draft, model: onnx.ModelProto) -> None:
     """Moves a run of nodes into a local function, whose first attribute comes from the call."""
     graph = model.graph
@@ -49,6 +72,7 @@ def outline(g: Draft, model: onnx.ModelProto) -> None:
 
 
 def disguise(g: Draft, model: onnx.ModelProto) -> None:
-    for change, share in ((annotate, 0.3), (name_nodes, 0.2), (outline, 0.08)):
+    shares = {annotate: 0.3, reuse_names: 0.5, take_likely_names: 0.1, name_nodes: 0.2, outline: 0.08}
+    for change, share in shares.items():
         if g.chance(share):
             change(g, model)

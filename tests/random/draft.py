@@ -94,6 +94,8 @@ class Draft:
         self.vague_share = self.one_of(0, 0, 0.05, 0.3, 1)  # of the inputs' sizes, which are not declared
         self.empty_share = self.one_of(0, 0, 0, 0, 0.08)
         self.fed_share = self.one_of(0, 0, 0, 0.05, 0.25)  # of the constants, which are inputs instead
+        # A few kinds of steps, which then meet each other often, or else all.
+        self.steps = self.one_of(self.random.sample(STEPS, self.between(2, 6)), STEPS)
         self.mischief = 0.0  # the chance that a step of a pattern is bent into a near miss
         self.main = self.graph = onnx.GraphProto(name="main")
         self.feeds: list[dict[str, Array]] = [{} for _ in range(SAMPLES)]
@@ -260,12 +262,17 @@ class Draft:
         except RunError:
             raise Rejected from None
         values = [self.value("v", list(arrays)) for arrays in zip(*results, strict=True)]
-        require(
-            all(y.is_sequence or (not math.isnan(y.peak) and max(a.size for a in y.arrays) <= LARGEST) for y in values)
-        )
+        require(all(y.is_sequence or max(a.size for a in y.arrays) <= LARGEST for y in values))
+        require(any(math.isnan(x.peak) for x in operands) or not any(math.isnan(y.peak) for y in values))
         self.graph.node.append(node)
         self.pool += [y for y in values if y.is_tame()]
         return values
+
+    def take_back(self, results: list[Value]) -> None:
+        """Removes the latest node."""
+        self.graph.node.pop()
+        self.pool = [x for x in self.pool if x not in results]
+        raise Rejected
 
     @contextmanager
     def body(self) -> Iterator[onnx.GraphProto]:
@@ -280,7 +287,7 @@ class Draft:
         for _ in range(4 * steps):
             self.mischief = self.one_of(0, 0, 0.08)
             try:
-                self.one_of(*(among or STEPS))(self)
+                self.random.choice(among or self.steps)(self)
             except Rejected:
                 continue
             if (steps := steps - 1) == 0:

@@ -52,7 +52,7 @@ def interface(model: onnx.ModelProto) -> list[list[tuple[str, int]]]:
 
 def distance(a: Array, b: Array) -> Array:
     gaps = np.abs(a.astype("f8") - b.astype("f8"))
-    return np.where(a == b, 0, np.where(gaps > 0, gaps, np.inf))
+    return np.where((a == b) | ((a != a) & (b != b)), 0, np.where(gaps > 0, gaps, np.inf))
 
 
 def difference(got: list[Array], expected: list[Array], slack: list[Array] | None = None) -> tuple[int, str] | None:
@@ -136,7 +136,10 @@ class Judge:
         try:
             session = Session(saved)
         except RunError as error:
-            return Verdict("UNRUNNABLE", brief(error))
+            # A profile's entry for an op replaces the inherited one, and with it what ONNX Runtime is known to lack.
+            missing = re.search(r"implementation for (\w+)", str(error))
+            is_asked_for = missing and case.profile and missing[1] in case.profile["ops"]
+            return Verdict("unjudged" if is_asked_for else "UNRUNNABLE", brief(error))
         verdicts = [self.judge_run(case, session, *pair, notes) for pair in zip(case.feeds, expected, strict=True)]
         return max(verdicts, key=lambda verdict: (verdict.kind in FAULTS, verdict.kind != "right"))
 

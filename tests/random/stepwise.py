@@ -33,7 +33,7 @@ def magnitude(array: Array) -> float:
 class Stepper:
     def __init__(self, model: onnx.ModelProto, noise: np.random.Generator | None = None) -> None:
         self.model, self.noise = model, noise
-        self.values: Feed = {}  # names are unique across subgraphs
+        self.values: Feed = {}  # no subgraph hides an outer name
         self.saw_empty = False
 
     def run(self, feed: Feed) -> list[Array]:

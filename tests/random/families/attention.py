@@ -41,7 +41,7 @@ def masked(g: Draft, scores: Value) -> Value:
     return plus(g, scores, g.op("Where", keep, g.constant(0, scores.dtype), g.constant(fill, scores.dtype)))
 
 
-@step(5)
+@step(7)
 def spelled_attention(g: Draft) -> None:
     batch, queries, keys = g.sizes(3)
     count, copies, width = g.between(1, 3), g.one_of(1, 1, 2), g.one_of(2, 4)

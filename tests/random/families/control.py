@@ -1,4 +1,4 @@
-"""If, Loop and Scan with captures, sequences, and nodes that repeat."""
+"""If, Loop and Scan with captures, sequences, unknown ranks, and nodes that repeat."""
 
 import numpy as np
 import onnx
@@ -160,6 +160,13 @@ def sequence(g: Draft) -> None:
         else:
             require(len({item.shape for item in items.arrays[0]}) == 1)
             g.op("ConcatFromSequence", items, axis=axis, new_axis=g.maybe(0, 1))
+
+
+@step(2)
+def hide_rank(g: Draft) -> None:
+    """The same tensor, of a rank that no inference knows."""
+    x = g.pick()
+    g.op("Reshape", x, g.op("Compress", g.op("Shape", x), g.fed([np.ones(x.rank, "?")] * SAMPLES)))
 
 
 @step(3)

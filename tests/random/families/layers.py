@@ -19,6 +19,8 @@ def matmul(g: Draft) -> None:
     x = g.pick(g.one_of("f", "f", "fi"), (1, 2, 2, 3, 4))
     x = by_channel(g, x, -1) if g.chance(0.25) else x
     batch = g.one_of([], [], broadcastable(g, x.shape[:-2]))
+    # Of empty operands ONNX Runtime multiplies only matrices rightly; it leaves parts of other results unwritten.
+    require((x.rank == 2 and not batch) or x.all(lambda a: all(a.shape[-2:])))
     if g.chance(0.2) and x.rank > 1:
         y = g.op("MatMul", matrix(g, g.one_of([*batch, g.size(), x.shape[-2]], [x.shape[-2]]), x), x)
     else:
@@ -94,6 +96,7 @@ def recurrent(g: Draft) -> None:
 @step(3)
 def quantize(g: Draft) -> None:
     x = g.pick("f")
+    require(x.dtype != "f2")  # which ONNX Runtime truncates instead of rounding
     if g.chance(0.2):
         require(x.all(lambda a: a.any()))  # or else the scale is 0
         g.op("DequantizeLinear", *g.node("DynamicQuantizeLinear", 3, x))
@@ -116,6 +119,7 @@ def integer_product(g: Draft) -> None:
 
     if g.chance(0.5):
         x = g.input(g.sizes(g.between(2, 3)), "u1", 0, 127)
+        require(least(x.shape[-1]))  # or ONNX Runtime leaves the result unwritten
         op, w, attributes = "MatMul", g.weight([x.shape[-1], g.size()], "u1", 0, 127), {}
     else:
         x = g.input(image(g, (3, 4)).shape, "u1", 0, 127)

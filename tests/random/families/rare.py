@@ -1,7 +1,7 @@
 """Ops and forms that few models have."""
 
 import numpy as np
-from draft import Draft, least, require, static, step
+from draft import SAMPLES, Draft, least, require, static, step
 from runtime import code_of
 
 from families.elementwise import combine
@@ -71,7 +71,7 @@ def resize_within(g: Draft) -> None:
 @step(1)
 def quantize_in_blocks(g: Draft) -> None:
     x, block = g.pick("f", (1, 2, 3)), g.between(2, 3)
-    require(g.opset >= 21)
+    require(g.opset >= 21 and x.dtype != "f2")
     axis = g.axis(x.rank)
     shape = list(x.shape)
     shape[axis] = -(-static(shape[axis]) // block)
@@ -86,6 +86,13 @@ def batch_norm_in_training(g: Draft) -> None:
     require(g.opset >= 14 and least(x.shape[0]))
     parameters = [g.input([x.shape[1]], x.dtype, 0.25, 2) for _ in range(4)]  # ONNX Runtime writes into two of them
     g.node("BatchNormalization", 3, x, *(g.op("Abs", p) for p in parameters), training_mode=1, momentum=g.maybe(0.5))
+
+
+@step(1)
+def optional(g: Draft) -> None:
+    x = g.pick()
+    require(g.opset >= 18)
+    g.op(g.one_of("OptionalHasElement", "OptionalGetElement"), x)
 
 
 @step(3)
@@ -113,3 +120,27 @@ def far_floats(g: Draft) -> None:
     x = g.input(g.sizes(g.between(1, 2)), g.float, *g.one_of((-30, 30), (-200, 200), (-0.01, 0.01), (-900, -100)))
     ops = "Sigmoid Tanh Softplus Softsign Elu Selu Celu Mish Gelu Swish HardSwish Erf Atan Asinh Softmax LogSoftmax"
     g.op(g.one_of(*ops.split(), "ReduceLogSumExp", "ReduceL2", "Round", "Floor", "Ceil", "Sin", "Cos"), x)
+
+
+@step(4)
+def non_finite(g: Draft) -> None:
+    """Infinities, and NaN for the ops on which ONNX Runtime treats it consistently."""
+    has_nan = g.chance(0.5)
+    shape = [g.between(1, 3), g.between(2, 4)]
+    numbers = np.array([np.inf, -np.inf, 0.0, -0.0, 1, -1, 2.5, -0.5, np.nan if has_nan else 3], g.float)
+    x, y = (g.fed([g.numbers.choice(numbers, shape) for _ in range(SAMPLES)]) for _ in range(2))
+    unary = "IsNaN IsInf Neg Abs Floor Ceil Round Trilu Transpose Sqrt Reciprocal"
+    binary = "Less LessOrEqual Greater GreaterOrEqual Equal Sub Div Concat"
+    if not has_nan:
+        unary += " Relu LeakyRelu Elu Sign Sigmoid Tanh HardSigmoid ThresholdedRelu Shrink Erf Atan Exp Softplus ArgMax"
+        binary += " Max Min"
+    for _ in range(g.between(1, 3)):
+        other, form = y if g.chance(0.5) else g.weight(shape, x.dtype), g.between(0, 5)
+        if form < 2:
+            g.op(g.one_of(*unary.split()), x)
+        elif form < 4:
+            g.op(g.one_of(*binary.split()), *g.shuffled([x, g.one_of(x, other, other)]), axis=0)
+        elif form == 4:
+            g.op("Where", g.like(shape, np.dtype("?")), *g.shuffled([x, other]))
+        else:
+            g.op("Not", g.op(g.one_of("Less", "Greater", "Equal"), x, other))

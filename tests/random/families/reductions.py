@@ -15,11 +15,12 @@ def reduce(g: Draft) -> None:
     axes = g.axes(x.rank) if x.rank and g.chance(0.8) else g.maybe([]) if has_noop else None
     if op in ("ReduceMean", "ReduceLogSum"):  # undefined over nothing
         require(all(least(x.shape[axis]) for axis in axes or range(x.rank)))
-    # Of an empty input, ONNX Runtime does not reduce the axes that count from the back.
-    if axes and not x.all(lambda a: a.size):
+    # Of an empty input, ONNX Runtime ignores noop_with_empty_axes and the axes that count from the back.
+    is_filled = x.all(lambda a: a.size)
+    if axes and not is_filled:
         axes = [axis % x.rank for axis in axes]
     keeps = g.maybe(0, 0, 1)
-    y = g.op(op, x, axes=axes, keepdims=keeps, noop_with_empty_axes=g.maybe(0, 1))
+    y = g.op(op, x, axes=axes, keepdims=keeps, noop_with_empty_axes=g.maybe(0, 1) if is_filled else None)
     if axes and g.chance(0.4):
         if g.chance(0.3):
             reshape_to(g, y, [1 if k in axes or k - x.rank in axes else size for k, size in enumerate(x.shape)])

@@ -51,17 +51,17 @@ def epilogue(g: Draft, y: Value, axis: int = 1) -> None:
 
 
 def padded(g: Draft, x: Value) -> Value:
-    if g.chance(0.1):
+    if g.chance(0.3):
         x = g.op("Relu", x)
-    pads = [g.one_of(0, 1, 1, 2) if k % x.rank > 1 else 0 for k in range(2 * x.rank)]
-    fill = g.maybe(0, 0, 1, -np.inf)
+    pads = [g.one_of(0, 1, 1, 1, 2) if k % x.rank > 1 else 0 for k in range(2 * x.rank)]
+    fill = g.maybe(0, 1, -np.inf)
     return g.op("Pad", x, pads=pads, value=fill, constant_value=fill, mode=g.one_of(None, None, None, "edge"))
 
 
 def window(g: Draft, x: Value, may_dilate: bool = True) -> dict[str, Any]:
     """Attributes of a window that fits into the padded image."""
     count = x.rank - 2
-    kernel = [g.one_of(1, 2, 3, 3) for _ in range(count)]
+    kernel = [g.one_of(1, 2, 3, 3, 4) for _ in range(count)]
     auto_pad = g.one_of(*[None] * 6, "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
     is_same = auto_pad in ("SAME_UPPER", "SAME_LOWER")
     dilations = [g.between(1, 2) for _ in kernel] if may_dilate and not is_same and g.chance(0.25) else None
@@ -110,7 +110,8 @@ def pool(g: Draft) -> None:
         op, 1 + has_indices, x, ceil_mode=None if attributes["auto_pad"] else g.maybe(0, 1), p=g.maybe(1, 2, 3),
         count_include_pad=g.maybe(0, 1), storage_order=g.maybe(0, 1) if has_indices else None, **attributes,
     )  # fmt: skip
-    require(results[0].is_tame())
+    if not results[0].is_tame():  # for a window of only -inf, ONNX Runtime gives the lowest finite number
+        g.take_back(results)
 
 
 @step(4)
@@ -178,5 +179,6 @@ def image_norm(g: Draft) -> None:
     elif form == 3:
         y = g.op("LRN", x, size=g.one_of(1, 3, 5), alpha=g.maybe(0.5), beta=g.maybe(0.5, 1), bias=g.maybe(2))
     else:
+        require(x.dtype == "f4")  # ONNX's definition has constants of f32
         y = g.op("MeanVarianceNormalization", x, axes=sorted({axis % x.rank for axis in g.axes(x.rank)}))
     epilogue(g, y)
