@@ -56,7 +56,7 @@ def distance(a: Array, b: Array) -> Array:
 
 
 def difference(got: list[Array], expected: list[Array], slack: list[Array] | None = None) -> tuple[int, str] | None:
-    """The first output that differs by more than ten roundings and its slack, and how."""
+    """The first output that differs by more than a few roundings and its slack, and how."""
     for k, (a, b) in enumerate(zip(got, expected, strict=True)):
         allowed = slack[k] if slack else 0
         if allowed is None:

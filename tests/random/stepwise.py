@@ -113,5 +113,5 @@ class Stepper:
 
 
 def run_disturbed(model: onnx.ModelProto, feed: Feed, seed: int) -> list[Array]:
-    """With errors of a few roundings in every inexact result, and in the operands of ops that round inside."""
+    """With errors of a few roundings in every inexact result, and in the sensitive inputs."""
     return Stepper(model, np.random.default_rng(seed)).run(feed)
