@@ -68,7 +68,8 @@ def norm(g: Draft) -> None:
         x = g.op("Add", x, g.like(g.one_of(x.shape, x.shape[1:], x.shape[-1:]), x.dtype))
     shape = g.one_of(x.shape[axis:], x.shape[axis:], broadcastable(g, x.shape[axis:], may_grow=False))
     count = {"LayerNormalization": g.between(1, 2), "RMSNormalization": 1, "LpNormalization": 0}[op]
-    outputs = g.one_of(1, 1, 1, 3) if op == "LayerNormalization" else 1
+    # ONNX Runtime rounds the statistics of f16 to f16.
+    outputs = g.one_of(1, 1, 1, 3) if op == "LayerNormalization" and x.dtype != "f2" else 1
     parameters = [g.weight(shape, x.dtype) for _ in range(count)]
     epilogue(g, g.node(op, outputs, x, *parameters, axis=axis, epsilon=g.maybe(1e-2, 1e-6), p=g.maybe(1, 2))[0], -1)
 

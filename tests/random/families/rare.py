@@ -83,7 +83,7 @@ def quantize_in_blocks(g: Draft) -> None:
 @step(1)
 def batch_norm_in_training(g: Draft) -> None:
     x = image(g)
-    require(g.opset >= 14 and least(x.shape[0]))
+    require(g.opset >= 14 and x.all(lambda a: a.size > a.shape[1]))  # one element has no variance
     parameters = [g.input([x.shape[1]], x.dtype, 0.25, 2) for _ in range(4)]  # ONNX Runtime writes into two of them
     g.node("BatchNormalization", 3, x, *(g.op("Abs", p) for p in parameters), training_mode=1, momentum=g.maybe(0.5))
 
@@ -101,6 +101,7 @@ def wide_integers(g: Draft) -> None:
     dtype = g.dtype("iu")
     top = min(int(np.iinfo(dtype).max), 2**31 - 1)  # beyond that, ONNX Runtime's Max and Min are wrong
     x = g.input(g.sizes(g.between(1, 2)), dtype, -top, top)
+    require(x.all(lambda a: a.size))
     for _ in range(g.between(1, 3)):
         form = g.between(0, 4)
         if form == 0:

@@ -13,12 +13,14 @@ def reduce(g: Draft) -> None:
     x = g.pick("fi" if op in ("ReduceSum", "ReduceL1") else "fiub" if op in ("ReduceMax", "ReduceMin") else "f")
     has_noop = g.opset >= (13 if op == "ReduceSum" else 18)
     axes = g.axes(x.rank) if x.rank and g.chance(0.8) else g.maybe([]) if has_noop else None
-    if op in ("ReduceMean", "ReduceLogSum"):  # undefined over nothing
+    # Over nothing these are undefined, and ONNX Runtime gives 0 for the extreme of integers.
+    if op in ("ReduceMean", "ReduceLogSum") or (op in ("ReduceMax", "ReduceMin") and x.dtype.kind != "f"):
         require(all(least(x.shape[axis]) for axis in axes or range(x.rank)))
     # Of an empty input, ONNX Runtime ignores noop_with_empty_axes and the axes that count from the back.
     is_filled = x.all(lambda a: a.size)
     if axes and not is_filled:
         axes = [axis % x.rank for axis in axes]
+    require(op != "ReduceProd" or x.all(lambda a: a.size <= 200))  # or the order decides whether it overflows
     keeps = g.maybe(0, 0, 1)
     y = g.op(op, x, axes=axes, keepdims=keeps, noop_with_empty_axes=g.maybe(0, 1) if is_filled else None)
     if axes and g.chance(0.4):
