@@ -119,7 +119,7 @@ class Judge:
             return Verdict("refused" if may_refuse else "REFUSED", brief(done.stderr))
         if done.returncode:
             return Verdict("CRASH", f"exit {done.returncode}: {brief(done.stderr)}")
-        rules = tuple(re.findall(r"(\w+)(?:<\S*>)? \d+", " ".join(re.findall(r"^\w+ed: .*", done.stdout, re.M))))
+        rules = tuple(re.findall(r"(\w+)(?:<[^>]*>)? \d+", " ".join(re.findall(r"^\w+ed: .*", done.stdout, re.M))))
         return replace(self.judge_result(case, expected, done.stderr), rules=rules)
 
     def judge_result(self, case: Case, expected: list[list[Array]], notes: str) -> Verdict:
