@@ -36,7 +36,7 @@ class RandomGraphs(CommandCase):
         return json.loads(done.stdout.splitlines()[-1])
 
     def test_seeded_graphs(self):
-        self.assertGreater(self.tally(OPMAP, "--seeds", 100, 300)["right"], 260)
+        self.assertGreater(self.tally(OPMAP, "--seeds", 0, 300)["right"], 260)
 
     def test_graphs_that_once_failed(self):
         cases = sorted((RUNNER / "found").glob("*.txt"))

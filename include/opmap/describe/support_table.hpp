@@ -41,8 +41,10 @@ inline std::string describe_opset(const TargetTable& table) {
 inline Strings describe_limits(const std::vector<Limit>& limits) {
   Strings texts;
   for (const Limit& limit : limits) {
-    texts.push_back(cat(limit.first_opset > 0 ? cat("from opset ", limit.first_opset, ", ") : "",
-                        limit.only_for_new_nodes ? "in nodes that rules make, " : "", limit));
+    texts.push_back(
+        cat(limit.first_opset > 0 ? cat("from opset ", limit.first_opset, ", ") : "",
+            limit.waived_from > 0 ? cat("except at opsets ", limit.waived_from, " to ", limit.waived_until, ", ") : "",
+            limit.only_for_new_nodes ? "in nodes that rules make, " : "", limit));
   }
   return texts;
 }

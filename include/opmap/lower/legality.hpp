@@ -123,8 +123,8 @@ class Legality {
       for (const Limit& limit : !is_own            ? Limits(target_.limits)
                                 : entry != nullptr ? Limits(entry->limits)
                                                    : Limits()) {
-        if (opset_ < limit.first_opset || (!is_own && entry != nullptr && entry->is_plugin)) continue;
-        if (limit.only_for_new_nodes && !is_new(node) && old_opset_ >= limit.first_opset) continue;
+        if (!limit.holds_at(opset_) || (!is_own && entry != nullptr && entry->is_plugin)) continue;
+        if (limit.only_for_new_nodes && !is_new(node) && limit.holds_at(old_opset_)) continue;
         if (!is_own && limit.kind == Limit::Kind::dtype_in && node.is<ops::Cast>()) continue;  // it is the way in
         auto found = breach_of(limit, node);
         if (found && found->cause != Breach::Cause::dtype) return found;

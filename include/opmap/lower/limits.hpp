@@ -63,6 +63,12 @@ struct Limit {
 
   [[nodiscard]] constexpr bool is_about_a_port() const { return kind < Kind::dtype_rows; }
 
+  /// 0 stands for a graph that has no opset.
+  [[nodiscard]] constexpr bool holds_at(int opset) const {
+    const bool is_waived = waived_from > 0 && (opset == 0 || (opset >= waived_from && opset <= waived_until));
+    return opset >= first_opset && !is_waived;
+  }
+
   /// For an attribute that is a dtype, which is checked as a number and worded by name.
   constexpr void allow(DType dtype) {
     numbers.push_back(static_cast<double>(dtype));
@@ -85,6 +91,8 @@ struct Limit {
   detail::OpId owner = 0;  ///< For an attribute: its op.
   bool only_for_new_nodes = false;
   int first_opset = 0;  ///< It holds only for results at this opset or a later one.
+  int waived_from = 0;  ///< If positive, it does not hold from this opset up to `waived_until`.
+  int waived_until = 0;
 };
 
 namespace detail {
@@ -227,6 +235,15 @@ constexpr Limit no_kernel_from(int opset) {
   Limit result = for_new_nodes(
       where("no such node is introduced at this opset, where it has no kernel", [](const AnyNode&) { return false; }));
   result.first_opset = opset;
+  return result;
+}
+
+/// The runtime has kernels for the nodes that break `condition` only at the opsets from `first` to `last`. Keeps a
+/// conversion from making such a node at another one, by a rule or by changing the opset.
+constexpr Limit except_at_opsets(int first, int last, Limit condition) {
+  Limit result = for_new_nodes(condition);
+  result.waived_from = first;
+  result.waived_until = last;
   return result;
 }
 

@@ -37,6 +37,23 @@ struct NoKernelFor {
       limit::for_new_nodes(limit::dtype<PortName>((DTypeSet::all() | DTypeSet{DType::unknown}) - DTypeSet{Missing...}));
 };
 
+template <int First, int Last, Name PortName, DType... Rare>
+struct KernelOnlyAt {
+  static constexpr Limit limits = limit::except_at_opsets(First, Last, NoKernelFor<PortName, Rare...>::limits);
+};
+
+template <int First, Name PortName, DType... Late>
+using KernelFrom = KernelOnlyAt<First, ops::newest_opset, PortName, Late...>;
+
+/// It has no kernel at these dtypes, but at opset 18 it runs the op's definition as a function.
+template <Name PortName, DType... Rare>
+using RunsOnlyAt18 = KernelOnlyAt<18, 18, PortName, Rare...>;
+
+template <class... Gap>
+struct AllGaps {
+  static constexpr auto limits = limit::all(Gap::limits...);
+};
+
 /// Its threads reduce into one element without a lock, and so lose updates where indices repeat.
 struct NoRacingScatter {
   static constexpr Limit limits = limit::for_new_nodes(
@@ -82,17 +99,17 @@ template <detail::GivesToOnnxRuntime<ops::Add> T> struct Support<ops::Add, T> : 
 template <detail::GivesToOnnxRuntime<ops::AffineGrid> T> struct Support<ops::AffineGrid, T> : detail::NoKernelFor<"theta", f16> {};
 template <detail::GivesToOnnxRuntime<ops::Atan> T> struct Support<ops::Atan, T> : detail::NoKernelFor<"input", f64> {};
 template <detail::GivesToOnnxRuntime<ops::Attention> T> struct Support<ops::Attention, T> : detail::AttentionInOnnxRuntime {};
-template <detail::GivesToOnnxRuntime<ops::Clip> T> struct Support<ops::Clip, T> : detail::NoKernelFor<"input", i16, u16, i64> {};
+template <detail::GivesToOnnxRuntime<ops::Clip> T> struct Support<ops::Clip, T> : detail::AllGaps<detail::NoKernelFor<"input", i16, u16, i64>, detail::KernelFrom<12, "input", f64>, detail::KernelFrom<13, "input", i16, u16>> {};
 template <detail::GivesToOnnxRuntime<ops::Conv> T> struct Support<ops::Conv, T> : detail::NoKernelFor<"X", f64> {};
 template <detail::GivesToOnnxRuntime<ops::Cos> T> struct Support<ops::Cos, T> : detail::NoKernelFor<"input", f64> {};
 template <detail::GivesToOnnxRuntime<ops::Cosh> T> struct Support<ops::Cosh, T> : detail::NoKernelFor<"input", f64> {};
 template <detail::GivesToOnnxRuntime<ops::CumSum> T> struct Support<ops::CumSum, T> : detail::NoKernelFor<"x", u32, u64> {};
-template <detail::GivesToOnnxRuntime<ops::Elu> T> struct Support<ops::Elu, T> : detail::NoKernelFor<"X", f64> {};
+template <detail::GivesToOnnxRuntime<ops::Elu> T> struct Support<ops::Elu, T> : detail::AllGaps<detail::NoKernelFor<"X", f64>, detail::RunsOnlyAt18<"X", f64>> {};
 template <detail::GivesToOnnxRuntime<ops::Erf> T> struct Support<ops::Erf, T> : detail::NoKernelFor<"input", f64> {};
 template <detail::GivesToOnnxRuntime<ops::Gemm> T> struct Support<ops::Gemm, T> : detail::NoKernelFor<"A", i32, i64, u32, u64> {};
-template <detail::GivesToOnnxRuntime<ops::Max> T> struct Support<ops::Max, T> : detail::NoKernelFor<"data_0", i16, u16, i64> {};
+template <detail::GivesToOnnxRuntime<ops::Max> T> struct Support<ops::Max, T> : detail::AllGaps<detail::NoKernelFor<"data_0", i16, u16, i64>, detail::KernelFrom<8, "data_0", f64>> {};
 template <detail::GivesToOnnxRuntime<ops::MeanVarianceNormalization> T> struct Support<ops::MeanVarianceNormalization, T> : detail::NoKernelFor<"X", f16> {};
-template <detail::GivesToOnnxRuntime<ops::Min> T> struct Support<ops::Min, T> : detail::NoKernelFor<"data_0", i16, u16, i64> {};
+template <detail::GivesToOnnxRuntime<ops::Min> T> struct Support<ops::Min, T> : detail::AllGaps<detail::NoKernelFor<"data_0", i16, u16, i64>, detail::KernelFrom<8, "data_0", f64>> {};
 template <detail::GivesToOnnxRuntime<ops::Mod> T> struct Support<ops::Mod, T> : detail::NoRoundedMod {};
 template <detail::GivesToOnnxRuntime<ops::NonZero> T> struct Support<ops::NonZero, T> : detail::NoKernelFor<"X", f64, i8> {};
 template <detail::GivesToOnnxRuntime<ops::Pad> T> struct Support<ops::Pad, T> : detail::NoKernelFor<"data", i16, u16> {};
@@ -100,15 +117,23 @@ template <detail::GivesToOnnxRuntime<ops::ReduceLogSumExp> T> struct Support<ops
 template <detail::GivesToOnnxRuntime<ops::ReduceMax> T> struct Support<ops::ReduceMax, T> : detail::NoKernelFor<"data", u32, u64, i64> {};
 template <detail::GivesToOnnxRuntime<ops::ReduceMin> T> struct Support<ops::ReduceMin, T> : detail::NoKernelFor<"data", u32, u64, i64> {};
 template <detail::GivesToOnnxRuntime<ops::ReduceSum> T> struct Support<ops::ReduceSum, T> : detail::NoKernelFor<"data", u32, u64> {};
-template <detail::GivesToOnnxRuntime<ops::Relu> T> struct Support<ops::Relu, T> : detail::NoKernelFor<"X", i16, i64> {};
+template <detail::GivesToOnnxRuntime<ops::Relu> T> struct Support<ops::Relu, T> : detail::AllGaps<detail::NoKernelFor<"X", i16, i64>, detail::RunsOnlyAt18<"X", i16, i64>> {};
 template <detail::GivesToOnnxRuntime<ops::RotaryEmbedding> T> struct Support<ops::RotaryEmbedding, T> : detail::RotaryEmbeddingInOnnxRuntime {};
 template <detail::GivesToOnnxRuntime<ops::ScatterElements> T> struct Support<ops::ScatterElements, T> : detail::NoReducingScatterInF16 {};
 template <detail::GivesToOnnxRuntime<ops::ScatterND> T> struct Support<ops::ScatterND, T> : detail::NoRacingScatter {};
 template <detail::GivesToOnnxRuntime<ops::Sign> T> struct Support<ops::Sign, T> : detail::NoKernelFor<"input", i64> {};
-template <detail::GivesToOnnxRuntime<ops::Softplus> T> struct Support<ops::Softplus, T> : detail::NoKernelFor<"X", f64, f16> {};
+template <detail::GivesToOnnxRuntime<ops::Softplus> T> struct Support<ops::Softplus, T> : detail::AllGaps<detail::NoKernelFor<"X", f64, f16>, detail::RunsOnlyAt18<"X", f64>> {};
 template <detail::GivesToOnnxRuntime<ops::TopK> T> struct Support<ops::TopK, T> : detail::TopKGaps {};
 template <detail::GivesToOnnxRuntime<ops::Trilu> T> struct Support<ops::Trilu, T> : detail::NoKernelFor<"input", i8, i16, i32, u8, u16, u32, u64> {};
 template <detail::GivesToOnnxRuntime<ops::Where> T> struct Support<ops::Where, T> : detail::NoKernelFor<"X", boolean, i8, i16, u16, u32, u64> {};
+
+template <detail::GivesToOnnxRuntime<ops::GridSample> T> struct Support<ops::GridSample, T> : detail::KernelFrom<20, "X", f64> {};
+template <detail::GivesToOnnxRuntime<ops::LeakyRelu> T> struct Support<ops::LeakyRelu, T> : detail::KernelOnlyAt<16, 18, "X", f64> {};
+template <detail::GivesToOnnxRuntime<ops::MaxPool> T> struct Support<ops::MaxPool, T> : detail::KernelFrom<8, "X", f64> {};
+template <detail::GivesToOnnxRuntime<ops::PRelu> T> struct Support<ops::PRelu, T> : detail::KernelOnlyAt<16, 18, "X", f64, i32, i64, u32, u64> {};
+template <detail::GivesToOnnxRuntime<ops::Selu> T> struct Support<ops::Selu, T> : detail::RunsOnlyAt18<"X", f64> {};
+template <detail::GivesToOnnxRuntime<ops::Softsign> T> struct Support<ops::Softsign, T> : detail::RunsOnlyAt18<"input", f64> {};
+template <detail::GivesToOnnxRuntime<ops::ThresholdedRelu> T> struct Support<ops::ThresholdedRelu, T> : detail::RunsOnlyAt18<"X", f64> {};
 
 template <detail::GivesToOnnxRuntime<ops::Bernoulli> T> struct Support<ops::Bernoulli, T> : detail::NoKernelFromOpset22 {};
 template <detail::GivesToOnnxRuntime<ops::GlobalLpPool> T> struct Support<ops::GlobalLpPool, T> : detail::NoKernelFromOpset22 {};
@@ -122,10 +147,10 @@ template <detail::GivesToOnnxRuntime<ops::RoiAlign> T> struct Support<ops::RoiAl
 
 template <detail::GivesToOnnxRuntime<ops::Gelu> T> struct Support<ops::Gelu, T> : detail::NoKernelFor<"X", f64, bf16> {};
 template <detail::GivesToOnnxRuntime<ops::GroupNormalization> T> struct Support<ops::GroupNormalization, T> : detail::NoKernelFor<"X", bf16> {};
-template <detail::GivesToOnnxRuntime<ops::HardSigmoid> T> struct Support<ops::HardSigmoid, T> : detail::NoKernelFor<"X", f64, bf16> {};
-template <detail::GivesToOnnxRuntime<ops::HardSwish> T> struct Support<ops::HardSwish, T> : detail::NoKernelFor<"X", f64, bf16> {};
+template <detail::GivesToOnnxRuntime<ops::HardSigmoid> T> struct Support<ops::HardSigmoid, T> : detail::AllGaps<detail::NoKernelFor<"X", f64, bf16>, detail::RunsOnlyAt18<"X", f64>> {};
+template <detail::GivesToOnnxRuntime<ops::HardSwish> T> struct Support<ops::HardSwish, T> : detail::AllGaps<detail::NoKernelFor<"X", f64, bf16>, detail::RunsOnlyAt18<"X", f64>> {};
 template <detail::GivesToOnnxRuntime<ops::LayerNormalization> T> struct Support<ops::LayerNormalization, T> : detail::NoKernelFor<"X", bf16> {};
-template <detail::GivesToOnnxRuntime<ops::Mish> T> struct Support<ops::Mish, T> : detail::NoKernelFor<"X", f64, bf16> {};
+template <detail::GivesToOnnxRuntime<ops::Mish> T> struct Support<ops::Mish, T> : detail::AllGaps<detail::NoKernelFor<"X", f64, bf16>, detail::RunsOnlyAt18<"X", f64>> {};
 template <detail::GivesToOnnxRuntime<ops::RMSNormalization> T> struct Support<ops::RMSNormalization, T> : detail::NoKernelFor<"X", bf16> {};
 template <detail::GivesToOnnxRuntime<ops::Swish> T> struct Support<ops::Swish, T> { static constexpr auto limits = limit::all(detail::NoKernelFor<"X", bf16>::limits, limit::no_kernel_from(25)); };
 // clang-format on

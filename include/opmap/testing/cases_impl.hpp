@@ -70,7 +70,7 @@ class Search {
   [[nodiscard]] std::string name() const { return qualified_name(demands_.schema().domain, demands_.schema().name); }
 
   void add_limit(const Limit& limit, bool is_own) {
-    if (opset_ < limit.first_opset) return;
+    if (!limit.holds_at(opset_)) return;
     demands_.limits.push_back(limit);
     add_goals(demands_.row, limit, is_own, goals_);
   }
