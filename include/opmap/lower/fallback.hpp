@@ -20,6 +20,8 @@ inline TargetTable host_table(const TargetTable& device, bool keeps_own_ops) {
     for (const Limit& limit : entry.limits) {
       if (!is_standard || limit.only_for_new_nodes) copy.limits.push_back(limit);
     }
+    if (const auto own = device.host_limits.find(id); own != device.host_limits.end() && !entry.is_supported)
+      copy.limits.insert(copy.limits.end(), own->second.begin(), own->second.end());
     copy.routes[general_tier] = entry.routes[general_tier];
     copy.routes[shipped_tier] = entry.routes[shipped_tier];
   }

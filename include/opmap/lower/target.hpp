@@ -7,6 +7,7 @@
 //     using source_ops = OpSet<...>;  // custom ops that models bring
 //     using fusions = Rules<...>;     // on source ops, before lowering
 //     using rules = Rules<...>;       // on its own ops, after
+//     using host = Other;             // the target whose limits hold for the standard ops that fall back
 //     static constexpr auto name = "npu";
 //     static constexpr int opset = 13;  // or source_opset
 //     static constexpr int oldest_opset = 7;  // beside source_opset: an older model is raised to it
@@ -97,6 +98,23 @@ constexpr std::span<const Limit> checked_limits() {
 }
 
 template <class Op, class Target>
+constexpr std::span<const Limit> limits_or_none() {
+  if constexpr (requires { Support<Op, Target>::limits; })
+    return checked_limits<Op, Target>();
+  else
+    return {};
+}
+
+template <class Host, class... Op>
+void add_host_limits(TargetTable& table, OpSet<Op...>) {
+  using Row = std::pair<OpId, std::span<const Limit>>;
+  static constexpr std::array<Row, sizeof...(Op)> rows{Row(op_id<Op>, limits_or_none<Op, Host>())...};
+  for (const Row& row : rows) {
+    if (!row.second.empty()) table.host_limits.insert(row);
+  }
+}
+
+template <class Op, class Target>
 inline constexpr bool has_own_routes =
     Specialized<Mapping<Op, Target>> || Specialized<Decomposition<Op, Target>> || Specialized<Decomposition<Op>>;
 
@@ -122,6 +140,7 @@ class TableBuilder {
                     "opmap: a limit of a whole target cannot name a port or an attribute");
       table.limits.assign(limits.begin(), limits.end());
     }
+    if constexpr (requires { typename Target::host; }) add_host_limits<typename Target::host>(table, ops::All());
     builder.add_standard_ops(ops::All());
     builder.add_ops(SupportedOps<Target>());
     builder.add_ops(source_ops_of<Target>());

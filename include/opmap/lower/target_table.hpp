@@ -2,6 +2,7 @@
 
 #include <array>
 #include <memory>
+#include <span>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -54,6 +55,7 @@ struct TargetTable {
   std::vector<LentMeaning> meanings;
   std::vector<RuleRow> fusions;
   std::vector<RuleRow> rules;
+  std::unordered_map<OpId, std::span<const Limit>> host_limits;  ///< Of standard ops that fall back.
 };
 
 }  // namespace detail

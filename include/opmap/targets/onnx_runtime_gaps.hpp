@@ -15,9 +15,16 @@
 namespace opmap {
 namespace targets {
 
+struct OnnxRuntimeAsHost;
+
 /// A target that derives from this keeps rules from introducing a node that ONNX Runtime cannot run.
 struct RunsInOnnxRuntime {
   static constexpr bool computes_in_bf16 = false;
+  using host = OnnxRuntimeAsHost;
+};
+
+struct OnnxRuntimeAsHost : RunsInOnnxRuntime {
+  using op_set = AnyOp;
 };
 
 /// Before this opset, ONNX Runtime lacks Add, Sub, Mul, Div, Pow, the comparisons and more, which most routes emit.
