@@ -119,6 +119,7 @@ template <detail::GivesToOnnxRuntime<ops::MeanVarianceNormalization> T> struct S
 template <detail::GivesToOnnxRuntime<ops::Min> T> struct Support<ops::Min, T> : detail::AllGaps<detail::NoKernelFor<"data_0", i16, u16, i64>, detail::KernelFrom<8, "data_0", f64>> {};
 template <detail::GivesToOnnxRuntime<ops::Mod> T> struct Support<ops::Mod, T> : detail::NoRoundedMod {};
 template <detail::GivesToOnnxRuntime<ops::NonZero> T> struct Support<ops::NonZero, T> : detail::NoKernelFor<"X", f64, i8> {};
+template <detail::GivesToOnnxRuntime<ops::OneHot> T> struct Support<ops::OneHot, T> : detail::NoKernelFor<"values", f64, bf16> {};
 template <detail::GivesToOnnxRuntime<ops::Pad> T> struct Support<ops::Pad, T> : detail::NoKernelFor<"data", i16, u16> {};
 template <detail::GivesToOnnxRuntime<ops::ReduceLogSumExp> T> struct Support<ops::ReduceLogSumExp, T> : detail::NoKernelFor<"data", f16> {};
 template <detail::GivesToOnnxRuntime<ops::ReduceMax> T> struct Support<ops::ReduceMax, T> : detail::NoKernelFor<"data", u32, u64, i64> {};

@@ -157,7 +157,7 @@ struct GatherAsSlices {
 
 /// gather(table, i) = one_hot(i) table, for a constant matrix of finite floats
 struct GatherAsMatMul {
-  using emits = OpSet<ops::OneHot, ops::MatMul>;
+  using emits = OpSet<ops::OneHot, ops::MatMul, ops::Reshape>;
   static Replacement apply(Builder<emits>& b, Node<ops::Gather> gather) {
     const Value table = gather.input(0);
     if (gather->axis != 0 || table.rank() != 2 || !is_float(table.dtype()))
@@ -165,8 +165,17 @@ struct GatherAsMatMul {
     for (std::size_t k = 0; k < table.constant().size(); ++k) {
       if (!std::isfinite(table.constant().at(k))) return refuse("zero times an element that is not finite is NaN");
     }
-    const Tensor depth = Tensor::list({table.constant().shape()[0]}).reshaped({});
-    return b(ops::MatMul{}, b(ops::OneHot{}, gather.input(1), depth, Tensor::of(table.dtype(), {2}, {0, 1})), table);
+    const Value indices = gather.input(1);
+    if (!indices.has_rank()) return refuse("the rank of its indices is unknown");
+    const Ints rows{table.constant().shape()[0]};
+    // ONNX Runtime has kernels only for a depth of the indices' dtype, and ONNX takes no scalar indices.
+    const Tensor depth = Tensor::of(indices.dtype(), {}, rows);
+    const bool is_scalar = indices.rank() == 0;
+    Value hot = indices;
+    if (is_scalar) hot = b(ops::Reshape{}, hot, Ints{1});
+    hot = b(ops::OneHot{}, hot, depth, Tensor::of(table.dtype(), {2}, {0, 1}));
+    if (is_scalar) hot = b(ops::Reshape{}, hot, rows);
+    return b(ops::MatMul{}, hot, table);
   }
 };
 
