@@ -215,9 +215,12 @@ inline void lower_resize_coordinates(Draft& node) {
 inline void lift_resize_gaps(Draft& node) {
   if (node.get<std::string>("coordinate_transformation_mode") == "tf_half_pixel_for_nn")
     throw_unsupported("opset 13 dropped tf_half_pixel_for_nn");
-  for (const std::size_t index : {1U, 2U}) {
-    if (const Tensor tensor = node.constant(index); tensor && tensor.size() == 0) node.drop_input(index);
-  }
+  const auto length = [&](std::size_t index) -> std::optional<std::int64_t> {
+    if (!node.has_rank(index) || node.rank(index) != 1) return std::nullopt;
+    return node.shape(index)[0].constant();
+  };
+  if (length(1) == 0) node.drop_input(1);
+  if (length(2) == 0 || length(3).value_or(0) > 0) node.drop_input(2);  // beside sizes, the scales must be empty
 }
 
 inline void lower_resize_gaps(Draft& node) {
