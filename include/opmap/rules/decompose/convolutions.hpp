@@ -17,6 +17,8 @@ inline Term filter_columns(const Term& columns, const Term& batch, const Term& w
   const Amounts image = each(slides, &Slide::windows);
   const Term windows = product_of(f, image);
   const Term filters = groups == 1 ? w.reshape({w.size(0), depth}) : w.reshape({groups, w.size(0) / groups, depth});
+  // ONNX Runtime's MatMul fails to broadcast the filters over no image. To avoid that would cost two Transposes.
+  if (!never_zero(batch, batch.as_dim())) f.assume("the batch of a convolution is not empty");
   const Term y = matmul(filters, groups == 1 ? columns.reshape({batch, depth, windows})
                                              : columns.reshape({batch, groups, depth, windows}));
   return y.reshape(followed_by({batch, w.size(0)}, image));
