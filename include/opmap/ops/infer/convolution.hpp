@@ -85,8 +85,9 @@ inline void infer(const ops::ConvTranspose& op, Inference& node) {
     Dim size = window.covered(axis, f.image[axis], f.kernel[axis]) + growth[axis];
     if (window.pads_to_same()) {
       // Where the windows cover less, the specification grows the result and ONNX Runtime does not.
+      // ONNX's inference adds output_padding on top, and so its checker rejects a file that states the true size.
       const Dim same = f.image[axis] * window.strides[axis];
-      size = provably_at_most(same, size) ? same : Dim::unknown();
+      size = growth[axis] == 0 && provably_at_most(same, size) ? same : Dim::unknown();
     }
     shape.push_back(wanted.empty() ? size : wanted[wanted.size() - axes + axis]);
   }
