@@ -174,8 +174,10 @@ OPMAP_GATE Draft lower(const AnyNode& node, int opset) {
       throw_unsupported("this opset needs at least ", int{version.fewest_inputs}, " inputs");
     draft.inputs.resize(version.fewest_inputs);
   }
-  // ONNX's checker fails on a MeanVarianceNormalization whose list of axes is left out.
+  // ONNX's checker fails on a MeanVarianceNormalization whose list of axes is left out. Its inference takes an
+  // STFT without `onesided` for two-sided, against the schema.
   std::erase_if(draft.attributes, [&](const Attribute& attribute) {
+    if (std::string_view(version.name) == "STFT") return false;
     return kind_of(attribute.value) != AttributeKind::integers && has_default_value(version, attribute);
   });
   return draft;
