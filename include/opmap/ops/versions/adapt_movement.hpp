@@ -81,7 +81,9 @@ inline void lift_split_count(Draft& node) {
   const bool is_sure = !Access::store(node.inputs[0].value).is_body();
   const std::optional<std::int64_t> size = is_sure ? size_to_split(node) : std::nullopt;
   if (size && *size % parts != 0) throw_invalid("a size of ", *size, " has no ", parts, " equal parts");
-  if (size)
+  if (size == 0)  // ONNX Runtime takes no `num_outputs` above the size
+    node.set_input(1, Tensor::list(Ints(node.outputs.size(), 0)));
+  else if (size)
     node.set("num_outputs", parts);
   else
     node.legacy = &legacy::split;
