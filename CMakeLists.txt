@@ -49,6 +49,9 @@ endif()
 if(OPMAP_DEVELOP)
   opmap_group_sources(opmap_compiled "gemm|layer_k|product_k|sampling_k" "kernels|evaluate" "routes" "^rules/"
                       "^passes/|convert" "verify|cases|rule_check")
+  # Little of a run's time is spent in the routes, the checks or the readers of JSON.
+  opmap_optimize_less(opmap_compiled 2 5)
+  opmap_optimize_less(opmap_describe_compiled 0)
   enable_testing()
   add_subdirectory(tests)
   if(OPMAP_WITH_ONNX)

@@ -32,6 +32,14 @@ function(opmap_group_sources target)
   endforeach()
 endfunction()
 
+# Compiles these groups of a target at -O1, which takes a third less time.
+function(opmap_optimize_less target)
+  foreach(group ${ARGN})
+    set_source_files_properties(${PROJECT_BINARY_DIR}/CMakeFiles/${target}.dir/Unity/unity_${group}_cxx.cxx
+                                PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+  endforeach()
+endfunction()
+
 # Eigen picks its vector width at compile time, and one program must not mix widths: so this covers the whole build.
 option(OPMAP_NATIVE "Use this machine's instruction set; the programs may not run on another" ON)
 include(CheckCXXCompilerFlag)

@@ -11,7 +11,7 @@ foreach(header ${headers})
   list(FIND layers ${folder} own)
   file(STRINGS ${ROOT}/${header} includes REGEX "^#include \"opmap/")
   foreach(line ${includes})
-    string(REPLACE opmap/dsl.hpp opmap/lower/target.hpp included "${line}") # which is all that it includes
+    string(REPLACE opmap/dsl.hpp opmap/lower/target.hpp included "${line}") # which is the latest that it includes
     string(REGEX MATCH "opmap/([a-z]+)" used "${included}")
     list(FIND layers ${CMAKE_MATCH_1} used)
     if(used EQUAL -1 OR used GREATER own)

@@ -159,7 +159,7 @@ inline Call call_for(Node<ops::ReduceMean> mean, Buffers& buffers) {
 inline Call binary_call(const AnyNode& node, algorithm operation, Buffers& buffers) {
   Value left = node.input(0), right = node.input(1);
   // oneDNN's fast kernels broadcast only the right operand.
-  if (node.schema().commutative && opmap::same_shape(right, node.output())) std::swap(left, right);
+  if (node.schema().commutative && same_shape(right, node.output())) std::swap(left, right);
   const memory a = buffers.view(left, at_rank(left, node.output().rank()));
   const memory b = buffers.view(right, at_rank(right, node.output().rank())), y = buffers.view(node.output());
   return {dnnl::binary({buffers.engine(), operation, a.get_desc(), b.get_desc(), y.get_desc()}),

@@ -7,7 +7,6 @@
 #include <dnnl.hpp>
 
 #include "opmap/dsl.hpp"
-#include "opmap/graph/shape_guards.hpp"
 
 namespace onednn {
 using namespace opmap::dsl;
@@ -126,7 +125,7 @@ Value activate(Builder<Spelling>& b, const auto& op, Value x) {
 /// What a Convolution or a Product does to its result `y`.
 Value post_ops(Builder<Spelling>& b, const auto& layer, Value y) {
   const Value residual = layer.input(3);
-  if (residual && !opmap::same_shape(residual, y))
+  if (residual && !same_shape(residual, y))
     throw opmap::Error(opmap::Error::Kind::invalid, "the residual must have the result's shape");
   return activate(b, *layer, residual ? b(ops::Add{}, y, residual) : y);
 }

@@ -10,7 +10,7 @@
 namespace onednn {
 
 /// Whether `bias` has one element for each column of `w`.
-inline bool is_bias_for(Value w, Value bias) { return bias.rank() == 1 && opmap::same_size(w, bias.dim(0), w.dim(-1)); }
+inline bool is_bias_for(Value w, Value bias) { return bias.rank() == 1 && same_size(w, bias.dim(0), w.dim(-1)); }
 
 /// x w + c = product(x, w, bias c)
 struct FuseBias {
@@ -36,7 +36,7 @@ struct FuseResidual {
     if (layer->activation != no_activation) return refuse("the sum would come before its activation");
     if (layer.input(3)) return refuse("it has a residual already");
     if (r == layer.output()) return refuse("the layer would run twice");
-    if (!opmap::same_shape(r, layer.output())) return refuse("the sum broadcasts");
+    if (!same_shape(r, layer.output())) return refuse("the sum broadcasts");
     return b(*layer, layer.input(0), layer.input(1), layer.input(2), r);
   }
 };

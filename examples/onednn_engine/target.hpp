@@ -7,7 +7,6 @@
 #include "rules.hpp"
 
 namespace onednn {
-using opmap::Default, opmap::Ignore, opmap::Limit, opmap::MapTo, opmap::Rename, opmap::Require, opmap::Set;
 
 struct Cpu {
   static constexpr auto name = "oneDNN";

@@ -2,6 +2,7 @@
 
 // All that declaring ops, rules and a target takes. `using namespace opmap::dsl;` brings in their vocabulary.
 
+#include "opmap/graph/shape_guards.hpp"
 #include "opmap/lower/target.hpp"
 
 namespace opmap::dsl {
@@ -17,6 +18,11 @@ namespace ops = opmap::ops;
 using opmap::Accuracy, opmap::AnyNode, opmap::Builder, opmap::Dim, opmap::DType, opmap::Floats, opmap::Ints,
     opmap::Node, opmap::none, opmap::OpSet, opmap::refuse, opmap::Replacement, opmap::required, opmap::Routes,
     opmap::Rules, opmap::Schema, opmap::Tensor, opmap::Value, opmap::Values;
+
+using opmap::Default, opmap::FromInput, opmap::FromShape, opmap::Ignore, opmap::Limit, opmap::MapTo, opmap::Rename,
+    opmap::Require, opmap::Set;
+
+using opmap::broadcasts_into, opmap::never_empty, opmap::never_zero, opmap::same_shape, opmap::same_size;
 
 using opmap::from_layout, opmap::to_layout;
 

@@ -16,3 +16,4 @@
 #include "opmap/verify/compare.hpp"
 #include "opmap/verify/inputs.hpp"
 #include "opmap/verify/verify.hpp"
+#include "opmap/version.hpp"

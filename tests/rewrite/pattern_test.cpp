@@ -123,6 +123,37 @@ TEST_CASE("alternatives, at the root and below it") {
   CHECK_THAT(of_x([](auto& b, Value x) { return b(Neg{}, b(Neg{}, x)); }), RewritesTo<OptionalTerm>("y = x"));
 }
 
+namespace {
+
+/// (x c) / c = x, as far as this test goes
+struct CancelFactor {
+  static constexpr auto pattern = is<Div>(is<Mul>(var<"x">, constant<"c">), constant<"c">);
+  using emits = OpSet<>;
+  static Replacement apply(Builder<emits>&, const auto& match) { return get<"x">(match); }
+};
+
+/// -x = x (-1), by a helper that does not know the op set
+struct NegByHelper {
+  using emits = OpSet<Sub>;
+  static Value helper(opmap::detail::BuilderBase& b, Value x) { return b(Mul{}, x, -1); }
+  static Replacement apply(Builder<emits>& b, Node<Neg> neg) { return helper(b, neg.input(0)); }
+};
+
+}  // namespace
+
+TEST_CASE("a constant that stands twice may be stored twice") {
+  const auto scaled = [](double divisor) {
+    return of_x([=](auto& b, Value x) { return b(Div{}, b(Mul{}, x, 0.5), divisor); });
+  };
+  CHECK_THAT(scaled(0.5), RewritesTo<CancelFactor>("y = x", {.tolerance = 1e-6}));
+  CHECK_THAT(scaled(0.25), DoesNotFire<CancelFactor>("two different things"));
+}
+
+TEST_CASE("a helper cannot add an op that is missing from emits") {
+  CHECK_THAT(of_x([](auto& b, Value x) { return b(Neg{}, x); }),
+             DoesNotFire<NegByHelper>("Mul is missing from `emits`"));
+}
+
 TEST_CASE("a named pattern is one value wherever it stands") {
   const auto gated = [](bool is_same) {
     return of_x([=](auto& b, Value x) {

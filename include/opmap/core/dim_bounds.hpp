@@ -1,4 +1,8 @@
-#pragma once
+// Header-only, the gate includes this file in turn; so it comes before the guard.
+#include "opmap/core/dim.hpp"
+
+#ifndef OPMAP_CORE_DIM_BOUNDS_HPP
+#define OPMAP_CORE_DIM_BOUNDS_HPP
 
 // Proves inequalities between Dims. A part of dim_impl.hpp.
 
@@ -156,3 +160,5 @@ inline bool differ(const Dim& a, const Dim& b, const Floors* floors) {
 }
 
 }  // namespace opmap::detail::dim_algebra
+
+#endif

@@ -1,4 +1,8 @@
-#pragma once
+// Header-only, the gate includes this file in turn; so it comes before the guard.
+#include "opmap/core/dim.hpp"
+
+#ifndef OPMAP_CORE_DIM_POLYNOMIAL_HPP
+#define OPMAP_CORE_DIM_POLYNOMIAL_HPP
 
 // The canonical form of a Dim: a polynomial whose variables, the atoms, are symbols, divisions, minima and so on.
 // A part of dim_impl.hpp.
@@ -8,8 +12,6 @@
 #include <string>
 #include <utility>
 #include <vector>
-
-#include "opmap/core/dim.hpp"
 
 namespace opmap::detail::dim_algebra {
 
@@ -226,3 +228,5 @@ inline std::optional<Dim> exact_quotient(const Dim& a, const Dim& b) {
 }
 
 }  // namespace opmap::detail::dim_algebra
+
+#endif

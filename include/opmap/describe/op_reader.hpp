@@ -1,4 +1,8 @@
-#pragma once
+// Header-only, the gate includes this file in turn; so it comes before the guard.
+#include "opmap/describe/profile.hpp"
+
+#ifndef OPMAP_DESCRIBE_OP_READER_HPP
+#define OPMAP_DESCRIBE_OP_READER_HPP
 
 // Reads what a profile says of an op into the same limits that C++ targets have.
 
@@ -12,7 +16,6 @@
 #include "opmap/describe/json_entry.hpp"
 #include "opmap/describe/layout_names.hpp"
 #include "opmap/describe/predicates.hpp"
-#include "opmap/describe/profile.hpp"
 #include "opmap/lower/check_limits.hpp"
 #include "opmap/lower/in_layout.hpp"
 #include "opmap/ops/attribute_words.hpp"
@@ -260,3 +263,5 @@ class OpReader {
 };
 
 }  // namespace opmap::detail
+
+#endif

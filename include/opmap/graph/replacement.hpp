@@ -34,6 +34,13 @@ class Replacement {
   Replacement(const std::array<Value, Count>& values) : values_(values.begin(), values.end()) {}
   [[gnu::noinline]] Replacement(Refusal refusal) : refusal_(std::move(refusal)) {}
 
+  // Inlined, these have g++ mistake the absent refusal for an uninitialized one.
+  [[gnu::noinline]] Replacement(const Replacement&) = default;
+  [[gnu::noinline]] Replacement(Replacement&&) noexcept = default;
+  [[gnu::noinline]] Replacement& operator=(const Replacement&) = default;
+  [[gnu::noinline]] Replacement& operator=(Replacement&&) noexcept = default;
+  [[gnu::noinline]] ~Replacement() = default;
+
   /// `Replacement(y).also(sum, new_sum)`: a further result. The uses of `old` after the replaced node move to `fresh`.
   [[nodiscard]] Replacement also(Value old, Value fresh) && {
     further_.emplace_back(old, fresh);

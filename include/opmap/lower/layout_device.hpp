@@ -1,4 +1,8 @@
-#pragma once
+// Header-only, the gate includes this file in turn; so it comes before the guard.
+#include "opmap/lower/convert.hpp"
+
+#ifndef OPMAP_LOWER_LAYOUT_DEVICE_HPP
+#define OPMAP_LOWER_LAYOUT_DEVICE_HPP
 
 // Lets the choice of layouts ask a target what it takes.
 
@@ -23,3 +27,5 @@ inline void arrange_layouts(PassContext& context, const layouts::Device& device)
 }
 
 }  // namespace opmap::detail
+
+#endif

@@ -1,4 +1,8 @@
-#pragma once
+// Header-only, the gate includes this file in turn; so it comes before the guard.
+#include "opmap/lower/convert.hpp"
+
+#ifndef OPMAP_LOWER_OPTIMIZER_HPP
+#define OPMAP_LOWER_OPTIMIZER_HPP
 
 #include <set>
 #include <string>
@@ -6,7 +10,6 @@
 #include <vector>
 
 #include "opmap/core/lists.hpp"
-#include "opmap/lower/convert.hpp"
 #include "opmap/lower/lowering.hpp"
 #include "opmap/lower/reporter.hpp"
 #include "opmap/rewrite/driver.hpp"
@@ -162,3 +165,5 @@ class Optimizer {
 };
 
 }  // namespace opmap::detail
+
+#endif

@@ -1,4 +1,8 @@
-#pragma once
+// Header-only, the gate includes this file in turn; so it comes before the guard.
+#include "opmap/lower/convert.hpp"
+
+#ifndef OPMAP_LOWER_PASS_HPP
+#define OPMAP_LOWER_PASS_HPP
 
 #include "opmap/lower/optimizer.hpp"
 
@@ -29,3 +33,5 @@ class PrecisionPass {
 };
 
 }  // namespace opmap::detail
+
+#endif

@@ -1,11 +1,14 @@
-#pragma once
+// Header-only, the gate includes this file in turn; so it comes before the guard.
+#include "opmap/lower/convert.hpp"
+
+#ifndef OPMAP_LOWER_RULE_NAMES_HPP
+#define OPMAP_LOWER_RULE_NAMES_HPP
 
 #include <set>
 #include <string>
 
 #include "opmap/core/lists.hpp"
 #include "opmap/lower/casts.hpp"
-#include "opmap/lower/convert.hpp"
 #include "opmap/lower/integer_products.hpp"
 #include "opmap/rules/shipped.hpp"
 
@@ -40,3 +43,5 @@ inline void check_rule_names(const TargetTable& target, const ShippedRules& ship
 }
 
 }  // namespace opmap::detail
+
+#endif

@@ -84,8 +84,7 @@ class Attempt {
   }
 
   /// Calls `rule(builder)` and holds the result against the node. Returns why it does not fit, if so.
-  template <class Rule>
-  std::optional<std::string> build(const Rule& rule) {
+  std::optional<std::string> build(FunctionRef<Replacement(BuilderBase&)> rule) {
     try {
       BuilderBase builder(store_, root_, record_, &compute_now);
       adopt(rule(builder));

@@ -116,6 +116,7 @@ class Matcher {
     if (step.kind == Kind::constant && !value.is_constant()) {
       return miss([&] { return cat('"', step.capture, "\" is not a constant"); });
     }
+    if (step.kind == Kind::constant && repeats_constant(step.capture, value)) return solve(goal.next);
     if (step.kind == Kind::value || step.kind == Kind::constant) {
       return bind(step.capture, value.id(), [&] { return solve(goal.next); });
     }
@@ -231,6 +232,12 @@ class Matcher {
     if (proceed()) return true;
     match_.bindings.pop_back();
     return false;
+  }
+
+  /// Exporters often store one number once for each use.
+  [[nodiscard]] bool repeats_constant(std::string_view name, Value value) const {
+    const Value earlier(*match_.store, name.empty() ? no_value : match_.id_of(name));
+    return earlier.is_constant() && earlier.constant() == value.constant();
   }
 
   bool match_node(const PatternStep* step, const AnyNode& node, const Goal* next) {

@@ -1,4 +1,8 @@
-#pragma once
+// Header-only, the gate includes this file in turn; so it comes before the guard.
+#include "opmap/testing/cases.hpp"
+
+#ifndef OPMAP_TESTING_CASES_BUILD_HPP
+#define OPMAP_TESTING_CASES_BUILD_HPP
 
 // Turns a draft into a graph of one node, with or without elements.
 
@@ -11,7 +15,6 @@
 #include "opmap/graph/builder.hpp"
 #include "opmap/graph/print.hpp"
 #include "opmap/layout/packing.hpp"
-#include "opmap/testing/cases.hpp"
 #include "opmap/testing/cases_draft.hpp"
 
 namespace opmap::detail::cases {
@@ -248,3 +251,5 @@ inline Draft draft_of(const AnyNode& node) {
 }
 
 }  // namespace opmap::detail::cases
+
+#endif

@@ -12,7 +12,7 @@
 namespace opmap {
 namespace detail {
 
-class GraphMatcher : public Catch::Matchers::MatcherBase<Graph<>> {
+class GraphMatcher : public MatcherBase<Graph<>> {
  public:
   GraphMatcher(std::string claim, std::function<testing::Verdict(const Graph<>&)> check)
       : claim_(std::move(claim)), check_(std::move(check)) {}

@@ -1,4 +1,8 @@
-#pragma once
+// Header-only, the gate includes this file in turn; so it comes before the guard.
+#include "opmap/verify/verify.hpp"
+
+#ifndef OPMAP_VERIFY_INQUIRY_HPP
+#define OPMAP_VERIFY_INQUIRY_HPP
 
 // What the levels of a verification share.
 
@@ -10,7 +14,6 @@
 
 #include "opmap/verify/blame.hpp"
 #include "opmap/verify/pairing.hpp"
-#include "opmap/verify/verify.hpp"
 
 namespace opmap::detail::checking {
 
@@ -66,3 +69,5 @@ struct Inquiry {
 };
 
 }  // namespace opmap::detail::checking
+
+#endif

@@ -1,4 +1,8 @@
-#pragma once
+// Header-only, the gate includes this file in turn; so it comes before the guard.
+#include "opmap/verify/verify.hpp"
+
+#ifndef OPMAP_VERIFY_SINGLE_OPS_HPP
+#define OPMAP_VERIFY_SINGLE_OPS_HPP
 
 // The levels of single ops and boundaries.
 
@@ -149,3 +153,5 @@ class SingleOpLevel {
 };
 
 }  // namespace opmap::detail::checking
+
+#endif

@@ -1,4 +1,8 @@
-#pragma once
+// Header-only, the gate includes this file in turn; so it comes before the guard.
+#include "opmap/verify/verify.hpp"
+
+#ifndef OPMAP_VERIFY_WHOLE_MODEL_HPP
+#define OPMAP_VERIFY_WHOLE_MODEL_HPP
 
 // The level of the whole model.
 
@@ -130,3 +134,5 @@ class WholeModelLevel {
 };
 
 }  // namespace opmap::detail::checking
+
+#endif

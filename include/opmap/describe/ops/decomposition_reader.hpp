@@ -15,7 +15,8 @@ namespace opmap::detail::described {
 /// Adds the names that it uses to `used`. Any JSON but a string is an expression as it stands.
 inline Formula read_formula(const JsonEntry& entry, const Strings& names, std::set<std::string>& used) {
   const auto is_plain = [](const nlohmann::json& item) { return item.is_number() || item.is_boolean(); };
-  entry.require(entry->is_string() || is_plain(*entry.operator->()) || (entry->is_array() && all_of(*entry, is_plain)),
+  entry.require(entry->is_string() || is_plain(*entry.operator->()) ||
+                    (entry->is_array() && all_of(*entry.operator->(), is_plain)),
                 "an expression in a string");
   Formula formula{entry.path(), entry->is_string() ? entry.text() : entry->dump(), {}};
   try {

@@ -1,4 +1,8 @@
-#pragma once
+// Header-only, the gate includes this file in turn; so it comes before the guard.
+#include "opmap/describe/report_file.hpp"
+
+#ifndef OPMAP_DESCRIBE_REPORT_PAGE_HPP
+#define OPMAP_DESCRIBE_REPORT_PAGE_HPP
 
 #include <array>
 #include <map>
@@ -9,7 +13,6 @@
 #include "opmap/core/lists.hpp"
 #include "opmap/describe/report/costs.hpp"
 #include "opmap/describe/report/error_plot.hpp"
-#include "opmap/describe/report_file.hpp"
 
 namespace opmap::detail::reporting {
 
@@ -186,3 +189,5 @@ inline std::string page_of(const ReportFile& file, const std::optional<Costs>& c
 }
 
 }  // namespace opmap::detail::reporting
+
+#endif

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "opmap/core/lists.hpp"
+#include "opmap/graph/meaning.hpp"
 #include "opmap/ops/file/function_writer.hpp"
 #include "opmap/ops/file/graph_writer.hpp"
 

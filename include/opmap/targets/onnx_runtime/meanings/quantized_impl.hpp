@@ -40,8 +40,7 @@ struct Packing {
 };
 
 /// The codes in `count` bytes a row, as floats, in which every step is exact.
-inline Term unpacked(Formula& f, const Packing& packing, const Term& bytes,
-                     std::int64_t count, DType dtype) {
+inline Term unpacked(Formula& f, const Packing& packing, const Term& bytes, std::int64_t count, DType dtype) {
   if (packing.bits == 8) return bytes.reshape({packing.rows, count}).to(dtype);
   std::vector<double> shifts;
   for (std::int64_t shift = 0; shift < 8; shift += packing.bits)
@@ -71,7 +70,6 @@ inline Term times_weight(Formula& f, const AnyNode& node, const Packing& packing
   const Term product = matmul(f.of(node.input(0)), weight.slice(1, 0, packing.depth).transpose({1, 0}));
   return node.input(5) ? product + f.of(node.input(5)) : product;
 }
-
 
 /// Of the input at `index`, which its scale and zero point follow.
 inline Term dequantized(Formula& f, const AnyNode& node, std::size_t index) {
@@ -151,7 +149,7 @@ OPMAP_GATE Replacement Decomposition<microsoft::QGemm>::apply(Builder<emits>& b,
 OPMAP_GATE Replacement Decomposition<microsoft::QLinearAdd>::apply(Builder<emits>& b,
                                                                    Node<microsoft::QLinearAdd> node) {
   using namespace detail::formula::runtime_quantized;
-  Formula f(b);
+  detail::formula::Formula f(b);
   const auto left = dequantized(f, node, 0);
   return requantized(f, node, 6, left + dequantized(f, node, 3));
 }
@@ -159,7 +157,7 @@ OPMAP_GATE Replacement Decomposition<microsoft::QLinearAdd>::apply(Builder<emits
 OPMAP_GATE Replacement Decomposition<microsoft::QLinearMul>::apply(Builder<emits>& b,
                                                                    Node<microsoft::QLinearMul> node) {
   using namespace detail::formula::runtime_quantized;
-  Formula f(b);
+  detail::formula::Formula f(b);
   const auto left = dequantized(f, node, 0);
   return requantized(f, node, 6, left * dequantized(f, node, 3));
 }
@@ -167,21 +165,21 @@ OPMAP_GATE Replacement Decomposition<microsoft::QLinearMul>::apply(Builder<emits
 OPMAP_GATE Replacement Decomposition<microsoft::QLinearSigmoid>::apply(Builder<emits>& b,
                                                                        Node<microsoft::QLinearSigmoid> node) {
   using namespace detail::formula::runtime_quantized;
-  Formula f(b);
+  detail::formula::Formula f(b);
   return requantized(f, node, 3, f(ops::Sigmoid{}, dequantized(f, node, 0)));
 }
 
 OPMAP_GATE Replacement Decomposition<microsoft::QLinearLeakyRelu>::apply(Builder<emits>& b,
                                                                          Node<microsoft::QLinearLeakyRelu> node) {
   using namespace detail::formula::runtime_quantized;
-  Formula f(b);
+  detail::formula::Formula f(b);
   return requantized(f, node, 3, f(ops::LeakyRelu{node->alpha.value_or(0.01F)}, dequantized(f, node, 0)));
 }
 
 OPMAP_GATE Replacement Decomposition<microsoft::QLinearGlobalAveragePool>::apply(
     Builder<emits>& b, Node<microsoft::QLinearGlobalAveragePool> node) {
   using namespace detail::formula::runtime_quantized;
-  Formula f(b);
+  detail::formula::Formula f(b);
   const std::int64_t rank = node.input(0).rank(), first = node->channels_last.value_or(0) != 0 ? 1 : 2;
   if (rank < 3) return refuse("X has no spatial axes");
   const Ints spatial = detail::axis_range(first, first + rank - 2);
