@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
+
 namespace opmap::detail::layouts {
 
 /// Puts vertices on two sides so that the groups which are split cost the least. Vertices 0 and 1 stay on sides 0
