@@ -12,7 +12,7 @@ namespace {
 using Cases = opmap::testing::Cases<Cpu::op_set>;
 
 void check_cases(const Cases& cases) {
-  CHECK(cases.missed == opmap::Strings());
+  CHECK(cases.missed.empty());
   for (const auto& each : cases) {
     INFO(each.description);
     std::vector<Tensor> results;

@@ -16,12 +16,15 @@ class Error : public std::runtime_error {
     unsupported,  ///< The input is sound, but cannot be converted or run.
   };
 
-  [[gnu::cold, gnu::noinline]] Error(Kind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
+  [[gnu::cold, gnu::noinline]] Error(Kind kind, const std::string& message)
+      : std::runtime_error(message), kind_(kind) {}
 
   [[nodiscard]] Kind kind() const { return kind_; }
 
   /// The same error, as seen from one layer further out.
-  [[nodiscard, gnu::cold, gnu::noinline]] Error within(const std::string& context) const { return {kind_, context + ": " + what()}; }
+  [[nodiscard, gnu::cold, gnu::noinline]] Error within(const std::string& context) const {
+    return {kind_, context + ": " + what()};
+  }
 
  private:
   Kind kind_;
@@ -29,18 +32,19 @@ class Error : public std::runtime_error {
 
 namespace detail {
 
-[[noreturn, gnu::cold, gnu::noinline]] inline void throw_error(Error::Kind kind, std::initializer_list<TextPart> parts) {
+[[noreturn, gnu::cold, gnu::noinline]] inline void throw_error(Error::Kind kind,
+                                                               std::initializer_list<TextPart> parts) {
   throw Error(kind, cat_parts(parts));
 }
 
 template <class... Parts>
 [[noreturn, gnu::cold, gnu::noinline]] void throw_invalid(const Parts&... parts) {
-  throw_error(Error::Kind::invalid, {TextPart{&parts, appender<Parts>}...});
+  throw_error(Error::Kind::invalid, {TextPart{static_cast<const void*>(&parts), appender<Parts>}...});
 }
 
 template <class... Parts>
 [[noreturn, gnu::cold, gnu::noinline]] void throw_unsupported(const Parts&... parts) {
-  throw_error(Error::Kind::unsupported, {TextPart{&parts, appender<Parts>}...});
+  throw_error(Error::Kind::unsupported, {TextPart{static_cast<const void*>(&parts), appender<Parts>}...});
 }
 
 }  // namespace detail

@@ -12,7 +12,7 @@ template <class Result, class... Parameters>
 class FunctionRef<Result(Parameters...)> {
  public:
   template <class Callable>
-  FunctionRef(const Callable& callable) : callable_(&callable), call_(&call<Callable>) {}
+  FunctionRef(const Callable& callable) : callable_(static_cast<const void*>(&callable)), call_(&call<Callable>) {}
 
   Result operator()(Parameters... arguments) const { return call_(callable_, std::forward<Parameters>(arguments)...); }
 

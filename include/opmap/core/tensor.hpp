@@ -100,7 +100,9 @@ class Tensor {
   [[gnu::noinline]] static Tensor scalar(DType dtype, double value) { return of<double>(dtype, {}, {value}); }
 
   /// A 1-D i64 tensor, as axes and shapes are.
-  [[gnu::noinline]] static Tensor list(const Ints& values) { return of(i64, {static_cast<std::int64_t>(values.size())}, values); }
+  [[gnu::noinline]] static Tensor list(const Ints& values) {
+    return of(i64, {static_cast<std::int64_t>(values.size())}, values);
+  }
 
   static Tensor of_strings(Ints shape, Strings strings) {
     Tensor tensor(DType::string, std::move(shape));

@@ -62,7 +62,7 @@ inline constexpr auto appender<char[Size]> = &append_literal;  // NOLINT(*-avoid
 /// Joins text, numbers, lists (as [a,b]) and anything with a to_string.
 template <class... Parts>
 std::string cat(const Parts&... parts) {
-  return cat_parts({TextPart{&parts, appender<Parts>}...});
+  return cat_parts({TextPart{static_cast<const void*>(&parts), appender<Parts>}...});
 }
 
 template <class Range>

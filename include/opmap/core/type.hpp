@@ -44,7 +44,8 @@ struct Type {
 
   explicit Type(DType element) : kind(Kind::tensor), dtype(element) {}
   [[gnu::noinline]] Type(DType element, Shape dims) : kind(Kind::tensor), dtype(element), shape(std::move(dims)) {}
-  [[gnu::noinline]] explicit Type(const Tensor& tensor) : Type(tensor.dtype(), Shape(tensor.shape().begin(), tensor.shape().end())) {}
+  [[gnu::noinline]] explicit Type(const Tensor& tensor)
+      : Type(tensor.dtype(), Shape(tensor.shape().begin(), tensor.shape().end())) {}
 
   friend bool operator==(const Type&, const Type&) = default;
 };

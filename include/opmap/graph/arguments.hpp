@@ -79,7 +79,7 @@ class Arguments {
   std::vector<Body> bodies;
 
  private:
-  Input& next() { return inputs.emplace_back(Input()); }
+  Input& next() { return inputs.emplace_back(); }
 };
 
 template <class Op>

@@ -20,7 +20,8 @@ struct Refusal {
 template <class... Parts>
 [[gnu::noinline]] Refusal refuse(std::string_view reason, const Parts&... more) {
   using detail::appender, detail::TextPart;
-  return {detail::cat_parts({TextPart{&reason, appender<std::string_view>}, TextPart{&more, appender<Parts>}...})};
+  return {detail::cat_parts(
+      {TextPart{&reason, appender<std::string_view>}, TextPart{static_cast<const void*>(&more), appender<Parts>}...})};
 }
 
 /// What a rule returns: one value for each output of the node that it replaces, or a refusal.

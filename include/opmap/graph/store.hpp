@@ -103,11 +103,11 @@ class Store {
     while (made.row->id != opaque_id && !made.inputs.empty() && made.inputs.back() == no_value) made.inputs.pop_back();
     NodeData& data = nodes_.add();
     data = NodeData{.row = made.row,
-                                                  .op = std::move(made.op),
-                                                  .name = std::move(made.name),
-                                                  .input_count = static_cast<std::uint32_t>(made.inputs.size()),
-                                                  .origin = made.origin,
-                                                  .extras = std::move(made.extras)};
+                    .op = std::move(made.op),
+                    .name = std::move(made.name),
+                    .input_count = static_cast<std::uint32_t>(made.inputs.size()),
+                    .origin = made.origin,
+                    .extras = std::move(made.extras)};
     data.operands.reserve(made.inputs.size());
     for (const ValueId input : made.inputs) add_operand(id, input);
     for (NewBody& body : made.bodies) {

@@ -148,8 +148,8 @@ struct MapTo {
         const Port* port = detail::port_at(From::schema.inputs, k);
         if (!is_consumed(*port)) inputs.push_back({from.input(k), port});
       }
-      return detail::add_mapped(b, from, detail::row_of<To>(),
-                                detail::erase_op(std::move(to)), inputs, detail::layout_changer<From, To>);
+      return detail::add_mapped(b, from, detail::row_of<To>(), detail::erase_op(std::move(to)), inputs,
+                                detail::layout_changer<From, To>);
     } else {
       return refuse("");
     }

@@ -11,8 +11,7 @@ namespace detail::formula {
 using GridOps = Interpolating<ops::Round, ops::Mod>;
 
 /// The taps along an axis of `size` elements, for coordinates from -1 to 1.
-inline WeightedTaps grid_taps(Formula& f, const ops::GridSample& op, const Term& coordinate,
-                              const Term& size) {
+inline WeightedTaps grid_taps(Formula& f, const ops::GridSample& op, const Term& coordinate, const Term& size) {
   constexpr double far = 1e6;
   const bool corners = op.align_corners != 0;
   const Term scaled = (clamped(coordinate, -far, far) + 1) * (corners ? size - 1 : size).to(coordinate.dtype());

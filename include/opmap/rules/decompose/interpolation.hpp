@@ -28,8 +28,7 @@ inline Term cubic_falloff(const Term& distance, double a) {
 }
 
 /// The 2 `reach` elements around each coordinate, perhaps outside the image. `falloff` weighs their distances.
-inline WeightedTaps taps_around(Formula& f, const Term& x, const Amount& reach,
-                         FunctionRef<Term(Term)> falloff) {
+inline WeightedTaps taps_around(Formula& f, const Term& x, const Amount& reach, FunctionRef<Term(Term)> falloff) {
   const Term point = x.unsqueeze({x.rank()});
   const Term below = f(ops::Floor{}, point);
   const Term offsets = f.count_to(f.integer(reach) * 2) + 1 - reach;

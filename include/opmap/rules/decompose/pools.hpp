@@ -24,8 +24,7 @@ inline Term counted_taps(Formula& f, const Slides& slides, bool counts_padding, 
 }
 
 /// Slides `weight` over each channel of x alone.
-inline Term conv_by_channel(Formula& f, const Term& x, const Slides& slides, const Term& weight,
-                            const AnyNode& pool) {
+inline Term conv_by_channel(Formula& f, const Term& x, const Slides& slides, const Term& weight, const AnyNode& pool) {
   const std::int64_t channels = std::max<std::int64_t>(x.dim(1).constant().value_or(1), 1);
   const bool keeps_channels = x.dim(1) == channels;
   Term image = keeps_channels ? x : x.reshape(followed_by({x.size(0) * x.size(1), 1}, x.sizes(2)));

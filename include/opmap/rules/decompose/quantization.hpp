@@ -185,9 +185,8 @@ struct ConvIntegerInFloats {
       return is_zero_or_omitted(zero) ? x : x - whole_or_along(x.beside(zero).as(f32), 0, rank);
     };
     const auto x = centered(0, 0), w = centered(1, node.input(1).rank());
-    return exact_in_floats(x, detail::static_extent(w, detail::axis_range(1, w.rank())), [&](Term digit) {
-      return digit.through(with_window_of<ops::Conv>(*node), w.value());
-    });
+    return exact_in_floats(x, detail::static_extent(w, detail::axis_range(1, w.rank())),
+                           [&](Term digit) { return digit.through(with_window_of<ops::Conv>(*node), w.value()); });
   }
 };
 

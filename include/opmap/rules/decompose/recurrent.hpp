@@ -142,7 +142,7 @@ LayerSpec layer_spec(const Op& op) {
 /// Runs one direction over `inputs`. Gives all of its outputs, if they are wanted, and then its last states.
 /// A sequence keeps its states outside its length, so in reverse it starts at its own end.
 inline Terms run_direction(Formula& f, const CellStep& step, const Term& inputs, const Terms& initial,
-                    const Term& lengths, bool reverses, bool collects) {
+                           const Term& lengths, bool reverses, bool collects) {
   const Term steps = inputs.size(0);
   const Term last_step = steps - 1;
   Terms last = f.repeat(steps, initial, [&](const Term& k, const Terms& states) {

@@ -44,9 +44,7 @@ Term reduced(Term x, const Over& over) {
 }
 
 /// Floats of at least 32 bits: integers as f64. Emits Cast.
-inline Term as_reals(Term x) {
-  return is_integer(x.dtype()) ? x.as(f64) : x.wide();
-}
+inline Term as_reals(Term x) { return is_integer(x.dtype()) ? x.as(f64) : x.wide(); }
 
 }  // namespace opmap::detail::math
 

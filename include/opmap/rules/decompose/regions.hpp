@@ -39,8 +39,7 @@ inline WeightedTaps aligned_taps(Formula& f, const ops::RoiAlign& op, const Term
 }
 
 /// [1, bins, taps] along one axis of one region. A short bin repeats its last element, and an empty one has no weight.
-inline WeightedTaps pooled_taps(Formula& f, const Term& from, const Term& to, std::int64_t bins,
-                                const Term& size) {
+inline WeightedTaps pooled_taps(Formula& f, const Term& from, const Term& to, std::int64_t bins, const Term& size) {
   const Term step = at_least(to - from + 1, 1) / bins;
   const Term bin = f.count_to(bins).to(f32).reshape({1, bins, 1});
   const Term first = clamped(from + f(ops::Floor{}, bin * step), 0, size.to(f32));

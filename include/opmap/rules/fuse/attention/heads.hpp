@@ -50,7 +50,9 @@ inline Value distinct_heads(BuilderBase& b, Value x) {
 
 /// What a row of zero weights makes of the values: 0, but NaN in each column that is not finite. Emits Mul and
 /// ReduceSum.
-inline Value weighted_by_zero(BuilderBase& b, Value v) { return b(ops::ReduceSum{}, b(ops::Mul{}, v, 0), Ints{v.rank() - 2}); }
+inline Value weighted_by_zero(BuilderBase& b, Value v) {
+  return b(ops::ReduceSum{}, b(ops::Mul{}, v, 0), Ints{v.rank() - 2});
+}
 
 /// The inverse of weighted_by_zero.
 inline Value before_weighting_by_zero(Value x) {

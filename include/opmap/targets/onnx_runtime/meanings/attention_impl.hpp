@@ -11,7 +11,6 @@
 namespace opmap {
 namespace detail::formula::runtime_attention {
 
-
 /// What is done to the scores q k', in this order.
 struct Scoring {
   std::optional<float> scale{};  ///< 0 stands for the default too.
