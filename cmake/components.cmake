@@ -6,23 +6,23 @@
 # Each opmap_find_COMPONENT sets `libraries` to the targets that it needs, and `missing` to words for what it lacks.
 # They look for a package only if the project does not have its targets already.
 
+# A macro, so that it sets `missing` for the caller of the function that uses it.
+macro(opmap_need_package package target words)
+  if(NOT TARGET ${target})
+    find_package(${package} CONFIG QUIET)
+  endif()
+  if(NOT TARGET ${target})
+    set(missing "${words} (the CMake package ${package})" PARENT_SCOPE)
+  endif()
+endmacro()
+
 function(opmap_find_core)
-  if(NOT TARGET Eigen3::Eigen)
-    find_package(Eigen3 QUIET NO_MODULE)
-  endif()
-  if(NOT TARGET Eigen3::Eigen)
-    set(missing "Eigen (the CMake package Eigen3)" PARENT_SCOPE)
-  endif()
+  opmap_need_package(Eigen3 Eigen3::Eigen Eigen)
   set(libraries Eigen3::Eigen PARENT_SCOPE)
 endfunction()
 
 function(opmap_find_describe)
-  if(NOT TARGET nlohmann_json::nlohmann_json)
-    find_package(nlohmann_json CONFIG QUIET)
-  endif()
-  if(NOT TARGET nlohmann_json::nlohmann_json)
-    set(missing "nlohmann/json (the CMake package nlohmann_json)" PARENT_SCOPE)
-  endif()
+  opmap_need_package(nlohmann_json nlohmann_json::nlohmann_json nlohmann/json)
   set(libraries opmap::opmap nlohmann_json::nlohmann_json PARENT_SCOPE)
 endfunction()
 
