@@ -10,6 +10,7 @@ dependencies:
   - libprotobuf
   - eigen
   - catch2=3
+  - benchmark
   - cli11
   - nlohmann_json
   - onednn=3

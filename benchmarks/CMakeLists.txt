@@ -8,6 +8,12 @@ if(OPMAP_WITH_ONNX AND onnxruntime_FOUND)
   target_link_libraries(evaluator_speed PRIVATE opmap::onnx_compiled onnxruntime::onnxruntime)
 endif()
 
+find_package(benchmark CONFIG QUIET)
+if(benchmark_FOUND)
+  add_executable(per_node per_node.cpp)
+  target_link_libraries(per_node PRIVATE opmap::compiled benchmark::benchmark)
+endif()
+
 if(TARGET onednn_engine)
   add_executable(onednn_timer onednn_timer.cpp)
   target_compile_options(onednn_timer PRIVATE -O0)

@@ -1,1 +1,1 @@
-#include "opmap/eval/kernels/groups/arithmetic_impl.hpp"
+#include "opmap/detail/eval/kernels/groups/arithmetic_impl.hpp"

@@ -1,1 +1,1 @@
-#include "opmap/eval/kernels/groups/array_impl.hpp"
+#include "opmap/detail/eval/kernels/groups/array_impl.hpp"

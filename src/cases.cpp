@@ -1,1 +1,1 @@
-#include "opmap/testing/cases_impl.hpp"
+#include "opmap/detail/testing/cases_impl.hpp"

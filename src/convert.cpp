@@ -1,1 +1,1 @@
-#include "opmap/lower/convert_impl.hpp"
+#include "opmap/detail/lower/convert_impl.hpp"

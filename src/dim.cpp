@@ -1,1 +1,1 @@
-#include "opmap/core/symbols_impl.hpp"
+#include "opmap/detail/core/symbols_impl.hpp"

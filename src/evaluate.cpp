@@ -1,3 +1,3 @@
-#include "opmap/eval/evaluate_impl.hpp"
-#include "opmap/eval/kernels/support/carriers_impl.hpp"
-#include "opmap/eval/kernels/support/cells_impl.hpp"
+#include "opmap/detail/eval/evaluate_impl.hpp"
+#include "opmap/detail/eval/kernels/support/carriers_impl.hpp"
+#include "opmap/detail/eval/kernels/support/cells_impl.hpp"

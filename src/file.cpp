@@ -1,3 +1,3 @@
-#include "opmap/ops/file/bind_impl.hpp"
-#include "opmap/ops/file/export_impl.hpp"
-#include "opmap/ops/file/import_impl.hpp"
+#include "opmap/detail/ops/file/bind_impl.hpp"
+#include "opmap/detail/ops/file/export_impl.hpp"
+#include "opmap/detail/ops/file/import_impl.hpp"

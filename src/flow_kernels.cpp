@@ -1,1 +1,1 @@
-#include "opmap/eval/kernels/groups/flow_impl.hpp"
+#include "opmap/detail/eval/kernels/groups/flow_impl.hpp"

@@ -1,1 +1,1 @@
-#include "opmap/eval/kernels/network/gemm_impl.hpp"
+#include "opmap/detail/eval/kernels/network/gemm_impl.hpp"

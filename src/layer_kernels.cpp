@@ -1,1 +1,1 @@
-#include "opmap/eval/kernels/network/layer_table_impl.hpp"
+#include "opmap/detail/eval/kernels/network/layer_table_impl.hpp"

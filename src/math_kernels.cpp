@@ -1,1 +1,1 @@
-#include "opmap/eval/kernels/groups/math_impl.hpp"
+#include "opmap/detail/eval/kernels/groups/math_impl.hpp"

@@ -1,1 +1,1 @@
-#include "opmap/eval/kernels/network/product_table_impl.hpp"
+#include "opmap/detail/eval/kernels/network/product_table_impl.hpp"

@@ -1,1 +1,1 @@
-#include "opmap/testing/rule_check_impl.hpp"
+#include "opmap/detail/testing/rule_check_impl.hpp"

@@ -1,1 +1,1 @@
-#include "opmap/ops/standard_rows_impl.hpp"
+#include "opmap/detail/ops/standard_rows_impl.hpp"

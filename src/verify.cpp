@@ -1,3 +1,3 @@
-#include "opmap/verify/extract_impl.hpp"
-#include "opmap/verify/model_inputs_impl.hpp"
-#include "opmap/verify/verify_impl.hpp"
+#include "opmap/detail/verify/extract_impl.hpp"
+#include "opmap/detail/verify/plausible_inputs_impl.hpp"
+#include "opmap/detail/verify/verify_impl.hpp"

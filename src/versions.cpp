@@ -1,1 +1,1 @@
-#include "opmap/ops/versions/versions_impl.hpp"
+#include "opmap/detail/ops/versions/versions_impl.hpp"

@@ -1,4 +1,4 @@
-# Fails if a header under ROOT includes one from a later folder.
+# Fails if a header under ROOT includes one from a later folder. detail/ mirrors those folders.
 
 set(layers core graph ops eval rewrite rules layout lower precision verify testing onnx describe targets)
 file(GLOB_RECURSE headers RELATIVE ${ROOT} ${ROOT}/*.hpp)
@@ -7,11 +7,12 @@ if(NOT headers)
   message(FATAL_ERROR "there are no headers under ${ROOT}")
 endif()
 foreach(header ${headers})
-  string(REGEX MATCH "^[a-z]+" folder ${header})
+  string(REGEX REPLACE "^(detail/)?([a-z]+).*" "\\2" folder ${header})
   list(FIND layers ${folder} own)
   file(STRINGS ${ROOT}/${header} includes REGEX "^#include \"opmap/")
   foreach(line ${includes})
     string(REPLACE opmap/dsl.hpp opmap/lower/target.hpp included "${line}") # which is the latest that it includes
+    string(REPLACE opmap/detail/ opmap/ included "${included}")
     string(REGEX MATCH "opmap/([a-z]+)" used "${included}")
     list(FIND layers ${CMAKE_MATCH_1} used)
     if(used EQUAL -1 OR used GREATER own)

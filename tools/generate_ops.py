@@ -13,7 +13,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, defs, helper
 
-GENERATED = Path(__file__).resolve().parent.parent / "include/opmap/ops/generated"
+GENERATED = Path(__file__).resolve().parent.parent / "include/opmap"
 
 Attribute = defs.OpSchema.Attribute
 Parameter = defs.OpSchema.FormalParameter
@@ -168,4 +168,4 @@ def emit(name: str, text: str, description: str | None) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(emit("op_structs.hpp", op_structs(), __doc__))
+    sys.exit(emit("ops/generated.hpp", op_structs(), __doc__))

@@ -1,4 +1,4 @@
-// Writes rules/generated/route_edges.hpp, which spares `covers` the compiling of all the routes that ship.
+// Writes rules/route_edges.hpp, which spares `covers` the compiling of all the routes that ship.
 // Usage: generate_route_edges FILE [--check]
 
 #include <algorithm>
@@ -10,8 +10,8 @@
 #include <string_view>
 #include <utility>
 
-#include "opmap/ops/standard_rows.hpp"
-#include "opmap/rules/shipped.hpp"
+#include "opmap/detail/ops/standard_rows.hpp"
+#include "opmap/detail/rules/shipped.hpp"
 
 namespace {
 
@@ -38,7 +38,7 @@ std::string header() {
 #include <array>
 #include <span>
 
-#include "opmap/ops/generated/op_structs.hpp"
+#include "opmap/ops/generated.hpp"
 
 namespace opmap::detail {
 

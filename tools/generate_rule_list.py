@@ -12,10 +12,10 @@ ROOT = Path(__file__).resolve().parent.parent
 HEADERS = ROOT / "include/opmap"
 PAGE = ROOT / "docs/rule_list.md"
 SECTIONS = {
-    "Simplifications": "rules/simplify",
-    "Fusions": "rules/fuse",
-    "Routes": "rules/decompose",
-    "Rules of the shipped targets": "targets",
+    "Simplifications": ["detail/rules/simplify"],
+    "Fusions": ["detail/rules/fuse"],
+    "Routes": ["detail/rules/decompose"],
+    "Rules of the shipped targets": ["targets", "detail/targets"],
 }
 PREAMBLE = """# The rules that ship
 
@@ -52,9 +52,10 @@ def rules_in(header: Path) -> list[Rule]:
 
 def page() -> str:
     lines = [PREAMBLE]
-    for title, folder in SECTIONS.items():
+    for title, folders in SECTIONS.items():
         rows = [
             row(header.stem.replace("_", " ") if k == 0 else "", rule)
+            for folder in folders
             for header in sorted((HEADERS / folder).rglob("*.hpp"))
             for k, rule in enumerate(rules_in(header))
         ]

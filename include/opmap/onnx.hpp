@@ -6,10 +6,14 @@
 #include <optional>
 #include <string>
 
-#include "opmap/core/config.hpp"
+#include "opmap/detail/core/config.hpp"
 #include "opmap/graph/graph.hpp"
 
 namespace opmap::onnx {
+
+struct LoadOptions {
+  Caps caps{};
+};
 
 struct SaveOptions {
   std::optional<int> opset{};  ///< By default, the model's own.
@@ -23,7 +27,7 @@ struct NamedTensor {
 };
 
 /// The weights stay in the mapped files, which may be replaced or removed, but not written to, while they are in use.
-OPMAP_GATE Graph<> load(const std::filesystem::path& path);
+OPMAP_GATE Graph<> load(const std::filesystem::path& path, const LoadOptions& options = {});
 
 /// Replaces `path` at once, or throws and leaves its folder as it was. `path` may be where the graph came from.
 OPMAP_GATE void save(const Graph<>& graph, const std::filesystem::path& path, const SaveOptions& options = {});
@@ -36,5 +40,5 @@ OPMAP_GATE void save_tensor(const NamedTensor& named, const std::filesystem::pat
 }  // namespace opmap::onnx
 
 #ifndef OPMAP_COMPILED
-#include "opmap/onnx/onnx_impl.hpp"
+#include "opmap/detail/onnx/onnx_impl.hpp"
 #endif

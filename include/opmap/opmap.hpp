@@ -12,7 +12,6 @@
 #include "opmap/lower/in_layout.hpp"
 #include "opmap/lower/partition.hpp"
 #include "opmap/rewrite/interface.hpp"
-#include "opmap/rewrite/io_type.hpp"
 #include "opmap/verify/compare.hpp"
 #include "opmap/verify/inputs.hpp"
 #include "opmap/verify/verify.hpp"

@@ -83,7 +83,7 @@ Graph<> graph(const Shape& x, const Shape& u, const Build& build) {
 /// Checks that `Rule` fires, that the result has the `expected` structure(), and that it has the same_numbers().
 /// `Rule` is a rule with a pattern, several as Rules<...>, a route, a Mapping<Op, Target> or a Decomposition<Op>.
 template <class Rule>
-Verdict rewrites_to(const Graph<>& graph, std::string_view expected, const Options& options = {}) {
+Verdict rewrites_to(const Graph<>& graph, std::string_view expected, const CheckOptions& options = {}) {
   return detail::check_rewrite(graph, detail::subject_of(std::type_identity<Rule>()), expected, options);
 }
 

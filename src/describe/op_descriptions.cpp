@@ -1,1 +1,1 @@
-#include "opmap/describe/op_descriptions_impl.hpp"
+#include "opmap/detail/describe/op_descriptions_impl.hpp"

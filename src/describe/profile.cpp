@@ -1,1 +1,1 @@
-#include "opmap/describe/profile_impl.hpp"
+#include "opmap/detail/describe/profile_impl.hpp"

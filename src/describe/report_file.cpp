@@ -1,1 +1,1 @@
-#include "opmap/describe/report_file_impl.hpp"
+#include "opmap/detail/describe/report_file_impl.hpp"

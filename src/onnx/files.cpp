@@ -1,1 +1,1 @@
-#include "opmap/onnx/files_impl.hpp"
+#include "opmap/detail/onnx/files_impl.hpp"

@@ -1,1 +1,1 @@
-#include "opmap/onnx/onnx_impl.hpp"
+#include "opmap/detail/onnx/onnx_impl.hpp"

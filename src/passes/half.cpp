@@ -1,1 +1,1 @@
-#include "opmap/precision/half_impl.hpp"
+#include "opmap/detail/precision/half_impl.hpp"

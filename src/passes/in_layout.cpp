@@ -1,1 +1,1 @@
-#include "opmap/lower/in_layout_impl.hpp"
+#include "opmap/detail/lower/in_layout_impl.hpp"

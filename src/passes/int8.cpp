@@ -1,1 +1,1 @@
-#include "opmap/precision/int8_impl.hpp"
+#include "opmap/detail/precision/int8_impl.hpp"

@@ -1,1 +1,1 @@
-#include "opmap/lower/port_layouts_impl.hpp"
+#include "opmap/detail/lower/port_layouts_impl.hpp"

@@ -1,1 +1,1 @@
-#include "opmap/rules/shipped/algebra_rules_impl.hpp"
+#include "opmap/detail/rules/shipped/algebra_rules_impl.hpp"

@@ -1,1 +1,1 @@
-#include "opmap/rules/shipped/array_routes_impl.hpp"
+#include "opmap/detail/rules/shipped/array_routes_impl.hpp"

@@ -1,1 +1,1 @@
-#include "opmap/rules/shipped/attention_fusions_impl.hpp"
+#include "opmap/detail/rules/shipped/attention_fusions_impl.hpp"

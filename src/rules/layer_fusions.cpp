@@ -1,1 +1,1 @@
-#include "opmap/rules/shipped/layer_fusions_impl.hpp"
+#include "opmap/detail/rules/shipped/layer_fusions_impl.hpp"

@@ -1,1 +1,1 @@
-#include "opmap/rules/shipped/math_routes_impl.hpp"
+#include "opmap/detail/rules/shipped/math_routes_impl.hpp"

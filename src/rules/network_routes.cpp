@@ -1,1 +1,1 @@
-#include "opmap/rules/shipped/network_routes_impl.hpp"
+#include "opmap/detail/rules/shipped/network_routes_impl.hpp"

@@ -1,1 +1,1 @@
-#include "opmap/rules/shipped/shape_rules_impl.hpp"
+#include "opmap/detail/rules/shipped/shape_rules_impl.hpp"

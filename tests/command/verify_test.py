@@ -198,7 +198,7 @@ class VerifyTest(CommandCase):
         report = json.loads((self.folder / "report.json").read_text())
         self.assertEqual([(node["node"], node["fate"]) for node in report["nodes"]], [(hostile, "decomposed")])
         self.assertEqual((report["cost"]["before"]["flops"], report["cost"]["before"]["bytes"]), (1e4, 8e4))
-        self.assertTrue(report["verification"]["passes"])
+        self.assertTrue(report["verification"]["passed"])
 
         self.assertNotIn("\x1b", self.opmap(*words, self.folder / "report.html").stdout)
         page = Tags((self.folder / "report.html").read_text())

@@ -1,4 +1,4 @@
-#include "opmap/core/lists.hpp"
+#include "opmap/detail/core/lists.hpp"
 
 #include <algorithm>
 #include <random>

@@ -6,8 +6,8 @@
 #include <sstream>
 
 #include "opmap/describe/profile.hpp"
+#include "opmap/detail/ops/standard_rows.hpp"
 #include "opmap/graph/validate.hpp"
-#include "opmap/ops/standard_rows.hpp"
 #include "support/graphs.hpp"
 
 namespace random_targets {

@@ -1,10 +1,10 @@
-#include "opmap/eval/evaluator.hpp"
+#include "opmap/detail/eval/evaluator.hpp"
 
 #include <optional>
 
 #include "eval/run_op.hpp"
-#include "opmap/eval/kernels/reshape.hpp"
-#include "opmap/eval/kernels/support/table.hpp"
+#include "opmap/detail/eval/kernels/reshape.hpp"
+#include "opmap/detail/eval/kernels/support/table.hpp"
 
 using namespace opmap;
 using namespace opmap::test;
@@ -116,7 +116,7 @@ TEST_CASE("a program may bring only some kernels") {
   GraphBuilder<> b;
   const Value shape = b(ops::Shape{}, b.input("x", Type(f32)));
   b.output("shape", shape);
-  const auto run_so_far = [&] { return detail::Evaluator(lookup, {}).run_graph(b.finish(), {zeros({2, 3})}); };
+  const auto run_so_far = [&] { return detail::Evaluator(lookup, {}, {}).run_graph(b.finish(), {zeros({2, 3})}); };
   CHECK(run_so_far()[0] == ints({2, 3}));
   b.output("negated", b(ops::Neg{}, shape));
   CHECK_THROWS_WITH(run_so_far(), ContainsSubstring("Neg 'Neg_1': it has no kernel"));
@@ -127,9 +127,9 @@ TEST_CASE("memory is freed after its last use, and bounded") {
   Values chain{b.input("x", f32, {100})};
   for (int k = 0; k < 10; ++k) chain.push_back(b(ops::Neg{}, chain.back()));
   b.output("y", chain.back());
-  CHECK(evaluate(b.finish(), {zeros({100})}, {.max_bytes = 800})[0] == zeros({100}));
+  CHECK(evaluate(with_caps(b.finish(), {.max_memory = 800}), {zeros({100})})[0] == zeros({100}));
   b.output("sum", b(ops::Sum{}, chain));
-  CHECK_THROWS_WITH(evaluate(b.finish(), {zeros({100})}, {.max_bytes = 800}),
+  CHECK_THROWS_WITH(evaluate(with_caps(b.finish(), {.max_memory = 800}), {zeros({100})}),
                     ContainsSubstring("over the limit of 800"));
 
   const Tensor vast = ints({1 << 20, 1 << 20});
@@ -137,18 +137,18 @@ TEST_CASE("memory is freed after its last use, and bounded") {
   CHECK_THROWS_WITH(run(ops::ConstantOfShape{}, {vast}), over);
   CHECK_THROWS_WITH(run(ops::Expand{}, {Tensor::of_strings({}, {"a"}), vast}), over);
   CHECK_THROWS_WITH(run(ops::Tile{}, {zeros({1, 1}), vast}), over);
-  CHECK_THROWS_WITH(run(ops::Add{}, {zeros({100, 1}), zeros({100})}, {.max_bytes = 1000}), over);
+  CHECK_THROWS_WITH(run(ops::Add{}, {zeros({100, 1}), zeros({100})}, {.max_memory = 1000}), over);
 }
 
 TEST_CASE("loops read captures, and are bounded") {
-  const auto loop = [](double trips, const EvalOptions& options = {}) {
-    return evaluate(summing_loop(), {Tensor::scalar(i64, trips), floats({1, 10})}, options);
+  const auto loop = [](double trips, const Caps& caps = {}) {
+    return evaluate(with_caps(summing_loop(), caps), {Tensor::scalar(i64, trips), floats({1, 10})});
   };
   CHECK(loop(2) == std::vector{floats({3, 30}), floats({2, 20, 3, 30}).reshaped({2, 2})});
   CHECK(loop(0) == std::vector{floats({1, 10}), zeros({0, 2})});
   CHECK(loop(5, {.max_loop_trips = 5})[0] == floats({6, 60}));
   CHECK_THROWS_WITH(loop(6, {.max_loop_trips = 5}), ContainsSubstring("limit of 5 trips"));
-  CHECK_THROWS_WITH(loop(1e9, {.max_bytes = 10000}), ContainsSubstring("over the limit"));
+  CHECK_THROWS_WITH(loop(1e9, {.max_memory = 10000}), ContainsSubstring("over the limit"));
 }
 
 TEST_CASE("a loop's body may take its trip number as a list, and may end the loop") {

@@ -33,7 +33,7 @@ inline Tensor zeros(const Ints& shape, DType dtype = f32) {
 /// Runs one node. Its inputs have no declared shapes, so that the kernel, not a shape rule, judges them.
 template <class Op>
 std::vector<Tensor> run_for(std::size_t outputs, const Op& op, const std::vector<Tensor>& inputs,
-                            const EvalOptions& options = {}) {
+                            const Caps& caps = {}) {
   GraphBuilder<> b;
   Values values;
   std::vector<Tensor> given;
@@ -42,12 +42,12 @@ std::vector<Tensor> run_for(std::size_t outputs, const Op& op, const std::vector
     if (input) given.push_back(input);
   }
   for (int k = 0; const Value result : b.outputs(outputs, op, values)) b.output(detail::cat('y', k++), result);
-  return evaluate(b.finish(), given, options);
+  return evaluate(with_caps(b.finish(), caps), given);
 }
 
 template <class Op>
-Tensor run(const Op& op, const std::vector<Tensor>& inputs, const EvalOptions& options = {}) {
-  return run_for(1, op, inputs, options)[0];
+Tensor run(const Op& op, const std::vector<Tensor>& inputs, const Caps& caps = {}) {
+  return run_for(1, op, inputs, caps)[0];
 }
 
 /// Evaluates one node as constant folding does.

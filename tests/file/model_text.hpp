@@ -13,10 +13,10 @@
 #include <string_view>
 #include <vector>
 
+#include "opmap/detail/ops/file/bind.hpp"
+#include "opmap/detail/ops/file/export.hpp"
+#include "opmap/detail/ops/file/import.hpp"
 #include "opmap/graph/graph.hpp"
-#include "opmap/ops/file/bind.hpp"
-#include "opmap/ops/file/export.hpp"
-#include "opmap/ops/file/import.hpp"
 
 namespace model_text {
 
@@ -77,7 +77,9 @@ class Parser {
     list("[", "]", [&] {
       const std::string size = next();
       const bool is_number = std::isdigit(size[0]) != 0;
-      result.shape->push_back(is_number ? Dim(std::stoll(size)) : size == "?" ? Dim::unnamed(1) : Dim::symbol(size));
+      result.shape->push_back(is_number     ? Dim(std::stoll(size))
+                              : size == "?" ? opmap::detail::unnamed_dim(1)
+                                            : Dim::symbol(size));
     });
     return result;
   }

@@ -46,14 +46,14 @@ inline std::optional<Strings> broken_claims(const Graph<>& graph, const std::vec
   for (std::size_t k = 0; k < inputs.size(); ++k) {
     if (inputs[k]) claims.check(graph.inputs()[k].label(), graph.inputs()[k].type(), inputs[k]);
   }
-  EvalOptions options{.max_bytes = std::size_t{1} << 28U};
+  EvalOptions options;
   options.observer = [&](const AnyNode& node, const std::vector<Tensor>& results, double /*seconds*/) {
     for (std::size_t k = 0; k < results.size(); ++k) {
       if (results[k] && node.output(k)) claims.check(node.label(), node.output(k).type(), results[k]);
     }
   };
   try {
-    evaluate(graph, inputs, options);
+    evaluate(with_caps(graph, {.max_memory = 1U << 28U}), inputs, options);
   } catch (const Error&) {
     return std::nullopt;
   }

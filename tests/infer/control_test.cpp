@@ -23,7 +23,7 @@ Values loop(Builder<AnyOp>& b, Value trips, const Values& initial, const LoopSte
   return b.outputs(initial.size() + stacked, ops::Loop{}, trips, none, initial, body);
 }
 
-bool is_unnamed(const Dim& dim) { return dim.newest_unnamed() != 0; }
+bool is_unnamed(const Dim& dim) { return opmap::detail::newest_unnamed(dim) != 0; }
 
 struct Fixture {
   Dim n = Dim::symbol("n");

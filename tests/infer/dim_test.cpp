@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "opmap/core/parse_dim.hpp"
-#include "opmap/core/symbols.hpp"
+#include "opmap/detail/core/symbols.hpp"
 #include "support/catch.hpp"
 
 using namespace opmap;
@@ -128,7 +128,7 @@ TEST_CASE("zero is a real size") {
   CHECK_FALSE(provably_differ(n, 2 * n));
   CHECK(provably_differ(n, n + 1));
   CHECK(provably_differ(2 * n, 7));
-  CHECK(Dim::unnamed(1) != Dim::unnamed(2));
+  CHECK(opmap::detail::unnamed_dim(1) != opmap::detail::unnamed_dim(2));
 }
 
 TEST_CASE("overflow and growth end in an unknown") {
@@ -142,7 +142,7 @@ TEST_CASE("overflow and growth end in an unknown") {
   Dim nested = squared;
   for (int k = 1; k <= 500; ++k) {
     squared = (squared * squared) + 1;
-    summed = summed + Dim::unnamed(k);
+    summed = summed + opmap::detail::unnamed_dim(k);
     nested = floor_div(nested * 3, 2);
   }
   CHECK((squared.is_unknown() && summed.is_unknown() && nested.is_unknown()));

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "opmap/core/parse_dim.hpp"
+#include "opmap/detail/ops/standard_rows.hpp"
 #include "opmap/graph/shape_guards.hpp"
-#include "opmap/ops/standard_rows.hpp"
 #include "support/catch.hpp"
 
 using namespace opmap;

@@ -5,7 +5,7 @@
 #include <random>
 
 #include "infer/claims.hpp"
-#include "opmap/ops/standard_rows.hpp"
+#include "opmap/detail/ops/standard_rows.hpp"
 #include "support/catch.hpp"
 
 using namespace opmap;

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "opmap/detail/layout/min_cut.hpp"
 #include "opmap/eval/evaluate.hpp"
-#include "opmap/layout/min_cut.hpp"
 #include "opmap/lower/convert.hpp"
 #include "support/graphs.hpp"
 

@@ -274,7 +274,7 @@ TEST_CASE("sizes are followed through floats where that is exact, and the bound 
   const Dim length = result.outputs()[0].value.dim(0);
   for (std::int64_t n = 0; n < 10; ++n) CHECK(substitute(length, {{sym("n"), n}}).constant() == (n + 3) / 4 * 4);
   CHECK_THAT(to_string(by_four.report()), ContainsSubstring("in floats are at most 65536, for Cast"));
-  CHECK(padded(3).value().outputs()[0].value.dim(0).newest_unnamed() > 0);
+  CHECK(opmap::detail::newest_unnamed(padded(3).value().outputs()[0].value.dim(0)) > 0);
 }
 
 TEST_CASE("what folding finds out reaches the sizes behind a float") {

@@ -1,6 +1,5 @@
-#include "opmap/rewrite/io_type.hpp"
-
 #include "opmap/lower/convert.hpp"
+#include "opmap/rewrite/interface.hpp"
 #include "opmap/targets/onnx.hpp"
 #include "support/graphs.hpp"
 

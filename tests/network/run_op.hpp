@@ -50,7 +50,7 @@ Tensors run_all(const Op& op, const Tensors& inputs, std::size_t output_count) {
   }
   const Values results = b.outputs(output_count, op, operands);
   for (std::size_t k = 0; k < results.size(); ++k) b.output(detail::cat("y", k), results[k]);
-  return evaluate(b.finish(), given, {.max_bytes = 1U << 26U});
+  return evaluate(with_caps(b.finish(), {.max_memory = 1U << 26U}), given);
 }
 
 template <class Op>

@@ -14,7 +14,7 @@
 
 #include <unistd.h>
 
-#include "opmap/onnx/files.hpp"
+#include "opmap/detail/onnx/files.hpp"
 #include "support/catch.hpp"
 
 namespace onnx_test {

@@ -129,7 +129,7 @@ TEST_CASE("sizes that exporters leave open have no name") {
   const std::string type = text(1, number(1, 1) + text(2, dims));
   const detail::FileValueInfo input = Folder().read(model(text(11, text(1, "x") + text(2, type)))).graph.inputs[0];
   Shape expected{0, Dim::symbol("N")};
-  expected.resize(9, Dim::unnamed(1));
+  expected.resize(9, opmap::detail::unnamed_dim(1));
   CHECK(input.type == Type(f32, expected));
   CHECK(*input.encoded_type == type);
 }
@@ -209,7 +209,7 @@ TEST_CASE("a bad file is refused with its cause") {
       {text(7, ""), "no opset_import"},
       {model("") + text(7, ""), "occurs twice"},
       {model("") + text(20, text(1, "")), "training_info", "unsupported"},
-      {nested(65), "nested more than 64", "unsupported"},
+      {nested(101), "nested more than 100", "unsupported"},
       {initializer(pair + text(9, "1234")), "tensor 'weight': f32[2] needs 8 bytes, but has 4"},
       {initializer(pair + text(4, "12345678") + real(4, 1)), "needs 8 bytes, but has 12"},
       {initializer(tensor(i64, {1LL << 50}) + numbers(7, {1})), "but has 8"},
@@ -244,7 +244,7 @@ TEST_CASE("a bad file is refused with its cause") {
     CHECK_THAT(outcome([&] { folder.read(each.bytes); }),
                StartsWith(each.kind) && ContainsSubstring("model.onnx") && ContainsSubstring(each.words));
   }
-  CHECK(outcome([&] { folder.read(nested(64)); }) == "accepted");
+  CHECK(outcome([&] { folder.read(nested(100)); }) == "accepted");
 
   REQUIRE(mkfifo((folder / "pipe").c_str(), 0600) == 0);
   CHECK_THAT(outcome([&] { read_model_file(folder / "pipe"); }), ContainsSubstring("not a regular file"));

@@ -4,8 +4,10 @@
 #include <vector>
 
 #include <onnx/onnx_pb.h>
+#include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #include "onnx/files.hpp"
 
@@ -23,6 +25,28 @@ ModelProto parsed(const std::string& bytes) {
   ModelProto proto;
   REQUIRE(proto.ParseFromString(bytes));
   return proto;
+}
+
+/// Runs `action` in a child process, and kills that at its Nth entry to or exit from a system call. False if it ended
+/// before.
+template <class Action>
+bool is_killed_at(int step, const Action& action) {
+  const pid_t child = fork();
+  if (child == 0) {
+    if (ptrace(PTRACE_TRACEME, 0, nullptr, nullptr) != 0) _exit(1);
+    raise(SIGSTOP);
+    _exit(outcome(action) == "accepted" ? 0 : 1);
+  }
+  int status = 0;
+  while (waitpid(child, &status, 0) == child && WIFSTOPPED(status) && step-- > 0)
+    ptrace(PTRACE_SYSCALL, child, nullptr, nullptr);
+  if (WIFEXITED(status)) {
+    REQUIRE(WEXITSTATUS(status) == 0);
+    return false;
+  }
+  kill(child, SIGKILL);
+  waitpid(child, &status, 0);
+  return true;
 }
 
 std::string attribute(const std::string& name, std::int64_t type, const std::string& value, unsigned field = 5) {
@@ -88,7 +112,7 @@ TEST_CASE("protobuf finds the same model in what is written back") {
 
 TEST_CASE("a type without an encoding of its own is spelled out") {
   using Kind = Type::Kind;
-  Type type = GENERATE(Type(f16), Type(i64, {}), Type(f32, {0, Dim::symbol("N"), Dim::unnamed(1)}));
+  Type type = GENERATE(Type(f16), Type(i64, {}), Type(f32, {0, Dim::symbol("N"), opmap::detail::unnamed_dim(1)}));
   type.kind = GENERATE(Kind::tensor, Kind::sequence, Kind::optional_tensor, Kind::optional_sequence);
   FileModel file = holding({});
   file.graph.inputs.push_back({"x", type});
@@ -187,6 +211,27 @@ TEST_CASE("a save that fails leaves the folder as it was") {
     fs::rename(path, folder / "original.onnx");
     CHECK_THAT(refusal(read_model_file(folder / "original.onnx"), path), ContainsSubstring("choose another name"));
   }
+}
+
+TEST_CASE("a save that is killed at any point leaves the old model or the new one, whole") {
+  const bool external = GENERATE(false, true);
+  const Tensor old_weights = ramp(f32, 1000), new_weights = ramp(f32, 2000, 1);
+  int olds = 0, news = 0;
+  for (int step = 0;; ++step) {
+    INFO("step " << step);
+    const Folder folder;
+    const fs::path path = folder / "out.onnx";
+    write_model_file(holding({old_weights}), path, external);
+    const bool is_killed = is_killed_at(step, [&] { write_model_file(holding({new_weights}), path, external); });
+    const Tensor found = read_model_file(path).graph.initializers.at(0).tensor;
+    REQUIRE((found == old_weights || found == new_weights));
+    ++(found == old_weights ? olds : news);
+    if (is_killed) continue;
+    CHECK(folder.files().size() == (external ? 2 : 1));
+    break;
+  }
+  CHECK(olds > 5);
+  CHECK(news > 1);
 }
 
 TEST_CASE("a file cut anywhere is refused") {

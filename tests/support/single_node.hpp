@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/detail/rewrite/driver.hpp"
 #include "opmap/graph/validate.hpp"
-#include "opmap/rewrite/driver.hpp"
 #include "support/graphs.hpp"
 
 /// An input of the graph, a constant, or omitted.

@@ -3,10 +3,10 @@
 #include <functional>
 #include <set>
 
+#include "opmap/detail/lower/legality.hpp"
+#include "opmap/detail/ops/standard_rows.hpp"
 #include "opmap/eval/evaluate.hpp"
 #include "opmap/graph/validate.hpp"
-#include "opmap/lower/legality.hpp"
-#include "opmap/ops/standard_rows.hpp"
 #include "support/graphs.hpp"
 
 namespace kernel_cases {

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <limits>
 
+#include "opmap/detail/verify/work.hpp"
 #include "opmap/eval/evaluate.hpp"
-#include "opmap/verify/model_inputs.hpp"
-#include "opmap/verify/work.hpp"
+#include "opmap/verify/plausible_inputs.hpp"
 #include "support/catch.hpp"
 #include "verify/deep_models.hpp"
 
@@ -91,7 +91,7 @@ TEST_CASE("an engine's wrong kernel is found by its own error, on either side") 
     const Verification verification = verify(model, model, options);
     REQUIRE(verification.fault);
     CHECK(verification.fault->node == "Elu_6");
-    for (const Verification::Layer& layer : verification.layers) CHECK(layer.passes == (layer.op != "Elu"));
+    for (const Verification::Layer& layer : verification.layers) CHECK(layer.passed == (layer.op != "Elu"));
     CHECK(verification.layers.back().own.error == 0);
     CHECK(verification.layers.back().accumulated.error > 0);
   }
@@ -169,7 +169,7 @@ TEST_CASE("work counts multiply-adds and bytes") {
   GraphBuilder<> b;
   const Value x = b(ops::Transpose{}, b.input("x", f32, {3, Dim::symbol("n")}));
   b.output("y", b(ops::Cast{.to = f16}, b(ops::MatMul{}, x, generate_tensor(f32, {3, 5}))));
-  const Work work = work_of(b.finish(), {{Dim::symbol("n"), 10}});
+  const auto work = detail::checking::work_of(b.finish(), {{Dim::symbol("n"), 10}});
   CHECK(work.flops == 2 * 10 * 3 * 5);
   CHECK(work.transpose_bytes == 2 * 30 * 4);
   CHECK(work.cast_bytes == 50 * 6);

@@ -6,8 +6,8 @@
 
 #include <onnx/defs/schema.h>
 
-#include "opmap/ops/standard_rows.hpp"
-#include "opmap/ops/versions/changes.hpp"
+#include "opmap/detail/ops/standard_rows.hpp"
+#include "opmap/detail/ops/versions/changes.hpp"
 #include "support/catch.hpp"
 
 using namespace opmap;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <functional>
 
-#include "opmap/onnx/files.hpp"
+#include "opmap/detail/onnx/files.hpp"
 #include "opmap/verify/inputs.hpp"
 
 namespace opmap::command::ascend {

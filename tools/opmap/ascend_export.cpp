@@ -5,8 +5,8 @@
 
 #include "ascend_equivalent.hpp"
 #include "ascend_op.hpp"
-#include "opmap/graph/infer_types.hpp"
-#include "opmap/onnx/output_file.hpp"
+#include "opmap/detail/graph/infer_types.hpp"
+#include "opmap/detail/onnx/output_file.hpp"
 
 namespace opmap::command::ascend {
 namespace {

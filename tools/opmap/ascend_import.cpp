@@ -9,7 +9,7 @@
 
 #include "ascend_cases.hpp"
 #include "ascend_equivalent.hpp"
-#include "opmap/describe/words.hpp"
+#include "opmap/detail/describe/words.hpp"
 #include "output.hpp"
 
 namespace opmap::command {

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "ascend_op.hpp"
-#include "opmap/describe/json_entry.hpp"
+#include "opmap/detail/describe/json_entry.hpp"
 
 namespace opmap::command::ascend {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <unistd.h>
 
-#include "opmap/onnx/output_file.hpp"
+#include "opmap/detail/onnx/output_file.hpp"
 #include "opmap/onnx/test_case.hpp"
 #include "output.hpp"
 #include "progress.hpp"
@@ -56,7 +56,7 @@ void publish(const ReportFile& findings, const Checks& checks, const std::string
   if (as_data) print(to_json(findings));
   if (findings.verification && !as_data) print(detail::show_checks(*findings.verification));
   if (const auto warning =
-          findings.before && findings.after ? cost_warning(*findings.before, *findings.after) : std::nullopt)
+          findings.before && findings.after ? detail::cost_warning(*findings.before, *findings.after) : std::nullopt)
     print("warning: " + *warning + "\n", stderr);
   if (!checks.report.empty()) write_report(findings, checks.report);
   if (!findings.verification || !findings.verification->fault) return;

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "opmap/core/caps.hpp"
+
 namespace opmap::command {
 
 enum ExitStatus : int { done = 0, refused = 1, bad_input = 2 };
@@ -37,6 +39,7 @@ struct Source {
   std::vector<std::string> op_descriptions;
   LayoutFlags layout;
   PrecisionFlags precision;
+  Caps caps;
 };
 
 /// How to compare two models, and where to say what was found.
@@ -78,6 +81,7 @@ struct Run {
   std::string inputs;
   std::string out;
   std::vector<std::string> op_descriptions;
+  Caps caps;
   bool profile = false;
   bool json = false;
 };
@@ -86,6 +90,7 @@ struct Verify {
   std::string reference;
   std::string result;
   std::vector<std::string> op_descriptions;
+  Caps caps;
   Checks checks;
   bool json = false;
 };
@@ -98,6 +103,7 @@ struct Extract {
   std::vector<std::string> op_descriptions;
   std::string inputs;
   std::string out;
+  Caps caps;
   bool ascend = false;
   bool json = false;
 };
@@ -105,6 +111,7 @@ struct Extract {
 struct OpNew {
   std::string model;
   std::string out = "ops";
+  Caps caps;
   std::vector<std::string> op_descriptions;
   bool json = false;
 };
@@ -113,6 +120,7 @@ struct OpNew {
 struct OpCheck {
   std::vector<std::string> descriptions;
   std::string model;
+  Caps caps;
   bool runs = false;
   bool json = false;
 };

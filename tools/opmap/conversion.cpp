@@ -4,13 +4,12 @@
 
 #include "descriptions.hpp"
 #include "opmap/core/parse_dim.hpp"
-#include "opmap/describe/layout_names.hpp"
-#include "opmap/describe/words.hpp"
+#include "opmap/detail/describe/layout_names.hpp"
+#include "opmap/detail/describe/words.hpp"
 #include "opmap/layout/io_layout.hpp"
 #include "opmap/lower/in_layout.hpp"
 #include "opmap/onnx.hpp"
 #include "opmap/rewrite/interface.hpp"
-#include "opmap/rewrite/io_type.hpp"
 #include "precision.hpp"
 
 namespace opmap::command {
@@ -41,14 +40,14 @@ DType parse_io_type(const std::string& text) {
   return dtype;
 }
 
-detail::TargetEdit layout_request(const std::string& name) {
-  return name.empty() ? nullptr : in_layout(detail::parse_layout(name));
+PreferredLayout layout_request(const std::string& name) {
+  return name.empty() ? PreferredLayout() : in_layout(detail::parse_layout(name));
 }
 
 }  // namespace
 
 Graph<> load(const Source& source) {
-  Graph<> graph = onnx::load(source.model);
+  Graph<> graph = onnx::load(source.model, {.caps = source.caps});
   warn_of_near_misses(graph, load_descriptions(source.op_descriptions));
   if (!source.outputs.empty()) graph = with_outputs(std::move(graph), source.outputs);
   for (const std::string& assignment : source.dims) {

@@ -5,10 +5,10 @@
 
 #include "checks.hpp"
 #include "conversion.hpp"
+#include "opmap/detail/ops/file/bind.hpp"
+#include "opmap/detail/ops/file/export.hpp"
+#include "opmap/detail/ops/file/import.hpp"
 #include "opmap/onnx.hpp"
-#include "opmap/ops/file/bind.hpp"
-#include "opmap/ops/file/export.hpp"
-#include "opmap/ops/file/import.hpp"
 #include "opmap/verify/verify.hpp"
 #include "parts.hpp"
 
@@ -18,7 +18,7 @@ namespace {
 /// Saving spells each node anew for the file's opset, so what will be in the file is held against the result too.
 std::optional<Verification::Fault> fault_in_saving(const Graph<>& result, int opset, VerifyOptions options) {
   const detail::Module& module = detail::module_of(result);
-  const auto saved = detail::import_model(detail::export_model(module, opset));
+  const auto saved = detail::import_model(detail::export_model(module, opset), result.caps());
   std::set<const detail::OpRow*> rows;
   detail::for_each_store(module.main, [&](const detail::Store& store) {
     for (const detail::NodeId id : store.node_ids()) rows.insert(store.node(id).row);
@@ -82,6 +82,8 @@ ExitStatus execute(const Convert& command) {
   if (!graph)
     detail::throw_unsupported(detail::show_refusals(report), report.warnings.empty() ? "" : "\n",
                               detail::join(report.warnings, "\n"));
+  // The process ends now, which frees a graph much faster than its destructor.
+  [[maybe_unused]] static const ReportFile* volatile const kept = new ReportFile(std::move(findings));
   return done;
 }
 

@@ -1,8 +1,8 @@
 #include "descriptions.hpp"
 
 #include "conversion.hpp"
+#include "opmap/detail/ops/file/bind.hpp"
 #include "opmap/onnx.hpp"
-#include "opmap/ops/file/bind.hpp"
 
 namespace opmap::command {
 
@@ -29,9 +29,9 @@ Graph<> bound(Graph<> graph, const OpDescriptions& described) {
   return Graph<>(module);
 }
 
-Graph<> load_bound(const std::string& model, const std::vector<std::string>& op_descriptions) {
+Graph<> load_bound(const std::string& model, const std::vector<std::string>& op_descriptions, const Caps& caps) {
   const OpDescriptions described = load_descriptions(op_descriptions);
-  return bound(onnx::load(model), described);
+  return bound(onnx::load(model, {.caps = caps}), described);
 }
 
 }  // namespace opmap::command

@@ -22,6 +22,6 @@ void warn_of_near_misses(const Graph<>& graph, const OpDescriptions& described);
 Graph<> bound(Graph<> graph, const OpDescriptions& described);
 
 /// Loads a model and these description files or folders, and binds them.
-Graph<> load_bound(const std::string& model, const std::vector<std::string>& op_descriptions);
+Graph<> load_bound(const std::string& model, const std::vector<std::string>& op_descriptions, const Caps& caps);
 
 }  // namespace opmap::command

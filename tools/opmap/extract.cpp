@@ -14,7 +14,7 @@ namespace opmap::command {
 
 ExitStatus execute(const Extract& command) {
   if (command.node.empty() && command.to.empty()) detail::throw_invalid("extract needs --node NAME, or --to VALUE");
-  const Graph<> graph = load_bound(command.model, command.op_descriptions);
+  const Graph<> graph = load_bound(command.model, command.op_descriptions, command.caps);
   const std::vector<Tensor> inputs =
       command.inputs.empty() ? std::vector<Tensor>() : read_inputs(graph, command.inputs);
   const TestCase extracted = command.node.empty() ? extract_slice(graph, command.from, command.to, inputs)

@@ -5,9 +5,8 @@
 
 #include "conversion.hpp"
 #include "modules.hpp"
-#include "opmap/describe/report/json.hpp"
-#include "opmap/lower/legality.hpp"
-#include "opmap/rewrite/interface.hpp"
+#include "opmap/detail/describe/report/json.hpp"
+#include "opmap/detail/lower/legality.hpp"
 
 namespace opmap::command {
 namespace {
@@ -23,8 +22,10 @@ struct ShapeCensus {
 
   explicit ShapeCensus(const Graph<>& graph) {
     std::int64_t newest_of_inputs = 0;
-    for (const Dim& symbol : detail::input_symbols(detail::Access::store(graph)))
-      newest_of_inputs = std::max(newest_of_inputs, symbol.newest_unnamed());
+    for (const Value input : graph.inputs()) {
+      for (const Dim& size : input.type().shape.value_or(Shape()))
+        newest_of_inputs = std::max(newest_of_inputs, detail::newest_unnamed(size));
+    }
     add(graph, newest_of_inputs);
   }
 
@@ -37,7 +38,7 @@ struct ShapeCensus {
         unranked += output.has_rank() ? 0 : 1;
         for (const Dim& dim : output.type().shape.value_or(Shape())) {
           dynamic += dim.is_constant() ? 0 : 1;
-          unresolved += dim.newest_unnamed() > newest_of_inputs ? 1 : 0;
+          unresolved += detail::newest_unnamed(dim) > newest_of_inputs ? 1 : 0;
         }
       }
     }

@@ -1,3 +1,4 @@
+#include <csignal>
 #include <cstdio>
 #include <exception>
 #include <new>
@@ -5,6 +6,7 @@
 #include <CLI/CLI.hpp>
 
 #include "ascend_import.hpp"
+#include "caps.hpp"
 #include "commands.hpp"
 #include "opmap/core/error.hpp"
 #include "opmap/version.hpp"
@@ -45,6 +47,7 @@ void add_source(CLI::App& app, Source& source) {
       ->check(CLI::NonNegativeNumber)
       ->type_name("N");
   add_descriptions(app, source.op_descriptions);
+  add_caps(app, source.caps);
   app.add_option("--layout", source.layout.name, "Run convolutions and their neighbours in this layout")
       ->type_name("nhwc|nc1hwc0");
   add_repeatable(app, "--io-layout", source.layout.io, "[NAME=]LAYOUT",
@@ -123,6 +126,7 @@ ExitStatus parse_and_execute(int argc, char** argv) {
       ->type_name("DIR");
   running.add_option("-o", run.out, "The folder for output_K.pb")->type_name("DIR");
   add_descriptions(running, run.op_descriptions);
+  add_caps(running, run.caps);
   running.add_flag("--profile", run.profile, "Report the time of each op type and node");
   running.add_flag("--json", run.json, json_help);
 
@@ -132,6 +136,7 @@ ExitStatus parse_and_execute(int argc, char** argv) {
   verifying.add_option("B", verify.result, "The model to check")->required();
   add_checks(verifying, verify.checks);
   add_descriptions(verifying, verify.op_descriptions);
+  add_caps(verifying, verify.caps);
   verifying.add_flag("--json", verify.json, json_help);
 
   Extract extract;
@@ -147,6 +152,7 @@ ExitStatus parse_and_execute(int argc, char** argv) {
       ->type_name("DIR");
   extracting.add_option("-o", extract.out, "The folder to write")->required()->type_name("DIR");
   add_descriptions(extracting, extract.op_descriptions);
+  add_caps(extracting, extract.caps);
   extracting.add_flag("--ascend", extract.ascend, "Also write the node as an ATC single-op file")->needs(node);
   extracting.add_flag("--json", extract.json, json_help);
 
@@ -158,6 +164,7 @@ ExitStatus parse_and_execute(int argc, char** argv) {
   drafting.add_option("MODEL", op_new.model, "An ONNX file")->required();
   drafting.add_option("-o", op_new.out, "The folder to write to; by default ops")->type_name("DIR");
   add_descriptions(drafting, op_new.op_descriptions);
+  add_caps(drafting, op_new.caps);
   drafting.add_flag("--json", op_new.json, json_help);
 
   OpCheck op_check;
@@ -167,6 +174,7 @@ ExitStatus parse_and_execute(int argc, char** argv) {
   for (CLI::App* each : {&checking, &testing}) {
     each->add_option("DESCRIPTIONS", op_check.descriptions, "Files, or folders of them")->required();
     each->add_option("--model", op_check.model, "Also try them on this model's nodes")->type_name("MODEL");
+    add_caps(*each, op_check.caps);
     each->add_flag("--json", op_check.json, json_help);
   }
 
@@ -195,6 +203,7 @@ ExitStatus parse_and_execute(int argc, char** argv) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  std::signal(SIGXFSZ, SIG_IGN);  // A file size limit is then an error that can be told.
   try {
     return parse_and_execute(argc, argv);
   } catch (const opmap::Error& error) {
@@ -202,6 +211,8 @@ int main(int argc, char** argv) {
     if (is_about_an_unknown_op(error.what()))
       std::fputs("To describe an unknown op, start with `opmap op new MODEL`, and pass the result with --ops.\n",
                  stderr);
+    if (const std::string option = option_to_raise(error.what()); !option.empty())
+      std::fprintf(stderr, "If you trust the model, raise that with %s.\n", option.c_str());
     return error.kind() == opmap::Error::Kind::invalid ? bad_input : refused;
   } catch (const std::bad_alloc&) {
     std::fputs("opmap: out of memory\n", stderr);

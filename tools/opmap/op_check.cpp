@@ -211,7 +211,9 @@ void print_findings(const Description& op, const OpFindings& findings, const std
 
 ExitStatus execute(const OpCheck& command) {
   const OpDescriptions all = load_descriptions(command.descriptions);
-  const auto model = command.model.empty() ? std::nullopt : std::optional(bound(onnx::load(command.model), all));
+  const auto model = command.model.empty()
+                         ? std::nullopt
+                         : std::optional(bound(onnx::load(command.model, {.caps = command.caps}), all));
   Json list = Json::array();
   bool has_failed = false;
   for (const auto& op : detail::Access::data(all)) {

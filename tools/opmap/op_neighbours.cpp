@@ -4,7 +4,7 @@
 #include <set>
 
 #include "op_samples.hpp"
-#include "opmap/describe/ops/node_rules.hpp"
+#include "opmap/detail/describe/ops/node_rules.hpp"
 #include "opmap/eval/evaluate.hpp"
 #include "opmap/verify/inputs.hpp"
 

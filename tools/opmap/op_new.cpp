@@ -7,8 +7,8 @@
 
 #include "commands.hpp"
 #include "descriptions.hpp"
-#include "opmap/describe/words.hpp"
-#include "opmap/ops/standard_rows.hpp"
+#include "opmap/detail/describe/words.hpp"
+#include "opmap/detail/ops/standard_rows.hpp"
 #include "output.hpp"
 
 namespace opmap::command {
@@ -151,7 +151,7 @@ std::string file_name_for(const OpaqueOp& op, std::set<std::string>& taken) {
 }  // namespace
 
 ExitStatus execute(const OpNew& command) {
-  const Graph<> graph = load_bound(command.model, command.op_descriptions);
+  const Graph<> graph = load_bound(command.model, command.op_descriptions, command.caps);
   std::map<std::string, std::vector<AnyNode>> unknown;
   detail::for_each_store(detail::Access::store(graph), [&](const detail::Store& store) {
     for (const detail::NodeId id : store.node_ids()) {

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "conversion.hpp"
-#include "opmap/describe/ops/node_rules.hpp"
+#include "opmap/detail/describe/ops/node_rules.hpp"
 #include "opmap/eval/evaluate.hpp"
 #include "opmap/verify/compare.hpp"
 #include "opmap/verify/inputs.hpp"

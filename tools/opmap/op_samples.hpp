@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "opmap/describe/op_descriptions.hpp"
-#include "opmap/describe/ops/description.hpp"
+#include "opmap/detail/describe/ops/description.hpp"
 
 namespace opmap::command {
 

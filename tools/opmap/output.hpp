@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "opmap/describe/report/json.hpp"
+#include "opmap/detail/describe/report/json.hpp"
 
 namespace opmap::command {
 

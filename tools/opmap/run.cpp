@@ -7,7 +7,7 @@
 #include "descriptions.hpp"
 #include "opmap/eval/evaluate.hpp"
 #include "opmap/onnx.hpp"
-#include "opmap/verify/model_inputs.hpp"
+#include "opmap/verify/plausible_inputs.hpp"
 #include "output.hpp"
 #include "tensor_files.hpp"
 
@@ -66,7 +66,7 @@ class Timings {
 }  // namespace
 
 ExitStatus execute(const Run& command) {
-  const Graph<> graph = load_bound(command.model, command.op_descriptions);
+  const Graph<> graph = load_bound(command.model, command.op_descriptions, command.caps);
 
   Timings profile;
   EvalOptions options;

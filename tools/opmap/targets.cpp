@@ -6,7 +6,7 @@
 #include "conversion.hpp"
 #include "descriptions.hpp"
 #include "opmap/describe/support_table.hpp"
-#include "opmap/describe/words.hpp"
+#include "opmap/detail/describe/words.hpp"
 #include "opmap/targets/core.hpp"
 #include "opmap/targets/npu.hpp"
 #include "opmap/targets/onnx.hpp"

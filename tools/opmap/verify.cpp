@@ -9,8 +9,8 @@ namespace opmap::command {
 
 ExitStatus execute(const Verify& command) {
   require_report_format(command.checks);
-  const Graph<> reference = load_bound(command.reference, command.op_descriptions);
-  const Graph<> result = load_bound(command.result, command.op_descriptions);
+  const Graph<> reference = load_bound(command.reference, command.op_descriptions, command.caps);
+  const Graph<> result = load_bound(command.result, command.op_descriptions, command.caps);
   ReportFile findings{.title = file_name(command.result) + " against " + file_name(command.reference)};
   findings.verification = verify(reference, result, verify_options(command.checks, reference));
   if (!command.checks.report.empty()) findings.before = reference, findings.after = result;

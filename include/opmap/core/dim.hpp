@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "opmap/core/config.hpp"
 #include "opmap/core/error.hpp"
+#include "opmap/detail/core/config.hpp"
 
 namespace opmap {
 
@@ -85,6 +85,10 @@ OPMAP_GATE std::int64_t newest_in(const Counted& expression);
 OPMAP_GATE std::string spell(const Dim& dim);
 }  // namespace detail::dim_algebra
 
+namespace detail {
+inline std::int64_t newest_unnamed(const Dim& dim);
+}
+
 /// A size, or an element of a small integer tensor: a constant or an expression in symbols, always simplified.
 class Dim {
   using Kind = detail::dim_algebra::Kind;
@@ -97,15 +101,12 @@ class Dim {
   /// A size that the model names. It is at least 0.
   static Dim symbol(std::string name) { return detail::dim_algebra::leaf(Kind::named, std::move(name), 0); }
 
-  /// A size with no name, equal only to itself. Symbols::fresh hands out the numbers, from 1.
-  static Dim unnamed(std::int64_t number) { return detail::dim_algebra::leaf(Kind::unnamed, {}, number); }
-
   /// What arithmetic gives where it overflows, is undefined or grows too long, and whenever an operand is unknown.
   /// It equals only its copies. As a size in the results of a shape rule, it becomes a fresh symbol.
   static Dim unknown() { return detail::dim_algebra::leaf(Kind::unknown, {}, unknown_number); }
 
   [[nodiscard]] bool is_constant() const { return !expression_; }
-  [[nodiscard]] bool is_unknown() const { return newest_unnamed() == unknown_number; }
+  [[nodiscard]] bool is_unknown() const { return detail::newest_unnamed(*this) == unknown_number; }
   [[nodiscard]] std::optional<std::int64_t> constant() const {
     return expression_ ? std::nullopt : std::optional(offset_);
   }
@@ -113,11 +114,6 @@ class Dim {
   /// The name, if this is one named symbol.
   [[nodiscard]] std::optional<std::string> symbol_name() const {
     return expression_ && offset_ == 0 ? detail::dim_algebra::name_of(*expression_) : std::nullopt;
-  }
-
-  /// The highest number among the unnamed symbols in this, or 0 if it follows from named ones.
-  [[nodiscard]] std::int64_t newest_unnamed() const {
-    return expression_ ? detail::dim_algebra::newest_in(*expression_) : 0;
   }
 
   /// True proves that they are equal; false proves nothing.
@@ -144,6 +140,7 @@ class Dim {
 
  private:
   friend detail::dim_algebra::Parts;
+  friend std::int64_t detail::newest_unnamed(const Dim& dim);
 
   static constexpr std::int64_t unknown_number = std::numeric_limits<std::int64_t>::max();
 
@@ -151,11 +148,23 @@ class Dim {
   detail::dim_algebra::Shared expression_;
 };
 
+namespace detail {
+
+/// A size with no name, equal only to itself. Symbols::fresh hands out the numbers, from 1.
+inline Dim unnamed_dim(std::int64_t number) { return dim_algebra::leaf(dim_algebra::Kind::unnamed, {}, number); }
+
+/// The highest number among its unnamed symbols, or 0 if it follows from named ones.
+inline std::int64_t newest_unnamed(const Dim& dim) {
+  return dim.expression_ ? dim_algebra::newest_in(*dim.expression_) : 0;
+}
+
+}  // namespace detail
+
 /// No values of the symbols make it 0 or less.
 inline bool provably_positive(const Dim& dim) { return provably_at_most(1, dim); }
 
 }  // namespace opmap
 
 #ifndef OPMAP_COMPILED
-#include "opmap/core/dim_impl.hpp"
+#include "opmap/detail/core/dim_impl.hpp"
 #endif

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <type_traits>
 
-#include "opmap/core/text.hpp"
+#include "opmap/detail/core/text.hpp"
 
 namespace opmap {
 

@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "opmap/core/text.hpp"
+#include "opmap/detail/core/text.hpp"
 
 namespace opmap {
 

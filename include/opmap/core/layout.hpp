@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "opmap/core/fixed.hpp"
+#include "opmap/detail/core/fixed.hpp"
 
 namespace opmap {
 

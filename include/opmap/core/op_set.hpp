@@ -14,9 +14,6 @@ namespace opmap {
 template <class T>
 concept Operator = std::same_as<decltype(T::schema), const Schema>;
 
-template <class T>
-concept StandardOperator = Operator<T> && (T::schema.standard_index >= 0);
-
 /// A set of ops, as a type.
 template <class... Ops>
 struct OpSet {
@@ -31,6 +28,9 @@ struct AnyOp {
 };
 
 namespace detail {
+
+template <class T>
+concept StandardOperator = Operator<T> && (T::schema.standard_index >= 0);
 
 /// Identifies an op's type. A number, since sanitizers forbid comparing addresses at compile time.
 using OpId = std::uint64_t;

@@ -7,8 +7,8 @@
 #include <string_view>
 
 #include "opmap/core/dtype.hpp"
-#include "opmap/core/fixed.hpp"
 #include "opmap/core/layout.hpp"
+#include "opmap/detail/core/fixed.hpp"
 
 namespace opmap {
 

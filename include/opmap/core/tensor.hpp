@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "opmap/core/element.hpp"
+#include "opmap/detail/core/allocate.hpp"
 
 namespace opmap {
 
@@ -35,10 +36,6 @@ inline std::size_t element_count(std::span<const std::int64_t> shape) {
 }
 
 inline std::size_t byte_count(DType dtype, std::size_t elements) { return (elements * bit_width(dtype) + 7) / 8; }
-
-inline std::shared_ptr<std::byte> allocate_bytes(std::size_t count) {
-  return {static_cast<std::byte*>(::operator new(count)), [](std::byte* bytes) { ::operator delete(bytes); }};
-}
 
 }  // namespace detail
 

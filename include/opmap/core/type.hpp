@@ -77,7 +77,7 @@ inline bool provably_differ(const Type& a, const Type& b) {
 }
 
 /// A constant says more than an expression in named symbols, and that more than one in unnamed symbols.
-inline int vagueness(const Dim& dim) { return dim.is_constant() ? 0 : dim.newest_unnamed() == 0 ? 1 : 2; }
+inline int vagueness(const Dim& dim) { return dim.is_constant() ? 0 : newest_unnamed(dim) == 0 ? 1 : 2; }
 
 inline bool refine(std::optional<std::vector<Dim>>& known, const std::optional<std::vector<Dim>>& also) {
   if (!also || (known && known->size() != also->size())) return false;

@@ -66,5 +66,5 @@ Conversion<typename Target::op_set> convert(Graph<> source, const Described& des
 }  // namespace opmap
 
 #ifndef OPMAP_COMPILED
-#include "opmap/describe/op_descriptions_impl.hpp"
+#include "opmap/detail/describe/op_descriptions_impl.hpp"
 #endif

@@ -54,8 +54,8 @@ Profile profile_of(std::string description = {}) {
 
 struct ProfileOptions {
   std::vector<Profile> bases{};  ///< What `extends` may name, beside files.
-  std::map<std::string, bool (*)(const AnyNode& node)>
-      predicates{};      ///< What `requires` may name, beside those that ship.
+  /// What `requires` may name, beside those that ship.
+  std::map<std::string, bool (*)(const AnyNode& node)> predicates{};
   OpDescriptions ops{};  ///< The profile reads these ops, and may list them with limits.
   /// A target whose custom ops every profile reads too. It decomposes those that it does not list.
   std::optional<Profile> source_ops_of{};
@@ -88,5 +88,5 @@ inline Partition<AnyOp> partition(Graph<> source, const Profile& target, const C
 }  // namespace opmap
 
 #ifndef OPMAP_COMPILED
-#include "opmap/describe/profile_impl.hpp"
+#include "opmap/detail/describe/profile_impl.hpp"
 #endif

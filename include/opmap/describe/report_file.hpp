@@ -22,11 +22,14 @@ struct ReportFile {
 OPMAP_GATE std::string to_json(const ReportFile& report);
 OPMAP_GATE std::string to_html(const ReportFile& report);
 
+namespace detail {
+
 /// Says so if `after` takes over twice the FLOPs of `before`, or moves over twice its bytes.
 OPMAP_GATE std::optional<std::string> cost_warning(const Graph<>& before, const Graph<>& after);
 
+}  // namespace detail
 }  // namespace opmap
 
 #ifndef OPMAP_COMPILED
-#include "opmap/describe/report_file_impl.hpp"
+#include "opmap/detail/describe/report_file_impl.hpp"
 #endif

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "opmap/core/config.hpp"
+#include "opmap/detail/core/config.hpp"
 #include "opmap/eval/options.hpp"
 
 namespace opmap {
@@ -18,7 +18,7 @@ namespace detail {
 
 /// The results of a node all of whose operands are constants, with an absent Tensor for a gap.
 /// Throws if a result is no tensor, or would be random.
-OPMAP_GATE std::vector<Tensor> evaluate_constant_node(const AnyNode& node, const EvalOptions& options);
+OPMAP_GATE std::vector<Tensor> evaluate_constant_node(const AnyNode& node, const Caps& caps);
 
 /// Whether the node and all in its subgraphs have a kernel or a meaning, and none is random.
 OPMAP_GATE bool can_evaluate(const AnyNode& node);
@@ -30,5 +30,5 @@ OPMAP_GATE KernelFn find_standard_kernel(OpId id);
 }  // namespace opmap
 
 #ifndef OPMAP_COMPILED
-#include "opmap/eval/evaluate_impl.hpp"
+#include "opmap/detail/eval/evaluate_impl.hpp"
 #endif

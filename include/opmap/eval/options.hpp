@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -10,13 +9,8 @@
 
 namespace opmap {
 
+/// Memory and loop trips are bounded by the caps of the graph.
 struct EvalOptions {
-  /// For all results that are alive at once. Inputs and constants do not count.
-  std::size_t max_bytes = static_cast<std::size_t>(std::min<std::uint64_t>(std::uint64_t{8} << 30U, SIZE_MAX));
-
-  /// For all Loop, Scan and SequenceMap nodes together.
-  std::int64_t max_loop_trips = 1'000'000;
-
   /// Called after each node of the main graph; a node's time includes its subgraphs and its meaning.
   /// A result that is omitted, or is no tensor, is absent.
   std::function<void(const AnyNode& node, const std::vector<Tensor>& results, double seconds)> observer{};

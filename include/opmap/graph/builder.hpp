@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "opmap/graph/row_of.hpp"
+#include "opmap/detail/graph/row_of.hpp"
 
 namespace opmap {
 
@@ -14,7 +14,6 @@ namespace opmap {
 inline constexpr Value none{};
 
 /// Adds nodes of the ops in `Ops`. Each is checked and typed at once; a broken one throws Error.
-/// `constant`, `compute` and `assume` are in its base.
 ///
 /// An input is a Value, Values, `none`, a Tensor, Ints, or a number, which takes the dtype of its fellow inputs.
 template <class Ops>
@@ -24,6 +23,15 @@ class Builder : public detail::BuilderBase {
 
   /// `b(ops::Mul{}, x, 0.5)`: a node, and its first result.
   using BuilderBase::operator();
+
+  /// `b.constant(tensor)`
+  using BuilderBase::constant;
+
+  /// `b.compute(op, constants...)`: a constant that is computed now. The op need not be in `Ops`.
+  using BuilderBase::compute;
+
+  /// `b.assume("no size is zero")`: puts what the rule takes for granted, and cannot prove, into the report.
+  using BuilderBase::assume;
 
   /// Only words the error for an op outside `Ops`.
   template <class Op, class... Inputs>

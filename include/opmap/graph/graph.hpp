@@ -107,6 +107,8 @@ class Graph {
     return used;
   }
 
+  [[nodiscard]] const Caps& caps() const { return store_->context().caps; }
+
   /// The size of a table indexed by Value::id().
   [[nodiscard]] std::size_t value_limit() const { return store_->value_limit(); }
 
@@ -139,5 +141,19 @@ inline std::shared_ptr<Module> take_module(Graph<> graph) {
   return std::const_pointer_cast<Module>(Access::module(graph));
 }
 
+template <class Handle>
+const Caps& caps_of(const Handle& handle) {
+  return Access::store(handle).context().caps;
+}
+
 }  // namespace detail
+
+/// The same graph, with other bounds on what is done with it.
+template <class Ops>
+Graph<Ops> with_caps(const Graph<Ops>& graph, const Caps& caps) {
+  auto module = std::make_shared<detail::Module>(detail::module_of(graph));
+  module->context.caps = detail::checked(caps);
+  return Graph<Ops>(std::move(module));
+}
+
 }  // namespace opmap

@@ -24,10 +24,12 @@ struct UnknownRank {};
 /// Tensors up to this many elements carry symbolic contents.
 inline constexpr std::size_t max_contents = 64;
 
+}  // namespace detail
+
 /// The inputs of a node, as its shape rule sees them.
 class InputTypes {
  public:
-  InputTypes(Store& store, NodeId id) : store_(&store), id_(id) {}
+  InputTypes(detail::Store& store, detail::NodeId id) : store_(&store), id_(id) {}
 
   [[nodiscard]] AnyNode node() const { return {*store_, id_}; }
   [[nodiscard]] std::size_t input_count() const { return node().input_count(); }
@@ -42,7 +44,7 @@ class InputTypes {
   /// Where the rank is unknown, this ends the rule; so set dtypes first.
   [[nodiscard, OPMAP_COLD, gnu::noinline]] const Shape& shape(std::size_t index) const {
     const std::optional<Shape>& dims = input(index).shape;
-    if (!dims) throw UnknownRank();
+    if (!dims) throw detail::UnknownRank();
     return *dims;
   }
 
@@ -57,22 +59,21 @@ class InputTypes {
     const Tensor* tensor = constant(index);
     if (tensor == nullptr) return has_input(index) ? input(index).contents : std::nullopt;
     const bool fits = (is_integer(tensor->dtype()) && tensor->dtype() != u64) || tensor->dtype() == boolean;
-    if (!fits || tensor->size() > max_contents) return std::nullopt;
+    if (!fits || tensor->size() > detail::max_contents) return std::nullopt;
     const Ints elements = tensor->to_vector<std::int64_t>();
     return std::vector<Dim>(elements.begin(), elements.end());
   }
 
  protected:
-  friend Access;
+  friend detail::Access;
 
-  Store* store_;
-  NodeId id_;
+  detail::Store* store_;
+  detail::NodeId id_;
 };
-}  // namespace detail
 
 /// What a shape rule reads and writes. Outputs start with the dtypes that the schema implies.
 /// A rule reports a broken constraint by throwing Error; the node and its input types are added to the message.
-class Inference : public detail::InputTypes {
+class Inference : public InputTypes {
  public:
   Inference(detail::Store& store, detail::NodeId id, std::vector<Type>& outputs)
       : InputTypes(store, id), outputs_(&outputs) {}
@@ -98,19 +99,6 @@ class Inference : public detail::InputTypes {
     if (binds_every_run()) symbols().demand_at_least(size, least);
   }
 
-  /// Ends the rule: gives every unknown size in the outputs a symbol of its own. An unknown element may be negative,
-  /// so it stays unknown, and only ceases to equal its copies.
-  void finish() {
-    for (Type& type : *outputs_) {
-      for (std::size_t k = 0; type.shape && k < type.shape->size(); ++k) {
-        if ((*type.shape)[k].is_unknown()) (*type.shape)[k] = fresh();
-      }
-      for (std::size_t k = 0; type.contents && k < type.contents->size(); ++k) {
-        if ((*type.contents)[k].is_unknown()) (*type.contents)[k] = Dim::unknown();
-      }
-    }
-  }
-
   [[nodiscard]] detail::Symbols& symbols() const { return store_->context().symbols; }
   [[nodiscard]] detail::Store& body(std::size_t index) const { return *store_->node(id_).bodies.at(index).store; }
 
@@ -128,7 +116,7 @@ class Inference : public detail::InputTypes {
 };
 
 /// What `Infer<Op>::normalize` reads and writes. The node has passed its shape rule, or has default attributes.
-class Normalization : public detail::InputTypes {
+class Normalization : public InputTypes {
  public:
   Normalization(detail::Store& store, detail::NodeId id, bool may_respell_inputs)
       : InputTypes(store, id), may_respell_inputs_(may_respell_inputs) {}

@@ -54,7 +54,8 @@ class KernelCall {
   [[gnu::noinline]] void reserve(DType dtype, const Ints& shape) const {
     const std::size_t bytes = detail::byte_count(dtype, detail::element_count(shape));
     if (bytes > max_bytes_)
-      detail::throw_unsupported(dtype, shape, " takes ", bytes, " bytes, over the limit of ", max_bytes_);
+      detail::throw_unsupported(dtype, shape, " takes ", bytes, " bytes, over the limit of ", max_bytes_,
+                                " (max_memory)");
   }
 
   // For sequences and control flow. The operands are the inputs, then the captures.

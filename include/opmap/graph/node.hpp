@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "opmap/graph/store.hpp"
+#include "opmap/detail/graph/store.hpp"
 
 namespace opmap {
 
@@ -44,7 +44,7 @@ class Value {
   friend bool operator==(const Value&, const Value&) = default;
 
   /// Unique in its graph, and below Graph::value_limit().
-  [[nodiscard]] detail::ValueId id() const { return id_; }
+  [[nodiscard]] std::uint32_t id() const { return id_; }
   [[nodiscard]] const std::string& name() const { return data().name; }
   [[nodiscard]] const Type& type() const { return data().type; }
   [[nodiscard]] DType dtype() const { return type().dtype; }
@@ -110,7 +110,8 @@ class AnyNode {
 
   friend bool operator==(const AnyNode&, const AnyNode&) = default;
 
-  [[nodiscard]] detail::NodeId id() const { return id_; }
+  /// Unique in its graph.
+  [[nodiscard]] std::uint32_t id() const { return id_; }
 
   /// As in the source model. Empty for a node that a rule made.
   [[nodiscard]] const std::string& name() const { return data().name; }

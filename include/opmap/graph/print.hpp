@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "opmap/core/lists.hpp"
-#include "opmap/graph/infer_types.hpp"
+#include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/graph/infer_types.hpp"
 
 namespace opmap {
 namespace detail {

@@ -2,7 +2,7 @@
 
 // Proofs about shapes, for the guards of rules. True holds whenever the model runs; false proves nothing.
 
-#include "opmap/core/lists.hpp"
+#include "opmap/detail/core/lists.hpp"
 #include "opmap/graph/node.hpp"
 
 namespace opmap {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "opmap/graph/signature.hpp"
+#include "opmap/detail/graph/signature.hpp"
 
 namespace opmap {
 namespace detail {

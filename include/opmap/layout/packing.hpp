@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <string>
 
-#include "opmap/core/lists.hpp"
+#include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/layout/format.hpp"
 #include "opmap/graph/builder.hpp"
-#include "opmap/layout/format.hpp"
 #include "opmap/ops/ops.hpp"
 
 namespace opmap {

@@ -16,15 +16,17 @@ class PrecisionPass;
 
 /// A step over the whole graph. Only a program that asks for one compiles it.
 using Pass = std::function<void(PassContext&)>;
-
-/// What an option adds to a target.
-using TargetEdit = std::function<void(TargetTable&)>;
 }  // namespace detail
 
 /// What to compute in. By default the model's own dtypes; `opmap/precision/half.hpp` and `int8.hpp` make the others.
 struct Precision {
   DType dtype = f32;  ///< What takes the place of f32.
   std::function<std::shared_ptr<detail::PrecisionPass>()> start{};
+};
+
+/// By default ONNX's own; `in_layout`, from `opmap/lower/in_layout.hpp`, makes the others.
+struct PreferredLayout {
+  std::function<void(detail::TargetTable&)> add_to{};
 };
 
 struct ConvertOptions {
@@ -34,7 +36,7 @@ struct ConvertOptions {
   std::optional<std::size_t> stop_after{};  ///< Makes only so many simplifications and fusions. Lowering goes on.
   Strings explained{};                      ///< Rules whose nearest miss goes into the report.
   Precision precision{};
-  detail::TargetEdit layout{};                        ///< `in_layout(layout::nhwc)`, from opmap/lower/in_layout.hpp.
+  PreferredLayout layout{};
   std::function<void(detail::Module&)> when_bound{};  ///< For verification, which watches the rewrites from there on.
 };
 
@@ -75,7 +77,7 @@ OPMAP_GATE void choose_layouts(PassContext& context);
 /// The target's table. Only one with layouts refers to the code that chooses them.
 template <class Target>
 TargetTable table_for(const ConvertOptions& options = {}) {
-  if (options.layout && !std::is_same_v<typename Target::op_set, AnyOp>)
+  if (options.layout.add_to && !std::is_same_v<typename Target::op_set, AnyOp>)
     throw_invalid("in_layout makes ops outside the target's op set; convert onto profile_of<Target>() instead");
   TargetTable table = table_of<Target>();
   if constexpr ([]<class... Op>(OpSet<Op...>) {
@@ -100,6 +102,6 @@ Conversion<typename Target::op_set> convert(Graph<> source, const ConvertOptions
 }  // namespace opmap
 
 #ifndef OPMAP_COMPILED
-#include "opmap/lower/convert_impl.hpp"
-#include "opmap/lower/port_layouts_impl.hpp"
+#include "opmap/detail/lower/convert_impl.hpp"
+#include "opmap/detail/lower/port_layouts_impl.hpp"
 #endif

@@ -4,10 +4,10 @@
 #include <span>
 #include <vector>
 
-#include "opmap/core/lists.hpp"
-#include "opmap/lower/estimates.hpp"
+#include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/lower/estimates.hpp"
+#include "opmap/detail/rules/route_edges.hpp"
 #include "opmap/lower/target.hpp"
-#include "opmap/rules/generated/route_edges.hpp"
 
 namespace opmap {
 namespace detail {

@@ -23,12 +23,12 @@ OPMAP_GATE void prefer_layout(TargetTable& target, const Layout& images, const s
 
 /// `convert<Target>(graph, {.layout = in_layout(layout::nhwc)})` makes convolutions and pools ops of the domain
 /// opmap.layout, which have that layout, and moves their neighbours into it where that saves conversions.
-inline detail::TargetEdit in_layout(const Layout& images, const std::optional<Layout>& weights = {}) {
-  return [=](detail::TargetTable& target) { detail::prefer_layout(target, images, weights); };
+inline PreferredLayout in_layout(const Layout& images, const std::optional<Layout>& weights = {}) {
+  return {[=](detail::TargetTable& target) { detail::prefer_layout(target, images, weights); }};
 }
 
 }  // namespace opmap
 
 #ifndef OPMAP_COMPILED
-#include "opmap/lower/in_layout_impl.hpp"
+#include "opmap/detail/lower/in_layout_impl.hpp"
 #endif

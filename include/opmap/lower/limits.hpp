@@ -7,6 +7,7 @@
 #include <stdexcept>
 #include <string_view>
 
+#include "opmap/detail/lower/limit.hpp"
 #include "opmap/graph/graph.hpp"
 #include "opmap/rewrite/pattern.hpp"
 
@@ -42,58 +43,11 @@ struct Cost {
   detail::FixedList<DTypeCost, 32> by_dtype;
 };
 
-/// One condition on a node. Make it with the functions of opmap::limit.
-struct Limit {
-  // Those before `dtype_rows` are about a port.
-  enum class Kind : std::uint8_t {
-    dtype_in,
-    constant,
-    static_shape,
-    rank,
-    size,
-    values,
-    unused,
-    dtype_rows,
-    attribute,
-    broadcast,
-    predicate,
-  };
-  using Row = detail::FixedList<DType, 24>;
-  static constexpr double unbounded = std::numeric_limits<double>::infinity();
+/// One condition on a node. The functions of opmap::limit make it; its members are detail.
+using Limit = detail::Limit;
 
-  [[nodiscard]] constexpr bool is_about_a_port() const { return kind < Kind::dtype_rows; }
-
-  /// 0 stands for a graph that has no opset.
-  [[nodiscard]] constexpr bool holds_at(int opset) const {
-    const bool is_waived = waived_from > 0 && (opset == 0 || (opset >= waived_from && opset <= waived_until));
-    return opset >= first_opset && !is_waived;
-  }
-
-  /// For an attribute that is a dtype, which is checked as a number and worded by name.
-  constexpr void allow(DType dtype) {
-    numbers.push_back(static_cast<double>(dtype));
-    dtypes = dtypes | DTypeSet{dtype};
-  }
-
-  Kind kind = Kind::predicate;
-  std::string_view subject{};  ///< A port (none stands for all), an attribute, or the wording of a predicate.
-  std::optional<int> axis{};   ///< For a size; none stands for all.
-  double low = -unbounded;
-  double high = unbounded;
-  std::int64_t multiple_of = 1;
-  detail::FixedList<double, 16> numbers{};  ///< If there are any, the only ones allowed.
-  detail::FixedList<std::string_view, 16> words{};
-  bool may_be_absent = false;  ///< For an attribute.
-  bool scalars_broadcast = false;
-  DTypeSet dtypes{};
-  detail::FixedList<Row, 16> rows{};
-  bool (*holds)(const AnyNode& node) = nullptr;
-  detail::OpId owner = 0;  ///< For an attribute: its op.
-  bool only_for_new_nodes = false;
-  int first_opset = 0;  ///< It holds only for results at this opset or a later one.
-  int waived_from = 0;  ///< If positive, it does not hold from this opset up to `waived_until`.
-  int waived_until = 0;
-};
+/// As a target's `opset`: its ops must be expressible at the opset of the model that is converted.
+inline constexpr int source_opset = -1;
 
 namespace detail {
 template <auto Member>
@@ -227,24 +181,6 @@ constexpr Limit where(std::string_view wording, Predicate) {
 constexpr Limit for_new_nodes(Limit condition) {
   condition.only_for_new_nodes = true;
   return condition;
-}
-
-/// The runtime has no kernel for the op from this opset on. Keeps a conversion from making such a node, by a rule or
-/// by raising the opset, but lets through those that the source model had.
-constexpr Limit no_kernel_from(int opset) {
-  Limit result = for_new_nodes(
-      where("no such node is introduced at this opset, where it has no kernel", [](const AnyNode&) { return false; }));
-  result.first_opset = opset;
-  return result;
-}
-
-/// The runtime has kernels for the nodes that break `condition` only at the opsets from `first` to `last`. Keeps a
-/// conversion from making such a node at another one, by a rule or by changing the opset.
-constexpr Limit except_at_opsets(int first, int last, Limit condition) {
-  Limit result = for_new_nodes(condition);
-  result.waived_from = first;
-  result.waived_until = last;
-  return result;
 }
 
 }  // namespace limit

@@ -8,14 +8,9 @@
 #include <vector>
 
 #include "opmap/graph/graph.hpp"
+#include "opmap/graph/step.hpp"
 
 namespace opmap {
-
-constexpr std::string_view to_string(Step step) {
-  constexpr std::array names{"direct",     "inlined", "simplified", "fused",   "mapped",
-                             "decomposed", "retyped", "quantized",  "laid out"};
-  return names[static_cast<std::size_t>(step)];
-}
 
 /// What a conversion did. Ops and nodes go by their names in the source model.
 struct Report {

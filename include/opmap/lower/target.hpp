@@ -16,9 +16,9 @@
 #include <span>
 #include <type_traits>
 
-#include "opmap/core/lists.hpp"
+#include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/lower/target_table.hpp"
 #include "opmap/lower/mapping.hpp"
-#include "opmap/lower/target_table.hpp"
 
 namespace opmap {
 namespace detail {

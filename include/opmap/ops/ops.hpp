@@ -3,8 +3,8 @@
 // Every standard ONNX op, as a type in opmap::ops.
 
 #include "opmap/graph/builder.hpp"
-#include "opmap/ops/generated/op_structs.hpp"
+#include "opmap/ops/generated.hpp"
 
 #ifndef OPMAP_COMPILED
-#include "opmap/ops/infer/all.hpp"
+#include "opmap/detail/ops/infer/all.hpp"
 #endif

@@ -21,5 +21,5 @@ OPMAP_GATE Precision in_bf16(HalfOptions options = {});
 }  // namespace opmap
 
 #ifndef OPMAP_COMPILED
-#include "opmap/precision/half_impl.hpp"
+#include "opmap/detail/precision/half_impl.hpp"
 #endif

@@ -21,5 +21,5 @@ OPMAP_GATE Precision in_int8(Int8Options options);
 }  // namespace opmap
 
 #ifndef OPMAP_COMPILED
-#include "opmap/precision/int8_impl.hpp"
+#include "opmap/detail/precision/int8_impl.hpp"
 #endif

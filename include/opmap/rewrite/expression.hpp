@@ -6,7 +6,7 @@
 #include <cmath>
 #include <map>
 
-#include "opmap/core/lists.hpp"
+#include "opmap/detail/core/lists.hpp"
 #include "opmap/ops/ops.hpp"
 
 namespace opmap {

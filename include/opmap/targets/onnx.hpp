@@ -1,13 +1,13 @@
 #pragma once
 
+#include "opmap/detail/targets/onnx_runtime_gaps.hpp"
 #include "opmap/lower/target.hpp"
-#include "opmap/targets/onnx_runtime/meanings.hpp"
-#include "opmap/targets/onnx_runtime_gaps.hpp"
+#include "opmap/targets/microsoft.hpp"
 
 namespace opmap::targets {
 
 /// Every standard op that the opset has. ONNX Runtime's own are decomposed; unknown ops are kept, with a warning.
-struct Onnx : RunsInOnnxRuntime {
+struct Onnx : detail::RunsInOnnxRuntime {
   static constexpr auto name = "onnx";
   static constexpr int opset = source_opset;
   using op_set = AnyOp;

@@ -1,14 +1,14 @@
 #pragma once
 
-#include "opmap/targets/onnx_runtime/rules.hpp"
-#include "opmap/targets/onnx_runtime_gaps.hpp"
+#include "opmap/detail/targets/onnx_runtime/rules.hpp"
+#include "opmap/detail/targets/onnx_runtime_gaps.hpp"
 
 namespace opmap {
 namespace targets {
 
 /// Every standard op that the opset has, and those of com.microsoft that ONNX Runtime 1.26 has CPU kernels for.
 /// Unknown ops are kept, with a warning.
-struct OnnxRuntime : RunsInOnnxRuntime {
+struct OnnxRuntime : detail::RunsInOnnxRuntime {
   static constexpr auto name = "onnxruntime";
   static constexpr int opset = source_opset;
   using op_set = AnyOp;
@@ -83,7 +83,7 @@ template <> struct Support<microsoft::SkipLayerNormalization, targets::OnnxRunti
 template <> struct Support<microsoft::SkipSimplifiedLayerNormalization, targets::OnnxRuntime> : detail::runtime_ops::SkipNormKernel {};
 
 // From 17 on, the name is the standard op's.
-template <> struct Support<microsoft::LayerNormalization, targets::OnnxRuntime> { static constexpr Limit limits = limit::no_kernel_from(17); };
+template <> struct Support<microsoft::LayerNormalization, targets::OnnxRuntime> { static constexpr Limit limits = detail::no_kernel_from(17); };
 
 // ONNX Runtime expands these two into other ops, which take longer than the exporters' own spellings.
 template <> struct Support<ops::Swish, targets::OnnxRuntime> { static constexpr Limit limits = detail::runtime_ops::has_no_kernel; };

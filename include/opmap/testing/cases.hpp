@@ -68,5 +68,5 @@ Cases<typename Target::op_set> cases_for(const CaseOptions& options = {}) {
 }  // namespace opmap
 
 #ifndef OPMAP_COMPILED
-#include "opmap/testing/cases_impl.hpp"
+#include "opmap/detail/testing/cases_impl.hpp"
 #endif

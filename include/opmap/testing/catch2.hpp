@@ -6,8 +6,8 @@
 #include <string>
 #include <utility>
 
+#include "opmap/detail/testing/catch2_compat.hpp"
 #include "opmap/testing.hpp"
-#include "opmap/testing/catch2_compat.hpp"
 
 namespace opmap {
 namespace detail {
@@ -35,7 +35,7 @@ class GraphMatcher : public MatcherBase<Graph<>> {
 namespace testing {
 
 template <class Rule>
-detail::GraphMatcher RewritesTo(const std::string& expected, const Options& options = {}) {
+detail::GraphMatcher RewritesTo(const std::string& expected, const CheckOptions& options = {}) {
   return {"rewrites to " + expected, [=](const Graph<>& graph) { return rewrites_to<Rule>(graph, expected, options); }};
 }
 

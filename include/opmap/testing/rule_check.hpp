@@ -18,7 +18,7 @@ struct Verdict {
   explicit operator bool() const { return passed; }
 };
 
-struct Options {
+struct CheckOptions {
   bool compare_numbers = true;        ///< Turn it off for a rule that is the only meaning of its op.
   std::optional<double> tolerance{};  ///< By default 0 for an exact rule, and otherwise default_tolerance.
 };
@@ -42,12 +42,12 @@ struct Subject {
 };
 
 OPMAP_GATE testing::Verdict check_rewrite(const Graph<>& graph, const Subject& subject, std::string_view expected,
-                                          const testing::Options& options);
+                                          const testing::CheckOptions& options);
 OPMAP_GATE testing::Verdict check_no_rewrite(const Graph<>& graph, const Subject& subject, std::string_view reason);
 
 }  // namespace detail
 }  // namespace opmap
 
 #ifndef OPMAP_COMPILED
-#include "opmap/testing/rule_check_impl.hpp"
+#include "opmap/detail/testing/rule_check_impl.hpp"
 #endif

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "opmap/core/lists.hpp"
 #include "opmap/core/tensor.hpp"
+#include "opmap/detail/core/lists.hpp"
 
 namespace opmap {
 

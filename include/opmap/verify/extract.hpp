@@ -20,5 +20,5 @@ OPMAP_GATE TestCase extract_node(const Graph<>& graph, const std::string& name, 
 }  // namespace opmap
 
 #ifndef OPMAP_COMPILED
-#include "opmap/verify/extract_impl.hpp"
+#include "opmap/detail/verify/extract_impl.hpp"
 #endif

@@ -66,7 +66,7 @@ struct Verification {
     bool is_output = false;
     Difference accumulated{};
     Difference own{};  ///< Against the reference's layer on the result's own inputs to it.
-    bool passes = true;
+    bool passed = true;
     bool is_checked = true;  ///< False if it is random, or rounding hides any fault.
   };
 

@@ -55,5 +55,5 @@ Verified<typename Target::op_set> convert_and_verify(const Graph<>& source, cons
 }  // namespace opmap
 
 #ifndef OPMAP_COMPILED
-#include "opmap/verify/verify_impl.hpp"
+#include "opmap/detail/verify/verify_impl.hpp"
 #endif

@@ -10,10 +10,10 @@
 #include <onnx/shape_inference/implementation.h>
 
 #include "infer/claims.hpp"
-#include "opmap/graph/infer_types.hpp"
-#include "opmap/onnx/files.hpp"
-#include "opmap/ops/file/bind.hpp"
-#include "opmap/ops/file/import.hpp"
+#include "opmap/detail/graph/infer_types.hpp"
+#include "opmap/detail/onnx/files.hpp"
+#include "opmap/detail/ops/file/bind.hpp"
+#include "opmap/detail/ops/file/import.hpp"
 #include "support/catch.hpp"
 
 namespace fs = std::filesystem;

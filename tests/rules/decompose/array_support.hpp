@@ -3,8 +3,8 @@
 #include <functional>
 #include <memory>
 
+#include "opmap/detail/rewrite/attempt.hpp"
 #include "opmap/graph/validate.hpp"
-#include "opmap/rewrite/attempt.hpp"
 #include "support/graphs.hpp"
 
 namespace array_tests {

@@ -6,9 +6,9 @@
 #include <limits>
 #include <stdexcept>
 
-#include "opmap/rewrite/attempt.hpp"
-#include "opmap/rewrite/driver.hpp"
-#include "opmap/rules/shipped.hpp"
+#include "opmap/detail/rewrite/attempt.hpp"
+#include "opmap/detail/rewrite/driver.hpp"
+#include "opmap/detail/rules/shipped.hpp"
 #include "opmap/verify/compare.hpp"
 #include "support/graphs.hpp"
 

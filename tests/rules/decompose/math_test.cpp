@@ -1,4 +1,4 @@
-#include "opmap/rules/decompositions.hpp"
+#include "opmap/detail/rules/decompositions.hpp"
 #include "support/graphs.hpp"
 
 using namespace opmap::ops;

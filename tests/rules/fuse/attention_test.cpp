@@ -1,4 +1,4 @@
-#include "opmap/rules/fuse/attention.hpp"
+#include "opmap/detail/rules/fuse/attention.hpp"
 
 #include <functional>
 #include <limits>

@@ -1,4 +1,4 @@
-#include "opmap/rules/fuse/rotary.hpp"
+#include "opmap/detail/rules/fuse/rotary.hpp"
 
 #include <functional>
 

@@ -1,7 +1,7 @@
 #include <functional>
 
-#include "opmap/rules/simplify/affine_folding.hpp"
-#include "opmap/rules/simplify/matrix_products.hpp"
+#include "opmap/detail/rules/simplify/affine_folding.hpp"
+#include "opmap/detail/rules/simplify/matrix_products.hpp"
 #include "support/graphs.hpp"
 
 using namespace opmap::ops;

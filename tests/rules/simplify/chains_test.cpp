@@ -2,11 +2,11 @@
 #include <functional>
 #include <limits>
 
-#include "opmap/rules/simplify/bounds.hpp"
-#include "opmap/rules/simplify/concats.hpp"
-#include "opmap/rules/simplify/constant_chains.hpp"
-#include "opmap/rules/simplify/padded_windows.hpp"
-#include "opmap/rules/simplify/slices.hpp"
+#include "opmap/detail/rules/simplify/bounds.hpp"
+#include "opmap/detail/rules/simplify/concats.hpp"
+#include "opmap/detail/rules/simplify/constant_chains.hpp"
+#include "opmap/detail/rules/simplify/padded_windows.hpp"
+#include "opmap/detail/rules/simplify/slices.hpp"
 #include "support/graphs.hpp"
 
 using namespace opmap::ops;

@@ -1,8 +1,8 @@
-#include "opmap/rules/simplify/no_ops.hpp"
+#include "opmap/detail/rules/simplify/no_ops.hpp"
 
-#include "opmap/rules/simplify/casts.hpp"
-#include "opmap/rules/simplify/neutral_elements.hpp"
-#include "opmap/rules/simplify/reduced_axes.hpp"
+#include "opmap/detail/rules/simplify/casts.hpp"
+#include "opmap/detail/rules/simplify/neutral_elements.hpp"
+#include "opmap/detail/rules/simplify/reduced_axes.hpp"
 #include "support/graphs.hpp"
 
 using namespace opmap::ops;

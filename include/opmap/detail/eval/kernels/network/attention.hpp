@@ -1,0 +1,226 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <optional>
+
+#include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/eval/kernels/network/gemm.hpp"
+#include "opmap/detail/eval/kernels/network/softmax.hpp"
+#include "opmap/detail/eval/kernels/support/cells.hpp"
+
+namespace opmap::detail::network {
+
+/// An input as [batch, heads, length, size], which it either is, or packs as [batch, length, heads * size].
+inline Reals read_heads(const KernelCall& call, std::size_t input, std::optional<Index> heads) {
+  Reals x = read(input_of_rank(call, input, 3, 4));
+  if (x.shape.size() == 4) return x;
+  if (!heads) throw_invalid("a 3-D ", port_name(call, input), " needs the number of heads");
+  if (x.dim(2) % bounded("the number of heads", *heads) != 0) {
+    throw_invalid(port_name(call, input), " has the shape ", x.shape, ", which does not split into ", *heads, " heads");
+  }
+  x.shape = {x.dim(0), x.dim(1), *heads, x.dim(2) / *heads};
+  return swap_middle_axes(call, x);
+}
+
+/// Writes the first result, packed if the first input was.
+inline void write_heads(KernelCall& call, Reals y) {
+  if (call.input(0).rank() == 3) {
+    y = swap_middle_axes(call, y);
+    y.shape = {y.dim(0), y.dim(1), y.dim(2) * y.dim(3)};
+  }
+  write(call, 0, call.input(0).dtype(), y);
+}
+
+/// How many query heads share a key head.
+inline Index head_group(const Reals& q, const Reals& k, const Reals& v) {
+  if (q.dim(0) != k.dim(0) || q.dim(3) != k.dim(3) || k.dim(1) == 0 || q.dim(1) % k.dim(1) != 0 ||
+      !std::equal(k.shape.begin(), k.shape.end() - 1, v.shape.begin())) {
+    throw_invalid("by head, the queries ", q.shape, ", keys ", k.shape, " and values ", v.shape,
+                  " do not fit together");
+  }
+  return q.dim(1) / k.dim(1);
+}
+
+inline Reals after_past(const KernelCall& call, std::size_t past, const Reals& present) {
+  if (!call.has_input(past)) return present;
+  const std::array parts{converted(call.input(past), f64), tensor_of(present)};
+  return read(kernels::concatenated(parts, 2));
+}
+
+/// Adds attn_mask to scores[batch, heads, queries, keys]. A mask's last axis broadcasts if it is 1, and else is
+/// padded with -inf.
+inline void add_mask(const KernelCall& call, Reals& scores) {
+  Reals mask = read(call.input(3));
+  if (call.input(3).dtype() == boolean) {
+    for (double& value : mask.values) value = value != 0 ? 0 : -infinity;
+  }
+  const Index keys = scores.dim(3), given = mask.shape.empty() ? 1 : mask.shape.back();
+  Ints covered = scores.shape;
+  if (given != 1) covered[3] = std::min(given, keys);
+  const Indices offsets = broadcast_offsets(call, mask.shape, covered);
+  const DType dtype = call.input(0).dtype();
+  for (Index row = 0; row * keys < scores.size(); ++row) {
+    for (Index key = 0; key < keys; ++key) {
+      double& score = scores[(row * keys) + key];
+      // A mask such as -1e9 swallows the score in float, which shows in a row that is masked throughout.
+      score = as_computed(dtype, score + (key < covered[3] ? mask[offsets[(row * covered[3]) + key]] : -infinity));
+    }
+  }
+}
+
+/// Masks the keys that are padding, or lie in a query's future.
+inline void hide_keys(const KernelCall& call, Reals& scores, bool causal, Index past) {
+  const Index queries = scores.dim(2), keys = scores.dim(3);
+  const Reals lengths = read_shaped(call, 6, {scores.dim(0)}, infinity);
+  for (Index row = 0; row * keys < scores.size(); ++row) {
+    const double length = lengths[row / queries / scores.dim(1)];
+    for (Index key = 0; key < keys; ++key) {
+      if (static_cast<double>(key) >= length || (causal && key > past + (row % queries)))
+        scores[(row * keys) + key] -= infinity;
+    }
+  }
+}
+
+inline void attention(const ops::Attention& op, KernelCall& call) {
+  if (call.has_input(4) != call.has_input(5)) throw_invalid("past_key and past_value must come together");
+  if (op.qk_matmul_output_mode < 0 || op.qk_matmul_output_mode > 3)
+    throw_invalid("qk_matmul_output_mode must be 0 to 3");
+  const Reals q = read_heads(call, 0, op.q_num_heads);
+  const Reals k = after_past(call, 4, read_heads(call, 1, op.kv_num_heads));
+  const Reals v = after_past(call, 5, read_heads(call, 2, op.kv_num_heads));
+  const Index group = head_group(q, k, v), queries = q.dim(2), keys = k.dim(2), size = q.dim(3), width = v.dim(3);
+  const DType dtype = call.input(0).dtype();
+
+  Reals scores = filled(call, {q.dim(0), q.dim(1), queries, keys}),
+        y = filled(call, {q.dim(0), q.dim(1), queries, width});
+  const Index heads = scores.size() == 0 ? 0 : q.dim(0) * q.dim(1);
+  const auto finish_stage = [&](Index stage) {
+    if (stage == op.qk_matmul_output_mode) write(call, 3, dtype, scores);
+  };
+  for (Index head = 0; head < heads; ++head) {
+    add_product({queries, size, keys, true}, q.from(head * queries * size), k.from(head / group * keys * size),
+                scores.from(head * queries * keys));
+  }
+  const double scale = op.scale ? *op.scale : 1 / std::sqrt(static_cast<double>(std::max<Index>(size, 1)));
+  for (double& score : scores.values) score *= scale;
+  finish_stage(0);
+  if (op.softcap > 0) {
+    for (double& score : scores.values) score = op.softcap * std::tanh(score / op.softcap);
+  }
+  finish_stage(1);
+  if (call.has_input(3)) add_mask(call, scores);
+  hide_keys(call, scores, op.is_causal != 0, call.has_input(4) ? call.input(4).shape()[2] : 0);
+  finish_stage(2);
+  take_softmax(scores, 3);
+  if (any_of(scores.values, [](double score) { return std::isnan(score); })) {
+    never_fold(call, "a query for which every key is masked");
+  }
+  finish_stage(3);
+  for (Index head = 0; head < heads; ++head) {
+    add_product({queries, keys, width}, scores.from(head * queries * keys), v.from(head / group * keys * width),
+                y.from(head * queries * width));
+  }
+  write_heads(call, std::move(y));
+  write(call, 1, dtype, k);
+  write(call, 2, call.input(2).dtype(), v);
+}
+
+/// A gate given as [batch, length, `narrow` or `wide`], as [batch, heads, length, size].
+inline Reals read_gate(const KernelCall& call, std::size_t input, const Ints& shape, const Ints& narrow,
+                       const Ints& wide) {
+  const Ints& split = input_of_rank(call, input, 3, 3).shape()[2] == volume(narrow) ? narrow : wide;
+  Reals gate = read_shaped(call, input, {shape[0], shape[2], volume(split)});
+  gate.shape = joined({shape[0], shape[2]}, split);
+  return expanded(call, swap_middle_axes(call, gate), shape);
+}
+
+inline void linear_attention(const ops::LinearAttention& op, KernelCall& call) {
+  enum class Rule : std::uint8_t { linear, gated, delta, gated_delta };
+  const auto rule = choose<Rule>("update_rule", op.update_rule, {"linear", "gated", "delta", "gated_delta"});
+  const bool gated = rule == Rule::gated || rule == Rule::gated_delta, delta = rule >= Rule::delta;
+  if (gated != call.has_input(4) || delta != call.has_input(5)) {
+    throw_invalid("decay belongs to the gated rules and beta to the delta rules, but the rule is ", op.update_rule);
+  }
+  const Reals q = read_heads(call, 0, op.q_num_heads), k = read_heads(call, 1, op.kv_num_heads),
+              v = read_heads(call, 2, op.kv_num_heads);
+  const Index group = head_group(q, k, v), batch = k.dim(0), heads = k.dim(1), length = k.dim(2), size = k.dim(3),
+              width = v.dim(3);
+  if (q.dim(2) != length) throw_invalid("there are ", q.dim(2), " queries for ", length, " keys");
+  const Reals decay = gated ? read_gate(call, 4, k.shape, {heads, 1}, {heads, size}) : Reals();
+  const Reals beta = delta ? read_gate(call, 5, {batch, heads, length, 1}, {1, 1}, {heads, 1}) : Reals();
+  Reals state = read_shaped(call, 3, {batch, heads, size, width}), y = filled(call, {batch, q.dim(1), length, width});
+  Reals change = filled(call, {width});
+  for (Index token = 0; state.size() != 0 && token * size < k.size(); ++token) {
+    const Index head = token / length;
+    double* s = state.from(head * size * width);
+    for (Index row = 0; gated && row < size; ++row) {
+      const double factor = std::exp(decay[(token * size) + row]);
+      for (Index j = 0; j < width; ++j) s[(row * width) + j] *= factor;
+    }
+    std::fill_n(change.from(0), width, 0.0);
+    if (delta) add_product({1, size, width}, k.from(token * size), s, change.from(0));
+    for (Index j = 0; j < width; ++j) change[j] = (v[(token * width) + j] - change[j]) * (delta ? beta[token] : 1);
+    add_product({size, 1, width}, k.from(token * size), change.from(0), s);
+    for (Index reader = head * group; reader < (head + 1) * group; ++reader) {
+      const Index query = (reader * length) + (token % length);
+      add_product({1, size, width}, q.from(query * size), s, y.from(query * width));
+    }
+  }
+  const double scale = op.scale != 0 ? op.scale : 1 / std::sqrt(static_cast<double>(std::max<Index>(size, 1)));
+  for (double& value : y.values) value *= scale;
+  write_heads(call, std::move(y));
+  write(call, 1, call.input(call.has_input(3) ? 3 : 0).dtype(), state);
+}
+
+/// A table of angles' cosines or sines as [batch, length, half].
+inline Reals read_angles(const KernelCall& call, std::size_t input, const Ints& shape) {
+  const std::size_t rank = call.has_input(3) ? 2 : 3;
+  Tensor table = input_of_rank(call, input, rank, rank);
+  if (table.shape().back() != shape[2]) {
+    throw_invalid(port_name(call, input), " has the shape ", table.shape(), ", but ", shape[2], " pairs rotate");
+  }
+  if (call.has_input(3)) {
+    const Indices positions = read<Index>(input_of_rank(call, 3, 2, 2));
+    for (const Index position : positions.values) bounded("a position", position, 0);
+    const Ints rows = joined(positions.shape, {shape[2]});
+    call.reserve(f64, rows);
+    table = kernels::taken(table, 0, positions.values).reshaped(rows);
+  }
+  return expanded(call, read(table), shape);
+}
+
+inline void rotary_embedding(const ops::RotaryEmbedding& op, KernelCall& call) {
+  Reals x = read_heads(call, 0, op.num_heads);
+  const Index length = x.dim(2), size = x.dim(3),
+              rotated = op.rotary_embedding_dim == 0 ? size : op.rotary_embedding_dim;
+  if (rotated < 0 || rotated > size || rotated % 2 != 0)
+    throw_invalid("cannot rotate ", rotated, " of a head's ", size, " elements");
+  const Index half = rotated / 2;
+  const Reals cos = read_angles(call, 1, {x.dim(0), length, half}), sin = read_angles(call, 2, cos.shape);
+  for (Index row = 0; row * size < x.size(); ++row) {
+    const Index angles = ((row / length / x.dim(1) * length) + (row % length)) * half;
+    for (Index k = 0; k < half; ++k) {
+      double* first = x.from((row * size) + (op.interleaved != 0 ? 2 * k : k));
+      double* second = first + (op.interleaved != 0 ? 1 : half);
+      const double a = *first, b = *second;
+      *first = (cos[angles + k] * a) - (sin[angles + k] * b);
+      *second = (sin[angles + k] * a) + (cos[angles + k] * b);
+    }
+  }
+  write_heads(call, std::move(x));
+}
+
+}  // namespace opmap::detail::network
+
+namespace opmap {
+
+template <>
+struct Kernel<ops::Attention> : detail::network::Calls<detail::network::attention> {};
+template <>
+struct Kernel<ops::LinearAttention> : detail::network::Calls<detail::network::linear_attention> {};
+template <>
+struct Kernel<ops::RotaryEmbedding> : detail::network::Calls<detail::network::rotary_embedding> {};
+
+}  // namespace opmap

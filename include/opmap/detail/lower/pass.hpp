@@ -1,0 +1,37 @@
+// Header-only, the gate includes this file in turn; so it comes before the guard.
+#include "opmap/lower/convert.hpp"
+
+#ifndef OPMAP_DETAIL_LOWER_PASS_HPP
+#define OPMAP_DETAIL_LOWER_PASS_HPP
+
+#include "opmap/detail/lower/optimizer.hpp"
+
+namespace opmap::detail {
+
+/// What a step over the whole graph works with. It changes the graph only by Attempts.
+struct PassContext {
+  Module& module;
+  const TargetTable& target;
+  const ConvertOptions& options;
+  int opset;
+  Lowering& lowering;
+  Optimizer& optimizer;
+  Reporter& reporter;
+};
+
+/// Lowers the precision of one model.
+class PrecisionPass {
+ public:
+  virtual ~PrecisionPass() = default;
+
+  /// On the simplified and fused graph.
+  virtual void before_lowering(PassContext& context) = 0;
+  /// Ahead of the target's own rules, which thus see the dtypes that their ops would get.
+  virtual void after_lowering(PassContext& context) = 0;
+  /// When no other rewrite is to come.
+  virtual void finish(PassContext& context) = 0;
+};
+
+}  // namespace opmap::detail
+
+#endif

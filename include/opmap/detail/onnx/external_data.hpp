@@ -1,0 +1,138 @@
+#pragma once
+
+// Weights in files beside the model.
+
+#include <algorithm>
+#include <charconv>
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "opmap/detail/onnx/decoder.hpp"
+#include "opmap/detail/onnx/encoder.hpp"
+#include "opmap/detail/onnx/foreign_formats.hpp"
+#include "opmap/detail/onnx/mapped_file.hpp"
+
+namespace opmap::detail::wire {
+
+/// Bytes, and what keeps them alive.
+struct Region {
+  std::string_view bytes;
+  std::shared_ptr<const void> owner;
+};
+
+/// The data files of a model that is being read. Each is mapped once.
+class DataFiles {
+ public:
+  DataFiles(std::shared_ptr<const MappedFile> model, std::filesystem::path folder)
+      : model_(std::move(model)), folder_(std::move(folder)) {}
+
+  [[nodiscard]] bool empty() const { return files_.empty(); }
+
+  /// The `size` bytes that a tensor's external_data `entries` point at.
+  Region find(const std::vector<std::string_view>& entries, std::uint64_t size) {
+    std::string_view location;
+    std::uint64_t offset = 0;
+    std::uint64_t length = 0;
+    for (const std::string_view entry : entries) {
+      const auto [key, value] = decode_entry(entry);
+      if (key == "location") location = value;
+      if (key == "offset") offset = parse_count(key, value);
+      if (key == "length") length = parse_count(key, value);
+    }
+    if (length != 0 && length != size) throw_invalid("it needs ", size, " bytes, but its external length is ", length);
+    const std::shared_ptr<const MappedFile>& file = open(location);
+    const std::string_view bytes = file->bytes();
+    if (offset > bytes.size() || size > bytes.size() - offset) {
+      throw_invalid("it needs ", size, " bytes at offset ", offset, " of ", quote(location), ", which has only ",
+                    bytes.size());
+    }
+    return {bytes.substr(offset, size), file};
+  }
+
+ private:
+  /// Linux gives a process 65,530 mappings by default, and the allocator needs some.
+  static constexpr std::size_t max_files = 50'000;
+
+  static std::uint64_t parse_count(std::string_view key, std::string_view text) {
+    std::uint64_t count = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
+    if (error != std::errc() || end != text.data() + text.size()) {
+      throw_invalid("its external ", key, " ", quote(text), " is not a number of bytes");
+    }
+    return count;
+  }
+
+  const std::shared_ptr<const MappedFile>& open(std::string_view location) {
+    if (const auto known = files_.find(location); known != files_.end()) return known->second;
+    if (location.empty() || location.find('\0') != std::string_view::npos) {
+      throw_invalid("its external data has no usable location");
+    }
+    const std::filesystem::path relative(location);
+    if (relative.is_absolute() || std::find(relative.begin(), relative.end(), "..") != relative.end()) {
+      throw_invalid("its external location ", quote(location),
+                    " must stay inside the model's folder: ", "absolute paths and '..' are refused");
+    }
+    if (files_.size() == max_files) throw_unsupported("the model has more than ", max_files, " data files");
+    auto file = std::make_shared<const MappedFile>(folder_ / relative, model_);
+    if (file->bytes().starts_with(lfs_pointer_start)) throw_invalid(quote(location), " is ", lfs_pointer);
+    return files_.emplace(location, std::move(file)).first->second;
+  }
+
+  std::shared_ptr<const MappedFile> model_;
+  std::filesystem::path folder_;
+  std::map<std::string_view, std::shared_ptr<const MappedFile>> files_;  ///< The keys lie in the model's mapping.
+};
+
+/// The data file of a model that is being written.
+class DataLayout {
+ public:
+  explicit DataLayout(std::string location) : location_(std::move(location)) {}
+
+  [[nodiscard]] bool empty() const { return pieces_.empty(); }
+
+  /// Finds `bytes`, which must outlive this, a place, and tells it in the tensor's fields. Shared bytes go in once.
+  void place(std::string_view bytes, Encoder& tensor) {
+    // Pages, so that a runtime can map a large tensor alone, or else cache lines.
+    const std::uint64_t alignment = bytes.size() >= 16 * page_bytes ? page_bytes : 64;
+    const auto [known, is_new] = offsets_.try_emplace({reinterpret_cast<std::uintptr_t>(bytes.data()), bytes.size()},
+                                                      (size_ + alignment - 1) / alignment * alignment);
+    const std::uint64_t offset = known->second;
+    if (is_new) {
+      pieces_.push_back({offset - size_, bytes});
+      size_ = offset + bytes.size();
+    }
+    tensor.entry(tensor_field::external_data, "location", location_);
+    tensor.entry(tensor_field::external_data, "offset", cat(offset));
+    tensor.entry(tensor_field::external_data, "length", cat(bytes.size()));
+    tensor.integer(tensor_field::data_location, 1);
+  }
+
+  void write_to(OutputFile& file) const {
+    file.reserve(size_);
+    for (const Piece& piece : pieces_) {
+      file.write(std::string(piece.padding_before, '\0'));
+      file.write(piece.bytes);
+    }
+  }
+
+ private:
+  static constexpr std::uint64_t page_bytes = 4096;
+
+  struct Piece {
+    std::uint64_t padding_before;
+    std::string_view bytes;
+  };
+
+  std::string location_;
+  std::vector<Piece> pieces_;
+  std::map<std::pair<std::uintptr_t, std::size_t>, std::uint64_t> offsets_;
+  std::uint64_t size_ = 0;
+};
+
+}  // namespace opmap::detail::wire

@@ -1,0 +1,127 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "opmap/detail/onnx/files.hpp"
+#include "opmap/detail/onnx/foreign_formats.hpp"
+#include "opmap/detail/onnx/model_reader.hpp"
+#include "opmap/detail/onnx/model_writer.hpp"
+#include "opmap/detail/onnx/output_file.hpp"
+
+namespace opmap::detail {
+namespace wire {
+
+/// Protobuf's parsers refuse a longer message.
+inline constexpr std::uint64_t max_message_bytes = (std::uint64_t{1} << 31U) - 1;
+
+template <class Read>
+auto read_file(const std::filesystem::path& path, std::string_view expected, const Caps& caps, const Read& read) {
+  const auto file = std::make_shared<const MappedFile>(path);
+  if (file->bytes().empty()) throw_invalid(cite(path), " is empty");
+  try {
+    TensorReader tensors(file, path.parent_path(), as_size(caps.max_sparse_bytes));
+    return read(file->bytes(), tensors);
+  } catch (const Error& error) {
+    const std::string_view format = foreign_format(file->bytes());
+    if (!format.empty()) throw_invalid(cite(path), " is not ", expected, ", but ", format);
+    throw error.within(cite(path));
+  }
+}
+
+/// Moves out as little as makes the model fit, but no less than `least`.
+inline ModelWriter encode_to_fit(const FileModel& model, const std::string& location, Outside least, Outside most) {
+  for (Outside outside = least;; outside = outside == Outside::nothing ? Outside::weights : Outside::all_tensors) {
+    ModelWriter writer(location, outside);
+    writer.model(model);
+    if (writer.message().size() <= max_message_bytes) return writer;
+    if (outside == most) {
+      throw_unsupported("the model takes ", writer.message().size(), " bytes ",
+                        most == Outside::nothing ? "without" : "even with",
+                        " external data, but an ONNX file holds at most 2 GB");
+    }
+  }
+}
+
+/// Two files cannot be renamed at once, and an old model must never meet new weights. So a third file bridges the gap:
+/// the new model, with its weights under their temporary name. `write_bridge(file, location)` writes it.
+inline void commit_both(OutputFile& model, OutputFile& data,
+                        FunctionRef<void(OutputFile&, const std::string&)> write_bridge) {
+  model.finish();
+  data.finish();
+  const std::string weights = data.temporary();
+  const std::string second_name = weights + "2";
+  const bool replaces = ::access(model.path().c_str(), F_OK) == 0 && ::access(data.path().c_str(), F_OK) == 0;
+  if (!replaces) {
+    data.commit();
+    model.commit();
+    return;
+  }
+  OutputFile bridge(model.path());
+  write_bridge(bridge, std::filesystem::path(weights).filename().string());
+  bridge.commit();
+  data.abandon();
+  // Without hard links, the bridge lacks its weights for a moment; but it never reads wrong ones.
+  const bool is_linked = ::link(weights.c_str(), second_name.c_str()) == 0;
+  if (std::rename((is_linked ? second_name : weights).c_str(), data.path().c_str()) != 0)
+    throw_system_error("write", data.path());
+  model.commit();
+  ::unlink(weights.c_str());
+}
+
+}  // namespace wire
+
+OPMAP_GATE FileModel read_model_file(const std::filesystem::path& path, const Caps& caps) {
+  return wire::read_file(path, "an ONNX model", caps, [&](std::string_view bytes, wire::TensorReader& tensors) {
+    return wire::ModelReader(tensors, caps).model(bytes);
+  });
+}
+
+OPMAP_GATE FileTensor read_tensor_file(const std::filesystem::path& path) {
+  return wire::read_file(path, "an ONNX tensor", {},
+                         [](std::string_view bytes, wire::TensorReader& tensors) { return tensors.dense(bytes); });
+}
+
+OPMAP_GATE void write_model_file(const FileModel& model, const std::filesystem::path& path,
+                                 std::optional<bool> external_data) {
+  using wire::Outside;
+  const std::filesystem::path data_path = path.string() + ".data";
+  const wire::ModelWriter writer =
+      wire::encode_to_fit(model, data_path.filename().string(),
+                          external_data.value_or(model.has_external_data) ? Outside::weights : Outside::nothing,
+                          external_data.value_or(true) ? Outside::all_tensors : Outside::nothing);
+  wire::OutputFile file(path);
+  writer.message().write_to(file);
+  if (writer.data().empty()) {
+    file.commit();
+    return;
+  }
+  wire::OutputFile data_file(data_path);
+  // A renamed model still points at the data file of its old name.
+  if (wire::is_mapped(data_path) && !wire::is_mapped(path)) {
+    throw_invalid("cannot write ", wire::cite(data_path),
+                  ": it holds the weights of a model that was loaded from another file; choose another name");
+  }
+  writer.data().write_to(data_file);
+  wire::commit_both(file, data_file, [&](wire::OutputFile& bridge, const std::string& location) {
+    wire::ModelWriter other(location, writer.outside());
+    other.model(model);
+    other.message().write_to(bridge);
+  });
+}
+
+OPMAP_GATE void write_tensor_file(const FileTensor& tensor, const std::filesystem::path& path) {
+  wire::Encoder message;
+  wire::encode_tensor(message, tensor, nullptr);
+  if (message.size() > wire::max_message_bytes) {
+    throw_unsupported("tensor ", quote(tensor.name), " takes ", message.size(),
+                      " bytes, but an ONNX file holds at most 2 GB");
+  }
+  wire::OutputFile file(path);
+  message.write_to(file);
+  file.commit();
+}
+
+}  // namespace opmap::detail

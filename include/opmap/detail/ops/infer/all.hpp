@@ -1,0 +1,71 @@
+#pragma once
+
+// Gives every standard op its shape rule. An op without one does not compile.
+
+#include "opmap/detail/ops/infer/attention.hpp"
+#include "opmap/detail/ops/infer/axes.hpp"
+#include "opmap/detail/ops/infer/control.hpp"
+#include "opmap/detail/ops/infer/convolution.hpp"
+#include "opmap/detail/ops/infer/elementwise.hpp"
+#include "opmap/detail/ops/infer/generators.hpp"
+#include "opmap/detail/ops/infer/image.hpp"
+#include "opmap/detail/ops/infer/indexing.hpp"
+#include "opmap/detail/ops/infer/matrix.hpp"
+#include "opmap/detail/ops/infer/normalization.hpp"
+#include "opmap/detail/ops/infer/pooling.hpp"
+#include "opmap/detail/ops/infer/reduction.hpp"
+#include "opmap/detail/ops/infer/reshape.hpp"
+#include "opmap/detail/ops/infer/sequence.hpp"
+#include "opmap/detail/ops/infer/signal.hpp"
+#include "opmap/detail/ops/infer/slicing.hpp"
+#include "opmap/detail/ops/infer/text.hpp"
+
+namespace opmap {
+namespace detail::shape_rules {
+
+/// The ops whose attribute `axis` counts the axes of their first input.
+template <OneOf<ops::ArgMax, ops::ArgMin, ops::Gather, ops::GatherElements, ops::Hardmax, ops::LayerNormalization,
+                ops::LogSoftmax, ops::LpNormalization, ops::RMSNormalization, ops::Scatter, ops::ScatterElements,
+                ops::Softmax, ops::Split, ops::SplitToSequence, ops::TensorScatter, ops::TopK>
+              Op>
+void normalize(Op& op, Normalization& node) {
+  normalize_axis(op.axis, node.shape(0).size());
+}
+
+template <class Op>
+concept HasSpellings = requires(Op& op, Normalization& node) { shape_rules::normalize(op, node); };
+
+template <class Op>
+struct Spellings {};
+
+template <HasSpellings Op>
+struct Spellings<Op> {
+  static void normalize(Op& op, Normalization& node) { shape_rules::normalize(op, node); }
+};
+
+[[gnu::noinline]] inline void refuse_huge_ranks(const Inference& node) {
+  for (std::size_t k = 0; k < node.input_count(); ++k) {
+    if (!node.has_input(k) || !node.input(k).shape || node.shape(k).size() <= max_rank) continue;
+    throw_unsupported("the rank ", node.shape(k).size(), " is above ", max_rank);
+  }
+}
+
+[[gnu::noinline]] inline void forget_huge_ranks(Inference& node) {
+  for (std::size_t k = 0; k < node.output_count(); ++k) {
+    Type& type = node.output(k);
+    if (type.shape && type.shape->size() > max_rank) type.shape = type.contents = std::nullopt;
+  }
+}
+
+}  // namespace detail::shape_rules
+
+template <detail::StandardOperator Op>
+struct Infer<Op> : detail::shape_rules::Spellings<Op> {
+  static void apply(const Op& op, Inference& node) {
+    detail::shape_rules::refuse_huge_ranks(node);
+    detail::shape_rules::infer(op, node);
+    detail::shape_rules::forget_huge_ranks(node);
+  }
+};
+
+}  // namespace opmap

@@ -1,0 +1,75 @@
+#pragma once
+
+// What the formula of a value tells about its elements.
+
+#include <algorithm>
+#include <cmath>
+
+#include "opmap/detail/precision/roles.hpp"
+
+namespace opmap::detail::precision {
+
+inline bool is_constant_with_only(Value value, bool (*holds)(double)) {
+  if (!value || !value.is_constant()) return false;
+  const Tensor& tensor = value.constant();
+  for (std::size_t k = 0; k < tensor.size(); ++k) {
+    if (!holds(tensor.at(k))) return false;
+  }
+  return true;
+}
+
+inline bool is_positive_constant(Value value) {
+  return is_constant_with_only(value, [](double x) { return x > 0; });
+}
+
+/// A constant factor that leaves what has overflowed large enough to saturate a sigmoid.
+inline bool is_sizable_constant(Value value) {
+  return is_constant_with_only(value, [](double x) { return std::fabs(x) >= 0x1p-6; });
+}
+
+/// Whether it is made of `base` and constants, and so overflows only where that is far from 0.
+inline bool is_polynomial_in(Value value, Value base, int depth = 0) {
+  if (value == base || value.is_constant()) return true;
+  const auto node = value.producer();
+  if (!node || depth > 5) return false;
+  if (!is_any_of<ops::Add, ops::Mul>(*node) && !(node->is<ops::Pow>() && is_positive_constant(node->input(1))))
+    return false;
+  return is_polynomial_in(node->input(0), base, depth + 1) && is_polynomial_in(node->input(1), base, depth + 1);
+}
+
+/// Whether an overflow of this input of an Add or Mul gives an infinity of the right sign: no inf * 0, no inf - inf.
+inline bool passes_overflow_on(const AnyNode& node, std::size_t input) {
+  if (!is_any_of<ops::Add, ops::Mul>(node)) return false;
+  const Value x = node.input(input), other = node.input(1 - input);
+  if (other.is_constant()) return node.is<ops::Add>() || is_sizable_constant(other);
+  if (const auto scaled = other.produced_by<ops::Mul>(); scaled && node.is<ops::Mul>()) {
+    for (std::size_t k = 0; k < 2; ++k) {
+      if (is_sizable_constant(scaled->input(k)) && is_polynomial_in(x, scaled->input(1 - k))) return true;
+    }
+  }
+  return is_polynomial_in(x, other);
+}
+
+/// Whether a 0 in this input gives an infinity or a NaN.
+inline bool has_pole_at_zero(const AnyNode& node, Role role, std::size_t input) {
+  if (role.is<ops::Div, ops::Mod>()) return input == 1;
+  return input == 0 &&
+         (role.is<ops::Log, ops::Reciprocal>() || (role.is<ops::Pow>() && !is_positive_constant(node.input(1))));
+}
+
+/// Whether an epsilon in an input may be all that keeps the result from 0. A square is a risk of its own.
+inline bool passes_epsilons_on(const AnyNode& node, Role role) {
+  return is_neutral(node) ||
+         (role.is<ops::Add, ops::AveragePool, ops::Div, ops::GlobalAveragePool, ops::Mean, ops::Mul, ops::Pow,
+                  ops::ReduceMax, ops::ReduceMean, ops::ReduceMin, ops::ReduceSum, ops::Sqrt, ops::Sub, ops::Sum>() &&
+          !is_power(node, role));
+}
+
+/// Whether whole numbers in give whole numbers out.
+inline bool keeps_numbers_whole(const AnyNode& node, Role role) {
+  return is_neutral(node) ||
+         role.is<ops::Add, ops::Conv, ops::ConvTranspose, ops::CumSum, ops::Einsum, ops::Gemm, ops::MatMul, ops::Mul,
+                 ops::OneHot, ops::Range, ops::ReduceSum, ops::Sub, ops::Sum>();
+}
+
+}  // namespace opmap::detail::precision

@@ -1,0 +1,180 @@
+#pragma once
+
+#include "opmap/detail/rules/decompose/formula.hpp"
+
+namespace opmap {
+namespace detail::formula {
+
+/// [batch, length, heads * size] as [batch, length, heads, size]
+inline Term split_heads(const Term& x, std::optional<std::int64_t> heads) {
+  if (heads.value_or(0) < 1) throw_unsupported("an input of rank 3 needs the number of heads");
+  return x.reshape({x.size(0), x.size(1), *heads, x.size(2) / *heads});
+}
+
+/// An input as [batch, heads, length, size].
+inline Term heads_first(const Term& x, std::optional<std::int64_t> heads) {
+  return x.rank() == 4 ? x : split_heads(x, heads).transpose({0, 2, 1, 3});
+}
+
+/// Each head of `a` times the head of `b` that it shares with its neighbours. Their rows are joined, so `b` is not
+/// copied.
+inline Term matmul_by_groups(const Term& a, const Term& b) {
+  if (b.dim(1) == 1 || same_size(a, a.dim(1), b.dim(1))) return matmul(a, b);
+  const Term rows = a.size(1) / b.size(1) * a.size(2);
+  return matmul(a.reshape({a.size(0), b.size(1), rows, a.size(3)}), b)
+      .reshape({a.size(0), a.size(1), a.size(2), b.size(3)});
+}
+
+/// The sum of an Attention's masks, to be added to its scores. Omitted if it has none.
+inline Term attention_bias(Formula& f, Node<ops::Attention> node, const Term& q, const Term& k) {
+  const Term open = f.of(0, q.dtype());
+  const Term keys = k.size(2);
+  Term bias;
+  const auto add = [&](const Term& more) { bias = bias ? bias + more : more; };
+  if (const Term mask = f.of(node.input(3))) {
+    add(mask.dtype() == boolean ? if_else(mask, open, -endless) : mask.to(q.dtype()));
+    // A last axis of 1 broadcasts, and any other that is too short hides the remaining keys.
+    if (mask.rank() > 0 && mask.dim(-1) != 1 && !same_size(mask, mask.dim(-1), k.dim(2))) {
+      const Term given = mask.size(-1);
+      bias = bias.pad(mask.rank() - 1, {0}, {if_else(equals(given, 1), 0, keys - given)}, -endless);
+    }
+  }
+  if (node->is_causal != 0) {
+    const Term past = node.input(4) ? f.of(node.input(4)).size(2) : f.integer(0);
+    const Term queries = (f.count_to(q.size(2)) + past).unsqueeze({1});
+    add(if_else(queries < f.count_to(keys), -endless, open));
+  }
+  if (const Term lengths = f.of(node.input(6)))
+    add(if_else(f.count_to(keys) < with_trailing_axes(lengths, 3), open, -endless));
+  return bias;
+}
+
+/// 1 / sqrt(the head size)
+inline Term default_scale(Formula& f, const Term& q) {
+  return 1 / f(ops::Sqrt{}, at_least(q.size(-1).to(q.dtype()), 1));
+}
+
+inline Replacement linear_attention(Formula& f, Node<ops::LinearAttention> node) {
+  const DType dtype = node.input(0).dtype();
+  // By token: [length, batch, heads, the rest]
+  const auto tokens = [&](std::size_t index, std::int64_t heads) {
+    return split_heads(f.of(node.input(index)).to(f32), heads).transpose({1, 0, 2, 3});
+  };
+  const bool gated = node->update_rule.starts_with("gated");
+  const bool corrects = node->update_rule.ends_with("delta");
+  if (gated != static_cast<bool>(node.input(4)) || corrects != static_cast<bool>(node.input(5)))
+    return refuse("decay belongs to the gated rules and beta to the delta rules");
+  const std::int64_t heads = node->kv_num_heads;
+  const Term q = tokens(0, node->q_num_heads);
+  const Term k = tokens(1, heads);
+  const Term v = tokens(2, heads).unsqueeze({3});
+  const Term readers = q.reshape({q.size(0), q.size(1), heads, node->q_num_heads / heads, q.size(3)});
+  const Term decay = gated ? f(ops::Exp{}, tokens(4, heads)).unsqueeze({4}) : Term();
+  const Term beta = corrects ? f.of(node.input(5)).to(f32).transpose({1, 0, 2}).unsqueeze({3, 4}) : Term();
+  const Term past =
+      node.input(3) ? f.of(node.input(3)).to(f32) : f.zeros(f32, {k.size(1), heads, k.size(3), v.size(4)});
+
+  const Terms last = f.repeat(q.size(0), {past}, [&](const Term& t, const Terms& carried) {
+    const Term kept = gated ? carried[0] * decay.gather(0, t) : carried[0];
+    const Term key = k.gather(0, t);
+    Term change = v.gather(0, t);
+    if (corrects) change = (change - matmul(key.unsqueeze({2}), kept)) * beta.gather(0, t);
+    const Term state = kept + (key.unsqueeze({3}) * change);
+    return Trip{{state}, {matmul(readers.gather(0, t), state)}};
+  });
+  const Term y = last[1].reshape({q.size(0), q.size(1), v.size(4) * node->q_num_heads}).transpose({1, 0, 2});
+  const Term scale = node->scale != 0 ? f.of(node->scale, f32) : default_scale(f, q);
+  return results_of(node, {(y * scale).to(dtype), last[0].to(node.input(3) ? node.input(3).dtype() : dtype)});
+}
+
+}  // namespace detail::formula
+
+namespace rules {
+
+/// attention(q, k, v) = softmax(cap(scale q k') + masks) v. A query that sees no key gives NaN.
+struct AttentionByDefinition {
+  using emits = detail::formula::Emits<ops::Softmax, ops::Tanh, ops::Sqrt>;
+  static Replacement apply(Builder<emits>& b, Node<ops::Attention> node) {
+    using namespace detail::formula;
+    if (!node.input(4) != !node.input(5)) return refuse("past_key and past_value must come together");
+    const std::int64_t stage = node->qk_matmul_output_mode;
+    if (stage < 0 || stage > 3) return refuse("qk_matmul_output_mode must be 0 to 3");
+    Formula f(b);
+    const auto after_past = [&](std::size_t present, std::size_t past) {
+      const Term x = heads_first(f.of(node.input(present)), node->kv_num_heads);
+      return node.input(past) ? concat(2, {f.of(node.input(past)), x}) : x;
+    };
+    const DType dtype = node.input(0).dtype();
+    const Term q = heads_first(f.of(node.input(0)), node->q_num_heads).widened();
+    const Term k = after_past(1, 4);
+    const Term v = after_past(2, 5);
+
+    const Term scaled = q * (node->scale ? f.of(*node->scale, q.dtype()) : default_scale(f, q));
+    const Term scores = matmul_by_groups(scaled, k.to(q.dtype()).transpose({0, 1, 3, 2}));
+    const Term capped = node->softcap > 0 ? f(ops::Tanh{}, scores / node->softcap) * node->softcap : scores;
+    const Term bias = attention_bias(f, node, q, k);
+    if (bias && node->softcap > 0)
+      f.assume("scores are capped before they are masked, as ONNX says; ONNX Runtime masks first");
+    const Term masked = bias ? capped + bias : capped;
+    const Term weights = f(ops::Softmax{.axis = 3}, node->softmax_precision == f64 ? masked.to(f64) : masked);
+    Term y = matmul_by_groups(weights.to(q.dtype()), v.to(q.dtype())).to(dtype);
+    if (node.input(0).rank() == 3) y = y.transpose({0, 2, 1, 3}).merge(2, 4);
+    const Terms stages{scores, capped, masked, weights};
+    return results_of(node, {y, k, v, stages[static_cast<std::size_t>(stage)].to(dtype)});
+  }
+};
+
+/// rotary(u, v) = (u cos - v sin, u sin + v cos), for the pairs (u, v) of each head
+struct RotaryEmbeddingByDefinition {
+  using emits = detail::formula::Emits<>;
+  static Replacement apply(Builder<emits>& b, Node<ops::RotaryEmbedding> node) {
+    using namespace detail::formula;
+    if (node->rotary_embedding_dim % 2 != 0) return refuse("an odd number of elements cannot be paired");
+    Formula f(b);
+    const Term given = f.of(node.input(0));
+    const bool packed = given.rank() == 3;
+    const Term x = (packed ? split_heads(given, node->num_heads) : given).at_least_f16();
+    const auto angles = [&](std::size_t index) {
+      Term table = f.of(node.input(index));
+      if (node.input(3)) table = table.gather(0, f.of(node.input(3)));
+      if (table.rank() != 3) detail::throw_unsupported("the angles must be [batch, length, pairs]");
+      return table.at_least_f16().unsqueeze({packed ? 2 : 1});
+    };
+    const Term cos = angles(1);
+    const Term sin = angles(2);
+    const Term rotated = node->rotary_embedding_dim == 0 ? x.size(3) : f.integer(node->rotary_embedding_dim);
+    const Term half = rotated / 2;
+    const bool alternate = node->interleaved != 0;
+    const Term u = alternate ? x.slice(3, 0, rotated, 2) : x.slice(3, 0, half);
+    const Term v = alternate ? x.slice(3, 1, rotated, 2) : x.slice(3, half, rotated);
+    Terms parts{(u * cos) - (v * sin), (u * sin) + (v * cos)};
+    if (alternate) {
+      const Term place = f.count_to(rotated);
+      const Term pair = place / 2;
+      parts = {concat(3, parts).gather(3, pair + ((place - (pair * 2)) * half))};
+    }
+    if (rotated.as_dim() != x.dim(3)) parts.push_back(x.slice(3, rotated, axis_end));
+    return concat(3, parts).to(given.dtype()).reshape(given.sizes());
+  }
+};
+
+/// linear_attention: for each token, state = exp(decay) state + k' beta (v - k state), and y = scale q state
+struct LinearAttentionAsLoop {
+  using emits = detail::formula::Emits<ops::Exp, ops::Sqrt, ops::Loop>;
+  static Replacement apply(Builder<emits>& b, Node<ops::LinearAttention> node) {
+    detail::formula::Formula f(b);
+    return detail::formula::linear_attention(f, node);
+  }
+};
+
+/// linear_attention = its tokens one after another, for a static length of up to 128
+struct LinearAttentionUnrolled {
+  using emits = detail::formula::Emits<ops::Exp, ops::Sqrt>;
+  static Replacement apply(Builder<emits>& b, Node<ops::LinearAttention> node) {
+    detail::formula::Formula f(b);
+    return detail::formula::linear_attention(f, node);
+  }
+};
+
+}  // namespace rules
+}  // namespace opmap

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "opmap/detail/rules/decompose/attention.hpp"
+#include "opmap/detail/rules/decompose/conv_transpose.hpp"
+#include "opmap/detail/rules/decompose/convolutions.hpp"
+#include "opmap/detail/rules/decompose/grids.hpp"
+#include "opmap/detail/rules/decompose/ngrams.hpp"
+#include "opmap/detail/rules/decompose/pools.hpp"
+#include "opmap/detail/rules/decompose/recurrent.hpp"
+#include "opmap/detail/rules/decompose/regions.hpp"
+#include "opmap/detail/rules/decompose/resize.hpp"
+#include "opmap/detail/rules/decompose/signal.hpp"
+
+namespace opmap::rules {
+
+using NetworkRoutes =
+    Routes<AttentionByDefinition, RotaryEmbeddingByDefinition, LinearAttentionAsLoop, LinearAttentionUnrolled,
+           AveragePoolAsConv, AveragePoolAsSlices, Pool1dAs2d<ops::AveragePool>, LpPoolAsNorm, GlobalLpPoolAsNorm,
+           GlobalMaxPoolAsReduceMax, MaxPoolWithExplicitPad, Pool1dAs2d<ops::MaxPool>, MaxPoolAsSlices,
+           MaxPoolWithIndicesAsGather, MaxUnpoolAsScatter, Conv1dAs2d, ConvBiasAsAdd, ConvWithExplicitPad, ConvByGroups,
+           ConvAsMatMul, MatMulAsConv, CausalConvAsConv, Col2ImAsGather, ConvTransposeAsConv, ResizeAsGather,
+           ResizeAsRepeat, GridSampleAsGather, AffineGridByDefinition, DeformConvAsMatMul, RoiAlignAsGather,
+           MaxRoiPoolAsLoop, NonMaxSuppressionAsLoop, RecurrenceAsLoop<ops::RNN>, RecurrenceAsLoop<ops::GRU>,
+           RecurrenceAsLoop<ops::LSTM>, RecurrenceUnrolled<ops::RNN>, RecurrenceUnrolled<ops::GRU>,
+           RecurrenceUnrolled<ops::LSTM>, DftAsMatMul, StftAsDft, WindowViaCos<ops::HannWindow>,
+           WindowViaCos<ops::HammingWindow>, WindowViaCos<ops::BlackmanWindow>, MelWeightMatrixByDefinition,
+           TfIdfByComparison>;
+
+}  // namespace opmap::rules

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "opmap/detail/rules/shipped/groups.hpp"
+#include "opmap/detail/rules/simplify/control_flow.hpp"
+#include "opmap/detail/rules/simplify/duplicates.hpp"
+#include "opmap/detail/rules/simplify/expands.hpp"
+#include "opmap/detail/rules/simplify/fold_constants.hpp"
+#include "opmap/detail/rules/simplify/identity.hpp"
+#include "opmap/detail/rules/simplify/movement_chains.hpp"
+#include "opmap/detail/rules/simplify/reshapes.hpp"
+#include "opmap/detail/rules/simplify/sizes.hpp"
+#include "opmap/detail/rules/simplify/splits.hpp"
+#include "opmap/detail/rules/simplify/transposes.hpp"
+#include "opmap/detail/rules/simplify/unused_outputs.hpp"
+
+namespace opmap::detail {
+
+OPMAP_GATE void add_shape_rules(ShippedRules& shipped) {
+  using namespace rules;
+  using Tidying =
+      Rules<FoldConstants, RemoveIdleMovement, SimplifySizes, MergeEqualNodes, MergeTransposes, MergeReshapes,
+            SimplifyReshapeTarget, SimplifyExpandTarget, SimplifySliceBounds, MergeMovements>;
+  add_rules(shipped.simplifications, Rules<RemoveIdentity>());
+  add_rules(shipped.simplifications, Tidying());
+  add_rules(shipped.simplifications, Rules<InlineKnownBranch, UnrollShortLoop, ConcatKnownSequence,
+                                           PickFromKnownSequence, RemoveUnusedBodyResults, RemoveUnusedOutputs>());
+  add_rules(shipped.late, Rules<TransposeAsReshape, ShuffleAsGather, PiecesAsSplit, SqueezedPieceAsGather,
+                                LeaveExpandToBroadcast, SinkExpand>());
+  add_rules(shipped.cleanups, Tidying());
+  add_rules(shipped.cleanups, Rules<MergeEqualConstants>());  // last, as a weight with one user is easier to fold into
+  add_rules(shipped.layout_cleanups, Rules<TransposeAsReshape>());
+}
+
+}  // namespace opmap::detail

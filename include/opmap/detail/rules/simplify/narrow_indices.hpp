@@ -1,0 +1,119 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <optional>
+
+#include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/rewrite/rule_row.hpp"
+#include "opmap/detail/rules/simplify/operands.hpp"
+#include "opmap/rewrite/interface.hpp"
+
+namespace opmap {
+namespace detail::narrowing {
+
+inline constexpr std::string_view rule_name = "NarrowIndices";
+
+/// The narrow value behind a Cast that restores an input's old dtype, or that this rule has moved along.
+inline Value narrow_form(Value wide) {
+  const auto cast = wide.produced_by<ops::Cast>();
+  if (!cast || !is_signed_integer(wide.dtype())) return {};
+  const Value narrow = cast->input(0);
+  const RecordId origin = Access::data(*cast).origin;
+  if (!is_integer(narrow.dtype()) || bit_width(narrow.dtype()) >= bit_width(wide.dtype()) || origin == no_record)
+    return {};
+  const Record& record = Access::store(wide).context().history[origin];
+  return record.op == io_type_op || record.name == rule_name ? narrow : Value();
+}
+
+/// Whether each integer result is one of its operands' elements, or does not share their dtype.
+inline bool keeps_range(const AnyNode& node) {
+  using namespace ops;
+  return algebra::is_any<Reshape, Squeeze, Unsqueeze, Flatten, Transpose, Expand, Tile, Slice, Concat, Split, Gather,
+                         GatherElements, GatherND, Pad, Where, Trilu, Equal, Less, Greater, LessOrEqual, GreaterOrEqual,
+                         Max, Min, Clip, ArgMax, ArgMin, ops::Shape, Size, NonZero, OneHot, Cast>(node);
+}
+
+inline bool is_index_arithmetic(const AnyNode& node) {
+  using namespace ops;
+  return algebra::is_any<Add, Sub, Mul, Div, Mod, Neg, Abs, CumSum, ReduceSum, ReduceMax, ReduceMin>(node);
+}
+
+inline std::string_view variable_at(std::span<const Port> ports, std::size_t position) {
+  return port_at(ports, position)->type_variable;
+}
+
+/// Whether shape inference knows each element to be a size, or an expression in sizes.
+inline bool holds_sizes(Value value) { return value.type().contents || value.produced_by<ops::Range>(); }
+
+inline Value narrowed_constant(Builder<AnyOp>& b, Value wide, DType dtype, bool is_arithmetic) {
+  const Value narrow = b.compute(ops::Cast{.to = dtype}, wide);
+  if (b.compute(ops::Cast{.to = wide.dtype()}, narrow).constant() != wide.constant())
+    throw_unsupported(wide.constant(), " does not fit ", dtype);
+  const std::vector<double> numbers = wide.constant().to_vector<double>();
+  if (is_arithmetic && any_of(numbers, [](double each) { return std::fabs(each) > 0x1p15; }))
+    throw_unsupported(wide.constant(), " is too large for an offset or a stride");
+  return narrow;
+}
+
+}  // namespace detail::narrowing
+
+namespace rules {
+
+/// f(widen(x), c) = widen(f(x, c)), behind an input whose dtype the user has narrowed
+struct NarrowIndices {
+  static constexpr auto name = detail::narrowing::rule_name;
+  static constexpr auto pattern = any_node<"f">;
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = AnyOp;
+
+  static bool applies(const AnyNode& f) {
+    for (std::size_t k = 0; k < f.input_count(); ++k) {
+      if (detail::narrowing::narrow_form(f.input(k))) return true;
+    }
+    return false;
+  }
+
+  static Replacement apply(Builder<emits>& b, const auto& match) { return narrow(b, get<"f">(match)); }
+
+  static Replacement narrow(Builder<emits>& b, const AnyNode& f) {
+    using namespace detail::narrowing;
+    if (!applies(f)) return refuse("it reads no narrowed input");
+    const bool is_arithmetic = is_index_arithmetic(f);
+    if (!is_arithmetic && !keeps_range(f)) return refuse("it is no index arithmetic");
+    Values inputs = f.inputs();
+    const auto first = std::find_if(inputs.begin(), inputs.end(), narrow_form);
+    const DType wide = first->dtype();
+    const DType dtype = narrow_form(*first).dtype();
+    const auto position = static_cast<std::size_t>(first - inputs.begin());
+    const std::string_view variable = variable_at(f.schema().inputs, position);
+    if (!detail::port_at(f.schema().inputs, position)->types.tensors.contains(dtype))
+      return refuse("its port does not take ", dtype);
+    if (is_arithmetic && dtype != i32) return refuse("arithmetic would overflow ", dtype);
+    if (is_arithmetic) b.assume("the index arithmetic behind a narrowed input fits i32");
+
+    for (std::size_t k = 0; k < inputs.size(); ++k) {
+      Value& input = inputs[k];
+      if (!input || variable_at(f.schema().inputs, k) != variable) continue;
+      if (const Value narrow = narrow_form(input); narrow && narrow.dtype() == dtype) {
+        input = narrow;
+      } else if (input.is_constant()) {
+        input = narrowed_constant(b, input, dtype, is_arithmetic);
+      } else {
+        if (dtype != i32 || !holds_sizes(input)) return refuse(input.label(), " may not fit ", dtype);
+        b.assume("sizes fit i32");
+        input = b(ops::Cast{.to = i32}, input);
+      }
+    }
+    if (f.is<ops::Cast>() && f.output().dtype() == dtype) return inputs[0];
+    Values results = b.like(f, inputs);
+    for (std::size_t k = 0; k < results.size(); ++k) {
+      if (variable_at(f.schema().outputs, k) == variable) results[k] = b(ops::Cast{.to = wide}, results[k]);
+    }
+    return results;
+  }
+};
+
+}  // namespace rules
+}  // namespace opmap

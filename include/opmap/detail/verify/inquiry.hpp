@@ -1,0 +1,73 @@
+// Header-only, the gate includes this file in turn; so it comes before the guard.
+#include "opmap/verify/verify.hpp"
+
+#ifndef OPMAP_DETAIL_VERIFY_INQUIRY_HPP
+#define OPMAP_DETAIL_VERIFY_INQUIRY_HPP
+
+// What the levels of a verification share.
+
+#include <set>
+#include <string>
+#include <unordered_set>
+#include <utility>
+#include <vector>
+
+#include "opmap/detail/verify/blame.hpp"
+#include "opmap/detail/verify/pairing.hpp"
+
+namespace opmap::detail::checking {
+
+/// How the result was made, if that is known.
+struct Recipe {
+  Graph<> source;
+  const ConvertFunction& convert;
+  const ConvertOptions& options;
+};
+
+struct Inquiry {
+  Pairing pairing;
+  const VerifyOptions& options;
+  const Recipe* recipe;
+  Strings approximate_rules = recipe != nullptr ? recipe->options.rules.allowed : Strings();
+
+  Verification found{};
+  std::set<std::string> unchecked{};
+  std::set<std::string> warnings{};
+  std::unordered_set<ValueId> namesakes{};  ///< Values of the reference whose partners turned out to be none.
+
+  [[nodiscard]] std::optional<Culprit> audit(const Graph<>& source, ConvertOptions conversion,
+                                             Auditor::Brief brief) const {
+    if (options.progress) options.progress("blame", 0, 1);
+    Auditor auditor(std::move(brief), options, approximate_rules);
+    conversion.when_bound = [&](Module& module) { auditor.watch(module); };
+    recipe->convert(source, conversion);
+    return auditor.culprit();
+  }
+
+  void blame_whole(const Tensors& inputs, std::vector<RecordId> sources) {
+    if (recipe == nullptr) return;
+    const bool is_narrowed = !sources.empty();
+    std::optional<Culprit> culprit = audit(recipe->source, recipe->options, {inputs, std::move(sources)});
+    if (!culprit && is_narrowed) culprit = audit(recipe->source, recipe->options, {inputs});
+    accuse(std::move(culprit));
+  }
+
+  void accuse(std::optional<Culprit> culprit) {
+    Verification::Fault& fault = *found.fault;
+    if (!culprit) {
+      fault.detail += options.result.run
+                          ? "\n  by the reference evaluator every rewrite is right, so look at the engine"
+                          : "\n  no single rewrite is off by more than rounding";
+      return;
+    }
+    fault.rule = culprit->rule;
+    if (culprit->detail != fault.detail) fault.detail += "\n  at the rewrite itself, " + culprit->detail;
+    for (const std::string& assumption : culprit->assumptions) fault.detail += "\n  it assumes: " + assumption;
+    fault.minimal = std::move(culprit->minimal);
+    fault.rewritten = std::move(culprit->rewritten);
+  }
+};
+
+}  // namespace opmap::detail::checking
+
+#endif

@@ -1,0 +1,1 @@
+#include "opmap/detail/describe/support_table_impl.hpp"

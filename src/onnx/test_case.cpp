@@ -1,0 +1,1 @@
+#include "opmap/detail/onnx/test_case_impl.hpp"
