@@ -25,17 +25,17 @@ from pydoc_data.topics import topics
 
 import numpy as np
 import onnx
-import onnxruntime as ort
 import skimage
+from cases import Feeds
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 from onnxruntime import quantization
 from PIL import Image
 from safetensors.numpy import load_file
+from sessions import open_session
 from tokenizers import Tokenizer
 
-Feeds = dict[str, NDArray[np.generic]]
 Reals = NDArray[np.float64]
 LAYERS = ["Conv", "Gemm", "MatMul"]
 CALIBRATION_PHOTOS = ["astronaut.png", "coffee.png", "motorcycle_left.png", "grass.png"]
@@ -122,10 +122,7 @@ CASES: dict[str, Callable[[], Case]] = {"resnet18": resnet18, "minilm": minilm}
 
 def outputs(model: Path, inputs: list[Feeds]) -> list[Reals]:
     """Without optimizations, so that the figures are those of the files and not of one CPU's integer kernels."""
-    options = ort.SessionOptions()
-    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.intra_op_num_threads = 1
-    session = ort.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
+    session = open_session(model)
     return [session.run(None, feeds)[0].astype(np.float64).ravel() for feeds in inputs]
 
 

@@ -18,44 +18,12 @@ import tempfile
 import time
 from pathlib import Path
 
-import numpy as np
-import onnx
 import onnxruntime as ort
-from numpy.typing import NDArray
-from onnx import helper, numpy_helper
+from cases import Feeds, inputs_for, models_in
+from sessions import LEVELS, open_session
 
-Feeds = dict[str, NDArray[np.generic]]
-LEVELS = {"off": ort.GraphOptimizationLevel.ORT_DISABLE_ALL, "all": ort.GraphOptimizationLevel.ORT_ENABLE_ALL}
 MOST_SLOWDOWN = 1.15
-DYNAMIC_SIZE = 8
 SESSIONS = 3  # where a session's buffers happen to lie changes its speed
-
-
-def models_in(folder: Path) -> list[Path]:
-    return list(folder.glob("model.onnx")) or sorted(folder.glob("*/model.onnx"))
-
-
-def inputs_for(path: Path) -> Feeds:
-    graph = onnx.load(path, load_external_data=False).graph
-    defaults = {tensor.name for tensor in graph.initializer}
-    feeds: Feeds = {}
-    for k, value in enumerate(value for value in graph.input if value.name not in defaults):
-        if (stored := path.parent / f"test_data_set_0/input_{k}.pb").exists():
-            tensor = onnx.load_tensor(str(stored))
-            feeds[tensor.name or value.name] = numpy_helper.to_array(tensor)
-        else:
-            shape = [dim.dim_value or DYNAMIC_SIZE for dim in value.type.tensor_type.shape.dim]
-            dtype = helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type)
-            feeds[value.name] = np.random.default_rng(k).uniform(0, 2, shape).astype(dtype)
-    return feeds
-
-
-def open_session(path: Path, level: str) -> ort.InferenceSession:
-    options = ort.SessionOptions()
-    options.graph_optimization_level = LEVELS[level]
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 4
-    return ort.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
 
 
 def run_time(session: ort.InferenceSession, feeds: Feeds) -> float:
@@ -84,7 +52,7 @@ def main() -> int:
     parser.add_argument("folders", nargs="+", type=Path)
     parser.add_argument("--seconds", type=float, default=0.6, help="for each model and level; default 0.6")
     args = parser.parse_args(words[:cut])
-    models = [path for folder in args.folders for path in models_in(folder)]
+    models = models_in(args.folders)
     ratios: dict[str, list[float]] = {level: [] for level in LEVELS}
     print(f"converted / original in ONNX Runtime {ort.__version__}, with its optimizations {' and '.join(LEVELS)}")
     with tempfile.TemporaryDirectory() as scratch:

@@ -20,8 +20,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime as ort
-from latency import Feeds, inputs_for, open_session
+from cases import Feeds, inputs_for, save_data_set
 from onnx import TensorProto, helper, numpy_helper
+from sessions import open_session, outputs_of
 
 VARIANTS = {"both": "with fusion and layout", "layout": "with layout only", "neither": "with neither"}
 LEAST_GAIN = 1.2
@@ -68,15 +69,9 @@ def generate_resnet50(path: Path) -> None:
 
 def write_case(folder: Path, source: Path, feeds: Feeds, session: ort.InferenceSession) -> None:
     """The source's files, with these inputs and ONNX Runtime's outputs as the only data set."""
-    (data := folder / "test_data_set_0").mkdir()
     for file in filter(Path.is_file, source.iterdir()):
         (folder / file.name).symlink_to(file.resolve())
-    outputs = {
-        value.name: result for value, result in zip(session.get_outputs(), session.run(None, feeds), strict=True)
-    }
-    for side, arrays in ("input", feeds), ("output", outputs):
-        for k, (name, array) in enumerate(arrays.items()):
-            onnx.save_tensor(numpy_helper.from_array(array, name), str(data / f"{side}_{k}.pb"))
+    save_data_set(folder, 0, feeds, outputs_of(session, feeds))
 
 
 def measure(timer: str, source: Path, rounds: int) -> bool:
