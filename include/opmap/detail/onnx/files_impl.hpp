@@ -5,6 +5,7 @@
 #include <optional>
 #include <string_view>
 
+#include "opmap/detail/core/function_ref.hpp"
 #include "opmap/detail/onnx/files.hpp"
 #include "opmap/detail/onnx/foreign_formats.hpp"
 #include "opmap/detail/onnx/model_reader.hpp"

@@ -4,15 +4,13 @@
 #include <vector>
 
 #include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/rewrite/io_casts.hpp"
 #include "opmap/graph/builder.hpp"
 #include "opmap/ops/ops.hpp"
 #include "opmap/rewrite/interface.hpp"
 
 namespace opmap {
 namespace detail {
-
-/// The op, in the history, of the Casts that `with_io_type` adds.
-inline constexpr std::string_view io_type_op = "IoType";
 
 inline ValueId add_io_cast(Store& store, NodeId before, const std::string& name, ValueId from, DType to) {
   const RecordId origin = store.context().history.add({.name = name, .op = std::string(io_type_op)});

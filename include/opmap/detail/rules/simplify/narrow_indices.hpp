@@ -6,9 +6,9 @@
 #include <optional>
 
 #include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/rewrite/io_casts.hpp"
 #include "opmap/detail/rewrite/rule_row.hpp"
 #include "opmap/detail/rules/simplify/operands.hpp"
-#include "opmap/rewrite/interface.hpp"
 
 namespace opmap {
 namespace detail::narrowing {
