@@ -40,6 +40,7 @@ class Tool:
     """A tool on one model."""
 
     words: list[str]  # for timed_run.py
+    python: str = sys.executable
     times: list[float] = field(default_factory=list)
     peak_bytes: int = 0
     nodes: int | None = None
@@ -51,7 +52,7 @@ class Tool:
         return statistics.median(self.times)
 
     def run(self, timeout: float) -> None:
-        command, pipe = [sys.executable, "-B", timed_run.__file__, *self.words], subprocess.PIPE
+        command, pipe = [self.python, "-B", timed_run.__file__, *self.words], subprocess.PIPE
         with subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True, errors="replace", process_group=0) as child:
             try:
                 figures, messages = child.communicate(timeout=timeout)
@@ -144,11 +145,11 @@ def misses(model: Path, tools: dict[str, Tool], heap: int | None) -> Iterator[st
     if model.parent.parent.name != "default_models":
         return
     name = model.parent.name
-    if (lead := LEAST_LEAD_ON_ONNX_RUNTIME.get(name)) and "onnxruntime" in tools:
-        if "onnxruntime" not in ratios:
-            yield "there is no time of onnxruntime to compare with"
-        elif ratios["onnxruntime"] < lead:
-            yield f"opmap is {ratios['onnxruntime']:.2f} times as fast as onnxruntime, and the goal is {lead}"
+    for runtime in (tool for tool in tools if tool.startswith("onnxruntime")):
+        if runtime not in ratios:
+            yield f"there is no time of {runtime} to compare with"
+        elif ratios[runtime] < (lead := LEAST_LEAD_ON_ONNX_RUNTIME.get(name, 1)):
+            yield f"opmap is {ratios[runtime]:.2f} times as fast as {runtime}, and the goal is {lead}"
     if (most := MOST_TIMES_A_COPY.get(name)) and ratios.get(COPY, 0) < 1 / most:
         yield f"opmap is not within {most} times a file copy"
     if (most := MOST_HEAP_MB.get(name)) and (heap is None or heap >= most):
@@ -167,6 +168,8 @@ def compare(model: Path, outputs: Path, args: argparse.Namespace) -> list[str]:
         COPY: Tool(["command", "cp", "--reflink=never", *map(str, files), str(outputs)]),
         "opmap": Tool(["command", *convert]),
     } | {peer: Tool(["peer", peer, str(model), str(result)]) for peer in args.peers}
+    for name, python in args.other_runtimes.items():
+        tools[name] = Tool(["peer", "onnxruntime", str(model), str(result)], python)
     for turn in range(args.runs):
         for name, tool in tools.items():
             if tool.failure:
@@ -189,11 +192,17 @@ def compare(model: Path, outputs: Path, args: argparse.Namespace) -> list[str]:
     return list(misses(model, tools, heap))
 
 
+def runtime_version(python: str) -> str:
+    code = "from importlib.metadata import version; print(version('onnxruntime'))"
+    return subprocess.run([python, "-c", code], check=True, capture_output=True, text=True).stdout.strip()
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("opmap", help="the command, such as build/bin/opmap")
     parser.add_argument("folders", nargs="+", type=Path, metavar="FOLDER")
     parser.add_argument("--only", action="append", choices=timed_run.PEERS, help="this peer; may be repeated")
+    parser.add_argument("--runtime-of", action="append", default=[], metavar="PYTHON", help="its onnxruntime too")
     parser.add_argument("--runs", type=int, default=3, metavar="N", help="default 3")
     parser.add_argument("--timeout", type=float, default=300, metavar="SECONDS", help="for one run; default 300")
     args = parser.parse_args()
@@ -202,6 +211,7 @@ def main() -> int:
     if not shutil.which(args.opmap):
         parser.error(f"{args.opmap} is not a command")
     args.peers = args.only or list(timed_run.PEERS)
+    args.other_runtimes = {f"onnxruntime {runtime_version(python)}": python for python in args.runtime_of}
     models = models_in(args.folders)
 
     own = subprocess.run([args.opmap, "--version"], check=True, capture_output=True, text=True).stdout.strip()

@@ -12,7 +12,7 @@ import onnx
 from case import Case
 from onnx import numpy_helper
 from onnx.reference import ReferenceEvaluator
-from runtime import Array, Feed, RunError, Session
+from runtime import Array, Feed, RunError, Session, drop_dead
 from stepwise import NOISE, Stepper, magnitude, run_disturbed
 
 FAULTS = ("WRONG", "INVALID", "UNRUNNABLE", "CRASH", "REFUSED")
@@ -20,6 +20,7 @@ DISTURBED_RUNS = 24
 # Parts of the assumptions that convert prints: those that an empty value may break, and those on ONNX Runtime.
 ON_EMPTINESS = ("not empty", "no size of the result is zero")
 ON_THE_RUNTIME = ("ONNX Runtime", "where runtimes differ")
+ON_THE_MEAN = "no mean far above its deviation"  # ONNX Runtime takes a variance in one pass
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,10 @@ def rounding_slack(model: onnx.ModelProto, feed: Feed, expected: list[Array]) ->
             return [None] * len(expected)
         for k, (a, b) in enumerate(zip(results, expected, strict=True)):
             is_stable = slack[k] is not None and a.shape == b.shape
-            slack[k] = np.maximum(slack[k], 4 * distance(a, b)) if is_stable else None
+            slack[k] = np.asarray(np.maximum(slack[k], 4 * distance(a, b))) if is_stable else None
+    for room, y in zip(slack, expected, strict=True):
+        if room is not None and y.dtype.kind == "f":  # a quotient by a sum that cancels may as well be infinite
+            np.putmask(room, (room > np.abs(y)) & (np.abs(y) * NOISE[y.itemsize] > 0.1), np.inf)
     return slack
 
 
@@ -163,11 +167,13 @@ class Judge:
             return opinion is not None and not difference(opinion, outputs, slack)
 
         # opmap's own evaluator cannot acquit it alone: it may share a misreading with the rules.
-        if agrees(self.run_reference(self.source, feed), got):
+        if agrees(self.run_reference(case.model, feed, got, expected, slack), got):
             return Verdict("runtime errs on the original", reason)
         if agrees(self.run_opmap(self.source, feed), got):
             return Verdict("WRONG", f"{reason}, as has opmap run on the original")
         if agrees(self.run_opmap(self.result, feed), expected):
+            if ON_THE_MEAN in notes:
+                return Verdict("assumed", ON_THE_MEAN)
             return Verdict("WRONG", f"{reason}, in ONNX Runtime only")
         return Verdict("WRONG", reason)
 
@@ -183,11 +189,22 @@ class Judge:
                 return Verdict("assumed", line.split("assumed: ")[1].split(", for ")[0])
         return None
 
-    def run_reference(self, path: Path, feed: Feed) -> list[Array] | None:
+    def run_reference(
+        self, model: onnx.ModelProto, feed: Feed, got: list[Array], expected: list[Array], slack: list[Array]
+    ) -> list[Array] | None:
+        """It runs only what leads to the disputed outputs, as it fails on much."""
+        part, opinion = onnx.ModelProto(), list(expected)
+        part.CopyFrom(model)
+        disputed = [k for k in range(len(got)) if difference([got[k]], [expected[k]], [slack[k]])]
+        del part.graph.output[:]
+        part.graph.output.extend(model.graph.output[k] for k in disputed)
+        drop_dead(part.graph)
         try:
-            return [np.asarray(y) for y in ReferenceEvaluator(str(path)).run(None, feed)]
+            for k, y in zip(disputed, ReferenceEvaluator(part).run(None, feed), strict=True):
+                opinion[k] = np.asarray(y)
         except Exception:
             return None
+        return opinion
 
     def run_opmap(self, path: Path, feed: Feed) -> list[Array] | None:
         folder = self.folder / "tensors"

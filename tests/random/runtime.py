@@ -66,6 +66,17 @@ def reads(node: onnx.NodeProto) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def drop_dead(graph: onnx.GraphProto) -> None:
+    live = {y.name for y in graph.output}
+    for k in reversed(range(len(graph.node))):
+        if live.isdisjoint(graph.node[k].output):
+            del graph.node[k]
+            continue
+        for body in bodies(graph.node[k]):
+            drop_dead(body)
+        live.update(reads(graph.node[k]))
+
+
 def model_of(graph: onnx.GraphProto, opset: int) -> onnx.ModelProto:
     imports = [helper.make_opsetid("", opset)]
     return onnx.ModelProto(

@@ -7,23 +7,12 @@ import onnx
 from case import Case
 from generate import drop_unread
 from onnx import helper, numpy_helper
-from runtime import Array, Feed, RunError, bodies, code_of, graphs, reads
+from runtime import Array, Feed, RunError, bodies, code_of, drop_dead, graphs, reads
 from stepwise import Stepper
 
 
 def copy_of(model: onnx.ModelProto) -> onnx.ModelProto:
     return onnx.load_from_string(model.SerializeToString())
-
-
-def drop_dead(graph: onnx.GraphProto) -> None:
-    live = {y.name for y in graph.output}
-    for k in reversed(range(len(graph.node))):
-        if live.isdisjoint(graph.node[k].output):
-            del graph.node[k]
-            continue
-        for body in bodies(graph.node[k]):
-            drop_dead(body)
-        live.update(reads(graph.node[k]))
 
 
 def tidied(case: Case, model: onnx.ModelProto, more: Feed | None = None) -> Case:

@@ -59,7 +59,7 @@ inline bool is_near_a_landmark(const std::vector<OpId>& landmarks, Value value) 
   return false;
 }
 
-/// The landmarks of the steps that were asked about.
+/// The landmarks of the steps that were asked about, for one sweep. An op that it brings in counts from the next on.
 class Landmarks {
  public:
   bool is_near(const PatternStep& step, Value value) {
@@ -67,17 +67,27 @@ class Landmarks {
     while (known != lists_.end() && known->step != &step) ++known;
     if (known == lists_.end()) {
       known = lists_.insert(known, List{&step});
-      if (!list_landmarks(&step, known->ops)) known->ops.clear();
+      known->is_any_op = !list_landmarks(&step, known->ops);
+      if (ops_in_graph_.empty()) list_ops(Access::store(value));
+      drop_if(known->ops, [&](OpId op) { return !is_in(ops_in_graph_, op); });
     }
-    return known->ops.empty() || is_near_a_landmark(known->ops, value);
+    return known->is_any_op || (!known->ops.empty() && is_near_a_landmark(known->ops, value));
   }
 
  private:
   struct List {
     const PatternStep* step;
-    std::vector<OpId> ops{};  ///< Empty for any op.
+    std::vector<OpId> ops{};
+    bool is_any_op = false;
   };
 
+  void list_ops(const Store& store) {
+    for (const NodeId id : store.node_ids()) {
+      if (!is_in(ops_in_graph_, store.node(id).row->id)) ops_in_graph_.push_back(store.node(id).row->id);
+    }
+  }
+
+  std::vector<OpId> ops_in_graph_;
   std::vector<List> lists_;
 };
 

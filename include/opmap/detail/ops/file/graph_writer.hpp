@@ -192,6 +192,15 @@ class GraphWriter {
     return node_name(history[source].op == op ? history[source].name : history[source].name + "_" + op);
   }
 
+  /// ONNX's inference crashes on a MaxUnpool if it knows the rank of the values, and has lost that of the indices.
+  static void declare_rank(Scope& scope, Value value, const std::string& name) {
+    const std::optional<AnyNode> producer = value.producer();
+    if (!producer || producer->is<ops::MaxPool>() || producer->opaque() != nullptr || !value.has_rank()) return;
+    if (any_of(Access::data(value).uses, [](Use use) { return use.node == boundary; })) return;
+    if (any_of(scope.graph.value_infos, [&](const FileValueInfo& info) { return info.name == name; })) return;
+    scope.graph.value_infos.push_back({name, Type(value.dtype(), Shape(value.shape().size(), unnamed_dim(1)))});
+  }
+
   void write_node(Scope& scope, const AnyNode& node) {
     FileNode written{.extras = Access::data(node).extras};
     Draft draft;
@@ -211,6 +220,7 @@ class GraphWriter {
       written.inputs.push_back(input.made ? add_initializer(scope, {.constant = std::move(input.made)}, written.name)
                                           : name_of(scope, input.value.id(), written.name));
     }
+    if (node.is<ops::MaxUnpool>()) declare_rank(scope, node.input(1), written.inputs[1]);
     for (const Draft::Output& output : draft.outputs) {
       const bool is_graph_output = output.value && !scope.names[output.value.id()].empty();
       written.outputs.push_back(name_of(scope, output.value.id(), written.name));

@@ -94,11 +94,34 @@ inline void infer(const ops::ConvTranspose& op, Inference& node) {
   node.output().shape = as_sizes(node, std::move(shape));
 }
 
+/// The pads that give an `output_shape` which is smaller than the input. ONNX's inference takes such a one for a rank.
+inline std::optional<Ints> pads_that_shrink(const ops::ConvTranspose& op, const Window& window, const Shape& image) {
+  const std::optional<Ints> sizes = static_sizes(image);
+  const std::size_t axes = image.size();
+  if (!sizes || !op.kernel_shape || !op.output_shape || op.output_shape->size() != axes) return std::nullopt;
+  Ints pads(2 * axes);
+  bool shrinks = false;
+  for (std::size_t k = 0; k < axes; ++k) {
+    const Dim covered =
+        ((image[k] - 1) * window.strides[k]) + ((Dim((*op.kernel_shape)[k]) - 1) * window.dilations[k]) + 1;
+    const std::int64_t total = (covered + (*op.output_padding)[k] - (*op.output_shape)[k]).constant().value_or(-1);
+    if (total < 0) return std::nullopt;
+    pads[k] = op.auto_pad == "SAME_UPPER" ? total / 2 : total - (total / 2);
+    pads[axes + k] = total - pads[k];
+    shrinks = shrinks || (*op.output_shape)[k] < (*sizes)[k];
+  }
+  return shrinks ? std::optional(pads) : std::nullopt;
+}
+
 inline void normalize(ops::ConvTranspose& op, Normalization& node) {
   const Filtering f(node, 1, op.kernel_shape);
   const Window window = window_of(op, f.image.size());
   op.kernel_shape = static_sizes(f.kernel);
   op.output_padding = per_axis("output_padding", op.output_padding, f.image.size(), 0);
+  if (const std::optional<Ints> pads = pads_that_shrink(op, window, f.image)) {
+    op.output_shape.reset();
+    return spell_out(op, window, pads);
+  }
   const bool pads_are_fixed = !op.output_shape && !window.pads_to_same();
   spell_out(op, window, pads_are_fixed ? explicit_pads(window, f.image, f.kernel) : std::nullopt);
 }
