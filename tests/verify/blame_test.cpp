@@ -55,13 +55,6 @@ ConvertOptions with_only(const std::string& rule) {
   return options;
 }
 
-std::vector<Tensor> read_tensors(const std::filesystem::path& folder, const char* side, std::size_t how_many) {
-  std::vector<Tensor> tensors;
-  for (std::size_t k = 0; k < how_many; ++k)
-    tensors.push_back(opmap::onnx::load_tensor(folder / "test_data_set_0" / detail::cat(side, '_', k, ".pb")).tensor);
-  return tensors;
-}
-
 }  // namespace
 
 TEST_CASE("with no fault planted, deep models are verified") {
@@ -91,10 +84,10 @@ TEST_CASE("blame names each planted rule, and the written case reproduces it") {
     CHECK(fault->minimal->graph.nodes().size() <= 3);
 
     opmap::onnx::save_case(*fault->minimal, folder);
-    const Graph<> loaded = opmap::onnx::load(folder / "model.onnx");
-    const std::vector<Tensor> inputs = read_tensors(folder, "input", loaded.inputs().size());
-    CHECK(evaluate(loaded, inputs) == read_tensors(folder, "output", loaded.outputs().size()));
-    const VerifyOptions on_the_case{.inputs = {inputs}, .single_ops = false};
+    const opmap::TestCase stored = opmap::onnx::load_cases(folder).at(0);
+    const Graph<>& loaded = stored.graph;
+    CHECK(evaluate(loaded, stored.inputs) == stored.outputs);
+    const VerifyOptions on_the_case{.inputs = {stored.inputs}, .single_ops = false};
     const auto again = convert_and_verify<planted::Target>(loaded, with_only(plant.rule), on_the_case);
     CHECK(again.verification.value().fault.value_or(Verification::Fault()).rule == plant.rule);
     CHECK(convert_and_verify<planted::Target>(loaded, with_only(""), on_the_case));

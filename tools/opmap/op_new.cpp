@@ -8,6 +8,7 @@
 #include "commands.hpp"
 #include "descriptions.hpp"
 #include "opmap/detail/describe/words.hpp"
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/ops/standard_rows.hpp"
 #include "output.hpp"
 
@@ -153,10 +154,8 @@ std::string file_name_for(const OpaqueOp& op, std::set<std::string>& taken) {
 ExitStatus execute(const OpNew& command) {
   const Graph<> graph = load_bound(command.model, command.op_descriptions, command.caps);
   std::map<std::string, std::vector<AnyNode>> unknown;
-  detail::for_each_store(detail::Access::store(graph), [&](const detail::Store& store) {
-    for (const detail::NodeId id : store.node_ids()) {
-      if (const AnyNode node(store, id); node.opaque() != nullptr) unknown[node.op_name()].push_back(node);
-    }
+  detail::for_each_node_in(detail::Access::store(graph), [&](const AnyNode& node) {
+    if (node.opaque() != nullptr) unknown[node.op_name()].push_back(node);
   });
   Json list = Json::array();
   Table rows;

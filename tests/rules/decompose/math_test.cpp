@@ -1,4 +1,6 @@
-#include "opmap/detail/rules/decompositions.hpp"
+#include "opmap/detail/rules/decompose/array_routes.hpp"
+#include "opmap/detail/rules/decompose/math_routes.hpp"
+#include "opmap/detail/rules/decompose/network_routes.hpp"
 #include "support/graphs.hpp"
 
 using namespace opmap::ops;

@@ -1,32 +1,21 @@
 #include <cmath>
-#include <functional>
 #include <limits>
 
+#include "chain.hpp"
 #include "opmap/detail/rules/simplify/bounds.hpp"
 #include "opmap/detail/rules/simplify/concats.hpp"
 #include "opmap/detail/rules/simplify/constant_chains.hpp"
 #include "opmap/detail/rules/simplify/padded_windows.hpp"
 #include "opmap/detail/rules/simplify/slices.hpp"
-#include "support/graphs.hpp"
 
 using namespace opmap::ops;
 using namespace opmap::rules;
 
 namespace {
 
-using ChainLink = std::function<Value(GraphBuilder<>&, Value)>;
-
 template <class Op, class... More>
 ChainLink then(const Op& op, const More&... more) {
   return [=](GraphBuilder<>& b, Value x) { return b(op, x, more...); };
-}
-
-Graph<> chain_of(const opmap::Shape& shape, const std::vector<ChainLink>& links, DType dtype = f32) {
-  return graph([&](GraphBuilder<>& b) {
-    Value y = b.input("x", dtype, shape);
-    for (const ChainLink& link : links) y = link(b, y);
-    return y;
-  });
 }
 
 ChainLink then_cut(std::int64_t start, std::int64_t end, std::int64_t step = 1, std::int64_t axis = 0) {

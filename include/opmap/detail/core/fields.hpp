@@ -2,7 +2,6 @@
 
 // Reads and writes the members of an op's struct as attributes, so that plain code can handle any op.
 
-#include <array>
 #include <optional>
 #include <string_view>
 #include <type_traits>

@@ -1,10 +1,11 @@
 #pragma once
 
-// Searches and sorts of whole lists. Those of the standard library are unrolled, and come in layers: each use would
-// take several times as long to compile.
+// Searches, joins and sorts of whole lists. Those of the standard library are unrolled, and come in layers: each use
+// would take several times as long to compile.
 
 #include <algorithm>
 #include <cstddef>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -41,6 +42,17 @@ template <class List, class T>
     if (element == wanted) return true;
   }
   return false;
+}
+
+template <class T>
+bool all_equal(const std::vector<T>& list, const std::type_identity_t<T>& wanted) {
+  return all_of(list, [&](const T& element) { return element == wanted; });
+}
+
+template <class T>
+[[gnu::noinline]] std::vector<T> joined(std::vector<T> front, const std::vector<T>& back) {
+  front.insert(front.end(), back.begin(), back.end());
+  return front;
 }
 
 template <class T, class Predicate>

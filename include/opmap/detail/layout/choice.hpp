@@ -8,12 +8,12 @@
 // costs its bytes, once, if its producer and its users are not all on one side: that makes the choice a minimum cut.
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <optional>
 #include <vector>
 
 #include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/layout/min_cut.hpp"
 #include "opmap/detail/layout/moves.hpp"
 

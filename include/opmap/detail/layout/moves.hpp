@@ -5,12 +5,11 @@
 #include <algorithm>
 
 #include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/layout/mover.hpp"
 #include "opmap/detail/rules/simplify/operands.hpp"
 
 namespace opmap::detail::layouts {
-
-using algebra::constant_ints, algebra::is_any;
 
 inline Replacement move_elementwise(Mover& m) {
   const Value y = m.node.output();
@@ -48,7 +47,7 @@ inline Replacement move_split(Mover& m) {
     const Ints counts = blocks_of_pieces(m.node.outputs(), axis, m.format);
     if (m.node.input(1))
       m.set_input(1, counts, none);
-    else if (!algebra::all_equal(counts, counts[0]))
+    else if (!all_equal(counts, counts[0]))
       return refuse("its pieces would differ in size");
   }
   m.set_attribute("axis", m.format.position(axis));

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/lower/value_range.hpp"
 
 namespace opmap::detail {
@@ -21,9 +22,9 @@ using CastPlan = std::vector<DType>;
 
 /// Whether the low bits of the result are the same in a wider integer.
 inline bool wraps_alike(const AnyNode& node) {
-  return is_any_of<ops::Abs, ops::Add, ops::BitwiseAnd, ops::BitwiseNot, ops::BitwiseOr, ops::BitwiseXor, ops::CumProd,
-                   ops::CumSum, ops::Div, ops::Einsum, ops::MatMul, ops::Mod, ops::Mul, ops::Neg, ops::Range,
-                   ops::ReduceProd, ops::ReduceSum, ops::Sub>(node);
+  return is_any<ops::Abs, ops::Add, ops::BitwiseAnd, ops::BitwiseNot, ops::BitwiseOr, ops::BitwiseXor, ops::CumProd,
+                ops::CumSum, ops::Div, ops::Einsum, ops::MatMul, ops::Mod, ops::Mul, ops::Neg, ops::Range,
+                ops::ReduceProd, ops::ReduceSum, ops::Sub>(node);
 }
 
 /// False where the dtype is part of what the op means.
@@ -36,8 +37,8 @@ inline bool may_change_dtypes(const AnyNode& node) {
       if (value && (value.type().kind != Type::Kind::tensor || value.dtype() == DType::unknown)) return false;
     }
   }
-  return !is_any_of<ops::BitCast, ops::CastLike, ops::DequantizeLinear, ops::QuantizeLinear, ops::QLinearConv,
-                    ops::QLinearMatMul>(node);
+  return !is_any<ops::BitCast, ops::CastLike, ops::DequantizeLinear, ops::QuantizeLinear, ops::QLinearConv,
+                 ops::QLinearMatMul>(node);
 }
 
 /// Inputs that must change their dtype together.
@@ -71,7 +72,7 @@ inline bool keeps_integers(const AnyNode& node, const DTypeGroup& group, const V
     return to != result && (is_integer(to) || !is_integer(result) || holds_range(result, range));
   }
   if (!wraps_alike(node)) return false;
-  const bool is_axis = group.inputs[0] > 0 && is_any_of<ops::CumSum, ops::CumProd>(node);
+  const bool is_axis = group.inputs[0] > 0 && is_any<ops::CumSum, ops::CumProd>(node);
   if (is_axis || (is_integer(to) && bit_width(to) > bit_width(group.dtype))) return true;
   if (node.is<ops::Range>() && is_float(to)) return false;  // its length would be rounded
   const auto result = RangeFinder().before_wrapping(node.output());
@@ -79,7 +80,7 @@ inline bool keeps_integers(const AnyNode& node, const DTypeGroup& group, const V
 }
 
 inline ValueRange range_of_group(const AnyNode& node, const DTypeGroup& group) {
-  if (is_any_of<ops::Gather, ops::GatherElements, ops::ScatterElements>(node) && group.inputs[0] == 1) {
+  if (is_any<ops::Gather, ops::GatherElements, ops::ScatterElements>(node) && group.inputs[0] == 1) {
     const double size = RangeFinder::extent(node.input(0), false);  // a valid index lies within its axis
     if (size < 0x1p31) return {-size, size - 1};
   }

@@ -10,6 +10,7 @@
 
 #include "opmap/detail/core/lists.hpp"
 #include "opmap/detail/graph/node_copier.hpp"
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/lower/stages.hpp"
 #include "opmap/detail/ops/file/unique_names.hpp"
 
@@ -27,7 +28,8 @@ class Cutter {
       add_terminal(source_.inputs()[k], source_.input_terminals[k]);
     for (std::size_t k = 0; k < source_.output_count(); ++k) {
       const Terminal& terminal = source_.output_terminals[k];
-      add_terminal(source_.output(k), {.name = terminal.name, .declared = seam_type(source_.output(k))});
+      const ValueId output = source_.output(k);
+      add_terminal(output, {.name = terminal.name, .declared = without_contents(source_.value(output).type)});
     }
   }
 
@@ -53,12 +55,6 @@ class Cutter {
     terminals_.try_emplace(id, terminal);
   }
 
-  [[nodiscard]] Type seam_type(ValueId id) const {
-    Type type = source_.value(id).type;
-    type.contents.reset();
-    return type;
-  }
-
   /// Makes it an input of the part, unless the part has it.
   ValueId take_in(NodeCopier& copier, ValueId id) const {
     if (!copier.has_copy(id)) copier.add_input(id, terminals_.at(id));
@@ -78,7 +74,7 @@ class Cutter {
         const ValueData& value = source_.value(output);
         if (!any_of(value.uses, is_later)) continue;
         const Terminal terminal{.name = names_.take(value.name.empty() ? "seam" : value.name),
-                                .declared = seam_type(output)};
+                                .declared = without_contents(value.type)};
         terminals_.emplace(output, terminal);
         store.add_output(terminal, copier.copy_of(output));
       }

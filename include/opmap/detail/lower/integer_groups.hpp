@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/lower/integer_products.hpp"
 #include "opmap/detail/lower/lowering.hpp"
 
@@ -105,10 +106,8 @@ class GroupMapper {
     for (const NodeId id : attempt.new_nodes()) {
       const AnyNode node(store_, id);
       if (store_.node(id).erased || lowering_.fold_node(store_, id)) continue;
-      const bool is_product =
-          is_any_of<ops::QLinearConv, ops::QLinearMatMul, ops::ConvInteger, ops::MatMulInteger>(node);
-      const bool is_essential =
-          is_product || (is_any_of<ops::MaxPool, ops::Relu>(node) && node.output().dtype() != f32);
+      const bool is_product = is_any<ops::QLinearConv, ops::QLinearMatMul, ops::ConvInteger, ops::MatMulInteger>(node);
+      const bool is_essential = is_product || (is_any<ops::MaxPool, ops::Relu>(node) && node.output().dtype() != f32);
       if (lowering_.why_unplaceable(store_, id, is_essential ? general_tier : tier_count)) return false;
       if (is_product && lowering_.cost(node) > cost_limit) return false;
     }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/lower/value_range.hpp"
 #include "opmap/graph/builder.hpp"
 
@@ -64,7 +65,7 @@ inline std::optional<AnyNode> sole_user(const AnyNode& node) {
 /// The Relu, or the Clip with constant bounds, that alone reads the node's result.
 inline std::optional<AnyNode> clamp_after(const AnyNode& node) {
   const auto user = sole_user(node);
-  if (!user || !is_any_of<ops::Relu, ops::Clip>(*user)) return std::nullopt;
+  if (!user || !is_any<ops::Relu, ops::Clip>(*user)) return std::nullopt;
   const auto is_fixed = [&](std::size_t k) { return !user->input(k) || user->input(k).is_constant(); };
   return is_fixed(1) && is_fixed(2) ? user : std::nullopt;
 }
@@ -72,8 +73,8 @@ inline std::optional<AnyNode> clamp_after(const AnyNode& node) {
 /// Whether its one result holds only elements of input 0, and the same ones after a rising function.
 inline bool keeps_its_grid(const AnyNode& node) {
   return node.output_count() == 1 &&
-         is_any_of<ops::DepthToSpace, ops::Expand, ops::Flatten, ops::Gather, ops::Identity, ops::MaxPool, ops::Reshape,
-                   ops::Slice, ops::SpaceToDepth, ops::Squeeze, ops::Transpose, ops::Unsqueeze>(node);
+         is_any<ops::DepthToSpace, ops::Expand, ops::Flatten, ops::Gather, ops::Identity, ops::MaxPool, ops::Reshape,
+                ops::Slice, ops::SpaceToDepth, ops::Squeeze, ops::Transpose, ops::Unsqueeze>(node);
 }
 
 /// The node again, with another input 0.
@@ -101,7 +102,7 @@ struct Product {
 };
 
 inline std::optional<Product> quantized_product(const AnyNode& node) {
-  if (!is_any_of<ops::Conv, ops::Gemm, ops::MatMul>(node)) return std::nullopt;
+  if (!is_any<ops::Conv, ops::Gemm, ops::MatMul>(node)) return std::nullopt;
   const auto gemm = node.as<ops::Gemm>();
   if (gemm && ((*gemm)->alpha != 1 || (node.input(2) && (*gemm)->beta != 1) || (*gemm)->transA != 0))
     return std::nullopt;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/lower/legality.hpp"
 #include "opmap/lower/report.hpp"
 
@@ -19,7 +20,7 @@ class Reporter {
   Reporter(const Module& module, std::string target, int opset) : module_(module), first_record_(history().size()) {
     report_.target = std::move(target);
     report_.opset = opset;
-    for_each_node([&](const AnyNode& node) {
+    for_each_node_in(module_.main, [&](const AnyNode& node) {
       ++report_.ops_before[node.op_name()];
       if (origin_of(node) != no_record) sources_.emplace_back(origin_of(node), node.op_name());
     });
@@ -53,7 +54,7 @@ class Reporter {
 
   /// What the file claims, and no shape rule can confirm. Call this once the custom ops are bound.
   void note_what_is_trusted() {
-    for_each_node([&](const AnyNode& node) {
+    for_each_node_in(module_.main, [&](const AnyNode& node) {
       const Values outputs = node.opaque() != nullptr ? node.outputs() : Values();
       if (any_of(outputs, [](Value output) { return output && output.type() != Type(); })) {
         assume("an unknown op's results have the dtypes and ranks that the file declares", node.label());
@@ -72,7 +73,7 @@ class Reporter {
     std::vector<Fate> fates(history().size(), {"dead", {}});
     std::map<std::string, std::size_t> unknown;
     std::map<std::string, std::size_t> meaningless;
-    for_each_node([&](const AnyNode& node) {
+    for_each_node_in(module_.main, [&](const AnyNode& node) {
       ++report_.ops_after[node.op_name()];
       const std::string_view fate = target.is_plugin(node) ? "plugin" : node.opaque() != nullptr ? "unknown" : "direct";
       if (fate == "unknown") ++unknown[node.op_name()];
@@ -110,13 +111,6 @@ class Reporter {
 
   [[nodiscard]] const History& history() const { return module_.context.history; }
   static RecordId origin_of(const AnyNode& node) { return Access::data(node).origin; }
-
-  template <class Visit>
-  void for_each_node(const Visit& visit) const {
-    for_each_store(module_.main, [&](const Store& store) {
-      for (const NodeId id : store.node_ids()) visit(AnyNode(store, id));
-    });
-  }
 
   static void add_finding(std::vector<Report::Finding>& findings, Index& index, const std::string& text,
                           std::string node) {

@@ -7,34 +7,30 @@
 #include <optional>
 
 #include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/ops/ops.hpp"
 
 namespace opmap::detail {
-
-template <class... Op>
-bool is_any_of(const AnyNode& node) {
-  return (node.is<Op>() || ...);
-}
 
 /// Whether it only copies elements, pads with zeros, or reads no more than their equality and number.
 inline bool only_moves_data(const AnyNode& node) {
   if (const auto scatter = node.as<ops::ScatterND>()) return (*scatter)->reduction == "none";
   if (const auto scatter = node.as<ops::ScatterElements>()) return (*scatter)->reduction == "none";
-  return is_any_of<ops::CenterCropPad, ops::Compress, ops::Concat, ops::DepthToSpace, ops::Equal, ops::Expand,
-                   ops::Flatten, ops::Gather, ops::GatherElements, ops::GatherND, ops::Identity, ops::NonZero, ops::Pad,
-                   ops::Reshape, ops::ReverseSequence, ops::Shape, ops::Size, ops::Slice, ops::SpaceToDepth, ops::Split,
-                   ops::Squeeze, ops::TensorScatter, ops::Tile, ops::Transpose, ops::Trilu, ops::Unsqueeze, ops::Where>(
+  return is_any<ops::CenterCropPad, ops::Compress, ops::Concat, ops::DepthToSpace, ops::Equal, ops::Expand,
+                ops::Flatten, ops::Gather, ops::GatherElements, ops::GatherND, ops::Identity, ops::NonZero, ops::Pad,
+                ops::Reshape, ops::ReverseSequence, ops::Shape, ops::Size, ops::Slice, ops::SpaceToDepth, ops::Split,
+                ops::Squeeze, ops::TensorScatter, ops::Tile, ops::Transpose, ops::Trilu, ops::Unsqueeze, ops::Where>(
       node);
 }
 
 /// Whether it picks elements by their order. The extreme of no elements depends on the dtype.
 inline bool only_orders_data(const AnyNode& node) {
-  if (is_any_of<ops::ReduceMax, ops::ReduceMin>(node)) {
+  if (is_any<ops::ReduceMax, ops::ReduceMin>(node)) {
     const Value x = node.input(0);
     return x.has_rank() && all_of(x.shape(), [](const Dim& dim) { return provably_positive(dim); });
   }
-  return is_any_of<ops::ArgMax, ops::ArgMin, ops::Clip, ops::Greater, ops::GreaterOrEqual, ops::Less, ops::LessOrEqual,
-                   ops::Max, ops::MaxPool, ops::Min, ops::Relu, ops::Sign, ops::TopK>(node);
+  return is_any<ops::ArgMax, ops::ArgMin, ops::Clip, ops::Greater, ops::GreaterOrEqual, ops::Less, ops::LessOrEqual,
+                ops::Max, ops::MaxPool, ops::Min, ops::Relu, ops::Sign, ops::TopK>(node);
 }
 
 /// Both ends included. Past 2^53 they are rounded, but never across a power of two.
@@ -114,23 +110,23 @@ class RangeFinder {
 
   std::optional<ValueRange> of_result(const AnyNode& node, Value result) {
     const Value x = node.input(0);
-    if (is_any_of<ops::ArgMax, ops::ArgMin, ops::NonZero, ops::Shape>(node) ||
+    if (is_any<ops::ArgMax, ops::ArgMin, ops::NonZero, ops::Shape>(node) ||
         (node.is<ops::TopK>() && result == node.output(1)))
       return ValueRange{0, extent(x, false)};
-    if (is_any_of<ops::Size, ops::MaxPool>(node)) return std::nullopt;
+    if (is_any<ops::Size, ops::MaxPool>(node)) return std::nullopt;
     if (only_moves_data(node) || only_orders_data(node)) return of_data(node);
     if (!x || (!is_integer(x.dtype()) && x.dtype() != boolean)) return std::nullopt;
     if (node.is<ops::Cast>()) return of(x);
     if (node.is<ops::Range>()) return of(x).with(of(node.input(1)));
-    if (is_any_of<ops::Neg, ops::Abs>(node)) {
+    if (is_any<ops::Neg, ops::Abs>(node)) {
       const ValueRange a = of(x);
       return a.with({-a.high, -a.low});
     }
-    if (is_any_of<ops::ReduceSum, ops::CumSum>(node)) {
+    if (is_any<ops::ReduceSum, ops::CumSum>(node)) {
       const ValueRange a = of(x).with({});
       return ValueRange{a.low * extent(x, true), a.high * extent(x, true)};
     }
-    if (!is_any_of<ops::Add, ops::Sub, ops::Mul>(node)) return std::nullopt;
+    if (!is_any<ops::Add, ops::Sub, ops::Mul>(node)) return std::nullopt;
     const ValueRange a = of(x);
     const ValueRange b = of(node.input(1));
     if (std::max({-a.low, a.high, -b.low, b.high}) >= 0x1p53) return std::nullopt;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/precision/roles.hpp"
 
 namespace opmap::detail::precision {
@@ -32,14 +33,14 @@ inline bool is_polynomial_in(Value value, Value base, int depth = 0) {
   if (value == base || value.is_constant()) return true;
   const auto node = value.producer();
   if (!node || depth > 5) return false;
-  if (!is_any_of<ops::Add, ops::Mul>(*node) && !(node->is<ops::Pow>() && is_positive_constant(node->input(1))))
+  if (!is_any<ops::Add, ops::Mul>(*node) && !(node->is<ops::Pow>() && is_positive_constant(node->input(1))))
     return false;
   return is_polynomial_in(node->input(0), base, depth + 1) && is_polynomial_in(node->input(1), base, depth + 1);
 }
 
 /// Whether an overflow of this input of an Add or Mul gives an infinity of the right sign: no inf * 0, no inf - inf.
 inline bool passes_overflow_on(const AnyNode& node, std::size_t input) {
-  if (!is_any_of<ops::Add, ops::Mul>(node)) return false;
+  if (!is_any<ops::Add, ops::Mul>(node)) return false;
   const Value x = node.input(input), other = node.input(1 - input);
   if (other.is_constant()) return node.is<ops::Add>() || is_sizable_constant(other);
   if (const auto scaled = other.produced_by<ops::Mul>(); scaled && node.is<ops::Mul>()) {

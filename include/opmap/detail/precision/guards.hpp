@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/precision/risks.hpp"
 
 namespace opmap::detail::precision {
@@ -91,7 +92,7 @@ class Guards {
   /// Adding 1 changes no f16 from 2048 on.
   static bool accumulates(const AnyNode& node) {
     const auto is_carried = [](Value x) { return x && Access::data(x).role == ValueData::Role::input; };
-    const Values terms = is_any_of<ops::Add, ops::Sub, ops::Sum>(node)
+    const Values terms = is_any<ops::Add, ops::Sub, ops::Sum>(node)
                              ? node.inputs()
                              : Values{node.is<ops::Gemm>() ? node.input(2) : none};
     return Access::store(node).is_body() && any_of(terms, is_carried) &&

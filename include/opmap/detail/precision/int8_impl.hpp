@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/lower/integer_groups.hpp"
 #include "opmap/detail/precision/budget.hpp"
 #include "opmap/detail/precision/quantizer.hpp"
@@ -60,7 +61,7 @@ class Int8Pass : public PrecisionPass {
 
   /// Empty if it can be quantized.
   static std::string_view why_not_quantized(const AnyNode& node, bool is_forced) {
-    if (!is_any_of<ops::Conv, ops::ConvTranspose, ops::Gemm, ops::MatMul>(node))
+    if (!is_any<ops::Conv, ops::ConvTranspose, ops::Gemm, ops::MatMul>(node))
       return "only Conv, ConvTranspose, Gemm and MatMul are quantized";
     if (Access::store(node).is_body()) return "calibration does not reach into subgraphs";
     const Value x = node.input(0), w = node.input(1);
@@ -175,7 +176,7 @@ class Int8Pass : public PrecisionPass {
       const std::size_t mapped = integers::map_groups(*trial, context.target, lowering, context.options.rules);
       std::pair<std::size_t, std::size_t> faults{has_integer_ops ? quantized - std::min(quantized, mapped) : 0, 0};
       for (const NodeId id : trial->main.node_ids()) {
-        const bool converts = is_any_of<ops::QuantizeLinear, ops::DequantizeLinear>({trial->main, id});
+        const bool converts = is_any<ops::QuantizeLinear, ops::DequantizeLinear>({trial->main, id});
         if (converts && !is_legal_or_mapped(lowering, trial->main, id)) ++faults.second;
       }
       if (!least || faults < *least) least = faults, best = scheme;

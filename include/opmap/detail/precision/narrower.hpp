@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/lower/casts.hpp"
 #include "opmap/detail/lower/legality.hpp"
 #include "opmap/detail/precision/guards.hpp"
@@ -41,7 +42,7 @@ inline std::vector<NarrowForm> narrow_forms(const AnyNode& node, Role role, DTyp
       if (!holds_coordinates(role, k)) groups.push_back({k});
     }
   }
-  const bool makes_floats = is_any_of<ops::Cast, ops::ConstantOfShape>(node) && node.output().dtype() == f32;
+  const bool makes_floats = is_any<ops::Cast, ops::ConstantOfShape>(node) && node.output().dtype() == f32;
   if (groups.empty() && !makes_floats) return {};
   const std::size_t choices = groups.empty() ? 0 : std::min(groups.size() - 1, most_choices);
   std::vector<NarrowForm> forms;

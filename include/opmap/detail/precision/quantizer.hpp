@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/lower/integer_products.hpp"
 #include "opmap/detail/precision/drift.hpp"
 #include "opmap/detail/rewrite/attempt.hpp"
@@ -70,7 +71,7 @@ class Quantizer {
     const Extent& range = ranges_[layer.result];
     if (!range.is_finite || range.reach() == 0) return false;
     return scheme_.all_results ||
-           (is_any_of<ops::Conv, ops::ConvTranspose>({store_, layer.node}) && users.size() == y.use_count());
+           (is_any<ops::Conv, ops::ConvTranspose>({store_, layer.node}) && users.size() == y.use_count());
   }
 
   static Value through(Builder<AnyOp>& b, Value x, const ActivationGrid& grid) {

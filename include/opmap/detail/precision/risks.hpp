@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/precision/narrow_constants.hpp"
 #include "opmap/detail/precision/needs.hpp"
 
@@ -73,7 +74,7 @@ inline bool is_never_positive(Value value) {
 inline std::optional<double> term_count(const AnyNode& sum) {
   const Value x = sum.input(0), given = sum.input(1);
   if (!x.has_rank() || (given && !given.is_constant())) return std::nullopt;
-  const Ints axes = given ? given.constant().to_vector<std::int64_t>() : Ints();
+  const Ints axes = given ? constant_ints(given) : Ints();
   double terms = 1;
   for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
     const auto is_it = [&](std::int64_t each) { return each == axis || each == axis - x.rank(); };

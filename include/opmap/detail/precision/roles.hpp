@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "opmap/detail/graph/meaning.hpp"
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/lower/value_range.hpp"
 
 namespace opmap::detail::precision {
@@ -43,8 +44,7 @@ struct Role {
 /// Whether it does no arithmetic, and so may run at the precision of its neighbours.
 inline bool is_neutral(const AnyNode& node) {
   return only_moves_data(node) || only_orders_data(node) ||
-         is_any_of<ops::Abs, ops::Cast, ops::ConstantOfShape, ops::GlobalMaxPool, ops::IsInf, ops::IsNaN, ops::Neg>(
-             node);
+         is_any<ops::Abs, ops::Cast, ops::ConstantOfShape, ops::GlobalMaxPool, ops::IsInf, ops::IsNaN, ops::Neg>(node);
 }
 
 inline bool has_size_one(Value value, std::int64_t axis) {
@@ -94,7 +94,7 @@ inline bool is_power(const AnyNode& node, Role role) {
   return role.is<ops::Pow>() ? !is_root(node) : role.is<ops::Mul>() && node.input(0) == node.input(1);
 }
 
-inline bool reads_only_sizes(const AnyNode& node) { return is_any_of<ops::Shape, ops::Size>(node); }
+inline bool reads_only_sizes(const AnyNode& node) { return is_any<ops::Shape, ops::Size>(node); }
 
 inline bool is_f32_tensor(Value value) {
   return value && value.dtype() == f32 && value.type().kind == Type::Kind::tensor;

@@ -9,6 +9,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/ops/generated.hpp"
 #include "opmap/verify/inputs.hpp"
 
@@ -68,10 +69,8 @@ class InputRole {
   static bool keeps_elements(const AnyNode& node, Value value) {
     const bool is_first = node.input(0) == value;
     return node.is<ops::Concat>() ||
-           (is_first && (node.is<ops::Reshape>() || node.is<ops::Squeeze>() || node.is<ops::Unsqueeze>() ||
-                         node.is<ops::Flatten>() || node.is<ops::Transpose>() || node.is<ops::Slice>() ||
-                         node.is<ops::Expand>() || node.is<ops::Tile>() || node.is<ops::Identity>() ||
-                         node.is<ops::Gather>() || node.is<ops::Split>() || node.is<ops::Cast>()));
+           (is_first && is_any<ops::Reshape, ops::Squeeze, ops::Unsqueeze, ops::Flatten, ops::Transpose, ops::Slice,
+                               ops::Expand, ops::Tile, ops::Identity, ops::Gather, ops::Split, ops::Cast>(node));
   }
 
   /// `offset` has been added to the elements on their way.

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/verify/slice.hpp"
 #include "opmap/graph/builder.hpp"
 #include "opmap/ops/ops.hpp"
@@ -47,8 +48,7 @@ struct Arithmetic {
     for_each_nested(store, cone.nodes, [&](const AnyNode& node) {
       for (const Value output : node.outputs()) note(output ? output.dtype() : DType::unknown);
       is_lossy = is_lossy || (lossy != nullptr && lossy->contains(Access::data(node).origin));
-      dequantizes = dequantizes || node.is<ops::DequantizeLinear>() || node.is<ops::MatMulInteger>() ||
-                    node.is<ops::ConvInteger>();
+      dequantizes = dequantizes || is_any<ops::DequantizeLinear, ops::MatMulInteger, ops::ConvInteger>(node);
       if (!quantizes(node)) return;
       const bool is_last = &Access::store(node) == &store && count_of(cone.outputs, node.output().id()) > 0;
       (is_last ? quantizes_last : quantizes_inside) = true;
@@ -56,8 +56,7 @@ struct Arithmetic {
   }
 
   static bool quantizes(const AnyNode& node) {
-    return node.is<ops::QuantizeLinear>() || node.is<ops::DynamicQuantizeLinear>() || node.is<ops::QLinearConv>() ||
-           node.is<ops::QLinearMatMul>();
+    return is_any<ops::QuantizeLinear, ops::DynamicQuantizeLinear, ops::QLinearConv, ops::QLinearMatMul>(node);
   }
 
  private:

@@ -12,6 +12,7 @@
 
 #include "opmap/detail/core/lists.hpp"
 #include "opmap/detail/graph/node_copier.hpp"
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/ops/file/bind.hpp"
 #include "opmap/detail/ops/file/unique_names.hpp"
 #include "opmap/detail/rewrite/dead_code.hpp"
@@ -53,12 +54,6 @@ inline Cone cone_of(const Store& store, ValueIds outputs, const std::function<bo
   return cone;
 }
 
-inline Type plain_type(const ValueData& value) {
-  Type type = value.type;
-  type.contents.reset();
-  return type;
-}
-
 /// Its nodes are its source nodes, under the names of those that they came from.
 inline std::shared_ptr<Module> module_of_cone(const Store& store, const Cone& cone) {
   auto module = std::make_shared<Module>();
@@ -71,7 +66,8 @@ inline std::shared_ptr<Module> module_of_cone(const Store& store, const Cone& co
   file::UniqueNames names;
   const auto terminal_for = [&](ValueId id, const char* otherwise) {
     const ValueData& value = store.value(id);
-    return Terminal{.name = names.take(value.name.empty() ? otherwise : value.name), .declared = plain_type(value)};
+    return Terminal{.name = names.take(value.name.empty() ? otherwise : value.name),
+                    .declared = without_contents(value.type)};
   };
   for (const ValueId input : cone.inputs) copier.add_input(input, terminal_for(input, "x"));
   for (const NodeId id : cone.nodes) copier.copy_node(id);
@@ -104,7 +100,8 @@ inline Graph<> exposing(const Graph<>& graph, const ValueIds& outputs) {
   store.truncate_outputs(0);
   for (const ValueId id : outputs) {
     const ValueData& value = store.value(id);
-    store.add_output({.name = names.take(value.name.empty() ? "y" : value.name), .declared = plain_type(value)}, id);
+    store.add_output(
+        {.name = names.take(value.name.empty() ? "y" : value.name), .declared = without_contents(value.type)}, id);
   }
   remove_dead_code(store);
   return Graph<>(module);

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/verify/slice.hpp"
 #include "opmap/verify/verification.hpp"
 
@@ -64,8 +65,7 @@ class TwinDifferences {
     ++count_;
     const Tensor& weight = a.constant();
     const bool is_table = node.is<ops::Gather>() && a == node.input(0);
-    const bool computes =
-        node.is<ops::Add>() || node.is<ops::Sub>() || node.is<ops::Mul>() || node.is<ops::Div>() || node.is<ops::Pow>();
+    const bool computes = is_any<ops::Add, ops::Sub, ops::Mul, ops::Div, ops::Pow>(node);
     const bool is_weight = (is_float(weight.dtype()) || is_table) && (weight.size() > 1 || is_nested || computes);
     if (!is_weight || weight.dtype() != b.dtype() || weight.shape() != b.constant().shape()) return;
     const Difference difference = compare(b.constant(), weight);

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "opmap/detail/graph/meaning.hpp"
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/verify/input_sizes.hpp"
 
 namespace opmap::detail::checking {
@@ -32,8 +33,13 @@ class WorkCounter {
   }
 
  private:
-  static bool is_among(std::string_view op, std::string_view words) {
-    return cat(' ', words, ' ').find(cat(' ', op, ' ')) != std::string::npos;
+  static bool moves_nothing(const AnyNode& node) {
+    return is_any<ops::Identity, ops::Reshape, ops::Flatten, ops::Squeeze, ops::Unsqueeze, ops::Shape, ops::Size>(node);
+  }
+
+  /// It reads only as much as it writes.
+  static bool selects(const AnyNode& node) {
+    return is_any<ops::Slice, ops::Gather, ops::GatherElements, ops::GatherND>(node);
   }
 
   void add(const Graph<>& graph, Work& work) const {
@@ -69,33 +75,31 @@ class WorkCounter {
   }
 
   [[nodiscard]] double bytes_moved(const AnyNode& node) const {
-    const std::string op = node.op_name();
-    if (is_among(op, "Identity Reshape Flatten Squeeze Unsqueeze Shape Size")) return 0;
-    if (is_among(op, "Slice Gather GatherElements GatherND")) return 2 * bytes(node.outputs());
+    if (moves_nothing(node)) return 0;
+    if (selects(node)) return 2 * bytes(node.outputs());
     return bytes(node.inputs()) + bytes(node.outputs());
   }
 
   [[nodiscard]] double flops(const AnyNode& node) const {
-    const std::string op = node.op_name();
     const Value x = node.input(0);
     const double results = elements(node.output());
     if (node.schema().standard_index < 0) return flops_of_meaning(node);
-    if (is_among(op, "Conv ConvInteger DeformConv")) return 2 * results * elements(node.input(1), 1);
-    if (op == "QLinearConv") return 2 * results * elements(node.input(3), 1);
-    if (op == "ConvTranspose") return 2 * elements(x) * elements(node.input(1), 1);
-    if (is_among(op, "MatMul MatMulInteger QLinearMatMul")) return 2 * results * size(x, -1);
-    if (op == "Gemm") return 2 * elements(x) * size(node.output(), 1);
-    if (op == "Attention")
+    if (is_any<ops::Conv, ops::ConvInteger, ops::DeformConv>(node)) return 2 * results * elements(node.input(1), 1);
+    if (node.is<ops::QLinearConv>()) return 2 * results * elements(node.input(3), 1);
+    if (node.is<ops::ConvTranspose>()) return 2 * elements(x) * elements(node.input(1), 1);
+    if (is_any<ops::MatMul, ops::MatMulInteger, ops::QLinearMatMul>(node)) return 2 * results * size(x, -1);
+    if (node.is<ops::Gemm>()) return 2 * elements(x) * size(node.output(), 1);
+    if (node.is<ops::Attention>())
       return 2 * (elements(x) + results) * (size(node.input(1), -2) + (node.input(4) ? size(node.input(4), -2) : 0));
-    if (is_among(op, "LSTM GRU RNN"))
+    if (is_any<ops::LSTM, ops::GRU, ops::RNN>(node))
       return 2 * size(x, 0) * size(x, 1) * (elements(node.input(1)) + elements(node.input(2)));
     if (const auto einsum = node.as<ops::Einsum>()) return flops_of_einsum(*einsum);
-    if (is_among(op, "MaxPool AveragePool LpPool")) return results * window_size(node);
+    if (is_any<ops::MaxPool, ops::AveragePool, ops::LpPool>(node)) return results * window_size(node);
+    const std::string_view op = node.schema().name;
     if (op.ends_with("Normalization") || op.ends_with("Softmax")) return 5 * results;
-    if (is_among(op,
-                 "Identity Reshape Flatten Squeeze Unsqueeze Shape Size Slice Gather GatherElements GatherND Transpose "
-                 "Concat "
-                 "Split Pad Expand Tile Cast CastLike ConstantOfShape DepthToSpace SpaceToDepth"))
+    if (moves_nothing(node) || selects(node) ||
+        is_any<ops::Transpose, ops::Concat, ops::Split, ops::Pad, ops::Expand, ops::Tile, ops::Cast, ops::CastLike,
+               ops::ConstantOfShape, ops::DepthToSpace, ops::SpaceToDepth>(node))
       return 0;
     return std::max(results, elements(x));
   }

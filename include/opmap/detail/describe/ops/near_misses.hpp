@@ -10,6 +10,7 @@
 
 #include "opmap/detail/core/lists.hpp"
 #include "opmap/detail/describe/ops/description.hpp"
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/ops/file/functions.hpp"
 
 namespace opmap::detail::described {
@@ -24,10 +25,8 @@ inline UntypedOps untyped_ops(const Module& module) {
     if (body != nullptr) name = file::real_op_of(*body).value_or(name);
     found.emplace(std::pair(domain, std::move(name)), version);
   };
-  for_each_store(module.main, [&](const Store& store) {
-    for (const NodeId id : store.node_ids()) {
-      if (const OpaqueOp* op = AnyNode(store, id).opaque()) add(op->domain, op->name, functions.find(*op), op->version);
-    }
+  for_each_node_in(module.main, [&](const AnyNode& node) {
+    if (const OpaqueOp* op = node.opaque()) add(op->domain, op->name, functions.find(*op), op->version);
   });
   if (!module.file) return found;
   for (const FileFunction& function : module.file->functions) {

@@ -9,6 +9,7 @@
 #include "opmap/detail/core/lists.hpp"
 #include "opmap/graph/shape_guards.hpp"
 #include "opmap/ops/ops.hpp"
+#include "opmap/rewrite/expression.hpp"
 
 namespace opmap::detail::described {
 
@@ -45,17 +46,13 @@ class Sameness {
     return std::find(outputs.begin(), outputs.end(), value) - outputs.begin();
   }
 
-  static bool is_one_number(Value value) {
-    return value.is_constant() && value.constant().size() == 1 && is_computable(value.dtype());
-  }
-
   [[nodiscard]] bool is_input(Value value) const { return count_of(inputs_, value) > 0; }
 
   static Form spelling_of(const AnyNode& node) {
     const Value a = node.input(0);
     const Value b = node.input(1);
     const auto is = [&](Value constant, double number, Value beside) {
-      return is_float(beside.dtype()) && is_one_number(constant) && constant.constant().at(0) == number &&
+      return is_float(beside.dtype()) && is_lone_number(constant) && constant.constant().at(0) == number &&
              broadcasts_into(constant, beside);
     };
     if (node.is<ops::Div>() && is(a, 1, b)) return {op_id<ops::Reciprocal>, {b}};
@@ -81,7 +78,7 @@ class Sameness {
 
   /// Beside an elementwise op whose results agree in dtype and rank, one number may have any shape and dtype.
   bool operands(Value own, Value other, bool is_loose) {
-    if (!is_loose || !is_one_number(own) || !is_one_number(other)) return values(own, other);
+    if (!is_loose || !is_lone_number(own) || !is_lone_number(other)) return values(own, other);
     const Tensor& a = own.constant();
     const Tensor& b = other.constant();
     if (a.dtype() == b.dtype()) return a.reshaped({}) == b.reshaped({});

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
-#include <numeric>
 
 #include "opmap/detail/eval/evaluator.hpp"
 #include "opmap/detail/eval/kernels/support/cells.hpp"

@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/ops/file/bind.hpp"
 #include "opmap/detail/ops/file/export.hpp"
 #include "opmap/detail/ops/file/model_writer.hpp"
@@ -43,11 +44,8 @@ inline Attempt write_as_it_is(const Module& module, int opset) {
 inline Attempt write_at(const Module& module, int opset) {
   const bool must_inline = must_inline_functions(module, opset);
   bool must_expand = false;
-  for_each_store(module.main, [&](const Store& store) {
-    for (const NodeId id : store.node_ids()) {
-      const AnyNode node(store, id);
-      must_expand = must_expand || (is_legacy(node) && why_inexpressible(node, opset));
-    }
+  for_each_node_in(module.main, [&](const AnyNode& node) {
+    must_expand = must_expand || (is_legacy(node) && why_inexpressible(node, opset));
   });
   if (!must_inline && !must_expand) return write_as_it_is(module, opset);
   Module changed(module);
@@ -59,11 +57,8 @@ inline Attempt write_at(const Module& module, int opset) {
 /// A quick way to rule an opset out.
 inline bool refuses_a_node(const Module& module, int opset) {
   bool refused = false;
-  for_each_store(module.main, [&](const Store& store) {
-    for (const NodeId id : store.node_ids()) {
-      const AnyNode node(store, id);
-      refused = refused || (!is_legacy(node) && why_inexpressible(node, opset));
-    }
+  for_each_node_in(module.main, [&](const AnyNode& node) {
+    refused = refused || (!is_legacy(node) && why_inexpressible(node, opset));
   });
   return refused;
 }

@@ -14,6 +14,7 @@
 
 #include "opmap/detail/core/lists.hpp"
 #include "opmap/detail/graph/meaning.hpp"
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/ops/file/function_writer.hpp"
 #include "opmap/detail/ops/file/graph_writer.hpp"
 
@@ -41,16 +42,13 @@ inline std::unordered_set<const FileFunction*> called_functions(const Module& mo
   const auto call = [&](const FileFunction* function) {
     if (function != nullptr && called.insert(function).second) pending.push_back(function);
   };
-  for_each_store(module.main, [&](const Store& store) {
-    for (const NodeId id : store.node_ids()) {
-      const AnyNode node(store, id);
-      if (const OpaqueOp* op = node.opaque()) {
-        call(functions.find(*op));
-      } else if (node.schema().standard_index < 0 && !has_meaning(node)) {
-        // Then only the file says what the op does; unless it gave what one node of it did.
-        const FileFunction* function = functions.find(node.schema().domain, node.schema().name, "");
-        if (function != nullptr && !real_op_of(*function)) call(function);
-      }
+  for_each_node_in(module.main, [&](const AnyNode& node) {
+    if (const OpaqueOp* op = node.opaque()) {
+      call(functions.find(*op));
+    } else if (node.schema().standard_index < 0 && !has_meaning(node)) {
+      // Then only the file says what the op does; unless it gave what one node of it did.
+      const FileFunction* function = functions.find(node.schema().domain, node.schema().name, "");
+      if (function != nullptr && !real_op_of(*function)) call(function);
     }
   });
   while (!pending.empty()) {

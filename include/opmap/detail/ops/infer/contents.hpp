@@ -2,7 +2,6 @@
 
 // Follows the elements of small integer and bool tensors.
 
-#include <limits>
 #include <optional>
 #include <vector>
 

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/ops/infer/contents.hpp"
 
 namespace opmap::detail::shape_rules {
@@ -75,8 +76,7 @@ class FloatSizes {
   }
 
   Fractions follow(const AnyNode& node) {
-    if (node.is<ops::Cast>() || node.is<ops::Identity>() || node.is<ops::Unsqueeze>() || node.is<ops::Squeeze>() ||
-        node.is<ops::Reshape>()) {
+    if (is_any<ops::Cast, ops::Identity, ops::Unsqueeze, ops::Squeeze, ops::Reshape>(node)) {
       return follow(node.input(0));
     }
     if (node.is<ops::Concat>()) return concatenated(node);
@@ -88,8 +88,7 @@ class FloatSizes {
       }
       return numbers;
     }
-    const bool combines = node.is<ops::Add>() || node.is<ops::Sub>() || node.is<ops::Mul>() || node.is<ops::Div>() ||
-                          node.is<ops::Max>() || node.is<ops::Min>() || node.is<ops::Clip>();
+    const bool combines = is_any<ops::Add, ops::Sub, ops::Mul, ops::Div, ops::Max, ops::Min, ops::Clip>(node);
     Fractions numbers = combines ? follow(node.input(0)) : Fractions();
     for (std::size_t k = 1; k < node.input_count() && !numbers.empty(); ++k) {
       if (!node.input(k)) continue;

@@ -32,11 +32,6 @@ inline Dims part(const Dims& dims, std::size_t first, std::size_t last = ~std::s
   return {dims.data() + std::min(first, last), dims.data() + last};
 }
 
-inline Dims joined(Dims front, const Dims& back) {
-  front.insert(front.end(), back.begin(), back.end());
-  return front;
-}
-
 /// `dims`, with the `count` from `at` on replaced by `middle`.
 inline Dims spliced(const Dims& dims, std::size_t at, std::size_t count, const Dims& middle) {
   return joined(joined(part(dims, 0, at), middle), part(dims, at + count));

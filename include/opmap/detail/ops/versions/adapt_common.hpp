@@ -23,10 +23,6 @@ inline void become(Draft& node, std::string_view op, int opset) {
   node.version = version_in_force(versions_of(op), opset);
 }
 
-inline bool all_equal(const Ints& values, std::int64_t wanted) {
-  return all_of(values, [&](std::int64_t value) { return value == wanted; });
-}
-
 inline bool has_one_element(const Shape& shape) {
   return all_of(shape, [](const Dim& dim) { return dim == 1; });
 }

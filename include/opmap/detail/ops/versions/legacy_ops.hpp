@@ -3,7 +3,6 @@
 // Old forms that no single newer node equals. A struct holds the old node's attributes, so it is written back as it
 // came; `op` names the old op where one struct serves several.
 
-#include <array>
 #include <optional>
 #include <string>
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/ops/versions/changes.hpp"
 #include "opmap/detail/ops/versions/versions.hpp"
 
@@ -117,13 +118,10 @@ inline std::optional<std::string> why_inexpressible(const AnyNode& node, int ops
   if (!body) return std::nullopt;
   if (depth > 32) throw_invalid("the meaning of ", node.op_name(), " depends on itself");
   std::optional<std::string> reason;
-  for_each_store(body->main, [&](const Store& store) {
-    for (const NodeId id : store.node_ids()) {
-      const AnyNode inner(store, id);
-      if (reason) return;
-      reason = why_inexpressible(inner, opset, depth + 1);
-      if (reason) reason = cat("its meaning has a ", inner.op_name(), ": ", *reason);
-    }
+  for_each_node_in(body->main, [&](const AnyNode& inner) {
+    if (reason) return;
+    reason = why_inexpressible(inner, opset, depth + 1);
+    if (reason) reason = cat("its meaning has a ", inner.op_name(), ": ", *reason);
   });
   return reason;
 }

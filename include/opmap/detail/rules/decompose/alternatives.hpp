@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/rules/decompose/lengths.hpp"
 
 namespace opmap {
@@ -19,7 +20,7 @@ struct SlicedAxis {
 };
 
 inline Ints sliced_axes(Node<ops::Slice> slice) {
-  Ints axes = slice.input(3) ? integers_in(slice.input(3)) : axis_range(0, static_size(slice.input(1), 0));
+  Ints axes = slice.input(3) ? constant_ints(slice.input(3)) : axis_range(0, static_size(slice.input(1), 0));
   for (std::int64_t& axis : axes) axis = positive_axis(axis, slice.input(0).rank());
   return axes;
 }
@@ -50,7 +51,7 @@ inline Lengths expansion_factors(Sizer& s, Node<ops::Expand> expand) {
   const Value y = expand.output();
   const std::int64_t given = static_size(expand.input(1), 0);
   const Lengths wanted =
-      chained(Lengths(static_cast<std::size_t>(y.rank() - given), 1), s.elements(expand.input(1), given));
+      joined(Lengths(static_cast<std::size_t>(y.rank() - given), 1), s.elements(expand.input(1), given));
   Lengths factors;
   for (std::int64_t axis = -y.rank(); const Length& size : wanted) {
     if (axis < -x.rank() || x.dim(axis) == 1) {
@@ -132,7 +133,7 @@ struct GatherAsSlices {
     const Value x = gather.input(0);
     const Value indices = gather.input(1);
     const std::int64_t axis = detail::positive_axis(gather->axis, x.rank());
-    const Ints list = integers_in(indices);
+    const Ints list = detail::constant_ints(indices);
     Values parts;
     for (auto run = list.begin(); run != list.end();) {
       if (parts.size() == max_runs) return refuse("its indices form more than ", max_runs, " runs");
@@ -147,7 +148,7 @@ struct GatherAsSlices {
     if (parts.empty()) return refuse("it has no indices");
     const Value y = parts.size() == 1 ? parts[0] : b(ops::Concat{.axis = axis}, parts);
     if (indices.rank() < 2) return indices.rank() == 1 ? y : b(ops::Squeeze{}, y, Ints{axis});
-    Ints target = chained(Ints(static_cast<std::size_t>(axis), 0), indices.constant().shape());
+    Ints target = detail::joined(Ints(static_cast<std::size_t>(axis), 0), indices.constant().shape());
     for (const std::int64_t later : detail::axis_range(axis + 1, x.rank())) {
       target.push_back(static_size(x, later));
       if (target.back() == 0) return refuse("a size is zero");

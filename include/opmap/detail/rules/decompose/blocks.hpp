@@ -2,6 +2,7 @@
 
 // Ops that cut, repeat or rearrange blocks of elements.
 
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/rules/decompose/lengths.hpp"
 
 namespace opmap::rules {
@@ -45,8 +46,8 @@ struct TileAsExpand {
       const Length size = s.size(x, axis);
       const Length& times = nth(repeats, axis);
       const bool needs_an_axis = !times.is(1) && !size.is(1);
-      once = chained(once, needs_an_axis ? Lengths{1, size} : Lengths{size});
-      copies = chained(copies, needs_an_axis ? Lengths{times, 1} : Lengths{times});
+      once = detail::joined(once, needs_an_axis ? Lengths{1, size} : Lengths{size});
+      copies = detail::joined(copies, needs_an_axis ? Lengths{times, 1} : Lengths{times});
       tiled.push_back(times * size);
     }
     const Value spaced = s.reshape(x, once);
@@ -61,7 +62,7 @@ struct TileAsConcat {
   static constexpr std::int64_t max_inputs = 32;
   static Replacement apply(Builder<emits>& b, Node<ops::Tile> tile) {
     Value x = tile.input(0);
-    for (std::int64_t axis = 0; std::int64_t times : detail::arrays::integers_in(tile.input(1))) {
+    for (std::int64_t axis = 0; std::int64_t times : detail::constant_ints(tile.input(1))) {
       if (times < 1) return refuse("it makes no copy");
       // The digits of the count in base `max_inputs` say how many copies there are of ever longer blocks.
       Values parts;

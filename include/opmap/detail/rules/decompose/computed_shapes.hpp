@@ -3,6 +3,7 @@
 // Sizes as values, and reshapes whose axes or rank only the run tells.
 
 #include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/rules/decompose/lengths.hpp"
 
 namespace opmap {
@@ -175,7 +176,7 @@ struct EmptyReshapeAsExpand {
     const Value sizes = reshape.input(1);
     Shape target = sizes.type().contents.value_or(Shape());
     if (sizes.is_constant()) {
-      const Ints numbers = detail::arrays::integers_in(sizes);
+      const Ints numbers = detail::constant_ints(sizes);
       target.assign(numbers.begin(), numbers.end());
     }
     if (reshape->allowzero == 0 || detail::count_of(target, Dim(0)) == 0) return refuse("no size is known to be zero");

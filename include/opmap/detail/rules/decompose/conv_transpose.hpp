@@ -61,7 +61,7 @@ inline Term filters_by_phase(Term w, std::int64_t groups, const std::vector<Tran
     order.push_back(axis);
     if (w.dim(axis) != 1) w = w.gather(axis, w.size(axis) - 1 - f.count_to(w.size(axis)));
   }
-  return w.transpose(order).reshape(followed_by({filters, split[1]}, taps));
+  return w.transpose(order).reshape(joined({filters, split[1]}, taps));
 }
 
 /// Moves the innermost `phases` of the channels between the elements of an axis.

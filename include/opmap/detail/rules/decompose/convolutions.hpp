@@ -21,7 +21,7 @@ inline Term filter_columns(const Term& columns, const Term& batch, const Term& w
   if (!never_zero(batch, batch.as_dim())) f.assume("the batch of a convolution is not empty");
   const Term y = matmul(filters, groups == 1 ? columns.reshape({batch, depth, windows})
                                              : columns.reshape({batch, groups, depth, windows}));
-  return y.reshape(followed_by({batch, w.size(0)}, image));
+  return y.reshape(joined({batch, w.size(0)}, image));
 }
 
 }  // namespace detail::formula
@@ -118,7 +118,7 @@ struct MatMulAsConv {
     const Amounts rows = x.sizes(0, x.rank() - 1);
     const Term pixels = x.reshape({product_of(f, rows), (*sizes)[0], 1, 1});
     const Term y = f(ops::Conv{}, pixels, f.of(node.input(1)).transpose({1, 0}).unsqueeze({2, 3}));
-    return y.reshape(followed_by(rows, {(*sizes)[1]}));
+    return y.reshape(detail::joined(rows, {(*sizes)[1]}));
   }
 };
 
@@ -170,7 +170,7 @@ struct Col2ImAsGather {
     const Term channels = x.size(1) / taps;
     const Term index = table.index + (f.count_to(taps) * x.size(2)).unsqueeze({1});
     const Term y = gather_or(x.reshape({x.size(0), channels, taps * x.size(2)}), 2, index, table.inside, 0).sum({2});
-    return y.reshape(followed_by({x.size(0), channels}, image)).to(node.input(0).dtype());
+    return y.reshape(detail::joined({x.size(0), channels}, image)).to(node.input(0).dtype());
   }
 };
 

@@ -26,7 +26,7 @@ inline Ints labels_in(std::string_view term, std::int64_t ellipsis_rank) {
   Ints labels;
   while (!term.empty()) {
     const bool is_ellipsis = term.starts_with("...");
-    labels = chained(labels, is_ellipsis ? axis_range(-ellipsis_rank, 0) : Ints{static_cast<unsigned char>(term[0])});
+    labels = joined(labels, is_ellipsis ? axis_range(-ellipsis_rank, 0) : Ints{static_cast<unsigned char>(term[0])});
     term.remove_prefix(is_ellipsis ? 3 : 1);
   }
   return labels;
@@ -34,7 +34,7 @@ inline Ints labels_in(std::string_view term, std::int64_t ellipsis_rank) {
 
 /// Those of `labels` that are among `others`, or those that are not.
 inline Ints labels_where(Ints labels, bool among, const Ints& others) {
-  drop_if(labels, [&](std::int64_t label) { return is_among(label, others) != among; });
+  drop_if(labels, [&](std::int64_t label) { return is_in(others, label) != among; });
   return labels;
 }
 
@@ -93,7 +93,7 @@ class EinsumSteps {
     const Ints rows = labels_where(left.labels, false, common);
     const Ints columns = labels_where(right.labels, false, common);
     if (depth.empty()) {
-      const Ints all = chained(left.labels, columns);
+      const Ints all = joined(left.labels, columns);
       const Value first = spread(left, all);
       return {b_(ops::Mul{}, first, spread(right, all)), all};
     }
@@ -103,11 +103,11 @@ class EinsumSteps {
     }
     const Value first = as_matrices(left, batch, rows, depth);
     const Value y = b_(ops::MatMul{}, first, as_matrices(right, batch, depth, columns));
-    const Ints labels = chained(chained(batch, rows), columns);
+    const Ints labels = joined(joined(batch, rows), columns);
     if (rows.size() == 1 && columns.size() == 1) return {y, labels};
     Lengths sizes = span_of(s_.sizes(y), 0, std::ssize(batch));
-    sizes = chained(sizes, sizes_of(left, rows));
-    return {s_.reshape(y, chained(sizes, sizes_of(right, columns))), labels};
+    sizes = joined(sizes, sizes_of(left, rows));
+    return {s_.reshape(y, joined(sizes, sizes_of(right, columns))), labels};
   }
 
  private:
@@ -123,12 +123,12 @@ class EinsumSteps {
     for (const std::int64_t axis : axis_range(0, operand.x.rank()))
       (nth(operand.labels, axis) == label && pair.size() < 2 ? pair : perm).push_back(axis);
     for (const std::int64_t axis : perm) labels.push_back(nth(operand.labels, axis));
-    const Value moved = permuted(b_, operand.x, chained(perm, pair));
+    const Value moved = permuted(b_, operand.x, joined(perm, pair));
     const Lengths sizes = s_.sizes(moved);
     const Length& n = sizes.back();
-    const Value merged = s_.reshape(moved, chained(span_of(sizes, 0, std::ssize(perm)), {n * n}));
+    const Value merged = s_.reshape(moved, joined(span_of(sizes, 0, std::ssize(perm)), {n * n}));
     const Value positions = s_.count_to(n);
-    return {b_(ops::Gather{.axis = std::ssize(perm)}, merged, s_.times(positions, n + 1)), chained(labels, {label})};
+    return {b_(ops::Gather{.axis = std::ssize(perm)}, merged, s_.times(positions, n + 1)), joined(labels, {label})};
   }
 
   /// With its axes where `labels` has them, and ones between.
@@ -137,7 +137,7 @@ class EinsumSteps {
     Ints ones;
     std::int64_t axis = 0;
     for (const std::int64_t label : labels) {
-      const bool is_own = is_among(label, operand.labels);
+      const bool is_own = is_in(operand.labels, label);
       if (!is_own && axis > 0) ones.push_back(axis);
       if (is_own || axis > 0) ++axis;
     }
@@ -156,13 +156,12 @@ class EinsumSteps {
   }
 
   Value as_matrices(const Labelled& operand, const Ints& batch, const Ints& rows, const Ints& columns) {
-    const Value x = arranged(operand, chained(chained(batch, rows), columns));
+    const Value x = arranged(operand, joined(joined(batch, rows), columns));
     if (rows.size() == 1 && columns.size() == 1) return x;
     const Lengths sizes = s_.sizes(x);
     const std::int64_t first = std::ssize(batch);
     const std::int64_t middle = first + std::ssize(rows);
-    return s_.reshape(x,
-                      chained(span_of(sizes, 0, first), {volume_of(sizes, first, middle), volume_of(sizes, middle)}));
+    return s_.reshape(x, joined(span_of(sizes, 0, first), {volume_of(sizes, first, middle), volume_of(sizes, middle)}));
   }
 
   Builder<Contracting>& b_;
@@ -187,12 +186,12 @@ struct EinsumAsMatMul {
     };
     std::vector<Ints> needed_after(operands.size(), equation.result);
     for (std::size_t k = operands.size() - 1; k > 0; --k) {
-      needed_after[k - 1] = chained(needed_after[k], labels_where(operands[k].labels, false, needed_after[k]));
+      needed_after[k - 1] = detail::joined(needed_after[k], labels_where(operands[k].labels, false, needed_after[k]));
     }
     EinsumSteps steps(b);
     Labelled total = steps.reduced(operand(0), needed_after[0]);
     for (std::size_t k = 1; k < operands.size(); ++k) {
-      const Labelled next = steps.reduced(operand(k), chained(needed_after[k], total.labels));
+      const Labelled next = steps.reduced(operand(k), detail::joined(needed_after[k], total.labels));
       total = steps.product(total, next, needed_after[k]);
     }
     return detail::cast_to(b, einsum.input(0).dtype(), steps.arranged(total, equation.result));

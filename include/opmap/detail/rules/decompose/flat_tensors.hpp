@@ -117,8 +117,8 @@ class FlatMoves {
       const Lengths tail = span_of(x.sizes, rank);
       const auto is_one = [](const Length& size) { return size.is(1); };
       const bool is_single = std::all_of(x.sizes.begin(), x.sizes.begin() + rank, is_one);
-      if (is_too_high && !is_single) x = expanded(x, chained(common, tail));
-      x.sizes = is_single ? tail : chained(merged_sizes(x.sizes, groups), tail);
+      if (is_too_high && !is_single) x = expanded(x, joined(common, tail));
+      x.sizes = is_single ? tail : joined(merged_sizes(x.sizes, groups), tail);
       x.stored = s.reshape(x.stored, x.sizes);
     }
     return common;

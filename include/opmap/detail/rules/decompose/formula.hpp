@@ -64,11 +64,6 @@ inline Term product_of(Formula& f, const Amounts& sizes) {
   return all;
 }
 
-inline Amounts followed_by(Amounts first, const Amounts& more) {
-  first.insert(first.end(), more.begin(), more.end());
-  return first;
-}
-
 /// Whether it is a constant without a zero, or without a false.
 inline bool has_no_zero(const Term& x) {
   if (!x.is_constant()) return false;
@@ -136,7 +131,7 @@ inline Term Term::reshape(const Amounts& target) const {
 inline Term Term::merge(std::int64_t first, std::int64_t end) const {
   Amounts target = sizes(0, first);
   target.emplace_back(product_of(algebra(), sizes(first, end)));
-  return reshape(followed_by(target, sizes(end)));
+  return reshape(joined(target, sizes(end)));
 }
 
 inline Term Term::unsqueeze(const Ints& axes) const {

@@ -70,7 +70,7 @@ struct GatherNDAsGather {
       const Value batches = s.count_to(nth(sizes, axis), tuples.rank() - 2 - axis);
       numbers = b(ops::Add{}, numbers, s.times(batches, volume_of(sizes, axis + 1, end)));
     }
-    return b(ops::Gather{}, s.reshape(x, chained({volume_of(sizes, 0, end)}, span_of(sizes, end))), numbers);
+    return b(ops::Gather{}, s.reshape(x, detail::joined({volume_of(sizes, 0, end)}, span_of(sizes, end))), numbers);
   }
 };
 
@@ -103,7 +103,7 @@ struct ReverseSequenceAsGather {
     const Value source = b(ops::Where{}, b(ops::Less{}, t, n), mirrored, t);
     const Value numbers =
         b(ops::Add{}, s.times(time_is_first ? source : row, sizes[1]), time_is_first ? column : source);
-    return b(ops::Gather{}, s.reshape(x, chained({volume_of(sizes, 0, 2)}, span_of(sizes, 2))), numbers);
+    return b(ops::Gather{}, s.reshape(x, detail::joined({volume_of(sizes, 0, 2)}, span_of(sizes, 2))), numbers);
   }
 };
 

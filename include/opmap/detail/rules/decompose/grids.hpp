@@ -62,7 +62,7 @@ struct GridSampleAsGather {
     const Term y = PixelRows(x).weighted(taps, f.count_to(x.size(0)).unsqueeze({1, 2})).sum({1});
     return y.reshape({x.size(0), points.size(1), x.size(1)})
         .transpose({0, 2, 1})
-        .reshape(followed_by(x.sizes(0, 2), grid.sizes(1, last)))
+        .reshape(detail::joined(x.sizes(0, 2), grid.sizes(1, last)))
         .to(node.input(0).dtype());
   }
 };

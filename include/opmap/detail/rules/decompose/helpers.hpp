@@ -5,6 +5,7 @@
 #include <numeric>
 #include <vector>
 
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/rewrite/rule_row.hpp"
 #include "opmap/ops/ops.hpp"
 
@@ -40,7 +41,7 @@ inline std::int64_t positive_axis(std::int64_t axis, std::int64_t rank) {
 }
 
 inline Ints constant_axes(Value axes, std::int64_t rank) {
-  Ints list = axes.constant().to_vector<std::int64_t>();
+  Ints list = constant_ints(axes);
   for (std::int64_t& axis : list) axis = positive_axis(axis, rank);
   std::sort(list.begin(), list.end());
   if (std::adjacent_find(list.begin(), list.end()) != list.end()) throw_unsupported("the axes ", list, " repeat");

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/rules/decompose/helpers.hpp"
 #include "opmap/graph/shape_guards.hpp"
 
@@ -23,9 +24,6 @@ using SizingAnd = OpSet<ops::Shape, ops::Gather, ops::Concat, ops::Reshape, ops:
 using Sizing = SizingAnd<>;
 
 inline constexpr std::int64_t to_the_end = std::numeric_limits<std::int64_t>::max();
-
-/// A builder that adds nodes in the same place, for copying those of a subgraph.
-inline Builder<AnyOp> for_any_op(const BuilderBase& b) { return Builder<AnyOp>(b); }
 
 /// A builder that adds nodes in the same place, of some of the ops.
 template <class Ops, class... Some>
@@ -43,16 +41,6 @@ template <class T>
 T& nth(std::vector<T>& list, std::int64_t index) {
   return list.at(static_cast<std::size_t>(index));
 }
-
-template <class T>
-std::vector<T> chained(std::vector<T> front, const std::vector<T>& back) {
-  front.insert(front.end(), back.begin(), back.end());
-  return front;
-}
-
-inline bool is_among(std::int64_t number, const Ints& list) { return is_in(list, number); }
-
-inline Ints integers_in(Value constant) { return constant.constant().to_vector<std::int64_t>(); }
 
 inline std::int64_t static_size(Value x, std::int64_t axis) {
   const auto size = x.dim(axis).constant();
@@ -171,7 +159,7 @@ class Sizer {
   Lengths elements(Value numbers, std::int64_t count) {
     Lengths all;
     if (numbers.is_constant()) {
-      for (const std::int64_t number : integers_in(numbers)) all.emplace_back(number);
+      for (const std::int64_t number : constant_ints(numbers)) all.emplace_back(number);
       if (std::ssize(all) != count) throw_invalid(numbers.label(), " must have ", count, " elements");
       return all;
     }
@@ -205,7 +193,7 @@ class Sizer {
   /// The elements along one axis, with `ones` further axes of size 1 behind.
   Value upright(Value x, std::int64_t ones) {
     if (ones == 0 && x.has_rank() && x.rank() == 1) return x;
-    return b_(ops::Reshape{}, x, chained(Ints{-1}, Ints(static_cast<std::size_t>(ones), 1)));
+    return b_(ops::Reshape{}, x, joined(Ints{-1}, Ints(static_cast<std::size_t>(ones), 1)));
   }
 
   /// The target is a constant wherever 0 (this axis as it is) and -1 (the rest) can express it for every size.

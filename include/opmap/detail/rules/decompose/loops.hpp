@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/rewrite/dead_code.hpp"
 #include "opmap/detail/rules/decompose/lengths.hpp"
 #include "opmap/detail/rules/simplify/body_inliner.hpp"
@@ -11,13 +12,6 @@
 
 namespace opmap {
 namespace detail::arrays {
-
-/// How a new subgraph declares an input that stands for this one.
-inline Type as_parameter(Value parameter) {
-  Type type = parameter.type();
-  type.contents.reset();
-  return type;
-}
 
 using Stacking = SizingAnd<ops::Transpose, ops::SequenceEmpty, ops::Loop>;
 
@@ -28,8 +22,8 @@ inline Value concatenated_slices(Builder<Stacking>& b, Value stack, const ops::C
   if (concat.new_axis != 0) return moved;
   Sizer s(b);
   const Lengths sizes = s.sizes(moved);
-  const Lengths front = chained(span_of(sizes, 0, axis), {volume_of(sizes, axis, axis + 2)});
-  return s.reshape(moved, chained(front, span_of(sizes, axis + 2)));
+  const Lengths front = joined(span_of(sizes, 0, axis), {volume_of(sizes, axis, axis + 2)});
+  return s.reshape(moved, joined(front, span_of(sizes, axis + 2)));
 }
 
 /// Why carried value `k` of a loop is not a sequence that could as well be a scan output, or null.
@@ -72,7 +66,7 @@ struct ScanAsLoop {
     std::vector<Type> types{Type(i64, {}), Type(boolean, {})};
     Values initial;
     for (std::size_t k = 0; k < states; ++k) {
-      types.push_back(as_parameter(parameters.at(k)));
+      types.push_back(detail::without_contents(parameters.at(k).type()));
       initial.push_back(scan.input(k));
     }
     // ONNX's reference evaluator stacks only lists rightly, so slices of a fixed shape leave the loop flat.
@@ -83,14 +77,14 @@ struct ScanAsLoop {
         const Value t = entry(scan->scan_input_directions, k) != 0 ? inner(ops::Sub{}, -1, given[0]) : given[0];
         arguments.push_back(inner(ops::Gather{.axis = entry(scan->scan_input_axes, k)}, scan.input(states + k), t));
       }
-      Values next = detail::BodyInliner(for_any_op(inner), scan, 0).run(arguments);
+      Values next = detail::BodyInliner(Builder<AnyOp>(inner), scan, 0).run(arguments);
       for (std::size_t k = states; k < next.size(); ++k) {
         const Ints sizes = next[k].has_rank() ? static_sizes(next[k].shape()).value_or(Ints()) : Ints();
         if (sizes.size() < 2 || detail::element_count(sizes) == 0) continue;
         flattened.at(k) = sizes;
         next[k] = inner(ops::Reshape{}, next[k], Ints{-1});
       }
-      return chained({given[1]}, next);
+      return detail::joined({given[1]}, next);
     });
     Sizer s(b);
     const Value trips = s.scalar(s.size(scan.input(states), entry(scan->scan_input_axes, 0)));
@@ -116,7 +110,7 @@ struct LoopUnrolled {
   using emits = OpSet<ops::Unsqueeze, ops::Concat>;
   static constexpr std::int64_t max_nodes = 4096;
   static Replacement apply(Builder<emits>& b, Node<ops::Loop> loop) {
-    return detail::unrolled_loop(detail::arrays::for_any_op(b), loop, max_nodes, max_nodes);
+    return detail::unrolled_loop(Builder<AnyOp>(b), loop, max_nodes, max_nodes);
   }
 };
 
@@ -168,13 +162,13 @@ struct CollectAsScanOutput {
     const auto goes = [&](std::size_t k) { return k >= 2 && detail::count_of(collected, k - 2) > 0; };
     std::vector<Type> types;
     for (std::size_t k = 0; k < parameters.size(); ++k) {
-      if (!goes(k)) types.push_back(as_parameter(parameters[k]));
+      if (!goes(k)) types.push_back(detail::without_contents(parameters[k].type()));
     }
     Body body = b.body(types, [&](Builder<emits>& inner, const Values& given) {
       Values arguments;
       for (std::size_t k = 0, next = 0; k < parameters.size(); ++k)
         arguments.push_back(goes(k) ? inner(ops::SequenceEmpty{.dtype = parameters[k].dtype()}) : given[next++]);
-      const Values copies = detail::BodyInliner(for_any_op(inner), loop, 0).run(arguments);
+      const Values copies = detail::BodyInliner(Builder<AnyOp>(inner), loop, 0).run(arguments);
       Values outputs{copies[0]};
       for (const std::size_t k : kept) outputs.push_back(copies[k + 1]);
       for (const std::size_t k : collected) outputs.push_back(copies[k + 1].producer()->input(1));

@@ -174,12 +174,6 @@ inline Term wide_for(Term x, const AnyNode& node) {
   return x.as(f64);
 }
 
-/// The least or the greatest element of an integer dtype, which a double may not hold.
-inline Tensor integer_limit(DType dtype, bool greatest) {
-  if (!is_integer(dtype)) throw_unsupported(dtype, " is no integer");
-  return Tensor::scalar(dtype, greatest ? endless : -endless);  // the conversion saturates
-}
-
 }  // namespace math
 
 inline math::Term term_of(BuilderBase& b, Value value) { return {b, value}; }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/rules/decompose/lengths.hpp"
 
 namespace opmap {
@@ -15,7 +16,7 @@ struct Margins {
 /// Of the axes that may change.
 inline std::vector<Margins> margins_of(Sizer& s, Node<ops::Pad> pad) {
   const std::int64_t rank = pad.input(0).rank();
-  const Ints axes = pad.input(3) ? integers_in(pad.input(3)) : axis_range(0, rank);
+  const Ints axes = pad.input(3) ? constant_ints(pad.input(3)) : axis_range(0, rank);
   const Lengths amounts = s.elements(pad.input(1), 2 * std::ssize(axes));
   std::vector<Margins> all;
   for (std::size_t k = 0; k < axes.size(); ++k) {
@@ -62,8 +63,8 @@ struct PadAsConcat {
         const Length& added = nth(sizes, margins.axis) = at_least(amount, 0);
         return added.is(0) ? Values() : Values{b(ops::Expand{}, value, s.list(sizes))};
       };
-      const Values front = chained(filling(margins.before), {x});
-      const Values parts = chained(front, filling(margins.after));
+      const Values front = detail::joined(filling(margins.before), {x});
+      const Values parts = detail::joined(front, filling(margins.after));
       if (parts.size() > 1) x = b(ops::Concat{.axis = margins.axis}, parts);
       if (provably_at_most(0, margins.before.dim()) && provably_at_most(0, margins.after.dim())) continue;
       const Length start = at_least(0 - margins.before, 0);
@@ -123,7 +124,7 @@ struct CenterCropPadAsPad {
       nth(before, axis) = growth / 2;
       nth(after, axis) = growth - nth(before, axis);
     }
-    return b(ops::Pad{}, x, s.list(chained(before, after)));
+    return b(ops::Pad{}, x, s.list(detail::joined(before, after)));
   }
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/rules/decompose/sliding_windows.hpp"
 #include "opmap/detail/rules/simplify/operands.hpp"
 
@@ -27,7 +28,7 @@ inline Term counted_taps(Formula& f, const Slides& slides, bool counts_padding, 
 inline Term conv_by_channel(Formula& f, const Term& x, const Slides& slides, const Term& weight, const AnyNode& pool) {
   const std::int64_t channels = std::max<std::int64_t>(x.dim(1).constant().value_or(1), 1);
   const bool keeps_channels = x.dim(1) == channels;
-  Term image = keeps_channels ? x : x.reshape(followed_by({x.size(0) * x.size(1), 1}, x.sizes(2)));
+  Term image = keeps_channels ? x : x.reshape(joined({x.size(0) * x.size(1), 1}, x.sizes(2)));
   // Unlike a pool, a Conv must have a window.
   const auto may_be_empty = [&](std::int64_t axis) { return !never_zero(pool.output(), pool.output().dim(axis)); };
   Amounts amounts = each(slides, &Slide::before);
@@ -38,16 +39,16 @@ inline Term conv_by_channel(Formula& f, const Term& x, const Slides& slides, con
     conv.strides->push_back(s.stride);
   }
   if (const Term pads = f.list(amounts); pads.is_constant()) {
-    conv.pads = pads.constant().to_vector<std::int64_t>();
+    conv.pads = constant_ints(pads);
   } else {
     image = image.pad(2, each(slides, &Slide::before), Amounts(amounts.begin() + std::ssize(slides), amounts.end()));
   }
-  Term y = f(conv, image, f(ops::Expand{}, weight, f.list(followed_by({channels, 1}, each(slides, &Slide::kernel)))));
+  Term y = f(conv, image, f(ops::Expand{}, weight, f.list(joined({channels, 1}, each(slides, &Slide::kernel)))));
   for (std::int64_t axis = 2; const Slide& s : slides) {
     if (may_be_empty(axis)) y = y.slice(axis, 0, s.windows);
     ++axis;
   }
-  return keeps_channels ? y : y.reshape(followed_by(x.sizes(0, 2), y.sizes(2)));
+  return keeps_channels ? y : y.reshape(joined(x.sizes(0, 2), y.sizes(2)));
 }
 
 using NormOps = Emits<ops::Abs, ops::ReduceMax, ops::Pow, ops::Sqrt>;

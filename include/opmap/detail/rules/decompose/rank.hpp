@@ -6,6 +6,7 @@
 #include <map>
 #include <vector>
 
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/rules/decompose/alternatives.hpp"
 #include "opmap/detail/rules/decompose/flat_tensors.hpp"
 #include "opmap/detail/rules/decompose/padding.hpp"
@@ -45,7 +46,7 @@ class RankLowering : FlatMoves {
   /// Engines with a limit mostly stop at 4.
   static std::int64_t rank_below(const AnyNode& node) {
     std::int64_t highest = 0;
-    for (const Value value : chained(node.inputs(), node.outputs()))
+    for (const Value value : joined(node.inputs(), node.outputs()))
       highest = std::max(highest, value ? value.rank() : 0);
     if (highest < 2) throw_unsupported("its rank is low already");
     return std::min<std::int64_t>(highest - 1, 4);
@@ -64,9 +65,8 @@ class RankLowering : FlatMoves {
   }
 
   bool may_look_through(const AnyNode& node) {
-    if (algebra::is_any(node, Reshapings())) return node.input(0).has_rank() && reshapes_left_-- > 0;
-    const bool is_known =
-        works_by_element(node) || algebra::is_any(node, AxisReductions()) || algebra::is_any(node, OtherFlattenables());
+    if (is_any(node, Reshapings())) return node.input(0).has_rank() && reshapes_left_-- > 0;
+    const bool is_known = works_by_element(node) || is_any(node, AxisReductions()) || is_any(node, OtherFlattenables());
     if (!is_known || nodes_before_ == reach_) return false;
     ++nodes_before_;
     return true;
@@ -75,10 +75,10 @@ class RankLowering : FlatMoves {
   Flats lowered(const AnyNode& node) {
     if (works_by_element(node)) return {by_element(node)};
     if (node.is<ops::MatMul>()) return {product(node)};
-    if (const auto concat = node.as<ops::Concat>()) return {joined(*concat)};
+    if (const auto concat = node.as<ops::Concat>()) return {concatenated(*concat)};
     const FlatTensor x = flat(node.input(0));
-    if (algebra::is_any(node, Reshapings())) return {{x.stored, regrouped_sizes(node, x.sizes)}};
-    if (algebra::is_any(node, AxisReductions())) return {reduced(node, x)};
+    if (is_any(node, Reshapings())) return {{x.stored, regrouped_sizes(node, x.sizes)}};
+    if (is_any(node, AxisReductions())) return {reduced(node, x)};
     if (const auto transpose = node.as<ops::Transpose>()) return {transposed(x, (*transpose)->perm.value())};
     if (const auto split = node.as<ops::Split>()) return pieces(*split, x);
     if (const auto slice = node.as<ops::Slice>()) return {sliced(*slice, x)};
@@ -134,13 +134,13 @@ class RankLowering : FlatMoves {
       const Lengths rows = span_of(both[0].sizes, 0, both[0].rank() - 1);
       const Value matrix = s.reshape(both[0].stored, {volume_of(rows), both[0].sizes.back()});
       return {b(ops::MatMul{}, matrix, s.reshape(both[1].stored, both[1].sizes)),
-              chained(rows, span_of(both[1].sizes, 1))};
+              joined(rows, span_of(both[1].sizes, 1))};
     }
-    const Lengths matrix = chained(both[0].rank() > 1 ? Lengths{nth(both[0].sizes, both[0].rank() - 2)} : Lengths(),
-                                   {both[1].sizes.back()});
+    const Lengths matrix = joined(both[0].rank() > 1 ? Lengths{nth(both[0].sizes, both[0].rank() - 2)} : Lengths(),
+                                  {both[1].sizes.back()});
     for (FlatTensor& each : both) each = with_rank(each, rank);
     const Lengths batch = broadcast_together(both, 2);
-    return {b(ops::MatMul{}, both[0].stored, both[1].stored), chained(batch, matrix)};
+    return {b(ops::MatMul{}, both[0].stored, both[1].stored), joined(batch, matrix)};
   }
 
   FlatTensor grown(const AnyNode& node, const FlatTensor& given) {
@@ -168,20 +168,20 @@ class RankLowering : FlatMoves {
     Ints kept;
     Lengths sizes;
     for (const std::int64_t axis : axis_range(0, x.rank())) {
-      const bool goes = is_among(axis, axes);
+      const bool goes = is_in(axes, axis);
       if (!goes) kept.push_back(axis);
       if (!goes || is_set("keepdims")) sizes.push_back(goes ? Length(1) : nth(x.sizes, axis));
     }
     const AxisGroups groups =
-        grouped_axes(x.sizes, [&](std::int64_t i, std::int64_t j) { return is_among(i, axes) == is_among(j, axes); });
+        grouped_axes(x.sizes, [&](std::int64_t i, std::int64_t j) { return is_in(axes, i) == is_in(axes, j); });
     Ints merged_axes;
     for (const std::int64_t k : axis_range(0, std::ssize(groups))) {
-      if (is_among(nth(groups, k)[0], axes)) merged_axes.push_back(k);
+      if (is_in(axes, nth(groups, k)[0])) merged_axes.push_back(k);
     }
     const bool merging_is_enough = std::ssize(groups) <= max_rank && !merged_axes.empty();
     const Value input = merging_is_enough
                             ? s.reshape(x.stored, merged_sizes(x.sizes, groups))
-                            : s.reshape(transposed(x, chained(kept, axes)).stored,
+                            : s.reshape(transposed(x, joined(kept, axes)).stored,
                                         {volume_of(picked(x.sizes, kept)), volume_of(picked(x.sizes, axes))});
     return {b.like(node, {input, b.constant(Tensor::list(merging_is_enough ? merged_axes : Ints{1}))})[0], sizes};
   }
@@ -192,7 +192,7 @@ class RankLowering : FlatMoves {
     return {y, x.sizes};
   }
 
-  FlatTensor joined(Node<ops::Concat> concat) {
+  FlatTensor concatenated(Node<ops::Concat> concat) {
     const std::int64_t axis = positive_axis(concat->axis, concat.output().rank());
     Values parts;
     Value model = concat.input(0);
@@ -243,7 +243,7 @@ class RankLowering : FlatMoves {
     const FlatTensor indices = flat(gather.input(1));
     const Value data = around(x, axis);
     return {b(ops::Gather{.axis = 1}, data, s.upright(indices.stored, 0)),
-            chained(chained(span_of(x.sizes, 0, axis), indices.sizes), span_of(x.sizes, axis + 1))};
+            joined(joined(span_of(x.sizes, 0, axis), indices.sizes), span_of(x.sizes, axis + 1))};
   }
 
   AnyNode root_;

@@ -4,6 +4,7 @@
 
 #include <string>
 
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/rules/decompose/gathers.hpp"
 
 namespace opmap {
@@ -15,8 +16,8 @@ struct RowScatter {
     const std::int64_t depth = static_size(scatter.input(1), -1);
     const Lengths slice = span_of(sizes, depth);
     places = s.upright(slice_numbers(b, s, scatter.input(1), span_of(sizes, 0, depth)), 0);
-    rows = s.reshape(scatter.input(0), chained({volume_of(sizes, 0, depth)}, slice));
-    updates = s.reshape(scatter.input(2), chained({s.size(places, 0)}, slice));
+    rows = s.reshape(scatter.input(0), joined({volume_of(sizes, 0, depth)}, slice));
+    updates = s.reshape(scatter.input(2), joined({s.size(places, 0)}, slice));
   }
 
   Lengths sizes;
@@ -77,7 +78,7 @@ struct ScatterNDAsGather {
     constexpr std::int64_t max_slices = std::int64_t{1} << 22;
     if (scatter->reduction != "none") return refuse("it has a reduction");
     const Value x = scatter.input(0);
-    const Ints tuples = integers_in(scatter.input(1));
+    const Ints tuples = detail::constant_ints(scatter.input(1));
     const std::int64_t depth = static_size(scatter.input(1), -1);
     const auto count = detail::static_extent(x, detail::axis_range(0, depth));
     if (!count || *count > max_slices) return refuse("the indexed axes are dynamic or too long");
@@ -218,8 +219,8 @@ struct TensorScatterAsScatterND {
     const Value places = s.upright(b(ops::Add{}, s.times(lines, capacity), t), 1);
 
     const Lengths slice = span_of(sizes, axis + 1);
-    const Value rows = s.reshape(cache, chained({sizes[0] * heads * capacity}, slice));
-    const Value updates = s.reshape(update, chained({sizes[0] * heads * written}, slice));
+    const Value rows = s.reshape(cache, detail::joined({sizes[0] * heads * capacity}, slice));
+    const Value updates = s.reshape(update, detail::joined({sizes[0] * heads * written}, slice));
     return s.reshape(b(ops::ScatterND{}, rows, places, updates), sizes);
   }
 };

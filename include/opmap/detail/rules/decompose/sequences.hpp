@@ -114,7 +114,7 @@ class KnownSequence {
     }
     std::size_t index = 0;
     while (map.output(index) != element.value) ++index;
-    return BodyInliner(for_any_op(b_), map, 0).run(arguments).at(index);
+    return BodyInliner(Builder<AnyOp>(b_), map, 0).run(arguments).at(index);
   }
 
   Value piece(Node<ops::SplitToSequence> split, std::int64_t position) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/rules/decompose/helpers.hpp"
 #include "opmap/graph/shape_guards.hpp"
 
@@ -106,7 +107,7 @@ struct ReshapeWithoutAllowZero {
     const Value y = reshape.output();
     const Value sizes = reshape.input(1);
     if (sizes.is_constant()) {
-      const Ints target = sizes.constant().to_vector<std::int64_t>();
+      const Ints target = detail::constant_ints(sizes);
       if (detail::count_of(target, 0) > 0) return refuse("a size is zero");
     } else if (y.has_rank() && detail::count_of(y.shape(), Dim(0)) > 0) {
       return refuse("a size is zero");

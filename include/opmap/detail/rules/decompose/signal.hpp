@@ -65,7 +65,7 @@ struct DftAsMatMul {
     std::swap(swap[static_cast<std::size_t>(axis)], swap[static_cast<std::size_t>(last - 1)]);
     const Term x = given.slice(axis, 0, samples).transpose(swap);
     const Term y = matmul(x.merge(last - 1, last + 1), table.reshape({samples * given.size(last), bins * parts}));
-    return y.reshape(followed_by(x.sizes(0, last - 1), {bins, parts})).transpose(swap).to(node.input(0).dtype());
+    return y.reshape(detail::joined(x.sizes(0, last - 1), {bins, parts})).transpose(swap).to(node.input(0).dtype());
   }
 };
 

@@ -157,7 +157,7 @@ inline Term unfolded(const Term& x, const TapTable& table, double fill) {
 
 /// [batch, channels, windows] with an axis for each slide.
 inline Term as_image(const Term& y, const Slides& slides) {
-  return y.reshape(followed_by(y.sizes(0, 2), each(slides, &Slide::windows)));
+  return y.reshape(joined(y.sizes(0, 2), each(slides, &Slide::windows)));
 }
 
 /// Reduces each window by `combine`, one axis at a time, on shifted slices of the padded image.

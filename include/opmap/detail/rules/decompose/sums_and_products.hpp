@@ -21,21 +21,22 @@ struct MatMulAsGemm {
       const Lengths rows = span_of(left, 0, x.rank() - 1);
       const Value matrix = s.reshape(x, {volume_of(rows), left.back()});
       const Value y = b(ops::Gemm{}, matrix, s.reshape(w, {nth(right, 0), volume_of(right, 1)}));
-      return s.reshape(y, chained(rows, span_of(right, 1)));
+      return s.reshape(y, detail::joined(rows, span_of(right, 1)));
     }
     const auto count = detail::static_extent(w, detail::axis_range(0, w.rank() - 2));
     if (!count || *count < 1 || *count > max_products || x.rank() != w.rank() ||
         !std::equal(x.shape().begin(), x.shape().end() - 2, w.shape().begin())) {
       return refuse("the stacks must have equal static sizes, and from 1 to ", max_products, " matrices");
     }
-    const Value lefts = s.reshape(x, chained({*count}, span_of(left, x.rank() - 2)));
-    const Value rights = s.reshape(w, chained({*count}, span_of(right, w.rank() - 2)));
+    const Value lefts = s.reshape(x, detail::joined({*count}, span_of(left, x.rank() - 2)));
+    const Value rights = s.reshape(w, detail::joined({*count}, span_of(right, w.rank() - 2)));
     Values products;
     for (const std::int64_t k : detail::axis_range(0, *count)) {
       const Value matrix = b(ops::Gather{}, lefts, k);
       products.push_back(b(ops::Gemm{}, matrix, b(ops::Gather{}, rights, k)));
     }
-    return s.reshape(b(ops::Concat{.axis = 0}, products), chained(span_of(left, 0, x.rank() - 1), {right.back()}));
+    return s.reshape(b(ops::Concat{.axis = 0}, products),
+                     detail::joined(span_of(left, 0, x.rank() - 1), {right.back()}));
   }
 };
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/rules/fuse/spelled_out.hpp"
 #include "opmap/graph/shape_guards.hpp"
 
@@ -115,9 +116,8 @@ inline bool may_take_scale(Value norm, Value y) {
 }
 
 inline bool is_fused_layer(const AnyNode& node) {
-  return node.is<ops::LayerNormalization>() || node.is<ops::RMSNormalization>() || node.is<ops::GroupNormalization>() ||
-         node.is<ops::Gelu>() || node.is<ops::Swish>() || node.is<ops::Mish>() || node.is<ops::HardSwish>() ||
-         node.is<ops::HardSigmoid>();
+  return is_any<ops::LayerNormalization, ops::RMSNormalization, ops::GroupNormalization, ops::Gelu, ops::Swish,
+                ops::Mish, ops::HardSwish, ops::HardSigmoid>(node);
 }
 
 }  // namespace detail::spelled

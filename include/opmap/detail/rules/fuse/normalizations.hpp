@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/rules/fuse/spelled_out.hpp"
 #include "opmap/graph/shape_guards.hpp"
 
@@ -23,9 +24,7 @@ template <class Sum>
 constexpr auto under_the_root(const Sum& sum) {
   return where(named<"v">(sum), "its root is taken", [](Value v) {
     const std::vector<AnyNode> users = v.users();
-    return any_of(users, [](const AnyNode& user) {
-      return user.is<ops::Sqrt>() || user.is<ops::Pow>() || user.is<ops::Reciprocal>();
-    });
+    return any_of(users, [](const AnyNode& user) { return is_any<ops::Sqrt, ops::Pow, ops::Reciprocal>(user); });
   });
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/rules/simplify/operands.hpp"
 
 namespace opmap::detail::algebra {

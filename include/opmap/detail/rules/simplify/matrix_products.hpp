@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/rules/simplify/operands.hpp"
 
 namespace opmap {
@@ -109,7 +110,7 @@ struct FoldAddIntoGemmBetweenReshapes {
     require_float_product(get<"matmul">(match));
     const std::int64_t k = w.rank() == 2 ? w.dim(0).constant().value_or(0) : 0;
     if (k == 0 || c.rank() > 1 || !broadcasts_into(c, w)) return refuse("it is no matrix with a bias for each column");
-    const Ints target = constant_ints(get<"s">(match));
+    const Ints target = detail::constant_ints(get<"s">(match));
     if (outer->allowzero == 0 && detail::count_of(target, 0) > 0)
       return refuse("the last Reshape copies a size of the product");
     return b(*outer, b(ops::Gemm{}, b(ops::Reshape{}, get<"x">(match), Ints{-1, k}), w, c), get<"s">(match));

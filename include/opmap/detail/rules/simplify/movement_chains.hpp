@@ -3,7 +3,6 @@
 // Chains of reshaping ops and Transposes. Each cuts the axes into factors and reorders those.
 
 #include <algorithm>
-#include <numeric>
 #include <optional>
 #include <vector>
 

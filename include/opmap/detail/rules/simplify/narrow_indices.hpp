@@ -1,11 +1,11 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <optional>
 
 #include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/rewrite/rule_row.hpp"
 #include "opmap/detail/rules/simplify/operands.hpp"
 #include "opmap/rewrite/interface.hpp"
@@ -30,14 +30,14 @@ inline Value narrow_form(Value wide) {
 /// Whether each integer result is one of its operands' elements, or does not share their dtype.
 inline bool keeps_range(const AnyNode& node) {
   using namespace ops;
-  return algebra::is_any<Reshape, Squeeze, Unsqueeze, Flatten, Transpose, Expand, Tile, Slice, Concat, Split, Gather,
-                         GatherElements, GatherND, Pad, Where, Trilu, Equal, Less, Greater, LessOrEqual, GreaterOrEqual,
-                         Max, Min, Clip, ArgMax, ArgMin, ops::Shape, Size, NonZero, OneHot, Cast>(node);
+  return is_any<Reshape, Squeeze, Unsqueeze, Flatten, Transpose, Expand, Tile, Slice, Concat, Split, Gather,
+                GatherElements, GatherND, Pad, Where, Trilu, Equal, Less, Greater, LessOrEqual, GreaterOrEqual, Max,
+                Min, Clip, ArgMax, ArgMin, ops::Shape, Size, NonZero, OneHot, Cast>(node);
 }
 
 inline bool is_index_arithmetic(const AnyNode& node) {
   using namespace ops;
-  return algebra::is_any<Add, Sub, Mul, Div, Mod, Neg, Abs, CumSum, ReduceSum, ReduceMax, ReduceMin>(node);
+  return is_any<Add, Sub, Mul, Div, Mod, Neg, Abs, CumSum, ReduceSum, ReduceMax, ReduceMin>(node);
 }
 
 inline std::string_view variable_at(std::span<const Port> ports, std::size_t position) {

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/rules/simplify/operands.hpp"
 
 namespace opmap {

@@ -2,6 +2,7 @@
 
 // Nodes whose attributes or constant inputs leave them nothing to do.
 
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/rules/simplify/operands.hpp"
 
 namespace opmap::rules {
@@ -49,7 +50,7 @@ struct RemoveWholeSlice {
   static Replacement apply(Builder<emits>&, const auto& match) {
     const AnyNode slice = get<"slice">(match);
     if (!same_shape(slice.output(), slice.input(0))) return refuse("it may change the shape");
-    for (const std::int64_t step : slice.input(4) ? detail::algebra::constant_ints(slice.input(4)) : Ints()) {
+    for (const std::int64_t step : slice.input(4) ? detail::constant_ints(slice.input(4)) : Ints()) {
       if (step < 0) return refuse("it runs backwards");
     }
     return slice.input(0);
@@ -66,7 +67,7 @@ struct RemoveUnitPool {
 
   static Replacement apply(Builder<emits>&, const auto& match) {
     const auto has_windows = [](const auto& pool) {
-      using detail::algebra::all_equal;
+      using detail::all_equal;
       return pool && !(all_equal((*pool)->kernel_shape, 1) && all_equal((*pool)->pads.value_or(Ints()), 0));
     };
     if (has_windows(get_if<"max">(match)) || has_windows(get_if<"average">(match)))
@@ -99,7 +100,7 @@ struct OmitZeroInitialState {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = AnyOp;
 
-  static bool applies(const AnyNode& node) { return detail::algebra::is_any<ops::RNN, ops::GRU, ops::LSTM>(node); }
+  static bool applies(const AnyNode& node) { return detail::is_any<ops::RNN, ops::GRU, ops::LSTM>(node); }
 
   static Replacement apply(Builder<emits>& b, const auto& match) {
     constexpr std::size_t initial_h = 5, initial_c = 6;

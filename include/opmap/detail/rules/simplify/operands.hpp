@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/rewrite/rule_row.hpp"
 #include "opmap/graph/shape_guards.hpp"
 #include "opmap/ops/ops.hpp"
@@ -29,11 +30,6 @@ inline bool holds_all_of(DType wide, DType narrow) {
 /// From here on a float's steps are a sixteenth or more, so adding such a number is a way to round.
 inline double coarse_magnitude(DType dtype) {
   return std::ldexp(1.0, static_cast<int>(significant_bits(is_float(dtype) ? dtype : f64)) - 5);
-}
-
-template <class... Op>
-bool is_any(const AnyNode& node, OpSet<Op...> = {}) {
-  return (node.is<Op>() || ...);
 }
 
 template <class... Op>
@@ -131,16 +127,10 @@ inline Value successor_of(Builder<AnyOp>& b, Value old, Tensor tensor) {
 
 inline double smallest_normal(DType dtype) { return dtype == f16 ? 0x1p-14 : dtype == f64 ? 0x1p-1022 : 0x1p-126; }
 
-inline bool all_equal(const Ints& list, std::int64_t number) {
-  return all_of(list, [&](std::int64_t each) { return each == number; });
-}
-
 inline bool has_sizes(Value value, const Shape& sizes) {
   return std::equal(sizes.begin(), sizes.end(), value.shape().begin(), value.shape().end(),
                     [&](const Dim& a, const Dim& b) { return same_size(value, a, b); });
 }
-
-inline Ints constant_ints(Value value) { return value.constant().to_vector<std::int64_t>(); }
 
 template <int Number>
 struct IsAll {

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/rules/simplify/bounds.hpp"
 
 namespace opmap {
@@ -143,7 +144,7 @@ struct FoldPadIntoAveragePool {
     using namespace detail::algebra;
     ops::AveragePool pool = *get<"pool">(match);
     if (fill_of(get<"pad">(match)) != 0) return refuse("it does not pad with zeros");
-    if (pool.count_include_pad == 0 && !all_equal(pool.pads.value_or(Ints()), 0))
+    if (pool.count_include_pad == 0 && !detail::all_equal(pool.pads.value_or(Ints()), 0))
       return refuse("the zeros of the Pad count, and the pool's own do not");
     pool.count_include_pad = 1;
     return b(pool_padded_by(b, pool, get<"pad">(match)), get<"x">(match));

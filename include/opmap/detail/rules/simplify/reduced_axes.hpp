@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/rules/decompose/helpers.hpp"
 #include "opmap/detail/rules/simplify/operands.hpp"
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/rewrite/rule_row.hpp"
 #include "opmap/graph/shape_guards.hpp"
 #include "opmap/ops/ops.hpp"
@@ -14,7 +15,7 @@ namespace opmap::detail {
 
 /// Whether the node keeps its first input's elements and their order.
 inline bool only_reshapes(const AnyNode& node) {
-  return node.is<ops::Reshape>() || node.is<ops::Flatten>() || node.is<ops::Squeeze>() || node.is<ops::Unsqueeze>();
+  return is_any<ops::Reshape, ops::Flatten, ops::Squeeze, ops::Unsqueeze>(node);
 }
 
 /// With the model's equalities applied, so that equal sizes are spelt alike.
@@ -30,7 +31,7 @@ inline std::optional<Shape> known_elements(Value value) {
   if (!is_ranked_tensor(value) || value.dtype() != i64 || value.rank() > 1) return std::nullopt;
   if (value.is_constant()) {
     if (value.constant().size() > max_contents) return std::nullopt;
-    const Ints numbers = value.constant().to_vector<std::int64_t>();
+    const Ints numbers = constant_ints(value);
     return Shape(numbers.begin(), numbers.end());
   }
   const std::optional<Shape>& contents = value.type().contents;

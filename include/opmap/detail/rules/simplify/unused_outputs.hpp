@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/rules/simplify/body_inliner.hpp"
 #include "opmap/ops/ops.hpp"
 
@@ -149,9 +150,8 @@ struct RemoveUnusedOutputs {
   /// For others, such as BatchNormalization, Split and Attention, the outputs are part of the meaning.
   static bool applies(const AnyNode& node) {
     return node.output_count() > 1 && detail::is_unused(node.output(node.output_count() - 1)) &&
-           (node.is<ops::MaxPool>() || node.is<ops::LayerNormalization>() || node.is<ops::Unique>() ||
-            node.is<ops::RNN>() || node.is<ops::GRU>() || node.is<ops::LSTM>() ||
-            node.is<ops::SoftmaxCrossEntropyLoss>());
+           detail::is_any<ops::MaxPool, ops::LayerNormalization, ops::Unique, ops::RNN, ops::GRU, ops::LSTM,
+                          ops::SoftmaxCrossEntropyLoss>(node);
   }
 
   static Replacement apply(Builder<emits>& b, const auto& match) { return prune(b, get<"node">(match)); }

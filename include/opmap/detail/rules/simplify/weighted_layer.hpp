@@ -14,6 +14,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/rules/simplify/affine_step.hpp"
 
 namespace opmap::detail::algebra {

@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/detail/core/lists.hpp"
 #include "opmap/detail/eval/evaluator.hpp"
 #include "opmap/detail/eval/kernels/support/broadcast.hpp"
 #include "opmap/detail/eval/kernels/support/carriers.hpp"
@@ -42,11 +43,6 @@ inline Index divide_up(Index a, Index b) { return (a / b) + (a % b > 0 ? 1 : 0);
 /// The sizes from axis `first` on.
 [[gnu::noinline]] inline Ints tail(const Ints& shape, std::ptrdiff_t first) {
   return {shape.begin() + first, shape.end()};
-}
-
-[[gnu::noinline]] inline Ints joined(Ints head, const Ints& rest) {
-  for (const Index size : rest) head.push_back(size);
-  return head;
 }
 
 /// A tensor that can be written to, with signed indices.

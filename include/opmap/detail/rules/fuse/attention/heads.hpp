@@ -2,6 +2,7 @@
 
 // Heads that are repeated, and the results of rows whose weights are all zero.
 
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/rules/fuse/attention/stacks.hpp"
 
 namespace opmap::detail::attention_rules {
@@ -36,7 +37,7 @@ inline Value before_repeating_heads(Value x) {
     const Value source = gather->input(0), indices = gather->input(1);
     const std::int64_t fewer = source.has_rank() && source.rank() == 4 ? source.dim(1).constant().value_or(0) : 0;
     if (fewer > 0 && heads % fewer == 0 && indices.is_constant() &&
-        indices.constant().to_vector<std::int64_t>() == key_head_of_each(heads, fewer))
+        constant_ints(indices) == key_head_of_each(heads, fewer))
       return source;
   }
   return x;
@@ -58,7 +59,7 @@ inline Value weighted_by_zero(BuilderBase& b, Value v) {
 inline Value before_weighting_by_zero(Value x) {
   const auto sum = x.produced_by<ops::ReduceSum>();
   if (!sum || (*sum)->keepdims == 0 || !sum->input(1).is_constant() ||
-      sum->input(1).constant().to_vector<std::int64_t>() != Ints{x.rank() - 2})
+      constant_ints(sum->input(1)) != Ints{x.rank() - 2})
     return none;
   const auto product = sum->input(0).produced_by<ops::Mul>();
   return product && lone_number(product->input(1), product->input(0)) == 0.0 ? product->input(0) : none;

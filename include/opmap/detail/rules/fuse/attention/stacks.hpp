@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/rewrite/rule_row.hpp"
 #include "opmap/graph/shape_guards.hpp"
 #include "opmap/ops/ops.hpp"
@@ -48,8 +49,7 @@ inline bool absorbs_size(Value any, const Dim& size, const Dim& other) {
 /// The value that has x's elements in another shape, if x was made so.
 inline Value before_reshape(Value x) {
   const std::optional<AnyNode> node = x ? x.producer() : std::nullopt;
-  const bool reshapes = node && (node->is<ops::Reshape>() || node->is<ops::Unsqueeze>() || node->is<ops::Squeeze>() ||
-                                 node->is<ops::Flatten>());
+  const bool reshapes = node && is_any<ops::Reshape, ops::Unsqueeze, ops::Squeeze, ops::Flatten>(*node);
   return reshapes && x.has_rank() && node->input(0).has_rank() ? node->input(0) : none;
 }
 
