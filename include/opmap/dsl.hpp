@@ -4,6 +4,7 @@
 
 #include "opmap/graph/shape_guards.hpp"
 #include "opmap/lower/target.hpp"
+#include "opmap/rewrite/expression.hpp"
 
 namespace opmap::dsl {
 
@@ -24,6 +25,6 @@ using opmap::Default, opmap::FromInput, opmap::FromShape, opmap::Ignore, opmap::
 
 using opmap::broadcasts_into, opmap::never_empty, opmap::never_zero, opmap::same_shape, opmap::same_size;
 
-using opmap::from_layout, opmap::to_layout;
+using opmap::Expression, opmap::from_layout, opmap::to_layout;
 
 }  // namespace opmap::dsl

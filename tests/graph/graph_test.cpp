@@ -99,3 +99,28 @@ TEST_CASE("validation finds a value that is used before it is computed") {
   module->main.set_operand(module->main.node_ids()[0], 0, module->main.output(0));
   CHECK_THROWS_WITH(validate(Graph<>(module)), ContainsSubstring("Relu 'Relu_0': operand 0 is computed after it"));
 }
+
+TEST_CASE("the handles of a temporary graph keep it alive") {
+  const auto make = [] { return graph<f32>({2}, [](auto& b, auto x) { return b(Neg{}, x); }); };
+  for (const auto& node : make().nodes()) CHECK(node.op_name() == "Neg");
+  for (const Value input : make().inputs()) CHECK(input.name() == "x");
+  for (const auto& output : make().outputs()) CHECK(output.value.rank() == 1);
+}
+
+TEST_CASE("a typed graph holds only its ops") {
+  opmap::GraphBuilder<OpSet<Neg>> b;
+  const Value x = b.input("x", f32, {2});
+  b.output("y", b(Neg{}, x));
+  const opmap::Graph<> negation = b.finish();
+  CHECK(opmap::as_typed<OpSet<Abs, Neg>>(negation).nodes().size() == 1);
+  CHECK_THROWS_WITH(opmap::as_typed<OpSet<Abs>>(negation), "Neg 'Neg_0' is not in the op set");
+  b.output("z", Builder<opmap::AnyOp>(b)(Relu{}, x));
+  CHECK_THROWS_WITH(b.finish(), "Relu 'Relu_1' is not in the op set");
+}
+
+TEST_CASE("a tensor that was moved from has no elements") {
+  std::vector<Tensor> tensors{Tensor::list({1, 2})};
+  const Tensor taken = std::move(tensors[0]);
+  CHECK(taken.size() == 2);
+  CHECK_THROWS_AS(tensors[0].at(0), opmap::Error);
+}

@@ -5,6 +5,7 @@
 
 #include "opmap/detail/verify/work.hpp"
 #include "opmap/eval/evaluate.hpp"
+#include "opmap/verify/inputs.hpp"
 #include "opmap/verify/plausible_inputs.hpp"
 #include "support/catch.hpp"
 #include "verify/deep_models.hpp"
@@ -174,4 +175,13 @@ TEST_CASE("work counts multiply-adds and bytes") {
   CHECK(work.transpose_bytes == 2 * 30 * 4);
   CHECK(work.cast_bytes == 50 * 6);
   CHECK(work.bytes == work.transpose_bytes + work.cast_bytes + ((30 + 15 + 50) * 4));
+}
+
+TEST_CASE("generated inputs follow the expressions in their sizes") {
+  GraphBuilder<> b;
+  const Dim n = Dim::symbol("n");
+  b.input("x", f32, {n});
+  b.output("y", b.input("u", f32, {(2 * n) + 1}));
+  const std::vector<Tensor> inputs = generate_inputs(b.finish());
+  CHECK(inputs[1].size() == (2 * inputs[0].size()) + 1);
 }

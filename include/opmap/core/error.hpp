@@ -8,7 +8,7 @@
 
 namespace opmap {
 
-/// Everything that opmap throws.
+/// What opmap throws where a model, a file or an option is at fault.
 class Error : public std::runtime_error {
  public:
   enum class Kind : std::uint8_t {

@@ -47,8 +47,19 @@ class Tensor {
   // Inlined wherever a tensor is handled, these would be a large part of the code, and of the time to compile it.
   [[gnu::noinline]] Tensor(const Tensor&) = default;
   [[gnu::noinline]] Tensor& operator=(const Tensor&) = default;
-  Tensor(Tensor&&) noexcept = default;
-  [[gnu::noinline]] Tensor& operator=(Tensor&&) noexcept = default;
+  Tensor(Tensor&& other) noexcept
+      : dtype_(other.dtype_),
+        shape_(std::move(other.shape_)),
+        size_(std::exchange(other.size_, 0)),
+        storage_(std::move(other.storage_)) {}
+  [[gnu::noinline]] Tensor& operator=(Tensor&& other) noexcept {
+    Tensor taken(std::move(other));
+    dtype_ = taken.dtype_;
+    shape_.swap(taken.shape_);
+    size_ = taken.size_;
+    storage_.swap(taken.storage_);
+    return *this;
+  }
   [[gnu::noinline]] ~Tensor() = default;
 
   /// Views little-endian `bytes`, of any alignment, that `owner` keeps alive. Low-bit elements are packed.
@@ -78,7 +89,7 @@ class Tensor {
     return tensor;
   }
 
-  /// `elements`, converted to `dtype`.
+  /// `elements`, converted to `dtype` as Cast would. Braces make doubles: pass `Ints` for integers past 2^53.
   template <class T = double>
   [[gnu::noinline]] static Tensor of(DType dtype, const Ints& shape, const std::vector<T>& elements) {
     if (detail::element_count(shape) != elements.size()) {

@@ -54,7 +54,7 @@ class Builder : public detail::BuilderBase {
     return add_listed(op, {detail::Argument(inputs)...}, count);
   }
 
-  /// A node with the op and attributes of `model`, on other inputs.
+  /// A node with the op and attributes of `model`, on other inputs. It must have no subgraphs.
   Values like(const AnyNode& model, const Values& inputs)
     requires std::is_same_v<Ops, AnyOp>
   {
@@ -105,6 +105,7 @@ class GraphBuilder : public Builder<Ops> {
   }
 
   /// The graph so far. Its nodes are its source nodes, each named after its op and position.
+  /// It is a copy: its values have the ids of the builder's, but are not equal to them.
   [[nodiscard]] Graph<Ops> finish() const {
     auto finished = std::make_shared<detail::Module>(*module_);
     detail::History& history = finished->context.history;
@@ -115,7 +116,7 @@ class GraphBuilder : public Builder<Ops> {
         node.origin = history.add({.name = node.name, .op = AnyNode(store, id).op_name()});
       }
     });
-    return Graph<Ops>(std::move(finished));
+    return as_typed<Ops>(Graph<>(std::move(finished)));
   }
 
  private:

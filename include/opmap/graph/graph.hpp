@@ -1,11 +1,13 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 #include <type_traits>
 #include <utility>
 #include <vector>
 
+#include "opmap/detail/core/lists.hpp"
 #include "opmap/graph/node.hpp"
 
 namespace opmap {
@@ -53,6 +55,16 @@ class NodeIn : public AnyNode {
   [[nodiscard]] Graph<Ops> body(std::size_t index) const { return Graph<Ops>(*data().bodies.at(index).store); }
 };
 
+/// Handles that keep their graph alive, so that `for (auto node : load(path).nodes())` is safe.
+template <class Handle>
+class Handles : public std::vector<Handle> {
+ public:
+  explicit Handles(std::shared_ptr<const detail::Module> module) : module_(std::move(module)) {}
+
+ private:
+  std::shared_ptr<const detail::Module> module_;
+};
+
 /// An immutable graph all of whose nodes, in subgraphs too, are in `Ops`. Copies are cheap.
 /// A subgraph is a view, valid as long as the graph that holds it.
 template <class Ops>
@@ -72,13 +84,13 @@ class Graph {
   Graph(const Graph<Typed>& typed) : module_(detail::Access::module(typed)), store_(&detail::Access::store(typed)) {}
 
   /// In execution order.
-  [[nodiscard]] std::vector<NodeIn<Ops>> nodes() const {
-    std::vector<NodeIn<Ops>> handles;
+  [[nodiscard]] Handles<NodeIn<Ops>> nodes() const {
+    Handles<NodeIn<Ops>> handles(module_);
     for (const detail::NodeId id : store_->node_ids()) handles.emplace_back(*store_, id);
     return handles;
   }
 
-  [[nodiscard]] Values inputs() const { return values(store_->inputs()); }
+  [[nodiscard]] Handles<Value> inputs() const { return values(store_->inputs()); }
 
   /// What an input is when the caller leaves it out. Mostly absent.
   [[nodiscard]] const Tensor& input_default(std::size_t index) const {
@@ -86,11 +98,11 @@ class Graph {
   }
 
   /// In a subgraph, the values that stand for those of the enclosing graph.
-  [[nodiscard]] Values captures() const { return values(store_->captures()); }
+  [[nodiscard]] Handles<Value> captures() const { return values(store_->captures()); }
 
   /// An output may be an input or a constant, and two may be the same value.
-  [[nodiscard]] std::vector<Output> outputs() const {
-    std::vector<Output> pairs;
+  [[nodiscard]] Handles<Output> outputs() const {
+    Handles<Output> pairs(module_);
     for (std::size_t k = 0; k < store_->output_count(); ++k) {
       pairs.push_back({store_->output_terminals[k].name, Value(*store_, store_->output(k))});
     }
@@ -98,8 +110,8 @@ class Graph {
   }
 
   /// The constants that it uses.
-  [[nodiscard]] Values constants() const {
-    Values used;
+  [[nodiscard]] Handles<Value> constants() const {
+    Handles<Value> used(module_);
     for (detail::ValueId id = 0; id < store_->value_limit(); ++id) {
       const detail::ValueData& data = store_->value(id);
       if (data.role == detail::ValueData::Role::constant && !data.uses.empty()) used.emplace_back(*store_, id);
@@ -115,8 +127,8 @@ class Graph {
  private:
   friend detail::Access;
 
-  [[nodiscard]] Values values(const std::vector<detail::ValueId>& ids) const {
-    Values handles;
+  [[nodiscard]] Handles<Value> values(const std::vector<detail::ValueId>& ids) const {
+    Handles<Value> handles(module_);
     for (const detail::ValueId id : ids) handles.emplace_back(*store_, id);
     return handles;
   }
@@ -146,7 +158,23 @@ const Caps& caps_of(const Handle& handle) {
   return Access::store(handle).context().caps;
 }
 
+inline void require_ops(const Module& module, std::span<const OpId> ops) {
+  for_each_store(module.main, [&](const Store& store) {
+    for (const NodeId id : store.node_ids()) {
+      if (!is_in(ops, store.node(id).row->id)) throw_unsupported(AnyNode(store, id).label(), " is not in the op set");
+    }
+  });
+}
+
 }  // namespace detail
+
+/// The same graph, as one of these ops. Throws if it has another. It does not look at a target's limits.
+template <class Ops>
+Graph<Ops> as_typed(const Graph<>& graph) {
+  [[maybe_unused]] const detail::Module& module = detail::module_of(graph);
+  if constexpr (!std::is_same_v<Ops, AnyOp>) detail::require_ops(module, detail::ids_in<Ops>);
+  return Graph<Ops>(detail::Access::module(graph));
+}
 
 /// The same graph, with other bounds on what is done with it.
 template <class Ops>

@@ -123,6 +123,7 @@ class Normalization : public InputTypes {
 
   /// Gives the node another spelling of a constant input, such as its axes.
   void respell_input(std::size_t index, Tensor tensor) {
+    if (constant(index) == nullptr) detail::throw_invalid("input ", index, " is no constant, and cannot be respelt");
     if (!may_respell_inputs_ || *constant(index) == tensor) return;
     store_->set_operand(id_, static_cast<std::uint32_t>(index), store_->add_constant(std::move(tensor)));
   }

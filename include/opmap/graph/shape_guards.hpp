@@ -1,6 +1,7 @@
 #pragma once
 
 // Proofs about shapes, for the guards of rules. True holds whenever the model runs; false proves nothing.
+// The values must be of one model.
 
 #include "opmap/detail/core/lists.hpp"
 #include "opmap/graph/node.hpp"

@@ -37,7 +37,7 @@ struct ConvertOptions {
   Strings explained{};                      ///< Rules whose nearest miss goes into the report.
   Precision precision{};
   PreferredLayout layout{};
-  std::function<void(detail::Module&)> when_bound{};  ///< For verification, which watches the rewrites from there on.
+  std::function<void(detail::Module&)> when_bound{};  ///< Detail: verification watches the rewrites from there on.
 };
 
 /// A converted graph, or the reasons why there is none.
@@ -48,7 +48,8 @@ class Conversion {
       : module_(std::move(module)), report_(std::move(report)) {}
 
   explicit operator bool() const { return report_.refusals.empty(); }
-  [[nodiscard]] const Report& report() const { return report_; }
+  [[nodiscard]] const Report& report() const& { return report_; }
+  [[nodiscard]] Report report() const&& { return report_; }
 
   /// Throws an Error that lists every node that could not be converted.
   [[nodiscard]] Graph<Ops> value() const {

@@ -24,7 +24,8 @@ class Partition {
       : whole_(std::move(whole), std::move(report)), parts_(std::move(parts)) {}
 
   explicit operator bool() const { return static_cast<bool>(whole_); }
-  [[nodiscard]] const Report& report() const { return whole_.report(); }
+  [[nodiscard]] const Report& report() const& { return whole_.report(); }
+  [[nodiscard]] Report report() const&& { return whole_.report(); }
 
   /// All parts as one graph. This and `parts` throw an Error that lists the nodes which not even a host can take.
   [[nodiscard]] Graph<> whole() const { return whole_.value(); }

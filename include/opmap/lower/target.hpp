@@ -11,6 +11,7 @@
 //     static constexpr auto name = "npu";
 //     static constexpr int opset = 13;  // or source_opset
 //     static constexpr int oldest_opset = 7;  // beside source_opset: an older model is raised to it
+//     static constexpr bool computes_in_bf16 = false;  // asking for bf16 then narrows only the weights
 //     static constexpr auto limits = limit::all(...);  // for all of its ops
 
 #include <span>

@@ -32,6 +32,7 @@ inline bool is_arithmetic_node(const AnyNode& node) {
 /// A sum of terms, each a number times powers of values: `x / 2 * (1 + gate)`.
 ///
 /// What has no such form throws, which in a rule is a refusal. So does what would hide a NaN, such as x / x.
+/// Its values must be of one graph.
 class Expression {
  public:
   Expression(double number) { terms_[{}] = number; }

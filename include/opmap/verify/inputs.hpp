@@ -83,12 +83,17 @@ inline std::vector<Tensor> generate_inputs(const Graph<>& graph, std::uint64_t s
                                            std::int64_t first_size = 2) {
   const detail::Symbols& symbols = detail::Access::store(graph).context().symbols;
   std::vector<std::pair<Dim, std::int64_t>> chosen;
-  const auto size_of = [&](const Dim& dim) {
-    if (const auto size = dim.constant()) return *size;
+  const auto choose = [&](const Dim& dim) {
     for (const auto& [symbol, size] : chosen) {
       if (symbols.equal(symbol, dim)) return size;
     }
     return chosen.emplace_back(dim, first_size + std::ssize(chosen)).second;
+  };
+  const auto size_of = [&](const Dim& dim) {
+    DimBindings sizes;
+    for (const Dim& symbol : symbols_in(dim)) sizes.emplace_back(symbol, choose(symbol));
+    const auto size = substitute(dim, sizes).constant();
+    return size ? *size : choose(dim);
   };
   std::vector<Tensor> tensors;
   for (const Value input : graph.inputs()) {

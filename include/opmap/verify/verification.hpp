@@ -34,7 +34,7 @@ struct Engine {
 template <class Ops, class Run>
 Engine engine_for(Run run) {
   return {[run](const Graph<>& graph, const std::vector<Tensor>& inputs) -> std::vector<Tensor> {
-    return run(Graph<Ops>(detail::Access::module(graph)), inputs);
+    return run(as_typed<Ops>(graph), inputs);
   }};
 }
 

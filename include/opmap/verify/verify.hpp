@@ -16,7 +16,8 @@ namespace opmap {
 /// Throws if their inputs and outputs do not match, or if the reference does not run.
 OPMAP_GATE Verification verify(const Graph<>& reference, const Graph<>& result, const VerifyOptions& options = {});
 
-/// Converts a graph with these options. Absent if it is refused.
+/// Converts a graph with these options, or a changed copy of them: they carry what watches the rewrites. Absent if it
+/// is refused.
 using ConvertFunction = std::function<std::optional<Graph<>>(Graph<>, const ConvertOptions&)>;
 
 /// Calls `convert` first on `source`, and then on slices of it. Where the result is wrong, it blames a rule.

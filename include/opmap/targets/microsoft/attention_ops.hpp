@@ -1,7 +1,7 @@
 #pragma once
 
-// The attention ops of com.microsoft. Include meanings.hpp to use them. Their attributes are optional, so that a node
-// is saved with no more of them than it came with: an older runtime rejects the newer ones.
+// The attention ops of com.microsoft. Include opmap/targets/microsoft.hpp to use them. Their attributes are optional,
+// so that a node is saved with no more of them than it came with: an older runtime rejects the newer ones.
 
 #include <optional>
 #include <string>

@@ -1,6 +1,6 @@
 #pragma once
 
-// The layers that ONNX Runtime's optimizer fuses. Include meanings.hpp to use them.
+// The layers that ONNX Runtime's optimizer fuses. Include opmap/targets/microsoft.hpp to use them.
 
 #include <optional>
 #include <string>

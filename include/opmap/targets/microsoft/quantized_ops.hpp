@@ -1,6 +1,6 @@
 #pragma once
 
-// The quantized ops of com.microsoft. Include meanings.hpp to use them.
+// The quantized ops of com.microsoft. Include opmap/targets/microsoft.hpp to use them.
 // A last zero point is required here: a node is saved without its last gaps, on which ONNX Runtime 1.26 crashes.
 
 #include <optional>
