@@ -13,7 +13,7 @@ file(RELATIVE_PATH package_to_sources ${full_package} ${CMAKE_INSTALL_FULL_DATAD
 set(generated ${PROJECT_BINARY_DIR}/to_install)
 configure_file(cmake/opmap-config.cmake.in ${generated}/opmap-config.cmake @ONLY)
 write_basic_package_version_file(${generated}/opmap-config-version.cmake VERSION ${opmap_VERSION}
-                                 COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
+                                 COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
 
 install(DIRECTORY include/opmap TYPE INCLUDE COMPONENT library)
 install(DIRECTORY src profiles schemas DESTINATION ${data} COMPONENT library)

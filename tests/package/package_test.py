@@ -82,6 +82,11 @@ class FindPackage(ProjectCase):
         self.compile()
         self.assertEqual(self.call(self.build / "light"), ".".join(VERSION))
 
+    def test_every_later_release_is_accepted(self):
+        file = self.folder / "opmap/share/cmake/opmap/opmap-config-version.cmake"
+        file.write_text(file.read_text().replace(".".join(VERSION), "70.3.0"))
+        self.assertIn("version 70.3.0", self.configure("light", REQUEST="0.1;REQUIRED"))
+
     def test_what_is_missing_is_named(self):
         for request, package, words in [
             ("REQUIRED", "Eigen3", "opmap::opmap needs Eigen"),
