@@ -13,7 +13,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, defs, helper
 
-GENERATED = Path(__file__).resolve().parent.parent / "include/opmap"
+ROOT = Path(__file__).resolve().parent.parent
 
 Attribute = defs.OpSchema.Attribute
 Parameter = defs.OpSchema.FormalParameter
@@ -87,12 +87,20 @@ def literal(value: object) -> str:
     return f"{np.float32(value)!s}F" if isinstance(value, float) else str(value)
 
 
-def member(attribute: Attribute) -> str:
+def member_of(attribute: Attribute) -> tuple[str, str | None]:
+    """Its type and its default, in C++."""
     is_dtype = attribute.name in DTYPE_ATTRIBUTES
     kind = "DType" if is_dtype else MEMBER_TYPES[name_of(attribute.type)]
-    if attribute.default_value.type:
-        default = helper.get_attribute_value(attribute.default_value)
-        return f"{kind} {attribute.name} = {DTYPE_DEFAULTS[default] if is_dtype else literal(default)};"
+    if not attribute.default_value.type:
+        return kind, None
+    default = helper.get_attribute_value(attribute.default_value)
+    return kind, DTYPE_DEFAULTS[default] if is_dtype else literal(default)
+
+
+def member(attribute: Attribute) -> str:
+    kind, default = member_of(attribute)
+    if default:
+        return f"{kind} {attribute.name} = {default};"
     return f"{kind} {attribute.name}{{}};" if attribute.required else f"std::optional<{kind}> {attribute.name}{{}};"
 
 
@@ -102,13 +110,16 @@ def ordered_attributes(history: list[defs.OpSchema]) -> list[Attribute]:
     def age(attribute: Attribute) -> tuple[int, str]:
         return next(s.since_version for s in history if attribute.name in s.attributes), attribute.name
 
-    return sorted(history[-1].attributes.values(), key=age)
+    return sorted((a for a in history[-1].attributes.values() if name_of(a.type) != "GRAPH"), key=age)
+
+
+def bodies_of(schema: defs.OpSchema) -> list[str]:
+    return sorted((a.name for a in schema.attributes.values() if name_of(a.type) == "GRAPH"), reverse=True)
 
 
 def op_struct(index: int, history: list[defs.OpSchema]) -> str:
     schema = history[-1]
-    attributes = [a for a in ordered_attributes(history) if name_of(a.type) != "GRAPH"]
-    bodies = sorted((a.name for a in schema.attributes.values() if name_of(a.type) == "GRAPH"), reverse=True)
+    attributes, bodies = ordered_attributes(history), bodies_of(schema)
     fields = [f'.name = "{schema.name}"']
     for side, parameters in ("inputs", schema.inputs), ("outputs", schema.outputs):
         if parameters:
@@ -154,11 +165,10 @@ inline constexpr std::size_t count = {len(names)};
 """
 
 
-def emit(name: str, text: str, description: str | None) -> int:
+def emit(path: Path, text: str, description: str | None) -> int:
     """The main function of a generator."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--check", action="store_true")
-    path = GENERATED / name
     if not parser.parse_args().check:
         path.write_text(text)
     elif path.read_text() != text:
@@ -168,4 +178,4 @@ def emit(name: str, text: str, description: str | None) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(emit("ops/generated.hpp", op_structs(), __doc__))
+    sys.exit(emit(ROOT / "include/opmap/ops/generated.hpp", op_structs(), __doc__))

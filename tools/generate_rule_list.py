@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import re
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -20,10 +20,25 @@ SECTIONS = {
 PREAMBLE = """# The rules that ship
 
 `tools/generate_rule_list.py` writes this page from the code. `--skip-rule`, `--allow` and `--explain` take these names;
-a template's name has its arguments, as in `Rule<Max>`. An *exact* rule gives the same numbers, and an *approximate* one
-runs only if it is allowed. The others are the same in real arithmetic.
+a template's name has its arguments, as in `Rule<Max>`. A `MapTo` is named after its ops, as in `ConvToConv2d`, and
+any other specialization as in `Decomposition<Gelu>`.
+
+An *exact* rule gives the same numbers, and an *approximate* one runs only if it is allowed. The others are the same in
+real arithmetic. [Limits](limits.md#the-rules-that-ship) says what they leave alone, and what they assume.
 """
-STRUCT = re.compile(r"^((?:///.*\n)*)(template <.*>\n)?struct (\w+)(?: :[^{;]*)? \{(\};|\n(?:.*\n)*?\};)", re.MULTILINE)
+STEPS = """## Steps of a conversion
+
+| name | does |
+| --- | --- |
+| `CastAround` | runs an op at another dtype, [between Casts](embedding.md#casts) |
+| `CastAroundMove` | the same, for an op that only moves data |
+| `ChooseLayout` | moves nodes [into a layout](layout.md#the-choice) |
+| `MapQuantizedGroup` | puts a quantized group onto [integer ops](precision.md#targets-with-integer-ops) |
+"""
+NAMED_OTHERWISE = {"NormAsDoubled": "Mapping"}  # A specialization derives from it, and so gives the name.
+STRUCT = re.compile(
+    r"^((?:///.*\n)*)(template <.*>\n)?struct (\w+)(?: : (\w+)[^{;]*)? \{(\};|\n(?:.*\n)*?\};)", re.MULTILINE
+)
 
 
 @dataclass
@@ -34,34 +49,44 @@ class Rule:
 
 
 def rules_in(header: Path) -> list[Rule]:
-    """The structs with `emits`, outside `detail`."""
+    """The structs with `emits`, outside `detail`. Those that derive from one take its place and its equation."""
     text = re.sub(
         r"namespace ((?:opmap::)?detail\S*) \{.*?\}  // namespace \1\n", "", header.read_text(), flags=re.DOTALL
     )
-    found = []
-    for comment, template, name, body in STRUCT.findall(text):
+    found: dict[str, Rule] = {}
+    bases = set()
+    for comment, template, name, base, body in STRUCT.findall(text):
+        if base in found:
+            found[name] = replace(found[base], name=name)
+            bases.add(base)
         if "using emits" not in body:
             continue
         if not comment:
             sys.exit(f"{header}: {name} has no comment with its equation")
         accuracy = re.search(r"accuracy = Accuracy::(exact|approximate)", body)
         equation = " ".join(line.removeprefix("///").strip() for line in comment.splitlines())
-        found.append(Rule(name + "<...>" * bool(template), equation, accuracy[1] if accuracy else ""))
-    return found
+        found[name] = Rule(
+            NAMED_OTHERWISE.get(name, name) + "<...>" * bool(template), equation, accuracy[1] if accuracy else ""
+        )
+    return [rule for name, rule in found.items() if name not in bases]
 
 
 def page() -> str:
     lines = [PREAMBLE]
     for title, folders in SECTIONS.items():
         rows = [
-            row(header.stem.replace("_", " ") if k == 0 else "", rule)
+            row(family_of(header) if k == 0 else "", rule)
             for folder in folders
             for header in sorted((HEADERS / folder).rglob("*.hpp"))
             for k, rule in enumerate(rules_in(header))
         ]
         if rows:
             lines += [f"## {title}\n", "| family | rule | does | accuracy |", "| --- | --- | --- | --- |", *rows, ""]
-    return "\n".join(lines)
+    return "\n".join([*lines, STEPS])
+
+
+def family_of(header: Path) -> str:
+    return (header.parent.name if header.stem == "rules" else header.stem).replace("_", " ")
 
 
 def row(family: str, rule: Rule) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 
 import onnx
-from generate_ops import Attribute, emit, histories, literal, port
+from generate_ops import ROOT, Attribute, emit, histories, literal, port
 from onnx import defs, helper
 
 KINDS = {
@@ -94,4 +94,4 @@ inline constexpr std::array<std::uint16_t, {len(starts)}> first_op_version{{
 
 
 if __name__ == "__main__":
-    sys.exit(emit("detail/ops/op_history.hpp", op_history(), __doc__))
+    sys.exit(emit(ROOT / "include/opmap/detail/ops/op_history.hpp", op_history(), __doc__))

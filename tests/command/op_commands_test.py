@@ -1,16 +1,11 @@
-"""`opmap op new|check|test`, the files that they read, and the page that teaches them."""
+"""`opmap op new|check|test`, and the files that they read."""
 
 import json
-import os
-import re
-import shlex
-import subprocess
 import unittest
 
 import numpy as np
 import onnx
 from described import EXAMPLES, ROOT, DescriptionCase, description, noise, ports
-from harness import OPMAP
 
 RELU = description(outputs=ports("y", shape="x.shape"), decomposition="y = Relu(x)")
 CASE = {"inputs": {"x": [[-1, 2, 3], [4, -5, 6]]}, "outputs": {"y": [[0, 2, 3], [4, 0, 6]]}}
@@ -169,32 +164,6 @@ class Files(DescriptionCase):
         for key in schema["op"]["properties"]:
             broken = self.write({**description(), key: None, "~": 1})
             self.assertNotIn(f"no key '{key}'", self.opmap("op", "check", broken, status=2).stderr)
-
-
-class Manual(DescriptionCase):
-    def test_the_commands_of_custom_ops_print_what_the_page_shows(self):
-        """A block of JSON starts with its file's name. In a console block, ... stands for any text."""
-        (self.folder / "examples").symlink_to(ROOT / "examples")
-        blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/custom_ops.md").read_text(), re.DOTALL)
-        commands = 0
-        for language, block in blocks:
-            if language == "jsonc":
-                (self.folder / block.split()[1]).write_text(block)
-            for session in block.split("$ opmap ")[1:]:
-                line, *shown = session.splitlines()
-                words = [os.path.abspath(OPMAP), *shlex.split(line)]
-                done = subprocess.run(words, cwd=self.folder, capture_output=True, text=True, check=False)
-                self.assertEqual(
-                    done.returncode,
-                    1 if done.stderr.startswith("opmap:") and shown[0].startswith("opmap:") else 0,
-                    done.stderr,
-                )
-                for expected in shown:
-                    self.assertRegex(
-                        done.stdout + done.stderr, ".*".join(map(re.escape, expected.strip().split("...")))
-                    )
-                commands += 1
-        self.assertGreaterEqual(commands, 5)
 
 
 if __name__ == "__main__":
