@@ -178,4 +178,4 @@ def emit(path: Path, text: str, description: str | None) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(emit(ROOT / "include/opmap/ops/generated.hpp", op_structs(), __doc__))
+    sys.exit(emit(ROOT / "include/opmap/detail/ops/op_structs.hpp", op_structs(), __doc__))

@@ -38,7 +38,7 @@ std::string header() {
 #include <array>
 #include <span>
 
-#include "opmap/ops/generated.hpp"
+#include "opmap/detail/ops/op_structs.hpp"
 
 namespace opmap::detail {
 

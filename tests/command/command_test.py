@@ -141,7 +141,7 @@ class CommandTest(CommandCase):
         profile, parts = self.folder / "npu.json", self.folder / "parts"
         profile.write_text('{"format": 1, "ops": ["MatMul", "Add"]}')
         self.opmap("convert", source, "-o", self.out, "--target", profile, "--fallback", "--parts", parts)
-        listed = json.loads((parts / "parts.json").read_text())
+        listed = json.loads((parts / "parts.json").read_text())["parts"]
         self.assertEqual([part["runs_on"] for part in listed], ["device", "host", "device"])
         values = {"x": np.array([[0.1, 0.2], [0.3, -0.4]], np.float32)}
         expected = ReferenceEvaluator(str(source)).run(None, values)[0]
@@ -167,6 +167,11 @@ class CommandTest(CommandCase):
         self.assertEqual([node.op_type for node in self.result().graph.node], ["Identity", "Sigmoid", "Mul"])
         said = self.opmap("convert", source, "-o", self.out, "--explain", "FuseSwish").stderr
         self.assertRegex(said, "nearest miss of FuseSwish at Mul .*the target does not take its Swish")
+
+    def test_inspect_takes_the_names_of_a_targets_rules(self):
+        done = self.opmap("inspect", CLASSIFIER, "--target", "npu", "--skip-rule", "FuseRelu", "--json")
+        self.assertEqual(json.loads(done.stdout)["format"], 1)
+        self.assertNotIn('"FuseRelu"', done.stdout)
 
     def test_bad_usage(self):
         for words, cause in (

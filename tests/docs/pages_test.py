@@ -79,6 +79,11 @@ class Text(unittest.TestCase):
                 with self.subTest(f"{page.name}: {path}"):
                     self.assertTrue(any((base / path).exists() for base in (ROOT, ROOT / "include", HEADERS)))
 
+    def test_the_pages_that_the_code_cites_exist(self):
+        for file in [*HEADERS.rglob("*.hpp"), *ROOT.glob("tools/opmap/*pp"), *ROOT.glob("schemas/*.json")]:
+            for page in re.findall(r"docs/\w+\.md", file.read_text()):
+                self.assertIn(ROOT / page, list(PAGES), file)
+
     def test_the_table_of_headers_is_the_tree(self):
         listed = re.findall(r"^\| `(\S+\.hpp)` \|", PAGES[ROOT / "docs/stability.md"], re.MULTILINE)
         found = [str(path.relative_to(HEADERS)) for path in HEADERS.rglob("*.hpp")]

@@ -185,7 +185,11 @@ ExitStatus execute(const Inspect& command) {
     chosen.push_back(find_target(name, command.source.op_descriptions));
   const Graph<> graph = load(command.source);
   const Modules modules = modules_of(graph);
-  const Outcome standard = convert_for(graph, find_target("onnx", command.source.op_descriptions), command.source);
+  Source plain = command.source;
+  if (!command.targets.empty() &&
+      !detail::is_in(command.targets, std::string("onnx")))  // they may be rules of a target
+    plain.skipped_rules = plain.allowed_rules = plain.explained_rules = {};
+  const Outcome standard = convert_for(graph, find_target("onnx", plain.op_descriptions), plain);
   const Graph<>& simplified = standard.graph ? *standard.graph : graph;
   const ShapeCensus census(simplified);
   std::vector<Report> reports;

@@ -16,7 +16,14 @@ inline void print(const std::string& text, std::FILE* stream = stdout) {
   std::fwrite(text.data(), 1, text.size(), stream);
 }
 
-inline void print_json(const Json& json) { print(dump(json)); }
+/// An object's text, led by the version of its format.
+inline std::string dump_versioned(const Json& object) {
+  Json versioned{{"format", 1}};
+  versioned.update(object);
+  return dump(versioned);
+}
+
+inline void print_json(const Json& json) { print(dump_versioned(json)); }
 
 inline void print_table(const Table& rows) {
   std::vector<std::size_t> widths;

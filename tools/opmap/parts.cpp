@@ -46,7 +46,7 @@ void save_parts(const std::vector<Part<AnyOp>>& parts, const std::string& folder
     list.push_back(describe_part(parts[k], file));
   }
   std::ofstream out(list_path);
-  out << dump(list);
+  out << dump_versioned({{"parts", list}});
   if (!out.flush()) detail::throw_invalid("cannot write ", detail::quote(list_path.string()));
 }
 

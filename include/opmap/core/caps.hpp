@@ -25,7 +25,7 @@ struct Caps {
 
 namespace detail {
 
-inline const Caps& checked(const Caps& caps) {
+inline Caps checked(const Caps& caps) {
   if (caps.max_nesting < 0 || caps.max_nesting > 1000)
     throw_invalid("max_nesting must be from 0 to 1000, not ", caps.max_nesting);
   return caps;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Custom ops that JSON files describe. See docs/op_descriptions.md. Header-only, this needs nlohmann/json.
+// Custom ops that JSON files describe. See docs/custom_ops.md. Header-only, this needs nlohmann/json.
 
 #include <concepts>
 #include <filesystem>

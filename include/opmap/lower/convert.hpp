@@ -16,12 +16,20 @@ class PrecisionPass;
 
 /// A step over the whole graph. Only a program that asks for one compiles it.
 using Pass = std::function<void(PassContext&)>;
+
+struct PrecisionRequest {
+  PrecisionRequest() = default;
+  PrecisionRequest(DType narrow, std::function<std::shared_ptr<PrecisionPass>()> make)
+      : dtype(narrow), start(std::move(make)) {}
+
+  DType dtype = f32;  ///< What takes the place of f32.
+  std::function<std::shared_ptr<PrecisionPass>()> start;
+};
 }  // namespace detail
 
 /// What to compute in. By default the model's own dtypes; `opmap/precision/half.hpp` and `int8.hpp` make the others.
 struct Precision {
-  DType dtype = f32;  ///< What takes the place of f32.
-  std::function<std::shared_ptr<detail::PrecisionPass>()> start{};
+  detail::PrecisionRequest request{};
 };
 
 /// By default ONNX's own; `in_layout`, from `opmap/lower/in_layout.hpp`, makes the others.

@@ -14,7 +14,7 @@ OPMAP_GATE void save_case(const TestCase& test_case, const std::filesystem::path
 
 /// Reads that layout: a case for each of test_data_set_0, test_data_set_1 and so on. A file binds by its tensor's name,
 /// or else by position. An input that is left to its default is an absent Tensor.
-OPMAP_GATE std::vector<TestCase> load_cases(const std::filesystem::path& folder);
+OPMAP_GATE std::vector<TestCase> load_cases(const std::filesystem::path& folder, const LoadOptions& options = {});
 
 }  // namespace opmap::onnx
 

@@ -4,9 +4,9 @@
 // model's node stays opaque where its meaning refuses, as for an activation that is not known here.
 
 #include "opmap/detail/core/config.hpp"
-#include "opmap/targets/microsoft/attention_ops.hpp"
-#include "opmap/targets/microsoft/fused_ops.hpp"
-#include "opmap/targets/microsoft/quantized_ops.hpp"
+#include "opmap/detail/targets/microsoft/attention_ops.hpp"
+#include "opmap/detail/targets/microsoft/fused_ops.hpp"
+#include "opmap/detail/targets/microsoft/quantized_ops.hpp"
 
 namespace opmap {
 namespace detail::runtime_ops {

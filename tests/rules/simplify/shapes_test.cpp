@@ -312,6 +312,12 @@ TEST_CASE("ShuffleAsGather") {
              DoesNotFire<ShuffleAsGather>("change the shape"));
   CHECK_THAT(moved_by_turns({4, 4, 16}, {{2, 2, 2, 2, 16}, {0, 2, 1, 3, 4}, {4, 4, 16}}),
              DoesNotFire<ShuffleAsGather>("exactly one axis"));
+  const auto convolved = on_tensor({1, 6, 16}, [](GraphBuilder<>& b, Value x) {
+    const Value shuffled =
+        b(Reshape{}, b(Transpose{Ints{0, 2, 1, 3}}, b(Reshape{}, x, Ints{1, 2, 3, 16})), Ints{1, 6, 16});
+    return b(Conv{}, shuffled, b.input("w", f32, {4, 6, 1}));
+  });
+  CHECK_THAT(convolved, DoesNotFire<ShuffleAsGather>("straight into a convolution"));
 }
 
 TEST_CASE("PiecesAsSplit") {

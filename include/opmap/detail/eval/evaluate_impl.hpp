@@ -4,8 +4,8 @@
 #include "opmap/detail/eval/evaluator.hpp"
 #include "opmap/detail/eval/kernels/groups.hpp"
 #include "opmap/detail/eval/kernels/network.hpp"
+#include "opmap/detail/ops/op_structs.hpp"
 #include "opmap/eval/evaluate.hpp"
-#include "opmap/ops/generated.hpp"
 
 namespace opmap {
 

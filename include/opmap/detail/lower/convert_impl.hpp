@@ -22,7 +22,8 @@ inline int limiting_opset(const Module& module, const TargetTable& target, const
   }
   if (options.opset || target.opset != source_opset) return options.opset.value_or(target.opset);
   const bool is_too_new = target.newest_opset > 0 && (module.opset == 0 || module.opset > target.newest_opset);
-  const int oldest = std::max(target.oldest_opset, options.precision.dtype == i8 ? 13 : 0);  // for scales by channel
+  const int oldest =
+      std::max(target.oldest_opset, options.precision.request.dtype == i8 ? 13 : 0);  // for scales by channel
   const int raised = module.opset > 0 ? std::max(module.opset, oldest) : 0;
   return is_too_new || (target.newest_opset > 0 && raised > target.newest_opset) ? target.newest_opset : raised;
 }
@@ -49,7 +50,7 @@ class Converter {
     if (options_.when_bound) options_.when_bound(module_);
     prepare_for_rewriting(module_);
     reporter_.note_what_is_trusted();
-    const DType narrow = options_.precision.dtype;
+    const DType narrow = options_.precision.request.dtype;
     if (narrow != i8 || integers::wants_integer_ops(target_)) lowering_.expect_narrowing(narrow);
     optimizer_.optimize();
     if (narrow == i8) lowering_.end_narrowing();
@@ -136,7 +137,8 @@ class Converter {
   Reporter reporter_;
   Optimizer optimizer_;
   Reasons failures_;
-  std::shared_ptr<PrecisionPass> precision_ = options_.precision.start ? options_.precision.start() : nullptr;
+  std::shared_ptr<PrecisionPass> precision_ =
+      options_.precision.request.start ? options_.precision.request.start() : nullptr;
 };
 
 OPMAP_GATE Report convert_module(Module& module, TargetTable target, const ConvertOptions& options,

@@ -69,8 +69,8 @@ OPMAP_GATE void save_case(const TestCase& test_case, const std::filesystem::path
   save(Graph<>(module), folder / "model.onnx");
 }
 
-OPMAP_GATE std::vector<TestCase> load_cases(const std::filesystem::path& folder) {
-  const Graph<> graph = load(folder / "model.onnx");
+OPMAP_GATE std::vector<TestCase> load_cases(const std::filesystem::path& folder, const LoadOptions& options) {
+  const Graph<> graph = load(folder / "model.onnx", options);
   Strings inputs, outputs;
   std::vector<std::size_t> needed_inputs, needed_outputs;
   for (const Value input : graph.inputs()) {

@@ -165,9 +165,9 @@ class HalfPass : public PrecisionPass {
 
 inline Precision half_precision(DType narrow, HalfOptions options) {
   check_budget(options.max_error, options.calibration);
-  return {narrow, [narrow, shared = std::make_shared<const HalfOptions>(std::move(options))] {
-            return std::make_shared<HalfPass>(narrow, shared);
-          }};
+  return {{narrow, [narrow, shared = std::make_shared<const HalfOptions>(std::move(options))] {
+             return std::make_shared<HalfPass>(narrow, shared);
+           }}};
 }
 
 }  // namespace detail::precision

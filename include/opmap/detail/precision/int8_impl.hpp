@@ -209,9 +209,9 @@ OPMAP_GATE Precision in_int8(Int8Options options) {
   if (!(options.percentile > 0 && options.percentile <= 100))
     detail::throw_invalid("a percentile must be above 0 and at most 100, not ", options.percentile);
   detail::precision::check_budget(options.max_error, options.calibration);
-  return {i8, [shared = std::make_shared<const Int8Options>(std::move(options))] {
-            return std::make_shared<detail::precision::Int8Pass>(shared);
-          }};
+  return {{i8, [shared = std::make_shared<const Int8Options>(std::move(options))] {
+             return std::make_shared<detail::precision::Int8Pass>(shared);
+           }}};
 }
 
 }  // namespace opmap

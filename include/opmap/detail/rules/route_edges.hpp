@@ -5,7 +5,7 @@
 #include <array>
 #include <span>
 
-#include "opmap/ops/generated.hpp"
+#include "opmap/detail/ops/op_structs.hpp"
 
 namespace opmap::detail {
 

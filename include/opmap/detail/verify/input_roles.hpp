@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "opmap/detail/graph/queries.hpp"
-#include "opmap/ops/generated.hpp"
+#include "opmap/detail/ops/op_structs.hpp"
 #include "opmap/verify/inputs.hpp"
 
 namespace opmap::detail::checking {

@@ -15,9 +15,9 @@
 #include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/ops/file/bind.hpp"
 #include "opmap/detail/ops/file/unique_names.hpp"
+#include "opmap/detail/ops/op_structs.hpp"
 #include "opmap/detail/rewrite/dead_code.hpp"
 #include "opmap/eval/evaluate.hpp"
-#include "opmap/ops/generated.hpp"
 
 namespace opmap::detail::checking {
 

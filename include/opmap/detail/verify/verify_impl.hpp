@@ -71,7 +71,7 @@ inline Verification verify_pairs(Pairing pairing, const VerifyOptions& options, 
   for (std::size_t k = 0; k < sets.size() && !found.fault; ++k) {
     if (options.progress) options.progress("inputs", k, sets.size());
     LayerRun layers(inquiry.pairing, sets[k], options, inquiry.approximate_rules,
-                    recipe == nullptr || recipe->options.precision.start != nullptr);
+                    recipe == nullptr || recipe->options.precision.request.start != nullptr);
     whole.check(layers, sets[k]);
     if (k + 1 < sets.size()) continue;
     if (!found.fault && options.single_ops) SingleOpLevel(inquiry).check(layers.right_values());

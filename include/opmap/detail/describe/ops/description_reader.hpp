@@ -1,6 +1,6 @@
 #pragma once
 
-// Reads one description. See docs/op_descriptions.md.
+// Reads one description. See docs/custom_ops.md.
 
 #include <map>
 #include <memory>

@@ -5,7 +5,7 @@
 #include <numbers>
 
 #include "opmap/detail/eval/kernels/support/float_math.hpp"
-#include "opmap/ops/generated.hpp"
+#include "opmap/detail/ops/op_structs.hpp"
 
 namespace opmap {
 namespace detail::kernels {

@@ -11,7 +11,7 @@
 #include "opmap/detail/core/lists.hpp"
 #include "opmap/detail/eval/kernels/support/cells.hpp"
 #include "opmap/detail/eval/kernels/support/pointwise.hpp"
-#include "opmap/ops/generated.hpp"
+#include "opmap/detail/ops/op_structs.hpp"
 
 namespace opmap {
 namespace detail::kernels {

@@ -8,7 +8,7 @@
 #include "opmap/detail/eval/evaluator.hpp"
 #include "opmap/detail/eval/kernels/support/low_bit.hpp"
 #include "opmap/detail/eval/kernels/support/results.hpp"
-#include "opmap/ops/generated.hpp"
+#include "opmap/detail/ops/op_structs.hpp"
 
 namespace opmap {
 namespace detail::kernels {

@@ -9,7 +9,7 @@
 #include "opmap/detail/eval/evaluator.hpp"
 #include "opmap/detail/eval/kernels/support/cells.hpp"
 #include "opmap/detail/eval/kernels/support/pointwise.hpp"
-#include "opmap/ops/generated.hpp"
+#include "opmap/detail/ops/op_structs.hpp"
 
 namespace opmap {
 namespace detail::kernels {

@@ -7,7 +7,7 @@
 
 #include "opmap/detail/core/lists.hpp"
 #include "opmap/detail/eval/kernels/support/results.hpp"
-#include "opmap/ops/generated.hpp"
+#include "opmap/detail/ops/op_structs.hpp"
 
 namespace opmap {
 

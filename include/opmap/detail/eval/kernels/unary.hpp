@@ -6,7 +6,7 @@
 
 #include "opmap/detail/eval/kernels/support/float_math.hpp"
 #include "opmap/detail/eval/kernels/support/low_bit.hpp"
-#include "opmap/ops/generated.hpp"
+#include "opmap/detail/ops/op_structs.hpp"
 
 namespace opmap {
 

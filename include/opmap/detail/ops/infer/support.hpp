@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/ops/op_structs.hpp"
 #include "opmap/graph/builder.hpp"
-#include "opmap/ops/generated.hpp"
 
 namespace opmap::detail::shape_rules {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Moves nodes between the versions of their ops. See docs/opsets.md.
+// Moves nodes between the versions of their ops. See docs/files.md.
 
 #include <cstdint>
 #include <memory>

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/rules/simplify/reshape_plan.hpp"
 
 namespace opmap {
@@ -260,6 +261,14 @@ struct ShuffleAsGather {
     return replace(b, {get<"last">(match), get<"transpose">(match), get<"first">(match)});
   }
 
+  /// OpenVINO 2026.5 folds such a Gather into the weights of the next Conv, in the wrong order.
+  static bool may_only_reach_convolutions(Value y) {
+    const std::vector<AnyNode> users = y.users();
+    return users.size() == y.use_count() && detail::all_of(users, [](const AnyNode& user) {
+             return user.schema().elementwise || detail::is_any<ops::Conv, ops::Pad, ops::Transpose, ops::Shape>(user);
+           });
+  }
+
   static Replacement replace(Builder<emits>& b, const std::vector<AnyNode>& chain) {
     const Value x = chain.back().input(0);
     const auto moved = same_shape(x, chain[0].output()) ? detail::MovedFactors::by(chain) : std::nullopt;
@@ -273,6 +282,8 @@ struct ShuffleAsGather {
     if (!provably_at_most(x.dim(axis), max_planes) || !x.dim(axis).is_constant() ||
         provably_at_most(plane, min_plane_size - 1))
       return refuse("its planes are too many or too small");
+
+    if (may_only_reach_convolutions(chain[0].output())) return refuse("it may lead straight into a convolution");
 
     Ints order{0};
     for (const std::size_t factor : *new_axis) {

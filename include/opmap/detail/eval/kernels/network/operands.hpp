@@ -15,8 +15,8 @@
 #include "opmap/detail/eval/evaluator.hpp"
 #include "opmap/detail/eval/kernels/support/broadcast.hpp"
 #include "opmap/detail/eval/kernels/support/carriers.hpp"
+#include "opmap/detail/ops/op_structs.hpp"
 #include "opmap/graph/kernel.hpp"
-#include "opmap/ops/generated.hpp"
 
 namespace opmap::detail::network {
 

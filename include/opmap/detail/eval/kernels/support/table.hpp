@@ -3,7 +3,7 @@
 #include <array>
 
 #include "opmap/detail/graph/row_of.hpp"
-#include "opmap/ops/generated.hpp"
+#include "opmap/detail/ops/op_structs.hpp"
 
 namespace opmap::detail {
 

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "opmap/targets/microsoft/fused_ops.hpp"
+#include "opmap/detail/targets/microsoft/fused_ops.hpp"
 
 namespace opmap::microsoft {
 
