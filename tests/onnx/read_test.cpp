@@ -234,7 +234,7 @@ TEST_CASE("a bad file is refused with its cause") {
       {model(text(15, sparse(flat({1, 6}), {2, 3}))), "sparse tensor 'weight': the index 6 is outside"},
       {model(text(15, sparse(flat({1, 1}), {2, 3}))), "given twice"},
       {model(text(15, sparse(tensor(i64, {1}) + numbers(7, {1}), {2, 3}))), "do not place 2 values"},
-      {model(text(15, sparse(flat({1, 5}), {1LL << 40}))), "limit of 1024 MiB", "unsupported"},
+      {model(text(15, sparse(flat({1, 5}), {1LL << 40}))), "limit (max_sparse_bytes)", "unsupported"},
       {model(node_with(text(1, "s") + text(22, text(1, pair + located("w.bin"))))), "only on Constant", "unsupported"},
       {model(node_with(text(1, "axis"))), "Op node that makes 'y': attribute 'axis': it has neither"},
       {model(node_with(text(1, "axis") + number(20, 2) + real(2, 1))), "another type"},
