@@ -141,7 +141,7 @@ class Judge:
             session = Session(saved)
         except RunError as error:
             # A profile's entry for an op replaces the inherited one, and with it what ONNX Runtime is known to lack.
-            missing = re.search(r"implementation for (\w+)", str(error))
+            missing = re.search(r"(?:implementation|kernel) for (\w+)", str(error))
             is_asked_for = missing and case.profile and missing[1] in case.profile["ops"]
             return Verdict("unjudged" if is_asked_for else "UNRUNNABLE", brief(error))
         verdicts = [self.judge_run(case, session, *pair, notes) for pair in zip(case.feeds, expected, strict=True)]

@@ -13,6 +13,20 @@
 
 namespace opmap::detail {
 
+inline bool may_average_past_its_padding(const AnyNode& node) {
+  const auto pool = node.as<ops::AveragePool>();
+  if (!pool || (*pool)->ceil_mode == 0 || (*pool)->count_include_pad == 0) return false;
+  const Ints strides = (*pool)->strides.value_or(Ints()), pads = (*pool)->pads.value_or(Ints());
+  const Value x = node.input(0);
+  const std::size_t axes = strides.size();
+  if (!x.has_rank() || pads.size() != 2 * axes || (*pool)->kernel_shape.size() != axes) return true;
+  for (std::size_t k = 0; k < axes; ++k) {
+    const Dim room = x.dim(static_cast<std::int64_t>(k) + 2) + pads[k] + pads[axes + k] - (*pool)->kernel_shape[k];
+    if (floor_div(room, strides[k]) * strides[k] != room) return true;
+  }
+  return false;
+}
+
 /// Writes a conversion's Report, mostly from the model's history.
 class Reporter {
  public:
@@ -58,6 +72,10 @@ class Reporter {
       const Values outputs = node.opaque() != nullptr ? node.outputs() : Values();
       if (any_of(outputs, [](Value output) { return output && output.type() != Type(); })) {
         assume("an unknown op's results have the dtypes and ranks that the file declares", node.label());
+      }
+      if (module_.opset > 0 && module_.opset < 19 && may_average_past_its_padding(node)) {
+        assume("what a window overhangs is not averaged, as ONNX says; ONNX Runtime counts it before opset 19",
+               node.label());
       }
     });
     for (const Terminal& input : module_.main.input_terminals) {

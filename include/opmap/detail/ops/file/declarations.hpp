@@ -4,8 +4,10 @@
 
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "opmap/detail/ops/file/file_model.hpp"
+#include "opmap/ops/ops.hpp"
 
 namespace opmap::detail::file {
 
@@ -32,6 +34,32 @@ inline FileValueInfo value_info(std::string name, const Terminal& terminal, cons
   if (!info.encoded_type && !info.type.shape) info.type.shape = actual.shape;
   info.type = writable(std::move(info.type));
   return info;
+}
+
+inline Type with_rank_alone(const Type& type) {
+  return {type.dtype, Shape(type.shape.value_or(Shape()).size(), unnamed_dim(1))};
+}
+
+/// The input whose type ONNX's inference must be told, should it have lost track of it; or an omitted one.
+/// It crashes on the indices of a MaxUnpool without a rank, and takes a Resize's sizes of unknown length for empty.
+inline std::pair<Value, Type> needed_declaration(const AnyNode& node) {
+  if (node.is<ops::MaxUnpool>() && node.input(1).has_rank())
+    return {node.input(1), with_rank_alone(node.input(1).type())};
+  const auto resize = node.as<ops::Resize>();
+  if (!resize || !node.input(3) || !node.input(0).has_rank()) return {};
+  if (const Value scales = node.input(2); scales && !(scales.is_constant() && scales.constant().size() == 0)) return {};
+  const Ints axes = (*resize)->axes.value_or(Ints());
+  return {node.input(3), Type(i64, {axes.empty() ? node.input(0).rank() : std::ssize(axes)})};
+}
+
+/// ONNX Runtime refuses a Scan if it cannot tell the rank of one of its body's outputs.
+inline void declare_ranks(std::vector<FileValueInfo>& outputs, const Store& body) {
+  for (std::size_t k = 0; k < outputs.size(); ++k) {
+    const Type& actual = Value(body, body.output(k)).type();
+    if (outputs[k].type.shape || !actual.shape || actual.dtype == DType::unknown) continue;
+    outputs[k].type = with_rank_alone(actual);
+    outputs[k].encoded_type = nullptr;
+  }
 }
 
 /// Writes a size such as past+seq as a name.

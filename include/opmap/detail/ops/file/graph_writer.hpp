@@ -8,6 +8,7 @@
 #include <string_view>
 #include <tuple>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -57,6 +58,7 @@ class GraphWriter {
     Strings names;  ///< By value. Constants and captures get theirs when they are first used.
     Scope* outer = nullptr;
     std::unordered_map<ValueId, ValueId> captured;
+    std::unordered_set<ValueId> declared;
     FileGraph graph;
   };
 
@@ -192,13 +194,12 @@ class GraphWriter {
     return node_name(history[source].op == op ? history[source].name : history[source].name + "_" + op);
   }
 
-  /// ONNX's inference crashes on a MaxUnpool if it knows the rank of the values, and has lost that of the indices.
-  static void declare_rank(Scope& scope, Value value, const std::string& name) {
-    const std::optional<AnyNode> producer = value.producer();
-    if (!producer || producer->is<ops::MaxPool>() || producer->opaque() != nullptr || !value.has_rank()) return;
-    if (any_of(Access::data(value).uses, [](Use use) { return use.node == boundary; })) return;
-    if (any_of(scope.graph.value_infos, [&](const FileValueInfo& info) { return info.name == name; })) return;
-    scope.graph.value_infos.push_back({name, Type(value.dtype(), Shape(value.shape().size(), unnamed_dim(1)))});
+  static void declare_what_inference_needs(Scope& scope, const AnyNode& node) {
+    const auto [value, type] = needed_declaration(node);
+    if (!value || !value.producer() || value.producer()->opaque() != nullptr) return;
+    const auto is_output = [](Use use) { return use.node == boundary; };
+    if (scope.declared.insert(value.id()).second && !any_of(Access::data(value).uses, is_output))
+      scope.graph.value_infos.push_back({scope.names[value.id()], type});
   }
 
   void write_node(Scope& scope, const AnyNode& node) {
@@ -220,7 +221,7 @@ class GraphWriter {
       written.inputs.push_back(input.made ? add_initializer(scope, {.constant = std::move(input.made)}, written.name)
                                           : name_of(scope, input.value.id(), written.name));
     }
-    if (node.is<ops::MaxUnpool>()) declare_rank(scope, node.input(1), written.inputs[1]);
+    declare_what_inference_needs(scope, node);
     for (const Draft::Output& output : draft.outputs) {
       const bool is_graph_output = output.value && !scope.names[output.value.id()].empty();
       written.outputs.push_back(name_of(scope, output.value.id(), written.name));
@@ -244,6 +245,7 @@ class GraphWriter {
       const BodyData& body = Access::data(node).bodies[k];
       Scope inner(scope, node, k);
       write_graph(inner, body.name);
+      if (node.is<ops::Scan>()) declare_ranks(inner.graph.outputs, inner.store);
       if (written.attributes.empty() || written.attributes.back().name != body.name) {
         written.attributes.push_back(
             {.name = body.name, .form = body.in_list ? FileAttribute::Form::graphs : FileAttribute::Form::graph});
