@@ -69,6 +69,14 @@ TEST_CASE("a broken graph is refused by name") {
   CHECK_THROWS_WITH(import_model({}), ContainsSubstring("no opset"));
 }
 
+TEST_CASE("a wrong dtype is refused however deep its subgraph is") {
+  CHECK_THROWS_WITH(bound(model(18, R"((bool[] c, i32[2] n, f32[3,2] x) => (y) { y = If<
+    else_branch=() => (q) { q = Abs(n) },
+    then_branch=() => (p) {
+      p = Scan<num_scan_inputs=1, body=(f32[2] sum, f32[2] row) => (next) { next = Add(sum, row) }>(n, x) }>(c) })")),
+                    ContainsSubstring("must be i32 like the others"));
+}
+
 TEST_CASE("every form of Constant becomes a constant") {
   const auto module = import_model(model(18, R"(() => (y) {
     a = Constant<value_float=1.5>()  b = Constant<value_floats=[1.0,2.0]>()  c = Constant<value_int=3>()

@@ -204,6 +204,8 @@ TEST_CASE("a broken constraint names the rule and the sizes") {
       {"Conv", "[1,3,8] [4,3,3]", {at("group", 0)}, "group must be at least 1"},
       {"Conv", "[1,3,8] [4,2,3]", {}, "must be equal, but are 3 and 2"},
       {"Conv", "[1,3,2] [4,3,3]", {}, "where the kernel fits"},
+      {"ConvTranspose", "? [4,3,4294967296]", {}, "a size of the kernel is too large"},
+      {"ConvTranspose", "? [4,3,0]", {}, "a size of the kernel must be at least 1"},
       {"DepthToSpace", "[1,6,2,2]", {at("blocksize", 2)}, "must be a multiple of 4, but is 6"},
       {"ConstantOfShape", "{-2}", {}, "must be at least 0, but is -2"},
       {"Einsum", "[2,3]", {at("equation", "ij->k")}, "label k"},

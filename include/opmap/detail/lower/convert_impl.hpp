@@ -8,6 +8,7 @@
 #include "opmap/detail/lower/cut.hpp"
 #include "opmap/detail/lower/fallback.hpp"
 #include "opmap/detail/lower/integer_groups.hpp"
+#include "opmap/detail/lower/late_faults.hpp"
 #include "opmap/detail/lower/obstacles.hpp"
 #include "opmap/detail/lower/pass.hpp"
 #include "opmap/detail/lower/rule_names.hpp"
@@ -66,6 +67,7 @@ class Converter {
       check_legality();  // a rewrite beside a node can change what its limits see
     }
     module_.context.observer = nullptr;
+    check_declared_outputs(module_);
     optimizer_.report_watch();
     if (opset_ > 0) module_.opset = opset_;
     if (parts_ != nullptr && !reporter_.has_refusals()) cut_into_parts();
@@ -92,10 +94,12 @@ class Converter {
 
   /// A node without a route is refused only if the lowering of its users has left it alive.
   void lower() {
+    const std::size_t first_new_value = module_.main.value_limit();
     lowering_.run(module_.main, [&](const AnyNode& node, const std::string& reason) {
       failures_[{&Access::store(node), node.id()}] = reason;
     });
     remove_dead_code(module_.main);
+    check_folded_operands(module_.main, first_new_value);
     if (auto advice = failures_.empty() ? std::nullopt : advice_on_dynamic_inputs(target_, module_.main))
       reporter_.warn(std::move(*advice));
     if (parts_ != nullptr)

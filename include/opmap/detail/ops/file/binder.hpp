@@ -25,10 +25,24 @@ class Binder {
     inline_calls_ = inline_calls;
     changes_ = 0;
     visit(module_.main, 0);
+    for_each_store(module_.main, [](const Store& store) { check_body_signatures(store); });
     return changes_ > 0;
   }
 
  private:
+  /// A node in a subgraph may misfit its shapes, and so it also hides the wrong dtypes of its own subgraphs.
+  static void check_body_signatures(const Store& store) {
+    if (!store.is_body()) return;
+    for (const NodeId id : store.node_ids()) {
+      const AnyNode node(store, id);
+      try {
+        if (node.opaque() == nullptr) check_signature(node);
+      } catch (const Error& error) {
+        throw error.within(label_with_types(node));
+      }
+    }
+  }
+
   void visit(Store& store, int depth) {
     check_nesting(depth, module_.context.caps);
     for (NodeId done = boundary; store.node(done).next != boundary;) {

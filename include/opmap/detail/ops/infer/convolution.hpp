@@ -27,6 +27,7 @@ struct Filtering {
     w = shape_of_rank(node, weights, rank);
     image = part(x, 2);
     kernel = part(w, 2);
+    for (const Dim& size : kernel) bounded("a size of the kernel", size.constant().value_or(1), 1);
     if (!kernel_shape || kernel_shape->empty()) return;
     const Ints given = per_axis("kernel_shape", kernel_shape, kernel.size(), 1);
     for (std::size_t axis = 0; axis < given.size(); ++axis) {
