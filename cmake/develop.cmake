@@ -56,3 +56,14 @@ find_program(OPMAP_CCACHE ccache)
 if(OPMAP_CCACHE)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${OPMAP_CCACHE})
 endif()
+
+# For `./dev sanitize` and `./dev fuzz`, which share one library. It needs clang, and no build type.
+option(OPMAP_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(OPMAP_FUZZ "With OPMAP_SANITIZE: add the fuzzers, their counters, and line numbers for stack traces" ON)
+if(OPMAP_SANITIZE)
+  # The checks left out take a quarter of the compile time, and most of what they find AddressSanitizer finds too.
+  add_compile_options(-O1 $<$<BOOL:${OPMAP_FUZZ}>:-gline-tables-only> -fsanitize=address,undefined -fno-sanitize-recover=all
+                      -fno-sanitize=function,null,object-size,pointer-overflow,vptr)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+endif()

@@ -1,7 +1,17 @@
-# With clang: build/bin/fuzz_description_texts -max_total_time=60 SOME_EMPTY_FOLDER fuzz/corpus
+# `./dev fuzz` builds and runs these.
 
-set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
-add_executable(fuzz_description_texts description_texts.cpp)
-target_compile_options(fuzz_description_texts PRIVATE -O1 -g ${sanitizers})
-target_link_options(fuzz_description_texts PRIVATE ${sanitizers})
-target_link_libraries(fuzz_description_texts PRIVATE opmap::opmap)
+set(coverage -fsanitize-coverage=inline-8bit-counters,pc-table)
+foreach(library opmap_compiled opmap_onnx_compiled opmap_describe_compiled)
+  target_compile_options(${library} PRIVATE ${coverage})
+endforeach()
+
+function(opmap_add_fuzzer name library)
+  add_executable(fuzz_${name} ${name}.cpp ${ARGN})
+  target_compile_options(fuzz_${name} PRIVATE ${coverage})
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  target_link_libraries(fuzz_${name} PRIVATE ${library})
+endfunction()
+
+opmap_add_fuzzer(onnx opmap::onnx_compiled)
+opmap_add_fuzzer(json opmap::describe_compiled ${PROJECT_SOURCE_DIR}/tools/opmap/ascend_reader.cpp)
+opmap_add_fuzzer(expressions opmap::compiled)

@@ -7,6 +7,16 @@ else()
   target_link_libraries(test_main PUBLIC Catch2::Catch2)
 endif()
 
+add_custom_target(unit_tests)
+
+# Clang also instantiates the templates of a precompiled header only once.
+if(OPMAP_SANITIZE)
+  add_library(test_headers OBJECT support/precompiled.cpp)
+  target_compile_options(test_headers PRIVATE -O0)
+  target_link_libraries(test_headers PRIVATE test_main opmap::compiled)
+  target_precompile_headers(test_headers PRIVATE <opmap/dsl.hpp> <opmap/lower/convert.hpp> <opmap/testing/catch2.hpp>)
+endif()
+
 # One program for a folder's files. They compile without optimization, and link the optimized library.
 function(opmap_add_tests folder)
   string(REPLACE / _ name test_${folder})
@@ -16,7 +26,12 @@ function(opmap_add_tests folder)
   set_target_properties(${name} PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
   target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   target_link_libraries(${name} PRIVATE test_main ${ARGN})
+  if(OPMAP_SANITIZE AND NOT folder STREQUAL threads)
+    target_precompile_headers(${name} REUSE_FROM test_headers)
+  endif()
   add_test(NAME ${folder} COMMAND ${name})
+  set_tests_properties(${folder} PROPERTIES LABELS unit)
+  add_dependencies(unit_tests ${name})
 endfunction()
 
 # Reports a test that needs what this machine lacks.
@@ -32,12 +47,26 @@ foreach(folder graph rewrite rules/simplify rules/decompose rules/fuse layout lo
   opmap_add_tests(${folder} opmap::compiled)
 endforeach()
 
+if(OPMAP_SANITIZE)
+  set_tests_properties(testing PROPERTIES COST 1000) # The longest starts first.
+endif()
+
 opmap_add_tests(describe opmap::describe_compiled)
 set_tests_properties(describe PROPERTIES WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}) # for fuzz/corpus
 opmap_add_tests(core opmap::compiled)
 if(OPMAP_WITH_ONNX)
   opmap_add_tests(onnx opmap::onnx_compiled)
   opmap_add_tests(verify opmap::onnx_compiled)
+  find_package(Threads REQUIRED)
+  if(OPMAP_SANITIZE)
+    # ThreadSanitizer excludes the others. One header-only unit compiles sooner than a second library.
+    opmap_add_tests(threads opmap::onnx Threads::Threads)
+    set(thread_sanitizer -fno-sanitize=all -fsanitize=thread)
+    target_compile_options(test_threads PRIVATE ${thread_sanitizer})
+    target_link_options(test_threads PRIVATE ${thread_sanitizer})
+  else()
+    opmap_add_tests(threads opmap::onnx_compiled Threads::Threads)
+  endif()
 endif()
 opmap_add_tests(eval opmap::compiled)
 

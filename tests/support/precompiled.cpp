@@ -1,0 +1,1 @@
+// CMake needs a source in the target that owns a precompiled header.
