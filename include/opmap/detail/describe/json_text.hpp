@@ -22,8 +22,9 @@ inline std::string read_json_file(const std::filesystem::path& path) {
   std::error_code error;
   std::ifstream stream(path, std::ios::binary);
   if (!stream || std::filesystem::is_directory(path, error)) throw_invalid(quote(path.string()), " cannot be read");
-  std::string text(max_bytes + 1, '\0');
-  text.resize(static_cast<std::size_t>(stream.read(text.data(), std::ssize(text)).gcount()));
+  std::string text;
+  for (std::string piece(1U << 14U, '\0'); stream && text.size() <= max_bytes;)
+    text.append(piece.data(), static_cast<std::size_t>(stream.read(piece.data(), std::ssize(piece)).gcount()));
   if (text.size() > max_bytes) throw_invalid(quote(path.string()), " is too large for a profile or a description");
   return text;
 }

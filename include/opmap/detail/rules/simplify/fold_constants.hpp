@@ -68,9 +68,10 @@ inline Replacement fold(Builder<OpSet<>>& b, const AnyNode& node, std::size_t ma
     if (const std::size_t bytes = sizes ? byte_count(output.dtype(), element_count(*sizes)) : 0; bytes > budget)
       return too_large(bytes);
   }
-  Caps caps;
-  caps.max_memory = (8 * budget) + (std::size_t{1} << 24U);  // room for kernels that compute in wider types
-  caps.max_loop_trips = caps_of(node).max_loop_trips / 100;  // folding is optional, so it must be quick
+  Caps caps = caps_of(node);
+  caps.max_memory = std::min(as_size(caps.max_memory),
+                             (8 * budget) + (std::size_t{1} << 24U));  // room for kernels that compute in wider types
+  caps.max_loop_trips /= 100;                                          // folding is optional, so it must be quick
   Values results;
   std::size_t bytes = 0;
   for (const Tensor& tensor : evaluate_constant_node(node, caps)) {
