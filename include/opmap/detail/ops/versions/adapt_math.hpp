@@ -33,6 +33,19 @@ inline void lower_broadcast(Draft& node) {
   node.set("broadcast", std::int64_t{1});
 }
 
+// Before 8 the shapes had to be equal. Some exporters broadcast all the same, so a size of 1 demands nothing.
+inline void lift_variadic_broadcast(Draft& node) {
+  if (!node.has_input(0) || !node.has_rank(0) || Access::store(node.inputs[0].value).is_body()) return;
+  const Shape first = node.shape(0);
+  for (std::size_t k = 1; k < node.inputs.size(); ++k) {
+    const Shape other = node.type(k).shape.value_or(Shape());
+    for (std::size_t axis = 0; other.size() == first.size() && axis < first.size(); ++axis) {
+      if (first[axis] != 1 && other[axis] != 1 && !provably_differ(first[axis], other[axis]))
+        Access::store(node.inputs[0].value).context().symbols.demand_equal(first[axis], other[axis]);
+    }
+  }
+}
+
 inline void lower_variadic_broadcast(Draft& node) {
   for (std::size_t k = 1; k < node.inputs.size(); ++k) {
     if (!same_shape(node, 0, k)) throw_unsupported("this opset cannot broadcast its inputs");
@@ -69,6 +82,8 @@ inline void lower_clip(Draft& node) {
   }
   scalar_input_to_float(node, "min", 1);
   scalar_input_to_float(node, "max", 2);
+  // Crossed bounds give the upper one. As attributes, ONNX Runtime refuses them.
+  if (node.has("min") && node.has("max")) node.set("min", std::min(node.get<float>("min"), node.get<float>("max")));
 }
 
 // These matter only for dtypes that came with them.

@@ -29,7 +29,7 @@ inline constexpr auto changes = std::to_array<Change>({
     {7, "Gemm", lift_gemm, lower_gemm},
     {7, "PRelu", lift_prelu, lower_prelu},
     {7, "Upsample", lift_upsample_sides, lower_upsample_sides},
-    {8, "Max Mean Min Sum", nullptr, lower_variadic_broadcast},
+    {8, "Max Mean Min Sum", lift_variadic_broadcast, lower_variadic_broadcast},
     {8, "MaxPool", nullptr, lower_max_pool_indices},
     {9, "Cast Constant Flatten Gemm Greater Less MatMul PRelu"},
     {9, "BatchNormalization", lift_spatial},

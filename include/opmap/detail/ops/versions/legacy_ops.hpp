@@ -7,6 +7,7 @@
 #include <string>
 
 #include "opmap/detail/ops/standard_rows.hpp"
+#include "opmap/graph/shape_guards.hpp"
 
 namespace opmap::detail::legacy {
 
@@ -149,6 +150,9 @@ inline Replacement meaning(BuilderBase& base, Node<Rescaled> node) {
 
 inline Replacement meaning(BuilderBase& base, Node<Split> node) {
   const ops::Split split{.axis = node->axis, .num_outputs = static_cast<std::int64_t>(node.output_count())};
+  const Value x = node.input(0);
+  if (!x.has_rank() || !never_zero(x, x.dim(node->axis)))  // ONNX Runtime takes no `num_outputs` above the size
+    base.assume("an axis that is split into equal parts is not empty");
   return Builder<AnyOp>(base).outputs(node.output_count(), split, node.input(0));
 }
 
