@@ -178,7 +178,7 @@ class Judge:
         return Verdict("WRONG", reason)
 
     def excuse(self, case: Case, feed: Feed, notes: str) -> Verdict | None:
-        """A printed assumption that this run may break."""
+        """A printed assumption that this run may break, or a step without a defined result."""
         stepper = Stepper(case.model)
         try:
             stepper.run(feed)
@@ -187,7 +187,7 @@ class Judge:
         for line in notes.splitlines():
             if "assumed: " in line and any(part in line for part in ON_THE_RUNTIME + ON_EMPTINESS * stepper.saw_empty):
                 return Verdict("assumed", line.split("assumed: ")[1].split(", for ")[0])
-        return None
+        return Verdict("unjudged", "a step has no defined result") if stepper.saw_undefined else None
 
     def run_reference(
         self, model: onnx.ModelProto, feed: Feed, got: list[Array], expected: list[Array], slack: list[Array]

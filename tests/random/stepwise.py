@@ -30,11 +30,25 @@ def magnitude(array: Array) -> float:
     return float(sizes[sizes < 5000].max(initial=0))
 
 
+def cancelled_inside(op: str, attributes: dict[str, Any], x: Array) -> Array:
+    """ONNX Runtime scales an image before it takes the mean off, so that a flat one loses digits."""
+    if op != "InstanceNormalization" and not (op == "BatchNormalization" and attributes.get("training_mode")):
+        return 0
+    axes = (*((0,) if op == "BatchNormalization" else ()), *range(2, x.ndim))
+    return np.abs(x) / np.sqrt(x.astype("f8").var(axes, keepdims=True) + attributes.get("epsilon", 1e-5))
+
+
+def is_undefined(op: str, inputs: list[Array], y: Array) -> bool:
+    """ONNX leaves the mean of nothing open, and ONNX Runtime does not write the product with an empty vector."""
+    is_with_vector = op == "MatMul" and min(x.ndim for x in inputs) == 1
+    return bool((op == "ReduceMean" or is_with_vector) and inputs[0].size == 0 and y.size > 0)
+
+
 class Stepper:
     def __init__(self, model: onnx.ModelProto, noise: np.random.Generator | None = None) -> None:
         self.model, self.noise = model, noise
         self.values: Feed = {}  # no subgraph hides an outer name
-        self.saw_empty = False
+        self.saw_empty = self.saw_undefined = False
 
     def run(self, feed: Feed) -> list[Array]:
         return self.call(self.model.graph, feed)
@@ -68,7 +82,9 @@ class Stepper:
         if (k := SENSITIVE_INPUTS.get(node.op_type)) is not None and inputs[k] is not None:
             feed[node.input[k]] = self.disturbed("Div", inputs[k], [])
         results = run_node(node, self.model.opset_import[0].version, [feed])[0]
-        return [self.disturbed(node.op_type, y, inputs) for y in results]
+        self.saw_undefined |= is_undefined(node.op_type, inputs, results[0])
+        inside = cancelled_inside(node.op_type, attributes, inputs[0]) if inputs else 0
+        return [self.disturbed(node.op_type, y, inputs, inside if k == 0 else 0) for k, y in enumerate(results)]
 
     def body_of(self, call: onnx.NodeProto) -> onnx.GraphProto:
         """Of the one local function, which names its values as its caller does."""
@@ -99,10 +115,10 @@ class Stepper:
             rows.append(y)
         return [*states, np.stack(rows[:: 1 - 2 * setting("output_directions")], setting("output_axes"))]
 
-    def disturbed(self, op: str, y: Array, inputs: list[Array]) -> Array:
+    def disturbed(self, op: str, y: Array, inputs: list[Array], inside: Array = 0) -> Array:
         if self.noise is None or isinstance(y, list) or y.dtype.kind != "f" or op in EXACT.split():
             return y
-        reach = np.abs(y.astype("f8"))
+        reach = np.abs(y.astype("f8")) + inside
         if op not in ROUNDED_ONCE:  # sums cancel, and approximations have absolute errors
             reach = reach + max(magnitude(y), magnitude(inputs[0]), 1)
         elif op in ("Add", "Sub", "Mul", "Cast") and all(np.all(a.astype("f8") % 0.25 == 0) for a in (y, *inputs)):
