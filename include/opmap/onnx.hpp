@@ -29,7 +29,7 @@ struct NamedTensor {
 /// The weights stay in the mapped files, which may be replaced or removed, but not written to, while they are in use.
 OPMAP_GATE Graph<> load(const std::filesystem::path& path, const LoadOptions& options = {});
 
-/// Replaces `path` at once, or throws and leaves its folder as it was. `path` may be where the graph came from.
+/// Replaces `path` at once, or throws and leaves a whole model there. `path` may be where the graph came from.
 OPMAP_GATE void save(const Graph<>& graph, const std::filesystem::path& path, const SaveOptions& options = {});
 
 /// Reads a TensorProto file, such as input_0.pb.

@@ -148,7 +148,7 @@ TEST_CASE("external data is found beside the path as given") {
   fs::create_symlink("../blobs/a", folder / "snapshot/model.onnx");
   fs::create_symlink("../../blobs/b", folder / "snapshot/sub/w.bin");
   const FileModel read = read_model_file(folder / "snapshot/model.onnx");
-  CHECK(read.has_external_data);
+  CHECK_FALSE(read.data_files.empty());
   CHECK(read.graph.initializers[0].tensor == one_two);
 }
 

@@ -210,6 +210,11 @@ TEST_CASE("a save that fails leaves the folder as it was") {
   SECTION("when the data file belongs to the source, which was renamed") {
     fs::rename(path, folder / "original.onnx");
     CHECK_THAT(refusal(read_model_file(folder / "original.onnx"), path), ContainsSubstring("choose another name"));
+    fs::create_symlink("original.onnx", path);
+    CHECK_THAT(refusal(read_model_file(folder / "original.onnx"), path), ContainsSubstring("choose another name"));
+  }
+  SECTION("when the output is the data file of the source") {
+    CHECK_THAT(refusal(read_model_file(path), folder / "out.onnx.data"), ContainsSubstring("weights of the source"));
   }
 }
 
@@ -232,6 +237,15 @@ TEST_CASE("a save that is killed at any point leaves the old model or the new on
   }
   CHECK(olds > 5);
   CHECK(news > 1);
+}
+
+TEST_CASE("a new data file is as private as the model that is replaced") {
+  Folder folder;
+  const fs::path path = folder.write("out.onnx", "old");
+  const fs::perms only_the_owner = fs::perms::owner_read | fs::perms::owner_write;
+  fs::permissions(path, only_the_owner);
+  write_model_file(holding({ramp(f32, 1000)}), path, true);
+  CHECK(fs::status(folder / "out.onnx.data").permissions() == only_the_owner);
 }
 
 TEST_CASE("a file cut anywhere is refused") {

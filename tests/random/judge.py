@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -156,7 +157,7 @@ class Judge:
             return Verdict("right")
         slack = rounding_slack(case.model, feed, expected)
         if not (found := difference(got, expected, slack)):
-            return Verdict("unstable" if any(s is None for s in slack) else "right")
+            return Verdict("unstable" if any(s is None or np.isinf(s).any() for s in slack) else "right")
         if excuse := self.excuse(case, feed, notes):
             return excuse
         name = case.model.graph.output[found[0]].name
@@ -172,7 +173,7 @@ class Judge:
         if agrees(self.run_opmap(self.source, feed), got):
             return Verdict("WRONG", f"{reason}, as has opmap run on the original")
         if agrees(self.run_opmap(self.result, feed), expected):
-            if ON_THE_MEAN in notes:
+            if ON_THE_MEAN in notes and self.is_right_without_fused_norms(case):
                 return Verdict("assumed", ON_THE_MEAN)
             return Verdict("WRONG", f"{reason}, in ONNX Runtime only")
         return Verdict("WRONG", reason)
@@ -184,10 +185,20 @@ class Judge:
             stepper.run(feed)
         except (RunError, ValueError):
             return None
+        parts = ON_EMPTINESS * stepper.saw_empty
+        if any(part in notes for part in ON_THE_RUNTIME):  # then the conversion must be right as ONNX has it
+            before, after = self.run_opmap(self.source, feed), self.run_opmap(self.result, feed)
+            slack = rounding_slack(case.model, feed, before) if before else None
+            parts += ON_THE_RUNTIME * bool(before and after and not difference(after, before, slack))
         for line in notes.splitlines():
-            if "assumed: " in line and any(part in line for part in ON_THE_RUNTIME + ON_EMPTINESS * stepper.saw_empty):
+            if "assumed: " in line and any(part in line for part in parts):
                 return Verdict("assumed", line.split("assumed: ")[1].split(", for ")[0])
         return Verdict("unjudged", "a step has no defined result") if stepper.saw_undefined else None
+
+    def is_right_without_fused_norms(self, case: Case) -> bool:
+        skips = [("--skip-rule", "FuseLayerNorm"), ("--skip-rule", "FuseGroupNorm")]
+        with tempfile.TemporaryDirectory() as folder:
+            return Judge(self.opmap, Path(folder))(replace(case, options=[*case.options, *skips])).kind == "right"
 
     def run_reference(
         self, model: onnx.ModelProto, feed: Feed, got: list[Array], expected: list[Array], slack: list[Array]

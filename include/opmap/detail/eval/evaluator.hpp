@@ -24,7 +24,11 @@ using KernelLookup = KernelFn (*)(OpId id);
 class Evaluator {
  public:
   Evaluator(KernelLookup lookup, const Caps& caps, const EvalOptions& options)
-      : lookup_(lookup), max_bytes_(as_size(caps.max_memory)), max_trips_(caps.max_loop_trips), options_(options) {}
+      : lookup_(lookup),
+        max_bytes_(as_size(caps.max_memory)),
+        max_trips_(caps.max_loop_trips),
+        max_nesting_(caps.max_nesting),
+        options_(options) {}
 
   std::vector<Tensor> run_graph(const Graph<>& graph, const std::vector<Tensor>& inputs) {
     const Store& store = Access::store(graph);
@@ -144,7 +148,9 @@ class Evaluator {
     if (inputs.size() != store.inputs().size()) {
       throw_invalid("its subgraph has ", store.inputs().size(), " inputs, not ", inputs.size());
     }
-    if (++depth_ > 200) throw_unsupported("subgraphs and meanings nest too deeply");
+    constexpr int room_for_meanings = 100;
+    if (++depth_ > max_nesting_ + room_for_meanings)
+      throw_unsupported("subgraphs and meanings nest too deeply (max_nesting)");
     std::vector<Slot> slots(store.value_limit());
     const auto write = [&](ValueId id, Datum datum, std::size_t bytes) {
       if (id == no_value || store.value(id).uses.empty()) return;
@@ -201,6 +207,7 @@ class Evaluator {
     if (meaning) return meaning->main;
 
     Module alone;
+    alone.context.caps = caps_of(step.node);
     alone.context.symbols = Access::store(step.node).context().symbols;
     alone.context.meanings = Access::store(step.node).context().meanings;
     const NodeData& data = Access::data(step.node);
@@ -260,6 +267,7 @@ class Evaluator {
   KernelLookup lookup_;
   std::size_t max_bytes_;
   std::uint64_t max_trips_;
+  int max_nesting_;
   const EvalOptions& options_;
   std::unordered_map<const Store*, std::vector<Step>> plans_;
   std::size_t live_bytes_ = 0;

@@ -32,8 +32,6 @@ class DataFiles {
   DataFiles(std::shared_ptr<const MappedFile> model, std::filesystem::path folder)
       : model_(std::move(model)), folder_(std::move(folder)) {}
 
-  [[nodiscard]] bool empty() const { return files_.empty(); }
-
   /// The `size` bytes that a tensor's external_data `entries` point at.
   Region find(const std::vector<std::string_view>& entries, std::uint64_t size) {
     std::string_view location;
@@ -53,6 +51,12 @@ class DataFiles {
                     bytes.size());
     }
     return {bytes.substr(offset, size), file};
+  }
+
+  [[nodiscard]] Strings paths() const {
+    Strings all;
+    for (const auto& entry : files_) all.push_back(std::filesystem::absolute(folder_ / entry.first).string());
+    return all;
   }
 
  private:

@@ -91,17 +91,23 @@ OPMAP_GATE void write_model_file(const FileModel& model, const std::filesystem::
   const std::filesystem::path data_path = path.string() + ".data";
   const wire::ModelWriter writer =
       wire::encode_to_fit(model, data_path.filename().string(),
-                          external_data.value_or(model.has_external_data) ? Outside::weights : Outside::nothing,
+                          external_data.value_or(!model.data_files.empty()) ? Outside::weights : Outside::nothing,
                           external_data.value_or(true) ? Outside::all_tensors : Outside::nothing);
+  std::error_code absent;
+  for (const std::string& source : model.data_files) {
+    if (std::filesystem::equivalent(source, path, absent))
+      throw_invalid("cannot write ", wire::cite(path), ": it holds the weights of the source; choose another name");
+  }
   wire::OutputFile file(path);
   writer.message().write_to(file);
   if (writer.data().empty()) {
     file.commit();
     return;
   }
-  wire::OutputFile data_file(data_path);
-  // A renamed model still points at the data file of its old name.
-  if (wire::is_mapped(data_path) && !wire::is_mapped(path)) {
+  wire::OutputFile data_file(data_path, path);
+  // A renamed model still points at the data file of its old name, and so does one behind a link that is replaced.
+  if (wire::is_mapped(data_path) && (!wire::is_mapped(path) || (std::filesystem::is_symlink(path, absent) &&
+                                                                !std::filesystem::is_symlink(data_path, absent)))) {
     throw_invalid("cannot write ", wire::cite(data_path),
                   ": it holds the weights of a model that was loaded from another file; choose another name");
   }

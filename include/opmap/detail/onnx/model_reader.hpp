@@ -38,7 +38,7 @@ class ModelReader {
     result.graph = graph(*main, 0);
     if (result.opsets.empty()) throw_invalid("the model has no opset_import; the file may be truncated");
     result.extras = to_extras(std::move(extras));
-    result.has_external_data = tensors_.met_external_data();
+    result.data_files = tensors_.data_files();
     return result;
   }
 

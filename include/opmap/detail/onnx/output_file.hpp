@@ -19,7 +19,9 @@ namespace opmap::detail::wire {
 /// A file that takes its name only when it is committed. Until then, and in a mapping for ever, the old one is whole.
 class OutputFile {
  public:
-  explicit OutputFile(std::filesystem::path path) : path_(std::move(path)), file_(create_temporary()) {}
+  /// It gets the permissions of the file that it replaces, or else of `companion`.
+  explicit OutputFile(std::filesystem::path path, const std::filesystem::path& companion = {})
+      : path_(std::move(path)), file_(create_temporary(companion)) {}
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile() {
@@ -71,7 +73,7 @@ class OutputFile {
  private:
   static constexpr std::size_t buffer_bytes = std::size_t{1} << 18U;
 
-  int create_temporary() {
+  int create_temporary(const std::filesystem::path& companion) {
     const std::filesystem::path folder = folder_of(path_);
     struct stat old{};
     const bool exists = ::stat(path_.c_str(), &old) == 0;
@@ -85,7 +87,7 @@ class OutputFile {
       number = take_temporary_name(
           [](const char* name) { return ::open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666); });
     }
-    if (exists) ::fchmod(number, old.st_mode & 0777U);
+    if (exists || ::stat(companion.c_str(), &old) == 0) ::fchmod(number, old.st_mode & 0777U);
     return number;
   }
 

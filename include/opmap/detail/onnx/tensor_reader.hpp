@@ -57,7 +57,7 @@ class TensorReader {
                std::size_t max_sparse_bytes)
       : file_(file), data_files_(file, std::move(folder)), densify_budget_(max_sparse_bytes) {}
 
-  [[nodiscard]] bool met_external_data() const { return !data_files_.empty(); }
+  [[nodiscard]] Strings data_files() const { return data_files_.paths(); }
 
   FileTensor dense(std::string_view message) {
     TensorFields fields(message);

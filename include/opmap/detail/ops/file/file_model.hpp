@@ -89,7 +89,7 @@ struct FileModel {
   FileGraph graph{};
   std::vector<FileFunction> functions{};
   Extras extras{};
-  bool has_external_data = false;
+  Strings data_files{};  ///< The paths of the external data that it was read with.
 };
 
 }  // namespace opmap::detail

@@ -69,7 +69,7 @@ class ModelWriter final : GraphWriter::Owner {
     if (const FileModel* source = module_.file.get()) {
       model.ir_version = source->ir_version;
       model.extras = source->extras;
-      model.has_external_data = source->has_external_data;
+      model.data_files = source->data_files;
       const auto called = called_functions(module_);
       for (const FileFunction& function : source->functions) {
         if (!called.contains(&function)) continue;

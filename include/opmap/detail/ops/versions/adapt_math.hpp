@@ -83,7 +83,10 @@ inline void lower_clip(Draft& node) {
   scalar_input_to_float(node, "min", 1);
   scalar_input_to_float(node, "max", 2);
   // Crossed bounds give the upper one. As attributes, ONNX Runtime refuses them.
-  if (node.has("min") && node.has("max")) node.set("min", std::min(node.get<float>("min"), node.get<float>("max")));
+  constexpr float largest = std::numeric_limits<float>::max();
+  const float low = node.has("min") ? node.get<float>("min") : -largest;
+  const float high = node.has("max") ? node.get<float>("max") : largest;
+  if (low > high) node.set("min", high);
 }
 
 // These matter only for dtypes that came with them.
