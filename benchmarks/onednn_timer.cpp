@@ -32,7 +32,7 @@ int main(int argc, char** argv) try {
     const auto outputs = session.run(test.inputs);
     double error = 0;
     for (std::size_t k = 0; k < outputs.size(); ++k)
-      error = std::max(error, opmap::compare(outputs[k], test.outputs[k]).error);
+      error = std::max(error, opmap::compare(outputs[k], test.outputs[k]).relative);
     std::size_t nodes = 0;
     for (const auto& part : session.parts()) nodes += part.graph.nodes().size();
     std::cout << variant << ' ' << error << ' ' << nodes << '\n';

@@ -52,7 +52,7 @@ int main(int argc, char** argv) try {
   const auto inputs = opmap::generate_inputs(model);
   const double error =
       opmap::compare(opmap::evaluate(opmap::onnx::load(argv[2]), inputs)[0], opmap::evaluate(rich.value(), inputs)[0])
-          .error;
+          .relative;
   std::cout << "\nrelative error between the two: " << error << '\n';
   return error <= opmap::default_tolerance(opmap::f32) ? 0 : 1;
 } catch (const std::exception& error) {

@@ -52,7 +52,7 @@ std::vector<Tensor> run(const opmap::Graph<Npu::op_set>& graph, const std::vecto
 double worst_error(const std::vector<Tensor>& results, const std::vector<Tensor>& expected) {
   double error = 0;
   for (std::size_t k = 0; k < results.size(); ++k)
-    error = std::max(error, opmap::compare(results[k], expected[k]).error);
+    error = std::max(error, opmap::compare(results[k], expected[k]).relative);
   return error;
 }
 

@@ -25,16 +25,16 @@ bool check(const opmap::TestCase& test, const Options& options) {
   opmap::Difference worst;
   for (std::size_t k = 0; k < outputs.size(); ++k) {
     const opmap::Difference difference = opmap::compare(outputs[k], test.outputs[k]);
-    if (difference.error > worst.error) worst = difference;
+    if (difference.relative > worst.relative) worst = difference;
   }
   std::size_t nodes = 0, on_onednn = 0;
   for (const auto& part : session.parts()) {
     nodes += part.graph.nodes().size();
     on_onednn += part.on_onednn ? part.graph.nodes().size() : 0;
   }
-  const bool is_right = worst.error <= options.tolerance;
-  std::cout << "  " << (is_right ? "right" : "WRONG: " + worst.where) << "; error " << worst.error << "; " << on_onednn
-            << " of " << nodes << " nodes on oneDNN; parts: " << session.parts().size() << '\n';
+  const bool is_right = worst.relative <= options.tolerance;
+  std::cout << "  " << (is_right ? "right" : "WRONG: " + worst.where) << "; error " << worst.relative << "; "
+            << on_onednn << " of " << nodes << " nodes on oneDNN; parts: " << session.parts().size() << '\n';
   if (options.prints_report) std::cout << to_string(session.report());
   return is_right;
 }

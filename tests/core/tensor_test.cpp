@@ -41,6 +41,31 @@ TEST_CASE("a tensor views misaligned bytes, and copies them only for typed acces
   CHECK(tensor.bytes().data() == file->data() + 1);
 }
 
+TEST_CASE("a deferred tensor is computed once, and not before all of it is asked for") {
+  struct Counting final : detail::Recipe {
+    mutable std::size_t written = 0;
+    void write(std::size_t offset, std::span<std::byte> out) const override {
+      for (std::byte& each : out) each = static_cast<std::byte>(offset++);
+      written += out.size();
+    }
+  };
+  const auto recipe = std::make_shared<Counting>();
+  const Tensor tensor = detail::TensorAccess::deferred(u8, {2, 2}, recipe);
+  const detail::TensorStorage& storage = detail::TensorAccess::storage(tensor);
+  const void* identity = storage.identity();
+  std::array<std::byte, 1> third{};
+  storage.read(2, third);
+  CHECK(third[0] == std::byte{2});
+  CHECK(tensor.reshaped({4}).byte_size() == 4);
+  CHECK(recipe->written == 1);
+
+  CHECK(tensor.reshaped({4}) == Tensor::of(u8, {4}, {0, 1, 2, 3}));
+  CHECK(tensor.at(3) == 3);
+  CHECK(recipe->written == 5);
+  CHECK(recipe.use_count() == 1);
+  CHECK(storage.identity() == identity);
+}
+
 TEST_CASE("tensors are equal bit for bit") {
   CHECK(Tensor::scalar(f32, 0.0) != Tensor::scalar(f32, -0.0));
   CHECK(Tensor::scalar(f32, NAN) == Tensor::scalar(f32, NAN));

@@ -68,7 +68,7 @@ TEST_CASE("the README's engine visits its own ops") {
 TEST_CASE("a kernel is tested on generated cases") {
   for (const auto& each : opmap::testing::cases_for<Npu, LRelu>({.limits = {limit::dtype({f32})}})) {
     INFO(each.description);  // the node, with its attributes and types
-    CHECK(opmap::compare(run_on_npu(each.graph, each.inputs)[0], each.expected[0]).error < 1e-5);
+    CHECK(opmap::compare(run_on_npu(each.graph, each.inputs)[0], each.expected[0]).relative < 1e-5);
   }
 }
 

@@ -295,7 +295,7 @@ TEST_CASE("a node that lowering leaves dead is not refused") {
 TEST_CASE("a lowered Softplus keeps its negative tail") {
   const auto g = graph<f32>({2}, [](auto& b, auto x) { return b(Log{}, b(Softplus{}, x)); });
   const Tensor x = Tensor::of(f32, {2}, {-20, -15});
-  CHECK(compare(evaluate(convert<opmap::targets::Core>(g).value(), {x})[0], x).error < 1e-6);
+  CHECK(compare(evaluate(convert<opmap::targets::Core>(g).value(), {x})[0], x).relative < 1e-6);
 }
 
 TEST_CASE("a skipped rule does not run for the routes either") {

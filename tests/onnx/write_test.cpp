@@ -239,6 +239,23 @@ TEST_CASE("a save that is killed at any point leaves the old model or the new on
   CHECK(news > 1);
 }
 
+TEST_CASE("a deferred tensor is saved piece by piece") {
+  struct Copying final : detail::Recipe {
+    Tensor source = ramp(f32, 300'000);
+    void write(std::size_t offset, std::span<std::byte> out) const override {
+      detail::TensorAccess::storage(source).read(offset, out);
+    }
+  };
+  const auto recipe = std::make_shared<Copying>();
+  const Tensor tensor = detail::TensorAccess::deferred(f32, recipe->source.shape(), recipe);
+  for (const bool is_external : {false, true}) {
+    Folder folder;
+    write_model_file(holding({tensor}), folder / "out.onnx", is_external);
+    CHECK(read_model_file(folder / "out.onnx").graph.initializers[0].tensor == recipe->source);
+  }
+  CHECK(detail::TensorAccess::storage(tensor).is_pending());
+}
+
 TEST_CASE("a new data file is as private as the model that is replaced") {
   Folder folder;
   const fs::path path = folder.write("out.onnx", "old");

@@ -59,7 +59,7 @@ Graph<> two_layers(opmap::DType ends) {
 
 double error_between(const Graph<>& result, const Graph<>& source, const std::vector<opmap::Tensor>& inputs) {
   opmap::validate(result);
-  return opmap::compare(opmap::evaluate(result, inputs)[0], opmap::evaluate(source, inputs)[0]).error;
+  return opmap::compare(opmap::evaluate(result, inputs)[0], opmap::evaluate(source, inputs)[0]).relative;
 }
 
 }  // namespace

@@ -228,7 +228,7 @@ TEST_CASE("a graph can be cut at named values") {
 
 TEST_CASE("comparison passes no NaN and no other shape, and a mask value excuses nothing") {
   const auto error = [](const std::vector<double>& got, const std::vector<double>& expected) {
-    return compare(Tensor::of(f32, {std::ssize(got)}, got), Tensor::of(f32, {std::ssize(expected)}, expected)).error;
+    return compare(Tensor::of(f32, {std::ssize(got)}, got), Tensor::of(f32, {std::ssize(expected)}, expected)).relative;
   };
   CHECK(error({1, NAN}, {1, NAN}) == 0);
   CHECK(std::isinf(error({1, NAN}, {1, 2})));

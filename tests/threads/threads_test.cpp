@@ -61,6 +61,20 @@ TEST_CASE("Two threads convert and run one graph at once") {
   check_as_if_alone([&](int) { return converted_and_run<targets::Onnx>(text) + outputs_of(text); });
 }
 
+TEST_CASE("Two threads save and run a result whose folded weights are still to be computed") {
+  const onnx_test::Folder folder;
+  GraphBuilder<> b;
+  const Value product = b(ops::MatMul{}, b.input("x", Type(f32, {2, 64})), generate_tensor(f32, {64, 64}, 1));
+  b.output("y", b(ops::Mul{}, product, generate_tensor(f32, {64}, 2)));
+  const Graph<> result = convert<targets::Onnx>(b.finish()).value();
+  REQUIRE(detail::TensorAccess::storage(result.constants()[0].constant()).is_pending());
+  check_as_if_alone([&](int thread) {
+    const auto path = folder / (std::to_string(thread) + ".onnx");
+    opmap::onnx::save(result, path);
+    return outputs_of(result) + onnx_test::contents(path);
+  });
+}
+
 TEST_CASE("Two threads build, convert and run different graphs at once") {
   check_as_if_alone(
       [](int thread) { return converted_and_run<targets::Onnx>(thread == 0 ? deep::vision() : deep::text()); });

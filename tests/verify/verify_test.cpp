@@ -51,7 +51,7 @@ TEST_CASE("a difference has four measures") {
   const Difference difference = compare(floats({3, 4.5}), floats({3, 4}));
   const double relative = 0.5 / (4 + std::sqrt(12.5));
   CHECK(difference.absolute == 0.5);
-  CHECK(std::fabs(difference.error - relative) < 1e-12);
+  CHECK(std::fabs(difference.relative - relative) < 1e-12);
   CHECK(std::fabs(difference.mean - (relative / 2)) < 1e-12);
   CHECK(std::fabs(difference.cosine - (27 / (5 * std::sqrt(29.25)))) < 1e-12);
   CHECK(difference.where == "element [1] is 4.5, not 4");
@@ -93,8 +93,8 @@ TEST_CASE("an engine's wrong kernel is found by its own error, on either side") 
     REQUIRE(verification.fault);
     CHECK(verification.fault->node == "Elu_6");
     for (const Verification::Layer& layer : verification.layers) CHECK(layer.passed == (layer.op != "Elu"));
-    CHECK(verification.layers.back().own.error == 0);
-    CHECK(verification.layers.back().accumulated.error > 0);
+    CHECK(verification.layers.back().own.relative == 0);
+    CHECK(verification.layers.back().accumulated.relative > 0);
   }
 }
 
@@ -118,7 +118,7 @@ TEST_CASE("rounding that a model amplifies is no fault") {
       verify(model, model, {.result = engine_that_spoils("Sub", [](double y) { return y * (1 - 1e-7); })});
   INFO(to_string(verification));
   CHECK(verification);
-  CHECK(verification.layers.back().accumulated.error > 0.1);
+  CHECK(verification.layers.back().accumulated.relative > 0.1);
 }
 
 TEST_CASE("a quantized layer may be off by one step") {

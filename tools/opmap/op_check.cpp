@@ -85,9 +85,9 @@ class OpChecker {
     const Difference difference =
         compare(is_widened ? Tensor::of(f64, result.shape(), result.to_vector()) : result, expected.tensor);
     const double tolerance = test.tolerance.value_or(default_tolerance(result.dtype()));
-    if (difference.error > tolerance) {
+    if (difference.relative > tolerance) {
       detail::throw_invalid("the output ", quote(name), " differs: ", difference.where,
-                            std::isinf(difference.error) ? "" : cat(" (the tolerance is ", tolerance, ")"));
+                            std::isinf(difference.relative) ? "" : cat(" (the tolerance is ", tolerance, ")"));
     }
   }
 

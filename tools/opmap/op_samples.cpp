@@ -239,7 +239,7 @@ std::optional<std::string> change_by_conversion(const Graph<>& graph, const std:
   for (std::size_t k = 0; k < results.size(); ++k) {
     // The default is for one node, and here the roundings of many add up.
     const Difference difference = compare(after[k], results[k]);
-    if (difference.error > 10 * default_tolerance(results[k].dtype()))
+    if (difference.relative > 10 * default_tolerance(results[k].dtype()))
       return cat("converted to standard ops, it gives another result: ", difference.where);
   }
   return std::nullopt;

@@ -18,7 +18,7 @@ inline void print(const std::string& text, std::FILE* stream = stdout) {
 
 /// An object's text, led by the version of its format.
 inline std::string dump_versioned(const Json& object) {
-  Json versioned{{"format", 1}};
+  Json versioned{{"format", detail::reporting::report_format}};
   versioned.update(object);
   return dump(versioned);
 }

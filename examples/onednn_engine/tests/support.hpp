@@ -16,7 +16,7 @@ inline void check_close(const std::vector<Tensor>& got, const std::vector<Tensor
   for (std::size_t k = 0; k < got.size(); ++k) {
     const opmap::Difference difference = opmap::compare(got[k], expected[k]);
     INFO("output " << k << ": " << difference.where);
-    CHECK(difference.error <= opmap::default_tolerance(f32));
+    CHECK(difference.relative <= opmap::default_tolerance(f32));
   }
 }
 

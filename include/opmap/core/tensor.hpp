@@ -4,14 +4,13 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "opmap/core/element.hpp"
-#include "opmap/detail/core/allocate.hpp"
+#include "opmap/detail/core/tensor_storage.hpp"
 
 namespace opmap {
 
@@ -36,6 +35,8 @@ inline std::size_t element_count(std::span<const std::int64_t> shape) {
 }
 
 inline std::size_t byte_count(DType dtype, std::size_t elements) { return (elements * bit_width(dtype) + 7) / 8; }
+
+struct TensorAccess;
 
 }  // namespace detail
 
@@ -69,8 +70,7 @@ class Tensor {
     if (const std::size_t needed = detail::byte_count(dtype, size_); bytes.size() != needed) {
       detail::throw_invalid(dtype, shape_, " needs ", needed, " bytes, but has ", bytes.size());
     }
-    storage_->bytes = bytes;
-    storage_->owner = std::move(owner);
+    storage_ = std::make_shared<Storage>(bytes, std::move(owner));
   }
 
   /// Calls `fill(std::span<std::byte>)`, which must write every byte.
@@ -117,7 +117,7 @@ class Tensor {
     if (strings.size() != tensor.size_) {
       detail::throw_invalid(strings.size(), " strings do not fill the shape ", tensor.shape_);
     }
-    tensor.storage_->strings = std::move(strings);
+    tensor.storage_ = std::make_shared<Storage>(std::move(strings));
     return tensor;
   }
 
@@ -126,9 +126,10 @@ class Tensor {
   [[nodiscard]] const Ints& shape() const { return shape_; }
   [[nodiscard]] std::size_t rank() const { return shape_.size(); }
   [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] std::size_t byte_size() const { return storage_ ? storage_->size() : 0; }
 
-  /// Perhaps misaligned; reading them never copies.
-  [[nodiscard]] std::span<const std::byte> bytes() const { return storage_ ? storage_->bytes : Bytes(); }
+  /// Perhaps misaligned. Those of a file are not copied; those that a rule made may be computed now, once.
+  [[nodiscard]] std::span<const std::byte> bytes() const { return storage_ ? storage_->bytes() : Bytes(); }
   [[nodiscard]] std::span<const std::string> strings() const {
     return storage_ ? storage_->strings : std::span<const std::string>();
   }
@@ -137,22 +138,23 @@ class Tensor {
   template <class T>
   [[nodiscard]] std::span<const T> elements() const {
     if (dtype_ != dtype_of<T>) detail::throw_invalid("a tensor of ", dtype_, " was read as ", dtype_of<T>);
-    return {reinterpret_cast<const T*>(aligned(alignof(T))), size_};
+    return {reinterpret_cast<const T*>(storage_ ? storage_->aligned(alignof(T)) : nullptr), size_};
   }
 
   /// One element, converted to T.
   template <class T = double>
   [[nodiscard, gnu::noinline]] T at(std::size_t index) const {
     if (index >= size_) detail::throw_invalid("element ", index, " is outside ", dtype_, shape_);
-    return detail::visit_element_type(dtype_, [&]<class From>(From) { return load<T, From>(index); });
+    return detail::visit_element_type(dtype_, [&]<class From>(From) { return load<T, From>(bytes().data(), index); });
   }
 
   /// All elements, converted to T.
   template <class T = double>
   [[nodiscard, gnu::noinline]] std::vector<T> to_vector() const {
     std::vector<T> values(size_);
+    const std::byte* all = bytes().data();
     detail::visit_element_type(dtype_, [&]<class From>(From) {
-      for (std::size_t k = 0; k < size_; ++k) values[k] = load<T, From>(k);
+      for (std::size_t k = 0; k < size_; ++k) values[k] = load<T, From>(all, k);
     });
     return values;
   }
@@ -174,21 +176,11 @@ class Tensor {
   }
 
  private:
-  using Bytes = std::span<const std::byte>;
+  friend detail::TensorAccess;
+  using Storage = detail::TensorStorage;
+  using Bytes = Storage::Bytes;
 
-  struct Storage {
-    Bytes bytes;
-    std::shared_ptr<const void> owner;
-    Strings strings;
-    std::mutex aligning;
-    std::shared_ptr<std::byte> aligned_copy;
-  };
-
-  Tensor(DType dtype, Ints shape)
-      : dtype_(dtype),
-        shape_(std::move(shape)),
-        size_(detail::element_count(shape_)),
-        storage_(std::make_shared<Storage>()) {}
+  Tensor(DType dtype, Ints shape) : dtype_(dtype), shape_(std::move(shape)), size_(detail::element_count(shape_)) {}
 
   [[gnu::noinline]] static Tensor unwritten(DType dtype, Ints shape) {
     const std::size_t count = detail::byte_count(dtype, detail::element_count(shape));
@@ -199,33 +191,32 @@ class Tensor {
 
   template <class T>
   [[nodiscard]] std::span<T> writable() const {
-    return {reinterpret_cast<T*>(const_cast<std::byte*>(storage_->bytes.data())), storage_->bytes.size() / sizeof(T)};
+    return {reinterpret_cast<T*>(const_cast<std::byte*>(bytes().data())), byte_size() / sizeof(T)};
   }
 
   template <class To, class From>
-  [[nodiscard]] To load(std::size_t index) const {
+  static To load(const std::byte* all, std::size_t index) {
     // A file may hold any byte for true.
     std::conditional_t<std::is_same_v<From, bool>, std::uint8_t, From> stored{};
-    std::memcpy(static_cast<void*>(&stored), storage_->bytes.data() + (index * sizeof(From)), sizeof(From));
+    std::memcpy(static_cast<void*>(&stored), all + (index * sizeof(From)), sizeof(From));
     return detail::convert_element<To>(detail::convert_element<From>(stored));
-  }
-
-  [[nodiscard]] const std::byte* aligned(std::size_t alignment) const {
-    const Bytes stored = bytes();
-    if (stored.empty()) return nullptr;
-    if (reinterpret_cast<std::uintptr_t>(stored.data()) % alignment == 0) return stored.data();
-    const std::scoped_lock lock(storage_->aligning);
-    if (!storage_->aligned_copy) {
-      storage_->aligned_copy = detail::allocate_bytes(stored.size());
-      std::memcpy(storage_->aligned_copy.get(), stored.data(), stored.size());
-    }
-    return storage_->aligned_copy.get();
   }
 
   DType dtype_ = DType::unknown;
   Ints shape_;
   std::size_t size_ = 0;
-  std::shared_ptr<Storage> storage_;
+  std::shared_ptr<const Storage> storage_;
+};
+
+struct detail::TensorAccess {
+  /// The tensor must not be absent.
+  static const TensorStorage& storage(const Tensor& tensor) { return *tensor.storage_; }
+
+  static Tensor deferred(DType dtype, Ints shape, std::shared_ptr<const Recipe> recipe) {
+    Tensor tensor(dtype, std::move(shape));
+    tensor.storage_ = std::make_shared<TensorStorage>(byte_count(dtype, tensor.size_), std::move(recipe));
+    return tensor;
+  }
 };
 
 /// A scalar or a short list by its elements; anything else by its type.

@@ -158,11 +158,17 @@ const Caps& caps_of(const Handle& handle) {
   return Access::store(handle).context().caps;
 }
 
+/// Those of its subgraphs too.
+template <class Visit>
+void for_each_node_in(const Store& root, const Visit& visit) {
+  for_each_store(root, [&](const Store& store) {
+    for (const NodeId id : store.node_ids()) visit(AnyNode(store, id));
+  });
+}
+
 inline void require_ops(const Module& module, std::span<const OpId> ops) {
-  for_each_store(module.main, [&](const Store& store) {
-    for (const NodeId id : store.node_ids()) {
-      if (!is_in(ops, store.node(id).row->id)) throw_unsupported(AnyNode(store, id).label(), " is not in the op set");
-    }
+  for_each_node_in(module.main, [&](const AnyNode& node) {
+    if (!is_in(ops, Access::data(node).row->id)) throw_unsupported(node.label(), " is not in the op set");
   });
 }
 
@@ -178,8 +184,8 @@ Graph<Ops> as_typed(const Graph<>& graph) {
 
 /// The same graph, with other bounds on what is done with it.
 template <class Ops>
-Graph<Ops> with_caps(const Graph<Ops>& graph, const Caps& caps) {
-  auto module = std::make_shared<detail::Module>(detail::module_of(graph));
+Graph<Ops> with_caps(Graph<Ops> graph, const Caps& caps) {
+  std::shared_ptr<detail::Module> module = detail::take_module(std::move(graph));
   module->context.caps = detail::checked(caps);
   return Graph<Ops>(std::move(module));
 }

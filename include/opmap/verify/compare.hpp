@@ -19,10 +19,10 @@ constexpr double default_tolerance(DType dtype) {
 }
 
 /// How far a tensor is from the one expected.
-/// Another type or shape, another integer, or a NaN or infinity on one side only makes `error` infinite.
+/// Another type or shape, another integer, or a NaN or infinity on one side only makes `relative` infinite.
 struct Difference {
   /// The largest |got - expected| / (|expected| + the root mean square of the expected tensor).
-  double error = 0;
+  double relative = 0;
   std::string where{};  ///< That element and both values, or both types.
   double absolute = 0;  ///< The largest |got - expected|.
   double mean = 0;      ///< Of the relative errors.
@@ -94,11 +94,11 @@ inline Difference compare_numbers(const std::vector<double>& got, const std::vec
     expected_squares += static_cast<long double>(b) * b;
     if (a == b) continue;
     const double error = std::min(std::fabs(a - b) / (std::fabs(b) + scale), double{std::numeric_limits<float>::max()});
-    if (error > difference.error) difference.error = error, worst = k;
+    if (error > difference.relative) difference.relative = error, worst = k;
     difference.absolute = std::max(difference.absolute, std::fabs(a - b));
     difference.mean += error / static_cast<double>(got.size());
   }
-  if (difference.error == 0) return difference;
+  if (difference.relative == 0) return difference;
   const long double norms = std::sqrt(got_squares) * std::sqrt(expected_squares);
   difference.cosine = norms > 0 ? std::min(1.0, static_cast<double>(product / norms)) : 0;
   difference.where = show_element(worst, shape, got[worst], expected[worst]);
@@ -116,7 +116,7 @@ inline Difference compare(const Tensor& got, const Tensor& expected) {
   Difference difference = detail::compare_numbers(got.to_vector(), expected.to_vector(), got.shape());
   for (std::size_t k = 0; k < got.size() && !is_float(got.dtype()); ++k) {
     if (got.at<std::int64_t>(k) == expected.at<std::int64_t>(k)) continue;
-    difference.error = std::numeric_limits<double>::infinity();
+    difference.relative = std::numeric_limits<double>::infinity();
     difference.where = detail::show_element(k, got.shape(), got.at<std::int64_t>(k), expected.at<std::int64_t>(k));
     break;
   }

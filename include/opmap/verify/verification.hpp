@@ -108,8 +108,8 @@ inline std::string rough(double number) {
 }
 
 inline std::string show_difference(const Difference& difference) {
-  if (!std::isfinite(difference.error)) return difference.where;
-  return cat("relative error ", rough(difference.error), " (mean ", rough(difference.mean), "), absolute ",
+  if (!std::isfinite(difference.relative)) return difference.where;
+  return cat("relative error ", rough(difference.relative), " (mean ", rough(difference.mean), "), absolute ",
              rough(difference.absolute), ", cosine ",
              difference.cosine == 1 || difference.cosine < 0.99 ? rough(difference.cosine)
                                                                 : "1 - " + rough(1 - difference.cosine));

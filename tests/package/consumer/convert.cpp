@@ -46,5 +46,5 @@ int main(int argc, char** argv) {
 
   const auto inputs = opmap::generate_inputs(converted);
   const Tensor reloaded = opmap::evaluate(opmap::onnx::load(argv[2]), inputs)[0];
-  return opmap::compare(reloaded, opmap::evaluate(converted, inputs)[0]).error == 0 ? 0 : 1;
+  return opmap::compare(reloaded, opmap::evaluate(converted, inputs)[0]).relative == 0 ? 0 : 1;
 }

@@ -75,7 +75,7 @@ inline void keeps_on(const std::string& name, const Graph<>& graph, const std::v
   const opmap::Difference difference =
       opmap::compare(opmap::evaluate(fired(name, graph), inputs)[0], opmap::evaluate(graph, inputs)[0]);
   INFO(name << " on " << to_string(inputs[0]) << ": " << difference.where);
-  CHECK(difference.error <= tolerance);
+  CHECK(difference.relative <= tolerance);
 }
 
 inline Tensor numbers(DType dtype, const std::vector<double>& elements) {

@@ -16,7 +16,7 @@ void check_on_finite_signals(const Graph<>& before, const Graph<>& after) {
     const auto inputs = opmap::generate_inputs(before, 1, opmap::Fill::random, size);
     const auto difference = opmap::compare(opmap::evaluate(after, inputs)[0], opmap::evaluate(before, inputs)[0]);
     INFO(structure(before) << ": " << difference.where);
-    CHECK(difference.error <= 1e-5);
+    CHECK(difference.relative <= 1e-5);
   }
 }
 

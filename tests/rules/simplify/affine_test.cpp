@@ -42,6 +42,29 @@ Value quantized_product(GraphBuilder<>& b, Value x) {
 
 }  // namespace
 
+TEST_CASE("every stretch of scaled weights has the scales of its channels") {
+  namespace algebra = opmap::detail::algebra;
+  for (const algebra::ChannelAxis where : {algebra::ChannelAxis{0, 1}, {1, 1}, {1, 2}, {2, 1}}) {
+    GraphBuilder<> b;
+    const Tensor weights = drawn({4, 3, 19});
+    const algebra::ChannelRuns runs(b.constant(weights), where);
+    const std::vector<double> scale = drawn({static_cast<std::int64_t>(runs.channels())}).to_vector();
+    std::vector<float> expected(weights.size());
+    for (std::size_t k = 0; k < expected.size(); ++k)
+      expected[k] = static_cast<float>(weights.at(k) * scale[runs.channel_of(k)]);
+
+    const Tensor scaled = algebra::scaled_weights(weights, runs, scale);
+    for (const std::size_t length : {1U, 7U, 40U, 228U}) {
+      std::vector<float> got(expected.size());
+      for (std::size_t first = 0; first < got.size(); first += length) {
+        const std::span stretch = std::span(got).subspan(first, std::min(length, got.size() - first));
+        opmap::detail::TensorAccess::storage(scaled).read(first * sizeof(float), std::as_writable_bytes(stretch));
+      }
+      CHECK(got == expected);
+    }
+  }
+}
+
 TEST_CASE("FoldBatchNormIntoLayer") {
   const auto folds = [](const char* result) { return RewritesTo<FoldBatchNormIntoLayer>(result); };
   const opmap::Shape image{sym("n"), 4, 5};

@@ -10,8 +10,6 @@
 namespace opmap {
 namespace detail::reporting {
 
-inline constexpr int report_format = 1;
-
 inline std::optional<Costs> costs_in(const ReportFile& file) {
   return file.before && file.after ? std::optional(Costs(*file.before, *file.after)) : std::nullopt;
 }

@@ -118,7 +118,7 @@ class Evaluator {
   }
 
   static std::size_t bytes_of(const Datum& datum) {
-    const auto of_tensor = [](const Tensor& tensor) { return tensor.bytes().size() + tensor.strings().size_bytes(); };
+    const auto of_tensor = [](const Tensor& tensor) { return tensor.byte_size() + tensor.strings().size_bytes(); };
     std::size_t bytes = of_tensor(datum.tensor);
     if (datum.sequence) {
       for (const Tensor& tensor : *datum.sequence) bytes += sizeof(Tensor) + of_tensor(tensor);
@@ -207,9 +207,7 @@ class Evaluator {
     if (meaning) return meaning->main;
 
     Module alone;
-    alone.context.caps = caps_of(step.node);
-    alone.context.symbols = Access::store(step.node).context().symbols;
-    alone.context.meanings = Access::store(step.node).context().meanings;
+    alone.context = Access::store(step.node).context().for_excerpt();
     const NodeData& data = Access::data(step.node);
     NewNode copy{.row = data.row, .op = data.op, .outputs = {}};
     for (std::size_t k = 0; k < inputs.size(); ++k) {

@@ -57,10 +57,8 @@ inline void expand_meaning(const AnyNode& node, Store& store) {
 
 /// The meaning of a node, as a model of its own. The node's graph is only read.
 inline std::shared_ptr<Module> meaning_as_module(const AnyNode& node) {
-  const Context& context = Access::store(node).context();
   auto module = std::make_shared<Module>();
-  module->context.symbols = context.symbols;
-  module->context.meanings = context.meanings;
+  module->context = Access::store(node).context().for_excerpt();
   expand_meaning(node, module->main);
   return module;
 }

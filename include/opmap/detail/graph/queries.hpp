@@ -13,14 +13,6 @@ bool is_any(const AnyNode& node, OpSet<Op...> = {}) {
   return (node.is<Op>() || ...);
 }
 
-/// Those of its subgraphs too.
-template <class Visit>
-void for_each_node_in(const Store& root, const Visit& visit) {
-  for_each_store(root, [&](const Store& store) {
-    for (const NodeId id : store.node_ids()) visit(AnyNode(store, id));
-  });
-}
-
 /// Throws, and so refuses, unless it is a constant.
 inline Ints constant_ints(Value value) { return value.constant().to_vector<std::int64_t>(); }
 

@@ -114,6 +114,11 @@ struct Context {
   int meaning_depth = 0;                                ///< How many meanings are being expanded, one inside the other.
   std::vector<std::shared_ptr<const void>> row_owners;  ///< They keep alive the rows that were made at run time.
   RewriteObserver* observer = nullptr;                  ///< Set only while a conversion is being verified.
+
+  /// For a model that is made of some of this one's nodes, and has a history of its own.
+  [[nodiscard]] Context for_excerpt() const {
+    return {.caps = caps, .symbols = symbols, .history = {}, .meanings = meanings, .row_owners = row_owners};
+  }
 };
 
 }  // namespace opmap::detail

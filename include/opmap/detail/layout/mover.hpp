@@ -199,7 +199,7 @@ class Mover {
   /// The op itself, on what the padding lanes of its inputs hold.
   [[nodiscard]] Tensor computed_padding() const {
     Module scratch;
-    scratch.context.meanings = Access::store(node).context().meanings;
+    scratch.context = Access::store(node).context().for_excerpt();
     BuilderBase builder(scratch.main, boundary, no_record, &compute_now);
     Values operands;
     for (std::size_t k = 0; k < inputs.size(); ++k) {

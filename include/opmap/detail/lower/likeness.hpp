@@ -40,12 +40,12 @@ class Likeness {
   void add_input(Value input, NodeId first_new) {
     add_type(input.type());
     if (input.is_constant()) {
-      const auto bytes = input.constant().bytes();
+      const Tensor& tensor = input.constant();
       text += '=';
-      if (bytes.size() > most_bytes || input.dtype() == DType::string)
+      if (tensor.byte_size() > most_bytes || input.dtype() == DType::string)
         omits_weights = true;
       else
-        text.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+        text.append(reinterpret_cast<const char*>(tensor.bytes().data()), tensor.byte_size());
     } else if (is_integer(input.dtype()) && input.type().kind == Type::Kind::tensor) {
       const ValueRange range = RangeFinder().of(input);
       for (const DType dtype : {u8, i8, f16, i16, f32, i32, u64, f64}) text += holds_range(dtype, range) ? '1' : '0';

@@ -21,6 +21,10 @@ inline std::string_view as_text(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
+inline void write_elements(const TensorStorage& elements, OutputFile& file) {
+  elements.for_each_piece([&](std::span<const std::byte> piece) { file.write(as_text(piece)); });
+}
+
 inline void append_varint(std::string& text, std::uint64_t value) {
   std::array<std::uint8_t, 10> digits{};
   const std::uint8_t* end = google::protobuf::io::CodedOutputStream::WriteVarint64ToArray(value, digits.data());
@@ -56,9 +60,9 @@ class Encoder {
   }
 
   /// `value` must outlive this.
-  void view(Number field, std::string_view value) {
+  void view(Number field, const TensorStorage& value) {
     tag(field, WireType::bytes);
-    insertions_.push_back({text_.size(), value.size(), value.data()});
+    insertions_.push_back({text_.size(), value.size(), &value});
     inserted_bytes_ += varint_size(value.size()) + value.size();
   }
 
@@ -99,7 +103,7 @@ class Encoder {
       length.clear();
       append_varint(length, insertion.length);
       file.write(length);
-      if (insertion.viewed != nullptr) file.write({insertion.viewed, insertion.length});
+      if (insertion.viewed != nullptr) write_elements(*insertion.viewed, file);
     }
     file.write(text.substr(written));
   }
@@ -109,7 +113,7 @@ class Encoder {
   struct Insertion {
     std::size_t position;
     std::uint64_t length;
-    const char* viewed;
+    const TensorStorage* viewed;
   };
 
   static std::size_t varint_size(std::uint64_t value) {

@@ -101,14 +101,15 @@ class DataLayout {
   [[nodiscard]] bool empty() const { return pieces_.empty(); }
 
   /// Finds `bytes`, which must outlive this, a place, and tells it in the tensor's fields. Shared bytes go in once.
-  void place(std::string_view bytes, Encoder& tensor) {
+  void place(const TensorStorage& bytes, Encoder& tensor) {
     // Pages, so that a runtime can map a large tensor alone, or else cache lines.
     const std::uint64_t alignment = bytes.size() >= 16 * page_bytes ? page_bytes : 64;
-    const auto [known, is_new] = offsets_.try_emplace({reinterpret_cast<std::uintptr_t>(bytes.data()), bytes.size()},
-                                                      (size_ + alignment - 1) / alignment * alignment);
+    const auto [known, is_new] =
+        offsets_.try_emplace({reinterpret_cast<std::uintptr_t>(bytes.identity()), bytes.size()},
+                             (size_ + alignment - 1) / alignment * alignment);
     const std::uint64_t offset = known->second;
     if (is_new) {
-      pieces_.push_back({offset - size_, bytes});
+      pieces_.push_back({offset - size_, &bytes});
       size_ = offset + bytes.size();
     }
     tensor.entry(tensor_field::external_data, "location", location_);
@@ -121,7 +122,7 @@ class DataLayout {
     file.reserve(size_);
     for (const Piece& piece : pieces_) {
       file.write(std::string(piece.padding_before, '\0'));
-      file.write(piece.bytes);
+      write_elements(*piece.bytes, file);
     }
   }
 
@@ -130,7 +131,7 @@ class DataLayout {
 
   struct Piece {
     std::uint64_t padding_before;
-    std::string_view bytes;
+    const TensorStorage* bytes;
   };
 
   std::string location_;

@@ -16,7 +16,7 @@ namespace opmap::detail::wire {
 /// Shape inference in ONNX and ONNX Runtime cannot read external data, so what may be a shape or a list of sizes stays.
 inline bool stays_inline(const Tensor& tensor) {
   const bool may_be_sizes = tensor.rank() <= 1 && (tensor.dtype() == i64 || tensor.dtype() == i32);
-  return tensor.bytes().size() < (may_be_sizes ? 64U * 1024 : 1024U);
+  return tensor.byte_size() < (may_be_sizes ? 64U * 1024 : 1024U);
 }
 
 /// The fields of a TensorProto. Given a data file, large elements go there. They must outlive `out` and `data`.
@@ -29,9 +29,9 @@ inline void encode_tensor(Encoder& out, const FileTensor& named, DataLayout* dat
   if (tensor.dtype() == DType::string) {
     out.strings(tensor_field::string_data, tensor.strings());
   } else if (data != nullptr && !stays_inline(tensor)) {
-    data->place(as_text(tensor.bytes()), out);
+    data->place(TensorAccess::storage(tensor), out);
   } else {
-    out.view(tensor_field::raw_data, as_text(tensor.bytes()));
+    out.view(tensor_field::raw_data, TensorAccess::storage(tensor));
   }
   out.extras(named.extras);
 }

@@ -130,9 +130,9 @@ inline std::optional<std::string> why_outputs_differ(const Graph<>& after, const
   for (std::size_t k = 0; k < got.size(); ++k) {
     const Difference difference = compare(got[k], expected[k]);
     const double allowed = tolerance.value_or(default_tolerance(expected[k].dtype()));
-    if (difference.error <= allowed) continue;
+    if (difference.relative <= allowed) continue;
     return cat("output ", quote(after.outputs()[k].name), " differs: ", difference.where, " (an error of ",
-               difference.error, ", over ", allowed, ")");
+               difference.relative, ", over ", allowed, ")");
   }
   return std::nullopt;
 }

@@ -29,8 +29,9 @@ inline bool are_set(const Thresholds& bounds) {
 }
 
 inline bool meets(const Difference& difference, const Thresholds& bounds) {
-  return std::isfinite(difference.error) && difference.absolute <= bounds.max_absolute.value_or(difference.absolute) &&
-         difference.error <= bounds.max_relative.value_or(difference.error) &&
+  return std::isfinite(difference.relative) &&
+         difference.absolute <= bounds.max_absolute.value_or(difference.absolute) &&
+         difference.relative <= bounds.max_relative.value_or(difference.relative) &&
          difference.mean <= bounds.max_mean.value_or(difference.mean) &&
          difference.cosine >= bounds.min_cosine.value_or(difference.cosine);
 }
@@ -56,17 +57,17 @@ class Judge {
   [[nodiscard]] Ruling rule_on(std::size_t output, const Tensor& got, const Difference& difference) const {
     const Tensor& expected = case_.outputs[output];
     const bool is_real = is_float(expected.dtype());
-    if (difference.error <= (is_real ? leeway_.tolerance : 0)) return Ruling::right;
+    if (difference.relative <= (is_real ? leeway_.tolerance : 0)) return Ruling::right;
     if (!std::isfinite(difference.absolute)) return Ruling::wrong;
     const Elements elements(got, expected, leeway_);
     if (leeway_.is_lossy && is_close(elements, difference, is_real)) return Ruling::right;
     if (leeway_.one_step && !is_real && difference.absolute <= 1 && few_differ(elements)) return Ruling::right;
     if (!is_noise(output, elements, is_real)) return Ruling::wrong;
-    return is_real && difference.error > std::max(1e-2, 10 * leeway_.tolerance) ? Ruling::unknowable : Ruling::right;
+    return is_real && difference.relative > std::max(1e-2, 10 * leeway_.tolerance) ? Ruling::unknowable : Ruling::right;
   }
 
   [[nodiscard]] std::string explain(std::size_t output, const Difference& difference) const {
-    if (!std::isfinite(difference.error)) return difference.where;
+    if (!std::isfinite(difference.relative)) return difference.where;
     const bool is_strict = !leeway_.is_lossy && is_float(case_.outputs[output].dtype());
     return cat(difference.where, ": ", show_difference(difference),
                is_strict ? "; rounding explains " + rough(leeway_.tolerance) : "");

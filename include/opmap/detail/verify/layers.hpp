@@ -158,7 +158,7 @@ class LayerRun {
           cat(random->label(), ", which is random",
               cone.nodes.size() > 1 ? cat(", and ", cone.nodes.size() - 1, " more nodes of its layer") : "");
     }
-    if (!layer.is_checked || (inputs_are_right && layer.accumulated.error == 0)) return outcome;
+    if (!layer.is_checked || (inputs_are_right && layer.accumulated.relative == 0)) return outcome;
 
     try {
       const Judge judge(options_.reference, graph_of_cone(module_of(pairing_.reference), ours_, cone), inputs, leeway);
@@ -171,7 +171,7 @@ class LayerRun {
       layer.is_checked = ruling != Ruling::unknowable;
       if (!layer.is_checked)
         outcome.detail = cat(printable(layer.op), ' ', quote(layer.node),
-                             ", where rounding alone may explain an error of ", rough(layer.own.error));
+                             ", where rounding alone may explain an error of ", rough(layer.own.relative));
       if (!layer.passed) {
         outcome.detail = by_thresholds ? over_threshold(layer.own) : judge.explain(0, layer.own);
         outcome.test_case = judge.test_case();
@@ -188,7 +188,7 @@ class LayerRun {
   }
 
   static std::string over_threshold(const Difference& difference) {
-    if (!std::isfinite(difference.error)) return difference.where;
+    if (!std::isfinite(difference.relative)) return difference.where;
     return cat(difference.where, ": ", show_difference(difference), ", which is past a threshold");
   }
 

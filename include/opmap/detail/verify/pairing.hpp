@@ -25,8 +25,7 @@ struct View {
 
   [[nodiscard]] Tensor of(const Tensor& tensor, const Context& context, const SymbolSizes& sizes) const {
     const auto module = std::make_shared<Module>();
-    module->context.caps = context.caps;
-    module->context.meanings = context.meanings;
+    module->context = context.for_excerpt();
     Store& store = module->main;
     NewNode node{.row = row, .op = op, .inputs = {store.add_constant(tensor)}};
     for (const ValueData& parameter : parameters) {

@@ -58,10 +58,7 @@ inline Cone cone_of(const Store& store, ValueIds outputs, const std::function<bo
 inline std::shared_ptr<Module> module_of_cone(const Store& store, const Cone& cone) {
   auto module = std::make_shared<Module>();
   const Context& context = store.context();
-  module->context.caps = context.caps;
-  module->context.symbols = context.symbols;
-  module->context.meanings = context.meanings;
-  module->context.row_owners = context.row_owners;
+  module->context = context.for_excerpt();
   NodeCopier copier(store, module->main);
   file::UniqueNames names;
   const auto terminal_for = [&](ValueId id, const char* otherwise) {

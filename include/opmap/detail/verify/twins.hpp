@@ -69,7 +69,7 @@ class TwinDifferences {
     const bool is_weight = (is_float(weight.dtype()) || is_table) && (weight.size() > 1 || is_nested || computes);
     if (!is_weight || weight.dtype() != b.dtype() || weight.shape() != b.constant().shape()) return;
     const Difference difference = compare(b.constant(), weight);
-    if (difference.error > default_tolerance(weight.dtype()))
+    if (difference.relative > default_tolerance(weight.dtype()))
       weight_ = cat("the weight ", a.label(), is_nested ? " of " + node.label() : "", " differs: ", difference.where);
   }
 

@@ -88,8 +88,8 @@ class WholeModelLevel {
 
   void keep_worst(std::size_t index, const Verification::Layer& layer) {
     Verification::Layer& worst = worst_.try_emplace(index, layer).first->second;
-    if (layer.accumulated.error > worst.accumulated.error) worst.accumulated = layer.accumulated;
-    if (layer.own.error > worst.own.error) worst.own = layer.own;
+    if (layer.accumulated.relative > worst.accumulated.relative) worst.accumulated = layer.accumulated;
+    if (layer.own.relative > worst.own.relative) worst.own = layer.own;
     worst.is_checked = worst.is_checked && layer.is_checked;
     worst.passed = worst.passed && layer.passed;
   }

@@ -15,7 +15,7 @@ class ErrorPlot {
  public:
   explicit ErrorPlot(const std::vector<Verification::Layer>& layers) : layers_(layers) {
     for (const Verification::Layer& layer : layers) {
-      for (const double error : {layer.own.error, layer.accumulated.error}) {
+      for (const double error : {layer.own.relative, layer.accumulated.relative}) {
         if (error > 0) highest_ = std::max(highest_, static_cast<int>(std::min(2.0, std::ceil(std::log10(error)))));
       }
     }
@@ -26,15 +26,15 @@ class ErrorPlot {
     std::string points;
     for (std::size_t k = 0; k < layers_.size(); ++k) {
       // Sizes and masks are exact at any depth, and would only pull the line down.
-      if (layers_[k].accumulated.error > 0) points += cat(x(k), ',', y(layers_[k].accumulated.error), ' ');
+      if (layers_[k].accumulated.relative > 0) points += cat(x(k), ',', y(layers_[k].accumulated.relative), ' ');
     }
     picture += tag(cat("polyline class=accumulated points='", points, "'"));
     for (std::size_t k = 0; k < layers_.size(); ++k) {
       const Verification::Layer& layer = layers_[k];
       picture += tag(cat("circle class='", layer.passed ? "own" : "fault", "' r='", layer.passed ? 3 : 6, "' cx='",
-                         x(k), "' cy='", y(layer.own.error), "'"),
-                     tag("title", cat(layer.op, ' ', layer.node, ": own ", rough(layer.own.error), ", accumulated ",
-                                      rough(layer.accumulated.error))));
+                         x(k), "' cy='", y(layer.own.relative), "'"),
+                     tag("title", cat(layer.op, ' ', layer.node, ": own ", rough(layer.own.relative), ", accumulated ",
+                                      rough(layer.accumulated.relative))));
     }
     const Markup legend = tag("span class=own", "● own") + tag("span class=accumulated", "— accumulated") +
                           tag("span class=fault", "● fault");

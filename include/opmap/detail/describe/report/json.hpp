@@ -13,6 +13,8 @@ namespace opmap::detail::reporting {
 
 using Json = nlohmann::ordered_json;
 
+inline constexpr int report_format = 1;
+
 /// Escapes all but ASCII, and replaces the broken UTF-8 that a model's names may hold.
 inline std::string dump(const Json& json) { return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n"; }
 
@@ -55,7 +57,7 @@ inline Json as_json(const Report& report) {
 
 /// JSON has no infinity, so such an error is null.
 inline Json as_json(const Difference& difference) {
-  return {{"max_relative", difference.error},
+  return {{"max_relative", difference.relative},
           {"mean_relative", difference.mean},
           {"max_absolute", difference.absolute},
           {"cosine", difference.cosine}};

@@ -128,11 +128,11 @@ inline Markup errors_section(const Verification& verification) {
   for (const Verification::Layer& layer : verification.layers) {
     const Difference& sum = layer.accumulated;
     all.push_back({cat(all.size() + 1), name(layer.node), layer.op,
-                   layer.passed ? rough(layer.own.error) : tag("b class=fault", rough(layer.own.error)),
-                   rough(sum.error)});
+                   layer.passed ? rough(layer.own.relative) : tag("b class=fault", rough(layer.own.relative)),
+                   rough(sum.relative)});
     if (layer.is_output)
       outputs.push_back(
-          {name(layer.value), rough(sum.error), rough(sum.mean), rough(sum.absolute), rough(1 - sum.cosine)});
+          {name(layer.value), rough(sum.relative), rough(sum.mean), rough(sum.absolute), rough(1 - sum.cosine)});
   }
   return tag("h2", "Error by layer") + tag("p", cat("On ", join(verification.inputs, "; and on "), ".")) +
          ErrorPlot(verification.layers).markup() +

@@ -40,7 +40,7 @@ class Trips {
     for (std::size_t k = 0; k < collected.size(); ++k) {
       Tensor& tensor = outputs[state.size() + k].tensor;
       if (!tensor) throw_invalid("output ", state.size() + k, " of its subgraph is not a tensor");
-      const std::size_t bytes = sizeof(Tensor) + tensor.bytes().size();
+      const std::size_t bytes = sizeof(Tensor) + tensor.byte_size();
       held_ += bytes;
       call_.evaluator().hold(bytes);
       collected[k].push_back(std::move(tensor));

@@ -70,8 +70,7 @@ class GraphWriter {
   using TensorKey = std::tuple<const void*, DType, Ints>;
 
   static TensorKey key_of(const Tensor& tensor) {
-    const void* elements = tensor.bytes().data();
-    return {tensor.dtype() == DType::string ? tensor.strings().data() : elements, tensor.dtype(), tensor.shape()};
+    return {TensorAccess::storage(tensor).identity(), tensor.dtype(), tensor.shape()};
   }
 
   void find_shared_constants(const Store& root) {
@@ -194,9 +193,10 @@ class GraphWriter {
     return node_name(history[source].op == op ? history[source].name : history[source].name + "_" + op);
   }
 
-  static void declare_what_inference_needs(Scope& scope, const AnyNode& node) {
-    const auto [value, type] = needed_declaration(node);
-    if (!value || !value.producer() || value.producer()->opaque() != nullptr) return;
+  static void declare(Scope& scope, Value value, const Type& type) {
+    if (Access::data(value).role == ValueData::Role::capture)
+      return declare(*scope.outer, Value(scope.outer->store, scope.captured.at(value.id())), type);
+    if (!value.producer() || value.producer()->opaque() != nullptr) return;
     const auto is_output = [](Use use) { return use.node == boundary; };
     if (scope.declared.insert(value.id()).second && !any_of(Access::data(value).uses, is_output))
       scope.graph.value_infos.push_back({scope.names[value.id()], type});
@@ -221,7 +221,7 @@ class GraphWriter {
       written.inputs.push_back(input.made ? add_initializer(scope, {.constant = std::move(input.made)}, written.name)
                                           : name_of(scope, input.value.id(), written.name));
     }
-    declare_what_inference_needs(scope, node);
+    if (const auto [value, type] = needed_declaration(node); value) declare(scope, value, type);
     for (const Draft::Output& output : draft.outputs) {
       const bool is_graph_output = output.value && !scope.names[output.value.id()].empty();
       written.outputs.push_back(name_of(scope, output.value.id(), written.name));

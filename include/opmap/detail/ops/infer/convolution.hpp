@@ -103,8 +103,7 @@ inline std::optional<Ints> pads_that_shrink(const ops::ConvTranspose& op, const 
   Ints pads(2 * axes);
   bool shrinks = false;
   for (std::size_t k = 0; k < axes; ++k) {
-    const Dim covered =
-        ((image[k] - 1) * window.strides[k]) + ((Dim((*op.kernel_shape)[k]) - 1) * window.dilations[k]) + 1;
+    const Dim covered = ((image[k] - 1) * window.strides[k]) + window.extent(k, (*op.kernel_shape)[k]);
     const std::int64_t total = (covered + (*op.output_padding)[k] - (*op.output_shape)[k]).constant().value_or(-1);
     if (total < 0) return std::nullopt;
     pads[k] = op.auto_pad == "SAME_UPPER" ? total / 2 : total - (total / 2);

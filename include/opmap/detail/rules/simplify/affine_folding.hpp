@@ -107,7 +107,7 @@ inline PerChannel bias_with_shifted_input(const WeightedLayer& layer, const PerC
   const ChannelRuns outputs = layer.outputs();
   PerChannel bias = layer.bias();
   PerChannel cancelled(bias.size(), 0);
-  layer.inputs().for_each([&](std::size_t first, std::size_t length, std::size_t input) {
+  layer.inputs().for_each(0, weights.size(), [&](std::size_t first, std::size_t length, std::size_t input) {
     for (std::size_t k = first; k < first + length; ++k) {
       const double term = alpha * weights.at(k) * shift[input];
       const std::size_t output = outputs.channel_of(k);

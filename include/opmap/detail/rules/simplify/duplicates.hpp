@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <functional>
 #include <optional>
 #include <string_view>
@@ -50,9 +51,12 @@ class SeenConstants {
 
  private:
   static std::size_t hash_sample(const Tensor& tensor) {
-    const std::span<const std::byte> bytes = tensor.bytes();
-    const std::size_t length = std::min<std::size_t>(bytes.size(), 64);
-    std::size_t hash = mix_hash(hash_bytes(bytes.first(length)), hash_bytes(bytes.last(length)));
+    constexpr std::size_t most = 64;
+    std::array<std::byte, 2 * most> ends{};
+    const std::size_t length = std::min(tensor.byte_size(), most);
+    TensorAccess::storage(tensor).read(0, std::span(ends).first(length));
+    TensorAccess::storage(tensor).read(tensor.byte_size() - length, std::span(ends).subspan(length, length));
+    std::size_t hash = hash_bytes(std::span(ends).first(2 * length));
     hash = mix_hash(hash, static_cast<std::size_t>(tensor.dtype()));
     return mix_hash(hash, hash_bytes(std::as_bytes(std::span(tensor.shape()))));
   }

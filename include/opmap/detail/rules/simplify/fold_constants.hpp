@@ -44,7 +44,7 @@ inline std::size_t operand_bytes(const AnyNode& node) {
   std::size_t largest = 0;
   for (const Operand operand : Access::data(node).operands) {
     if (!seen.insert(operand.value).second) continue;
-    const std::size_t bytes = Access::store(node).value(operand.value).constant.bytes().size();
+    const std::size_t bytes = Access::store(node).value(operand.value).constant.byte_size();
     sum += bytes;
     largest = std::max(largest, bytes);
   }
@@ -75,7 +75,7 @@ inline Replacement fold(Builder<OpSet<>>& b, const AnyNode& node, std::size_t ma
   Values results;
   std::size_t bytes = 0;
   for (const Tensor& tensor : evaluate_constant_node(node, caps)) {
-    bytes += tensor.bytes().size();
+    bytes += tensor.byte_size();
     results.push_back(tensor ? b.constant(tensor) : none);
   }
   if (bytes > budget) return too_large(bytes);

@@ -114,7 +114,7 @@ inline bool has_one_reader(Value value) {
 }
 
 inline bool is_cheap_to_change(Value value) {
-  return has_one_reader(value) || value.constant().bytes().size() <= caps_of(value).max_folding_growth;
+  return has_one_reader(value) || value.constant().byte_size() <= caps_of(value).max_folding_growth;
 }
 
 /// A constant that takes the place of `old`, and its name too unless others go on using it.
