@@ -40,7 +40,7 @@ class RandomGraphs(CommandCase):
 
     def test_graphs_that_once_failed(self):
         cases = sorted((RUNNER / "found").glob("*.txt"))
-        self.assertEqual(self.tally(OPMAP, *cases), {"right": len(cases) - 3, "assumed": 3})
+        self.assertEqual(self.tally(OPMAP, *cases), {"right": len(cases) - 4, "assumed": 4})
 
     def test_a_fault_is_seen_and_shrunk(self):
         faulty, case = self.folder / "faulty", self.folder / "chain.txt"

@@ -9,6 +9,7 @@
 #include "opmap/detail/core/lists.hpp"
 #include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/lower/legality.hpp"
+#include "opmap/detail/ops/overwritten.hpp"
 #include "opmap/lower/report.hpp"
 
 namespace opmap::detail {
@@ -23,6 +24,14 @@ inline bool may_average_past_its_padding(const AnyNode& node) {
   for (std::size_t k = 0; k < axes; ++k) {
     const Dim room = x.dim(static_cast<std::int64_t>(k) + 2) + pads[k] + pads[axes + k] - (*pool)->kernel_shape[k];
     if (floor_div(room, strides[k]) * strides[k] != room) return true;
+  }
+  return false;
+}
+
+/// A constant is safe, since the writer gives the node its own copy.
+inline bool shares_what_is_overwritten(const AnyNode& node) {
+  for (std::size_t k = 0; k < node.input_count(); ++k) {
+    if (is_overwritten(node, k) && !node.input(k).is_constant() && node.input(k).use_count() > 1) return true;
   }
   return false;
 }
@@ -97,6 +106,9 @@ class Reporter {
       if (fate == "unknown") ++unknown[node.op_name()];
       const bool is_described = Access::data(node).row->defaults != nullptr;
       if (fate == "direct" && is_described && !has_meaning(node)) ++meaningless[node.op_name()];
+      if (shares_what_is_overwritten(node))
+        assume("training leaves a mean and variance as they are, as ONNX says; ONNX Runtime overwrites them",
+               node.label());
       if (origin_of(node) != no_record) fates[origin_of(node)] = {fate, {}};
     });
     add_rewrites(fates);

@@ -2,6 +2,7 @@
 
 // The types that a file declares for inputs, outputs and other values.
 
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -50,6 +51,22 @@ inline std::pair<Value, Type> needed_declaration(const AnyNode& node) {
   if (const Value scales = node.input(2); scales && !(scales.is_constant() && scales.constant().size() == 0)) return {};
   const Ints axes = (*resize)->axes.value_or(Ints());
   return {node.input(3), Type(i64, {axes.empty() ? node.input(0).rank() : std::ssize(axes)})};
+}
+
+/// At opset 10, ONNX's inference lets a sliced axis keep the name of its size, unless the file gives it another.
+/// ONNX Runtime would then take the two tensors for equally large, and fail when it reuses the memory of one.
+inline std::optional<Type> with_sliced_sizes_named(const AnyNode& node, const std::string& result) {
+  if (!node.is<ops::Slice>()) return std::nullopt;
+  const Value x = node.input(0), y = node.output();
+  if (!x.has_rank() || !y.has_rank() || y.dtype() == DType::unknown) return std::nullopt;
+  Type type = with_rank_alone(y.type());
+  bool names_any = false;
+  for (std::size_t k = 0; k < y.shape().size(); ++k) {
+    if (x.shape()[k].is_constant() || x.shape()[k] == y.shape()[k]) continue;
+    (*type.shape)[k] = Dim::symbol(cat(result, "_size_", k));
+    names_any = true;
+  }
+  return names_any ? std::optional(type) : std::nullopt;
 }
 
 /// ONNX Runtime refuses a Scan if it cannot tell the rank of one of its body's outputs.

@@ -14,6 +14,7 @@
 
 #include "opmap/detail/ops/file/declarations.hpp"
 #include "opmap/detail/ops/file/unique_names.hpp"
+#include "opmap/detail/ops/overwritten.hpp"
 #include "opmap/detail/ops/versions/versions.hpp"
 
 namespace opmap::detail::file {
@@ -99,6 +100,12 @@ class GraphWriter {
     std::string name = value_name(constant.name, user + "_constant");
     (sharing != nullptr ? *root_ : scope).graph.initializers.push_back({name, constant.constant, constant.extras});
     if (sharing != nullptr) sharing->name = name;
+    return name;
+  }
+
+  std::string add_own_copy(Scope& scope, Value constant, const std::string& user) {
+    std::string name = value_name(constant.name(), user + "_constant");
+    scope.graph.initializers.push_back({name, constant.constant(), Access::data(constant).extras});
     return name;
   }
 
@@ -218,8 +225,12 @@ class GraphWriter {
     }
     written.name = node_name(node, written.op_type);
     for (Draft::Input& input : draft.inputs) {
-      written.inputs.push_back(input.made ? add_initializer(scope, {.constant = std::move(input.made)}, written.name)
-                                          : name_of(scope, input.value.id(), written.name));
+      if (input.made)
+        written.inputs.push_back(add_initializer(scope, {.constant = std::move(input.made)}, written.name));
+      else if (input.value.is_constant() && is_overwritten(node, written.inputs.size()))
+        written.inputs.push_back(add_own_copy(scope, input.value, written.name));
+      else
+        written.inputs.push_back(name_of(scope, input.value.id(), written.name));
     }
     if (const auto [value, type] = needed_declaration(node); value) declare(scope, value, type);
     for (const Draft::Output& output : draft.outputs) {
@@ -228,6 +239,9 @@ class GraphWriter {
       // Nothing else can tell a reader these types.
       if (node.opaque() != nullptr && output.value && !is_graph_output && output.value.dtype() != DType::unknown)
         scope.graph.value_infos.push_back({written.outputs.back(), writable(output.value.type())});
+      if (const auto type =
+              opset_ == 10 && !is_graph_output ? with_sliced_sizes_named(node, written.outputs.back()) : std::nullopt)
+        scope.graph.value_infos.push_back({written.outputs.back(), *type});
     }
     for (Attribute& attribute : draft.attributes)
       written.attributes.push_back({.name = std::move(attribute.name), .value = std::move(attribute.value)});
