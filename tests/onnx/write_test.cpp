@@ -210,6 +210,9 @@ TEST_CASE("a save that fails leaves the folder as it was") {
   SECTION("when the data file belongs to the source, which was renamed") {
     fs::rename(path, folder / "original.onnx");
     CHECK_THAT(refusal(read_model_file(folder / "original.onnx"), path), ContainsSubstring("choose another name"));
+    fs::create_hard_link(folder / "original.onnx", path);
+    CHECK_THAT(refusal(read_model_file(folder / "original.onnx"), path), ContainsSubstring("choose another name"));
+    fs::remove(path);
     fs::create_symlink("original.onnx", path);
     CHECK_THAT(refusal(read_model_file(folder / "original.onnx"), path), ContainsSubstring("choose another name"));
   }

@@ -31,7 +31,8 @@ inline bool may_average_past_its_padding(const AnyNode& node) {
 /// A constant is safe, since the writer gives the node its own copy.
 inline bool shares_what_is_overwritten(const AnyNode& node) {
   for (std::size_t k = 0; k < node.input_count(); ++k) {
-    if (is_overwritten(node, k) && !node.input(k).is_constant() && node.input(k).use_count() > 1) return true;
+    if (!is_overwritten(node, k) || node.input(k).is_constant()) continue;
+    if (node.input(k).use_count() > 1 || Access::data(node.input(k)).role == ValueData::Role::capture) return true;
   }
   return false;
 }

@@ -72,6 +72,15 @@ inline void commit_both(OutputFile& model, OutputFile& data,
   ::unlink(weights.c_str());
 }
 
+/// Whether a data file has a model that outlives the replacing of `model`: one that was renamed, or that has a link.
+inline bool serves_another_model(const std::filesystem::path& data, const std::filesystem::path& model) {
+  namespace fs = std::filesystem;
+  std::error_code absent;
+  if (!is_mapped(model)) return true;
+  if (fs::is_symlink(data, absent)) return false;  // only the link is replaced
+  return fs::is_symlink(model, absent) || fs::hard_link_count(model, absent) > fs::hard_link_count(data, absent);
+}
+
 }  // namespace wire
 
 OPMAP_GATE FileModel read_model_file(const std::filesystem::path& path, const Caps& caps) {
@@ -105,9 +114,7 @@ OPMAP_GATE void write_model_file(const FileModel& model, const std::filesystem::
     return;
   }
   wire::OutputFile data_file(data_path, path);
-  // A renamed model still points at the data file of its old name, and so does one behind a link that is replaced.
-  if (wire::is_mapped(data_path) && (!wire::is_mapped(path) || (std::filesystem::is_symlink(path, absent) &&
-                                                                !std::filesystem::is_symlink(data_path, absent)))) {
+  if (wire::is_mapped(data_path) && wire::serves_another_model(data_path, path)) {
     throw_invalid("cannot write ", wire::cite(data_path),
                   ": it holds the weights of a model that was loaded from another file; choose another name");
   }

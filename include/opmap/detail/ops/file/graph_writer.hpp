@@ -201,8 +201,12 @@ class GraphWriter {
   }
 
   static void declare(Scope& scope, Value value, const Type& type) {
-    if (Access::data(value).role == ValueData::Role::capture)
-      return declare(*scope.outer, Value(scope.outer->store, scope.captured.at(value.id())), type);
+    if (Access::data(value).role == ValueData::Role::capture) {
+      // What a branch demands of a value need not hold where the branch does not run.
+      const Value outer(scope.outer->store, scope.captured.at(value.id()));
+      if (confirms(outer.type(), type)) declare(*scope.outer, outer, type);
+      return;
+    }
     if (!value.producer() || value.producer()->opaque() != nullptr) return;
     const auto is_output = [](Use use) { return use.node == boundary; };
     if (scope.declared.insert(value.id()).second && !any_of(Access::data(value).uses, is_output))
