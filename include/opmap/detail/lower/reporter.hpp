@@ -9,24 +9,10 @@
 #include "opmap/detail/core/lists.hpp"
 #include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/lower/legality.hpp"
-#include "opmap/detail/ops/overwritten.hpp"
+#include "opmap/detail/ops/runtime_quirks.hpp"
 #include "opmap/lower/report.hpp"
 
 namespace opmap::detail {
-
-inline bool may_average_past_its_padding(const AnyNode& node) {
-  const auto pool = node.as<ops::AveragePool>();
-  if (!pool || (*pool)->ceil_mode == 0 || (*pool)->count_include_pad == 0) return false;
-  const Ints strides = (*pool)->strides.value_or(Ints()), pads = (*pool)->pads.value_or(Ints());
-  const Value x = node.input(0);
-  const std::size_t axes = strides.size();
-  if (!x.has_rank() || pads.size() != 2 * axes || (*pool)->kernel_shape.size() != axes) return true;
-  for (std::size_t k = 0; k < axes; ++k) {
-    const Dim room = x.dim(static_cast<std::int64_t>(k) + 2) + pads[k] + pads[axes + k] - (*pool)->kernel_shape[k];
-    if (floor_div(room, strides[k]) * strides[k] != room) return true;
-  }
-  return false;
-}
 
 /// A constant is safe, since the writer gives the node its own copy.
 inline bool shares_what_is_overwritten(const AnyNode& node) {

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <concepts>
 
+#include "opmap/detail/ops/runtime_quirks.hpp"
 #include "opmap/detail/targets/onnx_runtime_attention.hpp"
 #include "opmap/graph/shape_guards.hpp"
 #include "opmap/lower/limits.hpp"
@@ -89,6 +90,13 @@ struct NoReducingScatterInF16 {
       }));
 };
 
+struct NoOverhangingAverage {
+  static constexpr Limit limits = except_at_opsets(
+      19, ops::newest_opset, limit::where("no window overhangs padding that counts", [](const AnyNode& pool) {
+        return !may_average_past_its_padding(pool);
+      }));
+};
+
 /// It divides by the number of rows, and so crashes on an empty batch.
 struct TopKGaps {
   static constexpr auto limits =
@@ -151,6 +159,7 @@ template <detail::GivesToOnnxRuntime<ops::Where> T> struct Support<ops::Where, T
 
 template <detail::GivesToOnnxRuntime<ops::GridSample> T> struct Support<ops::GridSample, T> : detail::KernelFrom<20, "X", f64> {};
 template <detail::GivesToOnnxRuntime<ops::LeakyRelu> T> struct Support<ops::LeakyRelu, T> : detail::KernelOnlyAt<16, 18, "X", f64> {};
+template <detail::GivesToOnnxRuntime<ops::AveragePool> T> struct Support<ops::AveragePool, T> : detail::NoOverhangingAverage {};
 template <detail::GivesToOnnxRuntime<ops::MaxPool> T> struct Support<ops::MaxPool, T> : detail::KernelFrom<8, "X", f64> {};
 template <detail::GivesToOnnxRuntime<ops::PRelu> T> struct Support<ops::PRelu, T> : detail::KernelOnlyAt<16, 18, "X", f64, i32, i64, u32, u64> {};
 template <detail::GivesToOnnxRuntime<ops::Selu> T> struct Support<ops::Selu, T> : detail::RunsOnlyAt18<"X", f64> {};

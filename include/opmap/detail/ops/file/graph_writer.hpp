@@ -14,7 +14,7 @@
 
 #include "opmap/detail/ops/file/declarations.hpp"
 #include "opmap/detail/ops/file/unique_names.hpp"
-#include "opmap/detail/ops/overwritten.hpp"
+#include "opmap/detail/ops/runtime_quirks.hpp"
 #include "opmap/detail/ops/versions/versions.hpp"
 
 namespace opmap::detail::file {
