@@ -36,7 +36,7 @@ BETWEEN = [
     ('b = Resize<mode="cubic">(a, , scales)', 6, 2, 2),
     ('b = Resize<mode="nearest">(a, , scales)', 6, 2, 2),
     ("b = InstanceNormalization(a, six, six)", 6, 2, 2),
-    ("b, m, s = BatchNormalization<training_mode=1>(a, six, six, six, six)", 6, 2, 2),
+    ("b, m, s = BatchNormalization<training_mode=1>(a, six, six, mean, variance)", 6, 2, 2),
     ("b = LayerNormalization<axis=1>(a, gamma)", 6, 2, 4),
     ("b = SpaceToDepth<blocksize=2>(a)", 24, 2, 2),
     ('s = SpaceToDepth<blocksize=2>(a) b = DepthToSpace<blocksize=2, mode="CRD">(s)', 6, 2, 2),
@@ -53,6 +53,8 @@ CONSTANTS = {
     "half": np.array(0.5, np.float32),
     "scales": np.array([1, 1, 2, 1.5], np.float32),
     "six": np.arange(1, 7, dtype=np.float32) / 8,
+    "mean": np.arange(6, dtype=np.float32) / 4,
+    "variance": np.arange(1, 7, dtype=np.float32) / 2,
     "zeros": np.zeros(6, np.int8),
 }
 SHAPES = {"w": (6, 3, 1, 1), "slopes": (6, 1, 1), "gamma": (6, 4, 4), "up": (6, 3, 2, 2)}

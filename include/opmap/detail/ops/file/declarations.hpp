@@ -2,7 +2,6 @@
 
 // The types that a file declares for inputs, outputs and other values.
 
-#include <algorithm>
 #include <optional>
 #include <string>
 #include <utility>
@@ -52,13 +51,6 @@ inline std::pair<Value, Type> needed_declaration(const AnyNode& node) {
   if (const Value scales = node.input(2); scales && !(scales.is_constant() && scales.constant().size() == 0)) return {};
   const Ints axes = (*resize)->axes.value_or(Ints());
   return {node.input(3), Type(i64, {axes.empty() ? node.input(0).rank() : std::ssize(axes)})};
-}
-
-/// Whether `known` has the rank and the constant sizes of `declared`.
-inline bool confirms(const Type& known, const Type& declared) {
-  const auto holds = [](const Dim& size, const Dim& claim) { return !claim.is_constant() || size == claim; };
-  return known.shape && declared.shape &&
-         std::equal(known.shape->begin(), known.shape->end(), declared.shape->begin(), declared.shape->end(), holds);
 }
 
 /// At opset 10, ONNX's inference lets a sliced axis keep the name of its size, unless the file gives it another.

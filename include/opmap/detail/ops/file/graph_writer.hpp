@@ -200,16 +200,15 @@ class GraphWriter {
     return node_name(history[source].op == op ? history[source].name : history[source].name + "_" + op);
   }
 
-  static void declare(Scope& scope, Value value, const Type& type) {
-    if (Access::data(value).role == ValueData::Role::capture) {
-      // What a branch demands of a value need not hold where the branch does not run.
-      const Value outer(scope.outer->store, scope.captured.at(value.id()));
-      if (confirms(outer.type(), type)) declare(*scope.outer, outer, type);
-      return;
-    }
-    if (!value.producer() || value.producer()->opaque() != nullptr) return;
+  /// A capture is declared in the subgraph: what a branch demands of it need not hold where the branch does not run.
+  static void declare_what_inference_needs(Scope& scope, const AnyNode& node) {
+    const auto [value, type] = needed_declaration(node);
+    if (!value) return;
     const auto is_output = [](Use use) { return use.node == boundary; };
-    if (scope.declared.insert(value.id()).second && !any_of(Access::data(value).uses, is_output))
+    const bool is_undeclared =
+        value.producer() ? value.producer()->opaque() == nullptr && !any_of(Access::data(value).uses, is_output)
+                         : Access::data(value).role == ValueData::Role::capture && !value.is_constant();
+    if (is_undeclared && scope.declared.insert(value.id()).second)
       scope.graph.value_infos.push_back({scope.names[value.id()], type});
   }
 
@@ -236,7 +235,7 @@ class GraphWriter {
       else
         written.inputs.push_back(name_of(scope, input.value.id(), written.name));
     }
-    if (const auto [value, type] = needed_declaration(node); value) declare(scope, value, type);
+    declare_what_inference_needs(scope, node);
     for (const Draft::Output& output : draft.outputs) {
       const bool is_graph_output = output.value && !scope.names[output.value.id()].empty();
       written.outputs.push_back(name_of(scope, output.value.id(), written.name));
