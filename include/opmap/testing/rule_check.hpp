@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "opmap/detail/rewrite/rule_row.hpp"
 #include "opmap/rewrite/rule.hpp"
 
 namespace opmap {

@@ -12,6 +12,7 @@
 #include "opmap/detail/describe/ops/description.hpp"
 #include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/ops/file/functions.hpp"
+#include "opmap/graph/graph.hpp"
 
 namespace opmap::detail::described {
 
