@@ -26,6 +26,7 @@ struct PrecisionFlags {
 struct Source {
   std::string model;
   std::vector<std::string> dims;
+  std::vector<std::string> dim_ranges;
   std::vector<std::string> input_shapes;
   std::vector<std::string> io_types;
   std::vector<std::string> outputs;
@@ -35,6 +36,8 @@ struct Source {
   std::vector<std::string> skipped_rules;
   std::vector<std::string> allowed_rules;
   std::vector<std::string> explained_rules;
+  std::vector<std::string> assumptions;
+  bool weighs_assumptions = false;
   std::optional<std::size_t> stop_after;
   std::vector<std::string> op_descriptions;
   LayoutFlags layout;

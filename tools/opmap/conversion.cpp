@@ -34,6 +34,18 @@ Shape parse_shape(std::string_view text) {
   return shape;
 }
 
+/// LO:HI, where either may be left out.
+DimBounds parse_range(const std::string& text) {
+  const std::size_t colon = text.find(':');
+  if (colon == std::string::npos) detail::throw_invalid("expected a range LO:HI, not ", quote(text));
+  const auto parse_end = [&](const std::string& end, std::int64_t otherwise) {
+    const std::int64_t size = end.empty() ? otherwise : parse_dim(end).constant().value_or(-1);
+    if (size < 0) detail::throw_invalid("the ends of a range are sizes, unlike ", quote(end));
+    return size;
+  };
+  return {parse_end(text.substr(0, colon), 0), parse_end(text.substr(colon + 1), DimBounds().high)};
+}
+
 DType parse_io_type(const std::string& text) {
   const DType dtype = detail::parse_dtype(text);
   if (!is_computable(dtype)) detail::throw_invalid("an input or output cannot be changed to ", dtype);
@@ -50,14 +62,20 @@ Graph<> load(const Source& source) {
   Graph<> graph = onnx::load(source.model, {.caps = source.caps});
   warn_of_near_misses(graph, load_descriptions(source.op_descriptions));
   if (!source.outputs.empty()) graph = with_outputs(std::move(graph), source.outputs);
+  for (const std::string& assignment : source.dim_ranges) {
+    const auto [name, range] = split_assignment(assignment, "--dim-range NAME=LO:HI");
+    graph = with_dim_range(std::move(graph), name, parse_range(range));
+  }
   for (const std::string& assignment : source.dims) {
     const auto [name, value] = split_assignment(assignment, "--dim NAME=EXPRESSION");
     graph = with_dim(std::move(graph), name, parse_dim(value));
   }
+  std::vector<std::pair<std::string, Shape>> shapes;
   for (const std::string& assignment : source.input_shapes) {
     const auto [name, shape] = split_assignment(assignment, "--input-shape NAME=1,3,224,224");
-    graph = with_input_shape(std::move(graph), name, parse_shape(shape));
+    shapes.emplace_back(name, parse_shape(shape));
   }
+  if (!shapes.empty()) graph = with_input_shapes(std::move(graph), shapes);
   for (const std::string& assignment : source.io_types) {
     const auto [name, dtype] = split_assignment(assignment, "--io-type NAME=DTYPE");
     graph = with_io_type(std::move(graph), name, parse_io_type(dtype));
@@ -73,13 +91,15 @@ Graph<> load(const Source& source) {
 }
 
 ConvertOptions options_for(const Graph<>& graph, const Source& source) {
-  const ConvertOptions options{.opset = source.opset,
-                               .simplify = !source.no_simplify,
-                               .rules = {.skipped = source.skipped_rules, .allowed = source.allowed_rules},
-                               .stop_after = source.stop_after,
-                               .explained = source.explained_rules,
-                               .precision = precision_for(graph, source.precision),
-                               .layout = layout_request(source.layout.name)};
+  const ConvertOptions options{
+      .opset = source.opset,
+      .simplify = !source.no_simplify,
+      .rules = {.skipped = source.skipped_rules, .allowed = source.allowed_rules, .assumed = source.assumptions},
+      .stop_after = source.stop_after,
+      .explained = source.explained_rules,
+      .precision = precision_for(graph, source.precision),
+      .layout = layout_request(source.layout.name),
+      .weighs_assumptions = source.weighs_assumptions};
   return options;
 }
 

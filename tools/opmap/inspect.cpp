@@ -45,6 +45,19 @@ struct ShapeCensus {
   }
 };
 
+/// As the model's author would write it: batch, and not batch#2.
+Type with_plain_names(Type type) {
+  for (std::size_t axis = 0; type.shape && axis < type.shape->size(); ++axis) {
+    Dim& size = (*type.shape)[axis];
+    DimBindings plain;
+    for (const Dim& symbol : symbols_in(size)) {
+      if (const auto name = symbol.symbol_name()) plain.emplace_back(symbol, Dim::symbol(*name));
+    }
+    size = substitute(size, plain);
+  }
+  return type;
+}
+
 /// The refused nodes of one op that are refused for one reason.
 struct ObstacleGroup {
   const Report::Obstacle* first = nullptr;
@@ -173,7 +186,7 @@ void print_verdict(const Report& report, const Slow& slow, const Modules& module
             report.refusals.empty()
                 ? "converts to " + detail::show_op_counts(report.ops_after)
                 : "does not convert; it refuses " + detail::counted(report.obstacles.size(), "node"),
-            "\n", show_slow(slow), detail::show_caveats(report)));
+            "\n", show_slow(slow), detail::show_caveats(report), detail::show_gains(report)));
   for (const ObstacleGroup& group : group_obstacles(report, modules)) print_obstacle(group);
 }
 
@@ -209,8 +222,9 @@ ExitStatus execute(const Inspect& command) {
             {"targets", Json::array()}};
   Table ends;
   const auto add_end = [&](const std::string& side, const std::string& name, Value value) {
-    json[side + "s"].push_back({{"name", name}, {"type", to_string(value.type())}});
-    ends.push_back({side, printable(name), to_string(value.type())});
+    const std::string type = to_string(with_plain_names(value.type()));
+    json[side + "s"].push_back({{"name", name}, {"type", type}});
+    ends.push_back({side, printable(name), type});
   };
   for (const Value input : simplified.inputs()) add_end("input", input.name(), input);
   for (const auto& [name, value] : simplified.outputs()) add_end("output", name, value);
@@ -223,8 +237,7 @@ ExitStatus execute(const Inspect& command) {
   if (command.json) {
     print_json(json);
   } else {
-    std::size_t node_count = 0;
-    for (const auto& [op, count] : standard.report.ops_before) node_count += count;
+    const std::size_t node_count = detail::total_of(standard.report.ops_before);
     print(cat("opset ", detail::module_of(graph).opset, ", ", detail::counted(node_count, "node"), "\n"));
     print_table(ends);
     print(cat(detail::counted(census.dynamic, "dynamic dimension"), ", of which ", census.unresolved,

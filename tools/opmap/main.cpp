@@ -31,6 +31,8 @@ void add_source(CLI::App& app, Source& source) {
       "--opset", [&](int opset) { source.opset = opset; }, "The result's opset; by default the model's own");
   add_repeatable(app, "--dim", source.dims, "NAME=EXPRESSION",
                  "Fix a dimension of the inputs: batch=1, or total=past+seq");
+  add_repeatable(app, "--dim-range", source.dim_ranges, "NAME=LO:HI",
+                 "Vouch for the range of a dimension of the inputs: batch=1:64, or past=:4096");
   add_repeatable(app, "--input-shape", source.input_shapes, "NAME=1,3,224,224", "Fix the shape of an input");
   add_repeatable(app, "--io-type", source.io_types, "NAME=DTYPE",
                  "Give an input or output another dtype: input_ids=int32");
@@ -39,6 +41,8 @@ void add_source(CLI::App& app, Source& source) {
   app.add_flag("--no-simplify", source.no_simplify, "Change only what the target needs");
   add_repeatable(app, "--skip-rule", source.skipped_rules, "NAME", "Do not apply this rule");
   add_repeatable(app, "--allow", source.allowed_rules, "RULE", "Apply this approximate rule");
+  add_repeatable(app, "--assume", source.assumptions, "NAME|all",
+                 "Let rules take this for granted; `opmap inspect` says what each would gain");
   add_repeatable(app, "--explain", source.explained_rules, "RULE",
                  "Say where this rule came nearest to firing, and why it did not");
   app.add_option_function<std::size_t>(
@@ -190,6 +194,8 @@ ExitStatus parse_and_execute(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? done : bad_input;
   }
+  inspect.source.weighs_assumptions = true;
+  convert.source.weighs_assumptions = convert.json || !convert.checks.report.empty();
   if (verifying.parsed()) return execute(verify);
   if (extracting.parsed()) return execute(extract);
   op_check.runs = testing.parsed();

@@ -78,6 +78,10 @@ class Shared {
 };
 
 OPMAP_GATE Dim leaf(Kind kind, std::string name, std::int64_t number);
+/// The symbol for a further axis that has this name. It is spelled as "batch#2".
+OPMAP_GATE Dim namesake(std::string name, int occurrence);
+/// The same symbol, known to lie in `range`.
+OPMAP_GATE Dim within(const Dim& symbol, DimBounds range);
 OPMAP_GATE Dim combine(Kind kind, const Dim& a, const Dim& b);
 OPMAP_GATE bool same(const Counted& a, const Counted& b);
 OPMAP_GATE std::optional<std::string> name_of(const Counted& expression);
@@ -111,7 +115,7 @@ class Dim {
     return expression_ ? std::nullopt : std::optional(offset_);
   }
 
-  /// The name, if this is one named symbol.
+  /// The name, if this is one named symbol. Two axes of a loaded model's inputs may have one name and differ.
   [[nodiscard]] std::optional<std::string> symbol_name() const {
     return expression_ && offset_ == 0 ? detail::dim_algebra::name_of(*expression_) : std::nullopt;
   }

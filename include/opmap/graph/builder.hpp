@@ -30,8 +30,15 @@ class Builder : public detail::BuilderBase {
   /// `b.compute(op, constants...)`: a constant that is computed now. The op need not be in `Ops`.
   using BuilderBase::compute;
 
-  /// `b.assume("no size is zero")`: puts what the rule takes for granted, and cannot prove, into the report.
+  /// `b.assume(Assumption::nonempty)` refuses unless the user asked for that, and puts it into the report.
+  /// `b.assume("no input is NaN")` only reports: it is for your own rules, and what you know of your own models.
   using BuilderBase::assume;
+
+  /// `if (!b.may_assume(Assumption::nonempty))`: as `assume`, for a rule that has an exact form too.
+  using BuilderBase::may_assume;
+
+  /// Whether the target's fused ops follow ONNX even on empty tensors, large means and fully masked rows.
+  using BuilderBase::has_exact_kernels;
 
   /// Only words the error for an op outside `Ops`.
   template <class Op, class... Inputs>

@@ -45,6 +45,7 @@ struct ConvertOptions {
   Strings explained{};                      ///< Rules whose nearest miss goes into the report.
   Precision precision{};
   PreferredLayout layout{};
+  bool weighs_assumptions = false;  ///< Converts once more for each assumption that was missed, for `Report::gains`.
   std::function<void(detail::Module&)> when_bound{};  ///< Detail: verification watches the rewrites from there on.
 };
 

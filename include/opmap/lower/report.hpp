@@ -73,6 +73,14 @@ struct Report {
     std::optional<double> sensitivity{};  ///< The outputs' error with only its layer narrowed, if that was measured.
   };
 
+  /// What an assumption that was not asked for would have changed.
+  struct Gain {
+    std::string assumption;  ///< Its name, or "all".
+    std::string text;
+    std::int64_t nodes = 0;  ///< How many fewer the result would have.
+    bool converts = false;   ///< The model is refused without it, and not with it.
+  };
+
   std::string target;
   int opset = 0;  ///< 0 if the target does not limit it.
   std::map<std::string, std::size_t> ops_before;
@@ -87,6 +95,7 @@ struct Report {
   Strings warnings;
   std::vector<Miss> misses;
   std::vector<KeptWide> kept_wide;
+  std::vector<Gain> gains;  ///< Only with `ConvertOptions::weighs_assumptions`.
 };
 
 namespace detail {
@@ -95,14 +104,16 @@ inline std::string counted(std::size_t count, std::string_view noun) {
   return cat(count, ' ', noun, count == 1 ? "" : "s");
 }
 
-inline std::string show_op_counts(const std::map<std::string, std::size_t>& counts) {
+inline std::size_t total_of(const std::map<std::string, std::size_t>& counts) {
   std::size_t total = 0;
+  for (const auto& [op, count] : counts) total += count;
+  return total;
+}
+
+inline std::string show_op_counts(const std::map<std::string, std::size_t>& counts) {
   Strings parts;
-  for (const auto& [op, count] : counts) {
-    total += count;
-    parts.push_back(cat(printable(op), ' ', count));
-  }
-  return counted(total, "node") + (parts.empty() ? "" : ": " + join(parts));
+  for (const auto& [op, count] : counts) parts.push_back(cat(printable(op), ' ', count));
+  return counted(total_of(counts), "node") + (parts.empty() ? "" : ": " + join(parts));
 }
 
 /// Every refused node, by reason.
@@ -130,6 +141,18 @@ inline std::string show_caveats(const Report& report) {
   for (const auto& [rule, node, reason] : report.misses)
     text += cat("nearest miss of ", rule, node.empty() ? "" : " at ", node, ": ", reason, "\n");
   for (const std::string& warning : report.warnings) text += "warning: " + warning + "\n";
+  return text;
+}
+
+inline std::string show_gain(const Report::Gain& gain) {
+  return cat("--assume ", gain.assumption, " would ",
+             gain.converts ? "let it convert" : "save " + counted(static_cast<std::size_t>(gain.nodes), "node"),
+             gain.text.empty() ? "" : ", if ", gain.text);
+}
+
+inline std::string show_gains(const Report& report) {
+  std::string text;
+  for (const Report::Gain& gain : report.gains) text += show_gain(gain) + "\n";
   return text;
 }
 
@@ -166,7 +189,7 @@ inline std::string show_changes(const Report& report) {
 }  // namespace detail
 
 inline std::string to_string(const Report& report) {
-  return detail::show_changes(report) + detail::show_caveats(report) +
+  return detail::show_changes(report) + detail::show_caveats(report) + detail::show_gains(report) +
          (report.refusals.empty() ? "" : detail::show_refusals(report) + "\n");
 }
 

@@ -12,6 +12,7 @@
 //     static constexpr int opset = 13;  // or source_opset
 //     static constexpr int oldest_opset = 7;  // beside source_opset: an older model is raised to it
 //     static constexpr bool computes_in_bf16 = false;  // asking for bf16 then narrows only the weights
+//     static constexpr bool has_exact_kernels = false;  // its fused ops may fail on empty tensors or large means
 //     static constexpr auto limits = limit::all(...);  // for all of its ops
 
 #include <span>
@@ -133,6 +134,7 @@ class TableBuilder {
     table.name = rule_info<Target>(Step::source).name;
     if constexpr (requires { Target::opset; }) table.opset = Target::opset;
     if constexpr (requires { Target::computes_in_bf16; }) table.computes_in_bf16 = Target::computes_in_bf16;
+    if constexpr (requires { Target::has_exact_kernels; }) table.has_exact_kernels = Target::has_exact_kernels;
     if constexpr (requires { Target::oldest_opset; }) table.oldest_opset = Target::oldest_opset;
     table.keeps_unknown_ops = std::is_same_v<typename Target::op_set, AnyOp>;
     if constexpr (requires { Target::limits; }) {

@@ -3,6 +3,8 @@
 // Changes to a model's inputs and outputs.
 
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "opmap/detail/core/config.hpp"
 #include "opmap/graph/graph.hpp"
@@ -10,11 +12,18 @@
 namespace opmap {
 
 /// The graph, where the inputs' dimension `name` is a number, another name, or an expression in their other names.
+/// Each name in `value` then stands for one size, wherever the inputs have it.
 OPMAP_GATE Graph<> with_dim(Graph<> graph, const std::string& name, const Dim& value);
+
+/// The graph, where the caller vouches that each axis of the inputs that has this name lies in `range`.
+OPMAP_GATE Graph<> with_dim_range(Graph<> graph, const std::string& name, DimBounds range);
 
 /// The graph, where an input has this shape. It fixes dynamic sizes, in the inputs that share them too.
 /// It cannot change a static size, since the graph may have that built in.
 OPMAP_GATE Graph<> with_input_shape(Graph<> graph, const std::string& name, const Shape& shape);
+
+/// The same for several inputs, which may give one name different sizes. It then stays dynamic in the others.
+OPMAP_GATE Graph<> with_input_shapes(Graph<> graph, const std::vector<std::pair<std::string, Shape>>& shapes);
 
 /// The graph up to these values, which become its outputs. Its inputs stay as they are.
 OPMAP_GATE Graph<> with_outputs(Graph<> graph, const Strings& names);

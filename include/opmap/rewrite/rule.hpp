@@ -31,6 +31,29 @@ struct Rules {};
 struct RuleOptions {
   Strings skipped{};  ///< Rules that must not run.
   Strings allowed{};  ///< Approximate rules that may.
+  Strings assumed{};  ///< The names of the assumptions that rules may make, or "all".
+
+  [[nodiscard]] bool assumes(Assumption assumption) const {
+    return detail::any_of(assumed,
+                          [&](const std::string& name) { return name == "all" || name == to_string(assumption); });
+  }
 };
+
+namespace detail {
+
+inline AssumptionSet assumptions_in(const RuleOptions& options) {
+  AssumptionSet assumed;
+  Strings names{"all"};
+  for (const Assumption assumption : all_assumptions) {
+    names.emplace_back(to_string(assumption));
+    if (options.assumes(assumption)) assumed.insert(assumption);
+  }
+  for (const std::string& name : options.assumed) {
+    if (!is_in(names, name)) throw_invalid("there is no assumption ", quote(name), "; there are ", join(names));
+  }
+  return assumed;
+}
+
+}  // namespace detail
 
 }  // namespace opmap

@@ -22,6 +22,8 @@ struct Verdict {
 struct CheckOptions {
   bool compare_numbers = true;        ///< Turn it off for a rule that is the only meaning of its op.
   std::optional<double> tolerance{};  ///< By default 0 for an exact rule, and otherwise default_tolerance.
+  Strings assumed{};                  ///< The assumptions that the rule may make.
+  bool has_exact_kernels = true;      ///< As a target states it.
 };
 
 /// A graph as equations, such as "t0 = Exp(x); y = Div(t0, ReduceSum(t0, [1]))". Only results with several uses get

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstdint>
@@ -78,16 +79,17 @@ inline Tensor generate_tensor(DType dtype, const Ints& shape, std::uint64_t seed
   return Tensor::of(dtype, shape, elements);
 }
 
-/// One tensor for each input of a graph. Dynamic sizes get `first_size` and the numbers after it, equal symbols alike.
+/// One tensor for each input of a graph. Dynamic sizes get `first_size` and the numbers after it, equal names alike.
 inline std::vector<Tensor> generate_inputs(const Graph<>& graph, std::uint64_t seed = 0, Fill fill = Fill::random,
                                            std::int64_t first_size = 2) {
   const detail::Symbols& symbols = detail::Access::store(graph).context().symbols;
   std::vector<std::pair<Dim, std::int64_t>> chosen;
   const auto choose = [&](const Dim& dim) {
     for (const auto& [symbol, size] : chosen) {
-      if (symbols.equal(symbol, dim)) return size;
+      if (symbols.equal(symbol, dim) || (dim.symbol_name() && symbol.symbol_name() == dim.symbol_name())) return size;
     }
-    return chosen.emplace_back(dim, first_size + std::ssize(chosen)).second;
+    const auto [low, high] = bounds_of(dim);
+    return chosen.emplace_back(dim, std::clamp(first_size + std::ssize(chosen), low, high)).second;
   };
   const auto size_of = [&](const Dim& dim) {
     DimBindings sizes;

@@ -82,7 +82,7 @@ inline DimBounds quotient_bounds(DimBounds a, DimBounds b) {
 
 inline DimBounds expression_bounds(const Expression& expression, const Floors* floors) {
   const Kind kind = expression.kind;
-  if (kind == Kind::named || kind == Kind::unnamed) return {.low = 0};
+  if (kind == Kind::named || kind == Kind::unnamed) return expression.range;
   if (kind == Kind::unknown) return {};
   if (kind == Kind::sum) return sum_bounds(expression, floors);
   DimBounds all = bounds(expression.operands[0], floors);

@@ -160,6 +160,16 @@ OPMAP_GATE Dim leaf(Kind kind, std::string name, std::int64_t number) {
   return Parts::make({.kind = kind, .name = std::move(name), .newest = number});
 }
 
+OPMAP_GATE Dim namesake(std::string name, int occurrence) {
+  return Parts::make({.kind = Kind::named, .name = std::move(name), .occurrence = occurrence});
+}
+
+OPMAP_GATE Dim within(const Dim& symbol, DimBounds range) {
+  Expression bounded = *Parts::expression(symbol);
+  bounded.range = range;
+  return Parts::make(std::move(bounded));
+}
+
 OPMAP_GATE void release(const Counted& expression) noexcept {
   if (expression.owners.fetch_sub(1, std::memory_order_acq_rel) == 1)
     delete static_cast<const SharedExpression*>(&expression);
@@ -183,7 +193,8 @@ inline std::string spell_factor(const Dim& dim) {
 
 inline std::string spell_atom(const Expression& atom) {
   switch (atom.kind) {
-    case Kind::named: return printable(atom.name);
+    case Kind::named:
+      return atom.occurrence == 1 ? printable(atom.name) : cat(printable(atom.name), '#', atom.occurrence);
     case Kind::unnamed: return cat('?', atom.newest);
     case Kind::floor_div: return spell_factor(atom.operands[0]) + "/" + spell_factor(atom.operands[1]);
     case Kind::min: return "min(" + join(atom.operands, ",") + ")";

@@ -36,6 +36,8 @@ struct Expression {
   std::vector<Dim> operands{};  ///< Sorted, except for a division.
   std::vector<Term> terms{};    ///< Of a sum.
   std::size_t length = 1;
+  int occurrence = 1;         ///< Tells apart the symbols of one name.
+  DimBounds range{.low = 0};  ///< Of a symbol. It is no part of its identity.
 };
 
 struct SharedExpression : Counted {
@@ -99,6 +101,7 @@ inline int compare(const Expression& a, const Expression& b) {
   int result = order(a.kind, b.kind);
   if (result == 0) result = order(a.newest, b.newest);
   if (result == 0) result = a.name.compare(b.name);
+  if (result == 0) result = order(a.occurrence, b.occurrence);
   if (result == 0) result = order(a.terms.size(), b.terms.size());
   if (result == 0) result = compare(a.operands, b.operands);
   for (std::size_t k = 0; result == 0 && k < a.terms.size(); ++k) {

@@ -39,6 +39,7 @@ class ProfileReader {
   ProfileReader(const std::filesystem::path& path, const ProfileOptions& options, int depth)
       : path_(path), options_(options), depth_(depth) {
     table_.opset = source_opset;
+    table_.has_exact_kernels = false;  // nothing is known of the runtime that reads the result
     for (OpId id = 0; id < ops::count; ++id) table_.ops.try_emplace(id);
   }
 

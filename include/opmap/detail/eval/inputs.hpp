@@ -34,6 +34,10 @@ inline void check_input(const Value input, const Tensor& tensor, const SymbolSiz
   }
   for (std::size_t axis = 0; type.shape && axis < tensor.rank(); ++axis) {
     const Dim& dim = (*type.shape)[axis];
+    if (const auto [low, high] = bounds_of(dim); tensor.shape()[axis] < low || tensor.shape()[axis] > high) {
+      throw_invalid("axis ", axis, " of input ", input.label(), " is ", tensor.shape()[axis], ", outside the range of ",
+                    dim);
+    }
     if (const auto size = sizes.size_of(dim); size && size != tensor.shape()[axis]) {
       throw_invalid("axis ", axis, " of input ", input.label(), " is ", tensor.shape()[axis], ", but ", dim, " is ",
                     *size, " by the other sizes");

@@ -40,6 +40,23 @@ class BuilderBase {
     if (origin_ != no_record) store_->context().history[origin_].assumptions.push_back(std::move(assumption));
   }
 
+  [[gnu::noinline]] bool may_assume(Assumption assumption) {
+    Context& context = store_->context();
+    const bool is_asked_for = context.assumed.contains(assumption);
+    if (is_asked_for)
+      assume(std::string(statement_of(assumption)));
+    else
+      context.denied.insert(assumption);
+    return is_asked_for;
+  }
+
+  [[gnu::noinline]] void assume(Assumption assumption) {
+    if (!may_assume(assumption))
+      throw_unsupported("it is right only if ", statement_of(assumption), " (--assume ", assumption, ")");
+  }
+
+  [[nodiscard]] bool has_exact_kernels() const { return store_->context().has_exact_kernels; }
+
   /// Adds a typed and normalized node. `output_count` 0 asks for the fewest that the op can have.
   Values add(const OpRow& row, OpPointer op, const Arguments& arguments, std::size_t output_count) {
     NewNode made{.row = &row, .op = std::move(op), .origin = origin_};

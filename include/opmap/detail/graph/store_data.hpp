@@ -10,6 +10,7 @@
 #include "opmap/detail/core/symbols.hpp"
 #include "opmap/detail/graph/history.hpp"
 #include "opmap/detail/graph/row.hpp"
+#include "opmap/graph/assumption.hpp"
 
 namespace opmap::detail {
 
@@ -114,6 +115,9 @@ struct Context {
   int meaning_depth = 0;                                ///< How many meanings are being expanded, one inside the other.
   std::vector<std::shared_ptr<const void>> row_owners;  ///< They keep alive the rows that were made at run time.
   RewriteObserver* observer = nullptr;                  ///< Set only while a conversion is being verified.
+  AssumptionSet assumed{};                              ///< Those that the user asked for.
+  AssumptionSet denied{};                               ///< Those that a rule asked for in vain.
+  bool has_exact_kernels = true;                        ///< Of the target.
 
   /// For a model that is made of some of this one's nodes, and has a history of its own.
   [[nodiscard]] Context for_excerpt() const {

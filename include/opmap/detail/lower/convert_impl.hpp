@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
@@ -13,6 +14,7 @@
 #include "opmap/detail/lower/pass.hpp"
 #include "opmap/detail/lower/rule_names.hpp"
 #include "opmap/detail/ops/file/bind.hpp"
+#include "opmap/detail/rewrite/input_symbols.hpp"
 #include "opmap/lower/convert.hpp"
 
 namespace opmap::detail {
@@ -46,6 +48,7 @@ class Converter {
   Report run() && {
     std::vector<LentMeaning>& meanings = module_.context.meanings;
     meanings.insert(meanings.end(), target_.meanings.begin(), target_.meanings.end());
+    take_assumptions();
     detail::bind(module_, target_.custom_rows, target_.unknown_plugins);
     if (!module_.file) refine_types();
     if (options_.when_bound) options_.when_bound(module_);
@@ -77,6 +80,21 @@ class Converter {
 
  private:
   using Reasons = std::map<std::pair<const Store*, NodeId>, std::string>;
+
+  void take_assumptions() {
+    Context& context = module_.context;
+    context.assumed = assumptions_in(options_.rules);
+    context.denied = {};
+    context.has_exact_kernels = target_.has_exact_kernels;
+    const DimBindings namesakes = input_namesakes(module_.main);
+    if (namesakes.empty()) return;
+    if (!context.assumed.contains(Assumption::same_names)) return context.denied.insert(Assumption::same_names);
+    for (const auto& [namesake, first] : namesakes) {
+      reporter_.assume(std::string(statement_of(Assumption::same_names)), quote(to_string(namesake)));
+    }
+    substitute_in_inputs(module_.main, namesakes);
+    retype(module_);
+  }
 
   /// A graph that was built in code was typed without the target's meanings, and with no records to note assumptions
   /// in.
@@ -145,13 +163,48 @@ class Converter {
       options_.precision.request.start ? options_.precision.request.start() : nullptr;
 };
 
+/// Converts `source` again with each of the `denied` assumptions, and with all of them, since some help only together.
+inline std::vector<Report::Gain> weigh_assumptions(const Module& source, AssumptionSet denied,
+                                                   const TargetTable& target, const ShippedRules& shipped,
+                                                   ConvertOptions options, bool falls_back) {
+  options.when_bound = nullptr;
+  options.precision.request.start = nullptr;  // calibrating takes long, and no assumption bears on it
+  const auto convert_with = [&](const Strings& names) {
+    ConvertOptions bolder = options;
+    bolder.rules.assumed = joined(bolder.rules.assumed, names);
+    Module copy(source);
+    std::vector<PartModule> parts;
+    return Converter(copy, target, shipped, bolder, falls_back ? &parts : nullptr).run();
+  };
+  std::vector<Report::Gain> gains;
+  for (const Assumption assumption : all_assumptions) {
+    if (denied.contains(assumption)) gains.push_back({cat(assumption), std::string(statement_of(assumption))});
+  }
+  if (gains.empty()) return gains;
+  gains.push_back({"all", ""});
+  const Report plain = convert_with({});
+  for (Report::Gain& gain : gains) {
+    const Report bolder = convert_with({gain.assumption});
+    gain.converts = !plain.refusals.empty() && bolder.refusals.empty();
+    if (plain.refusals.empty() == bolder.refusals.empty())
+      gain.nodes = static_cast<std::int64_t>(total_of(plain.ops_after) - total_of(bolder.ops_after));
+  }
+  drop_if(gains, [](const Report::Gain& gain) { return gain.nodes <= 0 && !gain.converts; });
+  if (gains.size() == 2 && gains[0].nodes == gains[1].nodes && gains[0].converts == gains[1].converts) gains.pop_back();
+  return gains;
+}
+
 OPMAP_GATE Report convert_module(Module& module, TargetTable target, const ConvertOptions& options,
                                  std::vector<PartModule>* parts) {
   if (options.layout.add_to) options.layout.add_to(target);
   const ShippedRules shipped = shipped_rules();
   for (const RouteRow& route : shipped.routes) target.ops[route.op].routes[shipped_tier].push_back(route);
   check_rule_names(target, shipped, options);
-  return Converter(module, target, shipped, options, parts).run();
+  const std::unique_ptr<Module> source = options.weighs_assumptions ? std::make_unique<Module>(module) : nullptr;
+  Report report = Converter(module, target, shipped, options, parts).run();
+  if (source)
+    report.gains = weigh_assumptions(*source, module.context.denied, target, shipped, options, parts != nullptr);
+  return report;
 }
 
 }  // namespace opmap::detail

@@ -51,8 +51,8 @@ inline std::optional<std::string> advice_on_dynamic_inputs(const TargetTable& ta
     const Value input(store, id);
     for (const Dim& dim : input.type().shape.value_or(Shape())) {
       if (dim.is_constant()) continue;
-      const std::string option =
-          dim.symbol_name() ? cat("--dim ", dim, "=N") : cat("--input-shape ", printable(input.name()), "=...");
+      const std::string option = dim.symbol_name() ? cat("--dim ", printable(*dim.symbol_name()), "=N")
+                                                   : cat("--input-shape ", printable(input.name()), "=...");
       if (count_of(options, option) == 0) options.push_back(option);
     }
   }

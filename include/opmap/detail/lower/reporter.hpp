@@ -74,11 +74,6 @@ class Reporter {
                node.label());
       }
     });
-    for (const Terminal& input : module_.main.input_terminals) {
-      const Shape shape = input.declared.shape.value_or(Shape());
-      const auto repeats = [&](const Dim& dim) { return dim.symbol_name() && count_of(shape, dim) > 1; };
-      if (any_of(shape, repeats)) assume("sizes with the same name are equal", "input " + quote(input.name));
-    }
   }
 
   [[nodiscard]] bool has_refusals() const { return !report_.refusals.empty(); }

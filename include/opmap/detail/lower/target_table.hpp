@@ -40,6 +40,7 @@ struct TargetTable {
   bool keeps_unknown_ops = false;
   bool has_layouts = false;
   bool computes_in_bf16 = true;                      ///< If not, asking for bf16 narrows only the weights.
+  bool has_exact_kernels = true;                     ///< If not, rules guard the fused ops that they make.
   void (*choose_layouts)(PassContext&) = nullptr;    ///< Set if its own ops have layouts.
   void (*lay_out_variants)(PassContext&) = nullptr;  ///< Set if standard ops are to get some.
   std::unordered_map<OpId, OpEntry> ops;

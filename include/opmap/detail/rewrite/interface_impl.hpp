@@ -8,103 +8,118 @@
 #include "opmap/detail/core/lists.hpp"
 #include "opmap/detail/graph/infer_types.hpp"
 #include "opmap/detail/rewrite/dead_code.hpp"
+#include "opmap/detail/rewrite/input_symbols.hpp"
 #include "opmap/rewrite/interface.hpp"
 
 namespace opmap {
 namespace detail {
 
-inline std::vector<Dim> input_symbols(const Store& store) {
-  std::vector<Dim> symbols;
-  for (const ValueId input : store.inputs()) {
-    for (const Dim& dim : store.value(input).type.shape.value_or(Shape())) {
-      for (const Dim& symbol : symbols_in(dim)) {
-        if (!is_in(symbols, symbol)) symbols.push_back(symbol);
-      }
-    }
-  }
-  return symbols;
-}
-
-inline void set_input_shape(Store& store, std::size_t index, Shape shape) {
-  Terminal& terminal = store.input_terminals[index];
-  Type& type = store.value(store.inputs()[index]).type;
-  if (type.shape == shape) return;
-  if (any_of(shape, [](const Dim& dim) { return dim.is_unknown() || provably_at_most(dim, -1); })) {
-    throw_invalid("input ", quote(terminal.name), " cannot have the shape ", shape);
-  }
-  type.shape = terminal.declared.shape = std::move(shape);
-  terminal.encoded_type = nullptr;
-  if (terminal.default_value && provably_differ(type, Type(terminal.default_value))) {
-    throw_invalid("input ", quote(terminal.name), " has a default of ", Type(terminal.default_value), ", which is no ",
-                  type);
-  }
-}
-
-inline void substitute_in_inputs(Store& store, const DimBindings& bindings) {
-  for (std::size_t k = 0; k < store.inputs().size(); ++k) {
-    std::optional<Shape> shape = store.value(store.inputs()[k]).type.shape;
-    if (!shape) continue;
-    for (Dim& dim : *shape) dim = substitute(dim, bindings);
-    set_input_shape(store, k, std::move(*shape));
-  }
-}
-
-/// Infers all types anew, and tells the outputs' declarations the sizes that have become known.
 inline Graph<> retyped(const std::shared_ptr<Module>& module) {
-  Store& store = module->main;
-  module->context.symbols.forget_demands();
-  infer_types(store);
-  for (std::size_t k = 0; k < store.output_count(); ++k) {
-    Terminal& terminal = store.output_terminals[k];
-    if (refine(terminal.declared.shape, store.value(store.output(k)).type.shape)) terminal.encoded_type = nullptr;
-  }
+  retype(*module);
   return Graph<>(module);
+}
+
+/// The inputs' symbols that have this name. There is at least one.
+inline std::vector<Dim> symbols_named(const Store& store, const std::string& name) {
+  std::vector<Dim> symbols = input_symbols(store);
+  Strings names;
+  for (const Dim& symbol : symbols) {
+    const std::string spelled = symbol.symbol_name() ? printable(*symbol.symbol_name()) : to_string(symbol);
+    if (!is_in(names, spelled)) names.push_back(spelled);
+  }
+  drop_if(symbols, [&](const Dim& symbol) { return symbol.symbol_name() != name; });
+  if (!symbols.empty()) return symbols;
+  throw_invalid("no input has the dimension ", quote(name), "; ",
+                names.empty() ? "all are static" : "they have " + join(names));
+}
+
+inline void bind_in_range(DimBindings& bindings, const Dim& symbol, const Dim& size) {
+  if (size.constant().value_or(-1) >= 0 && provably_differ(symbol, size))
+    throw_invalid(size, " is outside the range of ", symbol);
+  bindings.emplace_back(symbol, size);
+}
+
+inline std::size_t input_named(const Store& store, const std::string& name) {
+  Strings names;
+  for (const Terminal& terminal : store.input_terminals) {
+    if (terminal.name == name) return names.size();
+    names.push_back(quote(terminal.name));
+  }
+  throw_invalid("there is no input ", quote(name), "; the inputs are ", join(names));
+}
+
+/// An unbound symbol gets the size that the bound ones of its name agree on.
+inline DimBindings with_namesakes(const DimBindings& given, const std::vector<Dim>& symbols) {
+  DimBindings all = given;
+  for (const Dim& symbol : symbols) {
+    std::vector<Dim> sizes;
+    for (const auto& [bound, size] : given) {
+      if (symbol.symbol_name() && bound.symbol_name() == symbol.symbol_name()) sizes.push_back(size);
+    }
+    if (!sizes.empty() && count_of(sizes, sizes[0]) == std::ssize(sizes)) all.emplace_back(symbol, sizes[0]);
+  }
+  return all;
 }
 
 }  // namespace detail
 
 OPMAP_GATE Graph<> with_dim(Graph<> graph, const std::string& name, const Dim& value) {
   const auto module = detail::take_module(std::move(graph));
-  const std::vector<Dim> known = detail::input_symbols(module->main);
-  const auto require_known = [&](const Dim& symbol) {
-    if (detail::is_in(known, symbol)) return;
-    detail::throw_invalid("no input has the dimension '", symbol, "'; ",
-                          known.empty() ? "all are static" : "they have " + detail::join(known));
-  };
-  const Dim replaced = Dim::symbol(name);
-  require_known(replaced);
-  for (const Dim& symbol : value.symbol_name() ? std::vector<Dim>() : symbols_in(value)) {
-    if (symbol == replaced) detail::throw_invalid("the dimension ", detail::quote(name), " cannot depend on itself");
-    require_known(symbol);
+  detail::Store& store = module->main;
+  const std::vector<Dim> replaced = detail::symbols_named(store, name);
+  const auto is_in_use = [&](const Dim& symbol) { return symbol.symbol_name() == value.symbol_name(); };
+  const bool renames = value.symbol_name() && !detail::any_of(detail::input_symbols(store), is_in_use);
+  DimBindings bindings;
+  for (const Dim& mentioned : renames ? std::vector<Dim>() : symbols_in(value)) {
+    if (mentioned.symbol_name() == name && !value.symbol_name())
+      detail::throw_invalid("the dimension ", detail::quote(name), " cannot depend on itself");
+    const std::vector<Dim> namesakes =
+        detail::symbols_named(store, mentioned.symbol_name().value_or(to_string(mentioned)));
+    bindings.emplace_back(mentioned, namesakes[0]);
+    for (const Dim& namesake : namesakes) bindings.emplace_back(namesake, namesakes[0]);
   }
-  detail::substitute_in_inputs(module->main, {{replaced, value}});
+  const Dim size = renames ? detail::dim_algebra::within(value, bounds_of(replaced[0])) : substitute(value, bindings);
+  for (const Dim& symbol : replaced) detail::bind_in_range(bindings, symbol, size);
+  detail::substitute_in_inputs(store, bindings);
+  return detail::retyped(module);
+}
+
+OPMAP_GATE Graph<> with_dim_range(Graph<> graph, const std::string& name, DimBounds range) {
+  const auto module = detail::take_module(std::move(graph));
+  DimBindings bindings;
+  for (const Dim& symbol : detail::symbols_named(module->main, name)) {
+    const DimBounds known = bounds_of(symbol);
+    const DimBounds both{std::max(known.low, range.low), std::min(known.high, range.high)};
+    if (both.low > both.high) detail::throw_invalid("the range of ", detail::quote(name), " holds no size");
+    bindings.emplace_back(symbol, detail::dim_algebra::within(symbol, both));
+  }
+  detail::substitute_in_inputs(module->main, bindings);
+  return detail::retyped(module);
+}
+
+OPMAP_GATE Graph<> with_input_shapes(Graph<> graph, const std::vector<std::pair<std::string, Shape>>& shapes) {
+  const auto module = detail::take_module(std::move(graph));
+  detail::Store& store = module->main;
+  DimBindings bindings;
+  for (const auto& [name, shape] : shapes) {
+    const Type& type = store.value(store.inputs()[detail::input_named(store, name)]).type;
+    bool fits = type.kind == Type::Kind::tensor && (!type.shape || type.shape->size() == shape.size());
+    for (std::size_t axis = 0; fits && type.shape && axis < shape.size(); ++axis) {
+      const Dim& dim = (*type.shape)[axis];
+      const bool is_bound = detail::any_of(bindings, [&](const auto& binding) { return binding.first == dim; });
+      if (symbols_in(dim) == std::vector{dim} && !is_bound) detail::bind_in_range(bindings, dim, shape[axis]);
+    }
+    for (std::size_t axis = 0; fits && type.shape && axis < shape.size(); ++axis)
+      fits = substitute((*type.shape)[axis], bindings) == shape[axis];
+    if (!fits) detail::throw_invalid("input ", detail::quote(name), " is ", type, ", which cannot become ", shape);
+  }
+  detail::substitute_in_inputs(store, detail::with_namesakes(bindings, detail::input_symbols(store)));
+  for (const auto& [name, shape] : shapes) detail::set_input_shape(store, detail::input_named(store, name), shape);
   return detail::retyped(module);
 }
 
 OPMAP_GATE Graph<> with_input_shape(Graph<> graph, const std::string& name, const Shape& shape) {
-  const auto module = detail::take_module(std::move(graph));
-  detail::Store& store = module->main;
-  Strings names;
-  for (const detail::Terminal& terminal : store.input_terminals) names.push_back(detail::quote(terminal.name));
-  const auto index =
-      static_cast<std::size_t>(std::find(names.begin(), names.end(), detail::quote(name)) - names.begin());
-  if (index == names.size())
-    detail::throw_invalid("there is no input ", detail::quote(name), "; the inputs are ", detail::join(names));
-
-  const Type& type = store.value(store.inputs()[index]).type;
-  const std::string misfit = detail::cat("input ", detail::quote(name), " is ", type, ", which cannot become ", shape);
-  if (type.kind != Type::Kind::tensor || (type.shape && type.shape->size() != shape.size()))
-    detail::throw_invalid(misfit);
-  DimBindings bindings;
-  for (std::size_t axis = 0; type.shape && axis < shape.size(); ++axis) {
-    const Dim& dim = (*type.shape)[axis];
-    const bool is_bound = detail::any_of(bindings, [&](const auto& binding) { return binding.first == dim; });
-    if (symbols_in(dim) == std::vector{dim} && !is_bound) bindings.emplace_back(dim, shape[axis]);
-  }
-  detail::substitute_in_inputs(store, bindings);
-  if (type.shape && *type.shape != shape) detail::throw_invalid(misfit);
-  detail::set_input_shape(store, index, shape);
-  return detail::retyped(module);
+  return with_input_shapes(std::move(graph), {{name, shape}});
 }
 
 OPMAP_GATE Graph<> with_outputs(Graph<> graph, const Strings& names) {

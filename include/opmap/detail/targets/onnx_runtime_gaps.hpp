@@ -22,6 +22,7 @@ struct OnnxRuntimeAsHost;
 /// A target that derives from this keeps rules from introducing a node that ONNX Runtime cannot run.
 struct RunsInOnnxRuntime {
   static constexpr bool computes_in_bf16 = false;
+  static constexpr bool has_exact_kernels = false;
   using host = OnnxRuntimeAsHost;
 };
 

@@ -18,11 +18,14 @@ namespace detail {
 /// One subject, applied alone to a copy of a graph.
 class Trial {
  public:
-  Trial(const Graph<>& graph, const Subject& subject) : source_(std::make_shared<Module>(module_of(graph))) {
+  Trial(const Graph<>& graph, const Subject& subject, const testing::CheckOptions& setting = {})
+      : source_(std::make_shared<Module>(module_of(graph))) {
     std::vector<LentMeaning>& meanings = source_->context.meanings;
     meanings.insert(meanings.end(), subject.meanings.begin(), subject.meanings.end());
     infer_types(source_->main);
     result_ = std::make_shared<Module>(*source_);
+    result_->context.assumed = assumptions_in({.assumed = setting.assumed});
+    result_->context.has_exact_kernels = setting.has_exact_kernels;
     prepare_for_rewriting(*result_);
 
     RuleOptions options;
@@ -90,7 +93,7 @@ inline std::string without_spaces(std::string_view text) {
 
 OPMAP_GATE testing::Verdict check_rewrite(const Graph<>& graph, const Subject& subject, std::string_view expected,
                                           const testing::CheckOptions& options) {
-  const Trial trial(graph, subject);
+  const Trial trial(graph, subject, options);
   if (!trial.fired) return trial.failure("the rule did not fire: " + trial.nearest_miss());
   if (trial.unsettled) return {false, *trial.unsettled};
   validate(trial.after());

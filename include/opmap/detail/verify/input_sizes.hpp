@@ -71,7 +71,13 @@ class InputSizes {
   void add(const Dim& symbol, std::size_t axis, bool is_batch, bool is_signal) {
     const auto known =
         std::find_if(free_.begin(), free_.end(), [&](const Free& each) { return each.symbol == symbol; });
-    if (known == free_.end()) free_.push_back({symbol, axis, is_batch, is_signal});
+    if (known != free_.end()) return;
+    const auto is_namesake = [&](const Free& each) { return each.symbol.symbol_name() == symbol.symbol_name(); };
+    const auto first = symbol.symbol_name() ? std::find_if(free_.begin(), free_.end(), is_namesake) : free_.end();
+    if (first != free_.end())
+      namesakes_.emplace_back(symbol, first->symbol);
+    else
+      free_.push_back({symbol, axis, is_batch, is_signal});
   }
 
   /// Named sizes differ, so that a mix-up shows. Those without a name go by their axis, as they often must be equal.
@@ -94,6 +100,7 @@ class InputSizes {
   [[nodiscard]] DimBindings bind(const Ints& sizes) const {
     DimBindings chosen;
     for (std::size_t k = 0; k < sizes.size(); ++k) chosen.emplace_back(free_[k].symbol, sizes[k]);
+    for (const auto& [namesake, first] : namesakes_) chosen.emplace_back(namesake, substitute(first, chosen));
     DimBindings bindings = chosen;
     for (auto& [symbol, size] : bindings) {
       const Dim demanded = substitute(symbols_.resolve(symbol), chosen);
@@ -105,6 +112,7 @@ class InputSizes {
   const Symbols& symbols_;
   bool is_odd_;
   std::vector<Free> free_;
+  DimBindings namesakes_;  ///< Each with the first symbol of its name.
 };
 
 }  // namespace opmap::detail::checking

@@ -40,6 +40,9 @@ inline Json as_json(const Report& report) {
   for (const auto& [node, reason, sensitivity] : report.kept_wide)
     kept_wide.push_back(
         {{"node", node}, {"reason", reason}, {"sensitivity", sensitivity ? Json(*sensitivity) : Json()}});
+  Json gains = Json::array();
+  for (const auto& [assumption, text, nodes, converts] : report.gains)
+    gains.push_back({{"assume", assumption}, {"assumption", text}, {"nodes", nodes}, {"converts", converts}});
   return {{"target", report.target},
           {"opset", report.opset},
           {"converts", report.refusals.empty()},
@@ -50,6 +53,7 @@ inline Json as_json(const Report& report) {
           {"refusals", findings_as_json(report.refusals, "reason")},
           {"fallbacks", findings_as_json(report.fallbacks, "reason")},
           {"assumptions", findings_as_json(report.assumptions, "assumption")},
+          {"gains", gains},
           {"misses", misses},
           {"kept_wide", kept_wide},
           {"warnings", report.warnings}};

@@ -114,6 +114,7 @@ inline Markup problems_section(const Report& report) {
   }
   for (const auto& [text, nodes] : report.fallbacks) rows.push_back({"on the host", node_list(nodes), text});
   for (const auto& [text, nodes] : report.assumptions) rows.push_back({"assumed", node_list(nodes), text});
+  for (const Report::Gain& gain : report.gains) rows.push_back({"not assumed", "", show_gain(gain)});
   std::map<std::string, Strings> kept_wide;
   for (const auto& [node, reason, sensitivity] : report.kept_wide)
     kept_wide[reason].push_back(node + (sensitivity ? cat(" (sensitivity ", rough(*sensitivity), ")") : ""));

@@ -125,17 +125,27 @@ class GraphReader {
             .extras = info.extras};
   }
 
+  /// Exporters copy the user's names unchecked, and runtimes do not compare the sizes that share one.
+  static void tell_namesakes_apart(Shape& shape, std::unordered_map<std::string, int>& occurrences) {
+    for (Dim& dim : shape) {
+      if (const auto name = dim.symbol_name()) dim = dim_algebra::namesake(*name, ++occurrences[*name]);
+    }
+  }
+
   void read_inputs(const FileGraph& graph) {
     std::unordered_map<std::string_view, const FileTensor*> weights;
     for (const FileTensor& weight : graph.initializers) {
       if (!weights.emplace(weight.name, &weight).second)
         throw_invalid("the value ", quote(weight.name), " is defined twice");
     }
+    std::unordered_map<std::string, int> occurrences;
     for (const FileValueInfo& input : graph.inputs) {
       const auto weight = weights.find(input.name);
       // Before IR 4 every initializer had to be listed as an input.
       if (weight != weights.end() && reading_.model.ir_version < 4) continue;
-      const ValueId id = store_.add_input(terminal_of(input));
+      Terminal terminal = terminal_of(input);
+      if (!store_.is_body() && terminal.declared.shape) tell_namesakes_apart(*terminal.declared.shape, occurrences);
+      const ValueId id = store_.add_input(std::move(terminal));
       define(input.name, id);
       if (weight == weights.end()) continue;
       const Type given(weight->second->tensor);
