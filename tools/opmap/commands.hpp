@@ -61,7 +61,7 @@ struct Convert {
   Source source;
   std::string out;
   std::string parts;
-  std::string target = "onnx";
+  std::string target;
   bool verify = false;
   Checks checks;
   bool json = false;

@@ -25,6 +25,9 @@ std::vector<Profile> compiled_targets();
 /// A target that ships, or else a profile's file. It reads the ops of these description files or folders.
 Profile find_target(const std::string& name, const std::vector<std::string>& op_descriptions = {});
 
+/// As find_target. With no name and no opset, nobody has asked for standard ops, and the model's own stay.
+Profile target_for(const std::string& name, const Source& source);
+
 /// The model, with its dimensions fixed and its outputs chosen.
 Graph<> load(const Source& source);
 

@@ -63,7 +63,7 @@ Outcome convert_and_check(const Graph<>& source, const Profile& target, const Co
 
 ExitStatus execute(const Convert& command) {
   require_report_format(command.checks);
-  const Profile target = find_target(command.target, command.source.op_descriptions);
+  const Profile target = target_for(command.target, command.source);
   Graph<> source = load(command.source);
   ReportFile findings{.title = file_name(command.source.model)};
   if (!command.checks.report.empty()) findings.before = source;

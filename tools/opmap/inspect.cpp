@@ -194,15 +194,15 @@ void print_verdict(const Report& report, const Slow& slow, const Modules& module
 
 ExitStatus execute(const Inspect& command) {
   std::vector<Profile> chosen;
-  for (const std::string& name : command.targets.empty() ? Strings{"onnx"} : command.targets)
-    chosen.push_back(find_target(name, command.source.op_descriptions));
+  for (const std::string& name : command.targets.empty() ? Strings{""} : command.targets)
+    chosen.push_back(target_for(name, command.source));
   const Graph<> graph = load(command.source);
   const Modules modules = modules_of(graph);
   Source plain = command.source;
   if (!command.targets.empty() &&
       !detail::is_in(command.targets, std::string("onnx")))  // they may be rules of a target
     plain.skipped_rules = plain.allowed_rules = plain.explained_rules = {};
-  const Outcome standard = convert_for(graph, find_target("onnx", plain.op_descriptions), plain);
+  const Outcome standard = convert_for(graph, target_for(command.targets.empty() ? "" : "onnx", plain), plain);
   const Graph<>& simplified = standard.graph ? *standard.graph : graph;
   const ShapeCensus census(simplified);
   std::vector<Report> reports;

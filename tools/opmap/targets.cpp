@@ -116,6 +116,11 @@ Profile find_target(const std::string& name, const std::vector<std::string>& op_
   return load_profile(name, options);
 }
 
+Profile target_for(const std::string& name, const Source& source) {
+  if (!name.empty() || source.opset) return find_target(name.empty() ? "onnx" : name, source.op_descriptions);
+  return with_ops(profile_of<targets::AsExported>(), load_descriptions(source.op_descriptions));
+}
+
 ExitStatus execute(const Targets& command) {
   if (command.name.empty()) {
     list_targets(load_descriptions(command.op_descriptions), command.json);

@@ -15,6 +15,8 @@ enum class Assumption : std::uint8_t {
   finite_scores,
   visible_key,
   int32_arithmetic,
+  onnx_semantics,
+  other_draws,
 };
 
 namespace detail {
@@ -31,6 +33,8 @@ inline constexpr std::array assumption_facts{
     AssumptionFacts{"finite-scores", "attention scores are finite, and far above the fill of their mask"},
     AssumptionFacts{"visible-key", "no mask hides all keys from a query"},
     AssumptionFacts{"int32-arithmetic", "the arithmetic behind an input that was narrowed to i32 fits i32"},
+    AssumptionFacts{"onnx-semantics", "ONNX's text is meant where ONNX Runtime computes something else"},
+    AssumptionFacts{"other-draws", "a random op with a seed may draw other numbers"},
 };
 
 class AssumptionSet {

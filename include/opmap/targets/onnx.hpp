@@ -14,4 +14,12 @@ struct Onnx : detail::RunsInOnnxRuntime {
   using source_ops = microsoft::Ops;
 };
 
+/// The same, but the ops of ONNX Runtime that a model has stay. No rule makes one.
+struct AsExported : detail::RunsInOnnxRuntime {
+  static constexpr auto name = "onnx";
+  static constexpr int opset = source_opset;
+  using op_set = AnyOp;
+  using extra_ops = microsoft::Ops;
+};
+
 }  // namespace opmap::targets

@@ -55,8 +55,9 @@ inline void name_unknown_sizes(std::vector<Type>& types, Symbols& symbols) {
   }
 }
 
-/// The types of a node's results. An opaque node keeps those that it has.
-inline std::vector<Type> result_types(Store& store, NodeId id) {
+/// The types of a node's results. An opaque node keeps those that it has. In a subgraph, a node that does not fit its
+/// inputs is no error, and only sets `misfits`.
+inline std::vector<Type> result_types(Store& store, NodeId id, bool* misfits = nullptr) {
   const AnyNode node(store, id);
   const NodeData& data = store.node(id);
   update_captures(store, id);
@@ -82,6 +83,7 @@ inline std::vector<Type> result_types(Store& store, NodeId id) {
     // Exporters write branches that fit only the shapes for which they are taken.
     if (!signature_holds || !store.is_body()) throw error.within(label_with_types(node));
     for (Type& type : types) type.shape = type.contents = std::nullopt;
+    if (misfits != nullptr) *misfits = error.kind() == Error::Kind::invalid;
   }
   return types;
 }

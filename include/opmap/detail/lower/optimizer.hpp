@@ -12,6 +12,7 @@
 #include "opmap/detail/core/lists.hpp"
 #include "opmap/detail/lower/lowering.hpp"
 #include "opmap/detail/lower/reporter.hpp"
+#include "opmap/detail/ops/runtime_quirks.hpp"
 #include "opmap/detail/rewrite/driver.hpp"
 #include "opmap/detail/rules/shipped.hpp"
 
@@ -34,6 +35,7 @@ class Optimizer {
 
   /// A target's own fusions have the first choice, and see the results of the others too.
   void optimize() {
+    rewrite(shipped_.repairs, [](Attempt&, const RuleRow&) { return std::optional<std::string>(); });
     if (options_.simplify) simplify_and_fuse(true, {});
     simplify_and_fuse(false, {&target_.fusions});
     if (options_.simplify) simplify_and_fuse(false, {&shipped_.fusions});
@@ -62,9 +64,23 @@ class Optimizer {
   }
 
  private:
-  void rewrite(std::vector<RuleRow> rules, Driver::Vet vet) {
+  /// A replacement without nodes of its own is a value that others read too. The writer copies a constant.
+  static bool would_share_what_is_overwritten(const Attempt& attempt) {
+    const AnyNode root = attempt.root();
+    const auto is_written_to = [&](Value result) {
+      return result && any_of(Access::data(result).uses, [&](Use use) {
+               return use.node != boundary && is_overwritten(AnyNode(attempt.store(), use.node), use.slot);
+             });
+    };
+    return any_of(root.outputs(), is_written_to) && attempt.new_nodes().empty() && !may_fold(root);
+  }
+
+  void rewrite(std::vector<RuleRow> rules, const Driver::Vet& vet) {
     if (rules.empty()) return;
-    if (auto stopped = Driver(std::move(rules), options_.rules, watch_, std::move(vet)).run(module_.main))
+    const auto vet_all = [&](Attempt& attempt, const RuleRow& rule) {
+      return would_share_what_is_overwritten(attempt) ? "ONNX Runtime overwrites its result" : vet(attempt, rule);
+    };
+    if (auto stopped = Driver(std::move(rules), options_.rules, watch_, vet_all).run(module_.main))
       reporter_.warn(std::move(*stopped));
     remove_dead_code(module_.main);
   }

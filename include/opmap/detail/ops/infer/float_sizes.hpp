@@ -6,7 +6,6 @@
 #include <cmath>
 #include <numeric>
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "opmap/detail/core/lists.hpp"
@@ -17,9 +16,6 @@ namespace opmap::detail::shape_rules {
 
 class FloatSizes {
  public:
-  static constexpr std::int64_t size_limit = std::int64_t{1} << 16U;
-  static constexpr std::string_view assumption = "the sizes that it computes with in floats are at most 65536";
-
   /// The elements of a float value, rounded towards zero.
   std::optional<Dims> truncated(Value value, const Symbols& symbols) {
     const Fractions fractions = follow(value);
@@ -29,8 +25,6 @@ class FloatSizes {
     return elements;
   }
 
-  [[nodiscard]] bool met_symbols() const { return met_symbols_; }
-
  private:
   struct Fraction {
     Dim top;
@@ -39,13 +33,16 @@ class FloatSizes {
   using Fractions = std::vector<Fraction>;  ///< Empty where they are not known.
 
   static constexpr std::int64_t exact_limit = std::int64_t{1} << 24U;
+  static constexpr std::int64_t size_limit = exact_limit / 2;  ///< Sizes that pass through floats are taken to be less.
   static constexpr std::int64_t max_bottom = 1024;
 
   static bool is_exact(const Fraction& number) {
     if (number.top.is_unknown() || number.bottom > max_bottom) return false;
+    Dim odd = number.top;  // a factor of 2 takes no digit
+    while (!odd.is_constant() && floor_div(odd, 2) * 2 == odd) odd = floor_div(odd, 2);
     DimBindings bounded;
-    for (const Dim& symbol : symbols_in(number.top)) bounded.emplace_back(symbol, min(symbol, size_limit));
-    const DimBounds range = bounds_of(substitute(number.top, bounded));
+    for (const Dim& symbol : symbols_in(odd)) bounded.emplace_back(symbol, min(symbol, size_limit));
+    const DimBounds range = bounds_of(substitute(odd, bounded));
     return range.low >= -exact_limit && range.high <= exact_limit;
   }
 
@@ -71,7 +68,6 @@ class FloatSizes {
     } else if (const auto node = value.producer(); node && (value.dtype() == f32 || value.dtype() == f64)) {
       numbers = follow(*node);
     }
-    for (const Fraction& number : numbers) met_symbols_ = met_symbols_ || !number.top.is_constant();
     return all_of(numbers, is_exact) ? numbers : Fractions();
   }
 
@@ -127,22 +123,13 @@ class FloatSizes {
   }
 
   int steps_left_ = 512;
-  bool met_symbols_ = false;
 };
 
-/// For a Cast of floats to integers. What it assumes goes into the node's record, and from there into the report.
+/// For a Cast of floats to integers.
 inline void set_contents_from_floats(Inference& node) {
   const Value input = node.node().input(0);
-  const RecordId origin = Access::data(node.node()).origin;
-  if (origin == no_record) return;  // there would be nowhere to note the assumption
   if (input.is_constant() || !is_integer(node.output().dtype) || !wants_contents(node)) return;
-  FloatSizes sizes;
-  set_contents(node, sizes.truncated(input, node.symbols()));
-  if (!node.output().contents || !sizes.met_symbols()) return;
-  Strings& assumptions = Access::store(input).context().history[origin].assumptions;
-  if (!is_in(assumptions, FloatSizes::assumption)) {
-    assumptions.emplace_back(FloatSizes::assumption);
-  }
+  set_contents(node, FloatSizes().truncated(input, node.symbols()));
 }
 
 }  // namespace opmap::detail::shape_rules

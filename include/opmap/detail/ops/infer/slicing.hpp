@@ -89,18 +89,35 @@ inline void concatenate_contents(Inference& node, std::size_t axis) {
   set_contents(node, std::move(all));
 }
 
+/// The sizes that a Concat's operands have on the axes that are not joined, if some of them may be empty.
+inline Shape sizes_of_any(Inference& node, const std::vector<Shape>& operands) {
+  Shape sizes = operands[0];
+  for (const Shape& operand : operands) {
+    for (std::size_t k = 0; k < sizes.size(); ++k) {
+      if (!node.symbols().equal(sizes[k], operand[k])) sizes[k] = Dim::unknown();
+    }
+  }
+  return sizes;
+}
+
+/// ONNX Runtime lets an empty operand have any other sizes, so only those that are never empty must agree.
 inline void infer(const ops::Concat& op, Inference& node) {
+  constexpr std::string_view what = "the sizes of the axes that are not joined";
   const std::size_t rank = first_known_shape(node).size();
   const std::size_t axis = axis_in(op.axis, rank);
   std::optional<Shape> others;
+  std::vector<Shape> candidates;
   Dim total = 0;
   for (std::size_t k = 0; k < node.input_count(); ++k) {
     const Shape shape = shape_of_rank(node, k, rank);
     total = total + shape[axis];
-    if (shape[axis] == 0) continue;  // ONNX Runtime lets an empty input have any other sizes
-    const Shape rest = spliced(shape, axis, 1, {});
-    others = others ? require_equal_shapes(node, rest, *others, "the sizes of the axes that are not joined") : rest;
+    if (shape[axis] == 0) continue;
+    const Shape& rest = candidates.emplace_back(spliced(shape, axis, 1, {}));
+    const bool contradicts = provably_differ(Type(f32, rest), Type(f32, candidates[0]));
+    if (contradicts) throw_invalid(what, " must be equal, but are ", rest, " and ", candidates[0]);
+    if (node.symbols().positive(shape[axis])) others = others ? require_equal_shapes(node, rest, *others, what) : rest;
   }
+  if (!others && !candidates.empty()) others = sizes_of_any(node, candidates);
   node.output().shape = others ? spliced(*others, axis, 0, {total}) : first_known_shape(node);
   if (wants_contents(node)) concatenate_contents(node, axis);
 }

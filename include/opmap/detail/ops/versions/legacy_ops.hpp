@@ -149,11 +149,14 @@ inline Replacement meaning(BuilderBase& base, Node<Rescaled> node) {
 }
 
 inline Replacement meaning(BuilderBase& base, Node<Split> node) {
-  const ops::Split split{.axis = node->axis, .num_outputs = static_cast<std::int64_t>(node.output_count())};
+  Builder<AnyOp> b(base);
   const Value x = node.input(0);
-  if (!x.has_rank() || !never_zero(x, x.dim(node->axis)))  // ONNX Runtime takes no `num_outputs` above the size
-    base.assume("an axis that is split into equal parts is not empty");
-  return Builder<AnyOp>(base).outputs(node.output_count(), split, node.input(0));
+  const auto count = static_cast<std::int64_t>(node.output_count());
+  if (x.has_rank() && never_zero(x, x.dim(node->axis)))
+    return b.outputs(node.output_count(), ops::Split{.axis = node->axis, .num_outputs = count}, x);
+  // ONNX Runtime 1.26 takes no `num_outputs` above the size.
+  const Value sizes = b(ops::Gather{}, b(ops::Shape{}, x), Ints(node.output_count(), node->axis));
+  return b.outputs(node.output_count(), ops::Split{.axis = node->axis}, x, b(ops::Div{}, sizes, count));
 }
 
 inline void infer_flattened(const void* op, Inference& node) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "opmap/detail/rules/decompose/formula.hpp"
+#include "opmap/detail/rules/masked_rows.hpp"
 
 namespace opmap {
 namespace detail::formula {
@@ -25,6 +26,18 @@ inline Term matmul_by_groups(const Term& a, const Term& b) {
       .reshape({a.size(0), a.size(1), a.size(2), b.size(3)});
 }
 
+/// The place of each query among the keys, as [queries, 1] or [batch, 1, queries, 1].
+inline Term query_positions(Formula& f, Node<ops::Attention> node, const Term& q) {
+  const Term rows = f.count_to(q.size(2)).unsqueeze({1});
+  if (node.input(4)) return rows + f.of(node.input(4)).size(2);
+  return node.input(6) ? rows + with_trailing_axes(f.of(node.input(6)) - q.size(2), 3) : rows;
+}
+
+/// [batch, 1, 1, keys]: whether a key lies within nonpad_kv_seqlen.
+inline Term is_unpadded(Formula& f, Node<ops::Attention> node, const Term& k) {
+  return f.count_to(k.size(2)) < with_trailing_axes(f.of(node.input(6)), 3);
+}
+
 /// The sum of an Attention's masks, to be added to its scores. Omitted if it has none.
 inline Term attention_bias(Formula& f, Node<ops::Attention> node, const Term& q, const Term& k) {
   const Term open = f.of(0, q.dtype());
@@ -39,14 +52,22 @@ inline Term attention_bias(Formula& f, Node<ops::Attention> node, const Term& q,
       bias = bias.pad(mask.rank() - 1, {0}, {if_else(equals(given, 1), 0, keys - given)}, -endless);
     }
   }
-  if (node->is_causal != 0) {
-    const Term past = node.input(4) ? f.of(node.input(4)).size(2) : f.integer(0);
-    const Term queries = (f.count_to(q.size(2)) + past).unsqueeze({1});
-    add(if_else(queries < f.count_to(keys), -endless, open));
-  }
-  if (const Term lengths = f.of(node.input(6)))
-    add(if_else(f.count_to(keys) < with_trailing_axes(lengths, 3), open, -endless));
+  const Term places = f.count_to(keys);
+  const Term own = query_positions(f, node, q);
+  if (node->is_causal != 0) add(if_else(own < places, -endless, open));
+  // WINDOWS
+  if (node.input(6)) add(if_else(is_unpadded(f, node, k), open, -endless));
   return bias;
+}
+
+/// For each row of a bias, whether it leaves a key visible. Omitted where every row does.
+inline Term sees_a_key(Formula& f, Node<ops::Attention> node, const Term& bias) {
+  const Value mask = node.input(3);
+  const bool mask_may_hide = mask && (mask.dtype() == boolean || may_hold(mask, -endless));
+  if (!mask_may_hide && !node.input(6)) return {};  // a causal mask leaves the first key
+  const Term is_hidden = (bias.rank() == 0 ? bias.unsqueeze({0}) : bias) < -largest_finite(bias.dtype());
+  const Term sees = if_else(is_hidden, f.of(0, bias.dtype()), 1).sum({is_hidden.rank() - 1}, true) > 0;
+  return has_no_zero(sees) || f.may_assume(Assumption::visible_key) ? Term() : sees;
 }
 
 /// 1 / sqrt(the head size)
@@ -91,7 +112,7 @@ inline Replacement linear_attention(Formula& f, Node<ops::LinearAttention> node)
 
 namespace rules {
 
-/// attention(q, k, v) = softmax(cap(scale q k') + masks) v. A query that sees no key gives NaN.
+/// attention(q, k, v) = softmax(cap(scale q k') + masks) v. A query that sees no key gives zeros.
 struct AttentionByDefinition {
   using emits = detail::formula::Emits<ops::Softmax, ops::Tanh, ops::Sqrt>;
   static Replacement apply(Builder<emits>& b, Node<ops::Attention> node) {
@@ -113,13 +134,16 @@ struct AttentionByDefinition {
     const Term scores = matmul_by_groups(scaled, k.to(q.dtype()).transpose({0, 1, 3, 2}));
     const Term capped = node->softcap > 0 ? f(ops::Tanh{}, scores / node->softcap) * node->softcap : scores;
     const Term bias = attention_bias(f, node, q, k);
-    if (bias && node->softcap > 0)
-      f.assume("scores are capped before they are masked, as ONNX says; ONNX Runtime masks first");
-    const Term masked = bias ? capped + bias : capped;
-    const Term weights = f(ops::Softmax{.axis = 3}, node->softmax_precision == f64 ? masked.to(f64) : masked);
-    Term y = matmul_by_groups(weights.to(q.dtype()), v.to(q.dtype())).to(dtype);
+    const Term sees = sees_a_key(f, node, bias);
+    // The unused part of a static cache may hold anything.
+    const Term defined = node.input(6) ? if_else(is_unpadded(f, node, k), capped, 0) : capped;
+    const Term masked = bias ? defined + bias : defined;
+    const Term logits = sees ? defined + if_else(sees, bias, 0) : masked;  // so that no step gives NaN
+    const auto where_seen = [&](const Term& x) { return sees ? if_else(sees, x, 0) : x; };
+    const Term weights = f(ops::Softmax{.axis = 3}, node->softmax_precision == f64 ? logits.to(f64) : logits);
+    Term y = where_seen(matmul_by_groups(weights.to(q.dtype()), v.to(q.dtype()))).to(dtype);
     if (node.input(0).rank() == 3) y = y.transpose({0, 2, 1, 3}).merge(2, 4);
-    const Terms stages{scores, capped, masked, weights};
+    const Terms stages{scores, capped, masked, where_seen(weights)};
     return results_of(node, {y, k, v, stages[static_cast<std::size_t>(stage)].to(dtype)});
   }
 };

@@ -17,11 +17,16 @@ inline Term filter_columns(const Term& columns, const Term& batch, const Term& w
   const Amounts image = each(slides, &Slide::windows);
   const Term windows = product_of(f, image);
   const Term filters = groups == 1 ? w.reshape({w.size(0), depth}) : w.reshape({groups, w.size(0) / groups, depth});
-  // ONNX Runtime's MatMul fails to broadcast the filters over no image. To avoid that would cost two Transposes.
-  if (!never_zero(batch, batch.as_dim())) f.assume("the batch of a convolution is not empty");
-  const Term y = matmul(filters, groups == 1 ? columns.reshape({batch, depth, windows})
-                                             : columns.reshape({batch, groups, depth, windows}));
-  return y.reshape(joined({batch, w.size(0)}, image));
+  const Amounts result = joined({batch, w.size(0)}, image);
+  const auto by_group = [&](const Amounts& outer, const Amounts& inner) {
+    return groups == 1 ? joined(outer, inner) : joined(joined(outer, {groups}), inner);
+  };
+  if (f.has_exact_kernels() || never_zero(batch, batch.as_dim()) || f.may_assume(Assumption::nonempty))
+    return matmul(filters, columns.reshape(by_group({batch}, {depth, windows}))).reshape(result);
+  // ONNX Runtime 1.26 fails to broadcast the filters over no image, so the images go side by side.
+  const Term side_by_side = columns.reshape({batch, depth * groups, windows}).transpose({1, 0, 2});
+  const Term y = matmul(filters, side_by_side.reshape(by_group({}, {depth, batch * windows})));
+  return y.reshape({w.size(0), batch, windows}).transpose({1, 0, 2}).reshape(result);
 }
 
 }  // namespace detail::formula

@@ -222,17 +222,19 @@ struct ArgExtremeViaReduce {
       OpSet<Reduce, ops::Less, ops::Where, ops::Neg, ops::Range, ops::Shape, ops::Gather, ops::Unsqueeze, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<Arg> node) {
     constexpr bool is_largest = std::is_same_v<Arg, ops::ArgMax>;
-    constexpr std::int64_t most = std::int64_t{1} << 24;  // f32 counts that far
+    constexpr std::int64_t most_in_f32 = std::int64_t{1} << 24;
+    constexpr std::int64_t most = std::numeric_limits<std::int32_t>::max();
     const auto x = detail::term_of(b, node.input(0));
     const std::int64_t axis = detail::positive_axis(node->axis, x.rank());
     if (x.dim(axis).constant().value_or(0) > most) return refuse("its axis has over ", most, " elements");
-    if (!provably_at_most(x.dim(axis), most)) b.assume(detail::cat("its axis has at most ", most, " elements"));
+    const DType counter = provably_at_most(x.dim(axis), most_in_f32) ? f32 : i32;
+    const auto beyond = static_cast<double>(counter == f32 ? 2 * most_in_f32 : most);
     const auto extreme = x.through(Reduce{}, Ints{axis});
     const auto misses = is_largest ? x < extreme : extreme < x;
     // One reduction finds either end, if the positions are negated for the other.
     const bool negates = is_largest != (node->select_last_index != 0);
-    const auto positions = lined_up(positions_along(x, axis).as(f32), axis, x.rank());
-    const auto keys = pick(misses, is_largest ? -0x1p25 : 0x1p25, negates ? -positions : positions);
+    const auto positions = lined_up(positions_along(x, axis).as(counter), axis, x.rank());
+    const auto keys = pick(misses, is_largest ? -beyond : beyond, negates ? -positions : positions);
     const auto found = keys.through(Reduce{.keepdims = node->keepdims}, Ints{axis});
     return (negates ? -found : found).as(i64);
   }

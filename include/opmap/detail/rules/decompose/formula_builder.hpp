@@ -107,7 +107,10 @@ class Formula : protected BuilderBase {
   Formula(const Formula&) = delete;
   Formula& operator=(const Formula&) = delete;
 
-  using BuilderBase::assume;
+  using BuilderBase::assume, BuilderBase::has_exact_kernels, BuilderBase::may_assume;
+
+  /// For steps that must not be computed now.
+  BuilderBase& builder() { return *this; }
 
   /// Adds a node, or computes it now. The op must be in the route's `emits`.
   template <class... Inputs>

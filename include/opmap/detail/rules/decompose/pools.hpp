@@ -205,7 +205,7 @@ struct Pool1dAs2d {
   }
 };
 
-/// max_unpool(x, indices) = scatter(zeros, indices, x), padded at the end to output_shape
+/// max_unpool(x, indices) = scatter(zeros, indices, x), where the indices count in the shape of the result
 struct MaxUnpoolAsScatter {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = detail::formula::Emits<ops::ScatterND>;
@@ -219,14 +219,10 @@ struct MaxUnpoolAsScatter {
       const std::int64_t padding = on_axis(unpool->pads, k, 0) + on_axis(unpool->pads, axes + k, 0);
       sizes[k + 2] = ((sizes[k + 2] - 1) * on_axis(unpool->strides, k, 1)) + (unpool->kernel_shape[k] - padding);
     }
+    for (std::size_t k = 0; unpool.input(2) && k < sizes.size(); ++k) sizes[k] = f.of(unpool.input(2)).gather(0, k);
     const Term zeros = f.zeros(x.dtype(), {product_of(f, sizes)});
     const Term indices = f.of(unpool.input(1)).reshape({product_of(f, x.sizes()), 1});
-    const Term y = f(ops::ScatterND{}, zeros, indices, x.merge(0, x.rank())).reshape(sizes);
-    if (!unpool.input(2) || same_shape(y, unpool.output())) return y;
-    f.assume("as in ONNX's tests, the indices count in the shape that the attributes imply, not in output_shape");
-    Amounts growth;
-    for (std::size_t k = 0; k < sizes.size(); ++k) growth.emplace_back(f.of(unpool.input(2)).gather(0, k) - sizes[k]);
-    return y.pad(0, {}, growth);
+    return f(ops::ScatterND{}, zeros, indices, x.merge(0, x.rank())).reshape(sizes);
   }
 };
 

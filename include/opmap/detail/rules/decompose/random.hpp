@@ -13,8 +13,8 @@
 namespace opmap {
 namespace detail {
 
-inline void note_lost_seed(BuilderBase& b, const std::optional<float>& seed) {
-  if (seed) b.assume("a seed need only make the draws repeatable, not give the numbers that it gave");
+inline void give_up_seed(BuilderBase& b, const std::optional<float>& seed) {
+  if (seed) b.assume(Assumption::other_draws);
 }
 
 }  // namespace detail
@@ -52,7 +52,7 @@ struct RandomUniformViaDropout {
     for (int k = digits; k > 0; --k) weights.push_back(std::ldexp(1.0, -k));  // a generator's first bits are its worst
     ops::Dropout coin;
     if (draw->seed) coin.seed = std::bit_cast<std::int32_t>(draw->seed.value_or(0));
-    detail::note_lost_seed(b, draw->seed);
+    detail::give_up_seed(b, draw->seed);
 
     const Value shape = b(ops::Concat{.axis = 0}, b(ops::Shape{}, draw.input(0)), Ints{digits});
     const Value bits = b.outputs<2>(coin, b(ops::ConstantOfShape{}, shape), 0.5, Tensor::scalar(boolean, 1))[1];
@@ -68,7 +68,7 @@ struct RandomUniformViaDropout {
 struct RandomNormalViaUniform {
   using emits = OpSet<ops::RandomUniformLike, ops::Sub, ops::Log, ops::Mul, ops::Sqrt, ops::Cos, ops::Add, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<ops::RandomNormalLike> draw) {
-    detail::note_lost_seed(b, draw->seed);
+    detail::give_up_seed(b, draw->seed);
     const auto uniform = [&](std::optional<float> seed) {
       return b(ops::RandomUniformLike{.dtype = f32, .seed = seed}, draw.input(0));
     };
@@ -87,7 +87,7 @@ struct RandomNormalViaUniform {
 struct BernoulliViaUniform {
   using emits = OpSet<ops::RandomUniformLike, ops::Less, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<ops::Bernoulli> draw) {
-    detail::note_lost_seed(b, draw->seed);
+    detail::give_up_seed(b, draw->seed);
     const Value p = detail::widened(b, draw.input(0));
     return detail::cast_to(b, draw.output().dtype(),
                            b(ops::Less{}, b(ops::RandomUniformLike{.seed = draw->seed}, p), p));
@@ -109,7 +109,7 @@ struct DropoutViaUniform {
         node.input(1) ? b(ops::Mul{}, in_training, number(node.input(1))) : b(ops::Mul{}, in_training, 0.5);
     ops::RandomUniformLike draw;
     if (node->seed) draw.seed = static_cast<float>(node->seed.value_or(0));
-    detail::note_lost_seed(b, draw.seed);
+    detail::give_up_seed(b, draw.seed);
     const Value kept = b(ops::Not{}, b(ops::Less{}, b(draw, x), ratio));
     const Value masked = b(ops::Mul{}, x, b(ops::Cast{.to = x.dtype()}, kept));
     Values results{detail::cast_to(b, node.input(0).dtype(), b(ops::Div{}, masked, b(ops::Sub{}, 1, ratio))), kept};
@@ -123,7 +123,7 @@ struct MultinomialViaUniform {
   using emits = OpSet<ops::Cast, ops::Softmax, ops::CumSum, ops::Slice, ops::Expand, ops::RandomUniformLike, ops::Mul,
                       ops::Unsqueeze, ops::LessOrEqual, ops::ReduceSum>;
   static Replacement apply(Builder<emits>& b, Node<ops::Multinomial> draw) {
-    detail::note_lost_seed(b, draw->seed);
+    detail::give_up_seed(b, draw->seed);
     const Value bounds = b(ops::CumSum{}, b(ops::Softmax{.axis = 1}, detail::widened(b, draw.input(0))), 1);
     const Value total = b(ops::Slice{}, bounds, Ints{-1}, Ints{std::numeric_limits<std::int64_t>::max()}, Ints{1});
     const Value totals = b(ops::Expand{}, total, Ints{1, draw->sample_size});

@@ -98,13 +98,7 @@ inline Term source_coordinates(Formula& f, const std::string& mode, const Scaled
   if (mode == "half_pixel") return ((x + 0.5) / scale) - 0.5;
   if (mode == "pytorch_half_pixel") return if_else(output > 1, ((x + 0.5) / scale) - 0.5, 0);
   if (mode == "half_pixel_symmetric") return (input / 2 * (1 - (output / (scale * input)))) + ((x + 0.5) / scale) - 0.5;
-  if (mode == "align_corners") {
-    const bool is_whole = !axis.factor ||
-                          (axis.factor.is_constant() && std::fmod(axis.factor.constant().at(0), 1) == 0) ||
-                          has_no_zero(equals(axis.length(), axis.output.to(f32)));
-    if (!is_whole) f.assume("corners align with the unrounded length, as ONNX says; ONNX Runtime rounds it first");
-    return x * (input - 1) / if_else(output > 1, axis.length().to(dtype) - 1, 1);
-  }
+  if (mode == "align_corners") return x * (input - 1) / if_else(output > 1, output - 1, 1);
   if (mode != "tf_crop_and_resize") throw_unsupported("the mode ", quote(mode), " is no longer part of ONNX");
   const Term start = axis.start.to(dtype);
   const Term end = axis.end.to(dtype);
@@ -112,10 +106,34 @@ inline Term source_coordinates(Formula& f, const std::string& mode, const Scaled
                  0.5 * (start + end) * (input - 1));
 }
 
+/// Whether a coordinate may lie just between two choices of the nearest element.
+inline bool may_tie(const Term& at, const std::string& rounding) {
+  const double edge = rounding.starts_with("round") ? 0.5 : 0;
+  const auto is_tied = [&](double x) { return std::fabs(std::remainder(x - edge, 1)) < 1e-6 * (1 + std::fabs(x)); };
+  return !at.is_constant() || any_of(at.constant().to_vector(), is_tied);
+}
+
+/// Whether an axis may keep its size although ONNX moves its coordinates.
+inline bool may_keep_its_size(const ScaledAxis& axis) {
+  if (provably_differ(axis.input.as_dim(), axis.output.as_dim())) return false;
+  if (!axis.factor) return true;
+  // Below 1 every size shrinks, and from 1.5 on every one grows that has more than one element.
+  const double factor = axis.factor.is_constant() ? axis.factor.constant().at(0) : 1;
+  return factor >= 1 && factor < 1.5 &&
+         !provably_at_most(static_cast<std::int64_t>(1 / (factor - 1 + 1e-9)) + 2, axis.input.as_dim());
+}
+
+/// ONNX Runtime copies a tensor that keeps its shape, whatever the scales, and an axis that keeps its size uncropped.
+inline bool may_be_copied(const ops::Resize& op, const std::vector<ScaledAxis>& axes) {
+  if (op.coordinate_transformation_mode == "tf_crop_and_resize") return any_of(axes, may_keep_its_size);
+  const bool scale_is_ratio = !axes[0].factor && op.keep_aspect_ratio_policy == "stretch";
+  return !scale_is_ratio && op.coordinate_transformation_mode != "align_corners" && all_of(axes, may_keep_its_size);
+}
+
 inline Term pick_nearest(Formula& f, const ops::Resize& op, const Term& x, const ScaledAxis& axis) {
   const Term at = source_coordinates(f, op.coordinate_transformation_mode, axis, f32);
-  if (op.coordinate_transformation_mode == "half_pixel_symmetric")
-    f.assume("no coordinate lies just between two choices of the nearest element, where runtimes differ");
+  if (op.coordinate_transformation_mode == "half_pixel_symmetric" && may_tie(at, op.nearest_mode))
+    f.assume(Assumption::onnx_semantics);  // ONNX Runtime breaks this mode's ties by other arithmetic
   Term nearest = f(ops::Floor{}, at);
   if (op.nearest_mode != "floor") {
     const Term part = at - nearest;
@@ -181,6 +199,7 @@ struct ResizeAsGather {
     Formula f(b);
     const std::vector<ScaledAxis> axes = scaled_axes(f, node);
     if (axes.empty()) return node.input(0);
+    if (may_be_copied(*node, axes)) f.assume(Assumption::onnx_semantics);
     Term y = blends ? f.of(node.input(0)).at_least_f16() : f.of(node.input(0));
     for (const ScaledAxis& axis : axes) {
       // Tables that become constants may as well be precise.
@@ -190,8 +209,6 @@ struct ResizeAsGather {
     }
     for (const ScaledAxis& axis : axes) {
       if (!axis.start) continue;
-      if (!provably_differ(axis.input.as_dim(), axis.output.as_dim()))
-        f.assume("an axis that keeps its size is cropped too, as ONNX says; ONNX Runtime copies it");
       const Term at = source_coordinates(f, node->coordinate_transformation_mode, axis, f32);
       const Term inside = equals(at, clamped(at, 0, (axis.input - 1).to(f32)));
       if (!has_no_zero(inside))

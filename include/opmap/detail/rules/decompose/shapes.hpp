@@ -114,7 +114,7 @@ struct ReshapeWithoutAllowZero {
     } else if (!y.has_rank() || detail::zero_may_copy_another_size(reshape.input(0), y)) {
       // An exporter sets allowzero on every Reshape, but a route only where it matters.
       if (y.has_rank() && detail::is_from_a_route(reshape)) return refuse("a size may be zero");
-      b.assume("no size of the result is zero");
+      b.assume(Assumption::nonempty);
     }
     return b(ops::Reshape{}, reshape.input(0), sizes);
   }

@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/detail/rules/fuse/attention/guards.hpp"
 #include "opmap/detail/rules/fuse/attention/heads.hpp"
-#include "opmap/detail/rules/fuse/attention/scores.hpp"
 
 namespace opmap {
 namespace detail::attention_rules {
@@ -140,12 +140,13 @@ inline Replacement fuse_products(Builder<SpelledOps>& b, Node<ops::Softmax> soft
   if (!same_size(values, keys.dim(-1), values.dim(-2))) return refuse("the keys and the values may differ in length");
 
   Scaled q = operand_stacked_as(b, queries, stacking);
-  const Scaled k = keys_stacked_as(b, keys, of_keys);
+  Scaled k = keys_stacked_as(b, keys, of_keys);
   const Value v = values_stacked_as(b, values, of_keys);
-  Value mask = terms.mask();
+  require_elements(b, queries);
+  require_elements(b, values);
+  hide_non_finite(b, terms, q.value, k.value, v);
+  Value mask = terms.mask() ? keep_fully_masked_rows(b, terms.mask(), is_guarded) : none;
   if (mask) match_mask_and_queries(b, mask, q.value, k.value);
-  assume_not_empty(b, queries);
-  assume_not_empty(b, values);
 
   ops::Attention op{.scale = positive_attribute("scale", terms.scale() * q.factor * k.factor)};
   if (v.dtype() == f64 && std::fabs(static_cast<double>(*op.scale) / (terms.scale() * q.factor * k.factor) - 1) > 1e-15)

@@ -38,7 +38,11 @@ inline Replacement take_over_cache(Builder<OpSet<ops::Attention>>& b, Node<ops::
   const Dim& added = k.input(1).dim(2);
   if (!never_zero(keys, added) && !same_size(keys, added, attention.input(0).dim(-2)))
     return refuse("there may be queries but no new keys");
-  assume_not_empty(b, k.input(1));
+  for (const AnyNode& concat : {k, v}) {
+    const Value past = concat.input(0), fresh = concat.input(1);
+    if (!is_shaped(past, {fresh.dim(0), fresh.dim(1), past.dim(2), fresh.dim(3)}))
+      return refuse("an empty past may have other sizes than the new entries");
+  }
   const auto [y, present_keys, present_values] =
       b.outputs<3>(*attention, attention.input(0), k.input(1), v.input(1), attention.input(3), k.input(0), v.input(0));
   return Replacement(y).also(keys, present_keys).also(values, present_values);

@@ -105,11 +105,13 @@ inline Tensor filled_with(DType dtype, const Ints& shape, double number) {
   return Tensor::of(dtype, shape, std::vector<double>(element_count(shape), number));
 }
 
-/// ONNX Runtime takes the variance as mean(x^2) - mean(x)^2, which then cancels and may even be negative.
-inline constexpr const char* small_mean = "what is normalized has no mean far above its deviation";
+/// A kernel may take the variance as mean(x^2) - mean(x)^2, which cancels for a large mean, and may even be negative.
+inline bool may_take_variance_at_once(BuilderBase& b) {
+  return b.has_exact_kernels() || b.may_assume(Assumption::small_mean);
+}
 
 template <class Norm>
-using NormOps = OpSet<Norm, ops::Transpose, ops::Cast, ops::Mul, ops::Add>;
+using NormOps = OpSet<Norm, ops::Transpose, ops::Cast, ops::Mul, ops::Add, ops::Sub, ops::ReduceMean>;
 
 template <class Norm>
 Replacement fuse_normalization(Builder<NormOps<Norm>>& b, const MatchData& match, const NormParts& parts) {
@@ -124,16 +126,14 @@ Replacement fuse_normalization(Builder<NormOps<Norm>>& b, const MatchData& match
   for (const std::int64_t axis : axes) shape.push_back(*parts.x.dim(axis).constant());
   if (shape.size() > 1 && element_count(shape) > 1U << 14U) shape = {1};  // neutral parameters must not bloat a file
   Values parameters{b.constant(filled_with(dtype, shape, scale))};
-  if (parts.mean) {
-    parameters.push_back(b.constant(filled_with(dtype, shape, 0)));
-    b.assume(small_mean);
-  }
+  if (parts.mean) parameters.push_back(b.constant(filled_with(dtype, shape, 0)));
 
   Ints to_last = axis_range(0, rank);
   Ints back = to_last;
   std::rotate(to_last.begin() + axes[0], to_last.begin() + axes[0] + 1, to_last.end());
   std::rotate(back.begin() + axes[0], back.end() - 1, back.end());
   Value y = cast_to(b, dtype, parts.x);
+  if (parts.mean && !may_take_variance_at_once(b)) y = b(ops::Sub{}, y, b(ops::ReduceMean{}, y, axes));
   if (axes[0] != first) y = b(ops::Transpose{.perm = to_last}, y);
   y = b(Norm{.axis = axes.size() == 1 ? -1 : first, .epsilon = epsilon}, y, parameters);
   if (axes[0] != first) y = b(ops::Transpose{.perm = back}, y);
@@ -153,7 +153,8 @@ inline Tensor for_each_channel(const Tensor& numbers, std::int64_t channels) {
 namespace rules {
 
 /// (x - mean(x)) / sqrt(variance + epsilon) = layer_norm(x), where the variance is mean((x - mean(x))^2), or
-/// mean(x^2) - mean(x)^2. Over one axis that is not the last, it comes between two Transposes.
+/// mean(x^2) - mean(x)^2. Over one axis that is not the last, it comes between two Transposes. Unless the target's
+/// kernels are exact, the mean is subtracted first.
 struct FuseLayerNorm {
   static constexpr auto x = detail::spelled::layer_input;
   static constexpr auto mean = named<"mean">(arithmetic(named<"total">(detail::spelled::sum_or_mean(x))));
@@ -219,8 +220,8 @@ struct FuseGroupNorm {
                   !detail::algebra::uniform_value(bias)))
       return refuse("the layer normalization does not treat each group as a whole");
     const float epsilon = layer ? (*layer)->epsilon : get<"instance">(match)->epsilon;
-    b.assume(small_mean);
-    if (!never_empty(x)) b.assume("the input of a group normalization is not empty");
+    if (!b.has_exact_kernels()) b.assume(Assumption::small_mean);
+    if (!b.has_exact_kernels() && !never_empty(x)) b.assume(Assumption::nonempty);
     return b(product{.epsilon = epsilon, .num_groups = parts}, x, for_each_channel(scale.constant(), channels),
              for_each_channel(bias.constant(), channels));
   }

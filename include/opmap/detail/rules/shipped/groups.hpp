@@ -14,6 +14,8 @@ namespace rules {}
 namespace detail {
 
 struct ShippedRules {
+  std::vector<RuleRow>
+      repairs;  ///< Without them a result would not load, so they run even where nothing is simplified.
   std::vector<RuleRow> simplifications;  ///< They run first, and again after the fusions.
   std::vector<RuleRow> fusions;
   std::vector<RuleRow> late;             ///< They would hide a fusion's pattern, or make an op that a target may lack.

@@ -6,6 +6,7 @@
 #include "opmap/detail/rules/simplify/expands.hpp"
 #include "opmap/detail/rules/simplify/fold_constants.hpp"
 #include "opmap/detail/rules/simplify/identity.hpp"
+#include "opmap/detail/rules/simplify/impossible_bodies.hpp"
 #include "opmap/detail/rules/simplify/movement_chains.hpp"
 #include "opmap/detail/rules/simplify/reshapes.hpp"
 #include "opmap/detail/rules/simplify/sizes.hpp"
@@ -20,7 +21,8 @@ OPMAP_GATE void add_shape_rules(ShippedRules& shipped) {
   using Tidying =
       Rules<FoldConstants, RemoveIdleMovement, SimplifySizes, MergeEqualNodes, MergeTransposes, MergeReshapes,
             SimplifyReshapeTarget, SimplifyExpandTarget, SimplifySliceBounds, MergeMovements>;
-  add_rules(shipped.simplifications, Rules<RemoveIdentity>());
+  add_rules(shipped.repairs, Rules<RemoveImpossibleBranch, RemoveImpossibleLoop>());
+  add_rules(shipped.simplifications, Rules<RemoveIdentity, RemoveImpossibleBranch, RemoveImpossibleLoop>());
   add_rules(shipped.simplifications, Tidying());
   add_rules(shipped.simplifications, Rules<InlineKnownBranch, UnrollShortLoop, ConcatKnownSequence,
                                            PickFromKnownSequence, RemoveUnusedBodyResults, RemoveUnusedOutputs>());

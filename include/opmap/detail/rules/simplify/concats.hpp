@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/rules/decompose/helpers.hpp"
 #include "opmap/detail/rules/simplify/slices.hpp"
 
 namespace opmap {
@@ -42,7 +43,12 @@ inline std::pair<Value, Dim> operand_holding(Node<ops::Concat> concat, const Dim
   Dim offset = 0;
   for (const Value operand : concat.inputs()) {
     const Dim next = offset + operand.dim(concat->axis);
-    if (next != offset && provably_at_most(offset, begin) && provably_at_most(end, next)) return {operand, offset};
+    if (next != offset && provably_at_most(offset, begin) && provably_at_most(end, next)) {
+      Shape sizes = concat.output().shape();
+      sizes[static_cast<std::size_t>(positive_axis(concat->axis, operand.rank()))] = operand.dim(concat->axis);
+      if (!has_sizes(operand, sizes)) throw_unsupported("an empty operand may have other sizes than the result");
+      return {operand, offset};
+    }
     offset = next;
   }
   throw_unsupported("it may read from several operands");

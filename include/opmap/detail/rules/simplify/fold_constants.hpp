@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 #include <set>
+#include <string>
 #include <vector>
 
 #include "opmap/detail/core/lists.hpp"
@@ -53,6 +54,16 @@ inline std::size_t operand_bytes(const AnyNode& node) {
 
 inline std::size_t max_folding_growth(const AnyNode& node) { return as_size(caps_of(node).max_folding_growth); }
 
+/// Whether it is the Cast with which the decomposition of a custom op starts to take a packed weight apart.
+inline bool unpacks_a_weight(const AnyNode& node) {
+  constexpr std::size_t few_bytes = 1024;
+  const RecordId origin = Access::data(node).origin;
+  if (!node.is<ops::Cast>() || origin == no_record || !node.input(0).is_constant()) return false;
+  const Record& record = Access::store(node).context().history[origin];
+  const bool is_from_custom_op = record.step == Step::decomposed && record.op.find("::") != std::string::npos;
+  return is_from_custom_op && node.input(0).dtype() == u8 && node.input(0).constant().size() > few_bytes;
+}
+
 /// A node's results as constants, which may be `max_growth` bytes larger than its operands.
 inline Replacement fold(Builder<OpSet<>>& b, const AnyNode& node, std::size_t max_growth) {
   if (!may_fold(node)) return refuse("not all of its inputs are constants");
@@ -100,6 +111,7 @@ struct FoldConstants {
     // By name, since it has variants with layouts.
     if (node.schema().name == ops::DequantizeLinear::schema.name)
       return refuse("folding it would undo the quantization of a weight");
+    if (detail::unpacks_a_weight(node)) return refuse("folding it would unpack a weight");
     return detail::fold(b, node, detail::max_folding_growth(node));
   }
 };

@@ -40,19 +40,38 @@ inline bool is_index_arithmetic(const AnyNode& node) {
   return is_any<Add, Sub, Mul, Div, Mod, Neg, Abs, CumSum, ReduceSum, ReduceMax, ReduceMin>(node);
 }
 
+/// A quotient overflows only for a divisor of -1, and the extreme of no elements depends on the dtype.
+inline bool may_overflow(const AnyNode& node) {
+  if (is_any<ops::ReduceMax, ops::ReduceMin>(node)) return !never_empty(node.input(0));
+  if (!is_any<ops::Div, ops::Mod>(node)) return true;
+  return !node.input(1).is_constant() || is_in(constant_ints(node.input(1)), std::int64_t{-1});
+}
+
 inline std::string_view variable_at(std::span<const Port> ports, std::size_t position) {
   return port_at(ports, position)->type_variable;
 }
 
-/// Whether shape inference knows each element to be a size, or an expression in sizes.
-inline bool holds_sizes(Value value) { return value.type().contents || value.produced_by<ops::Range>(); }
+/// Whether each element is known to be a size, or a small multiple or a sum of sizes. Sizes are taken to fit i32.
+inline bool holds_sizes(Value value) {
+  if (const auto range = value.produced_by<ops::Range>())
+    return holds_sizes(range->input(0)) && holds_sizes(range->input(1));
+  constexpr std::int64_t small = 1 << 15;
+  if (value.is_constant()) return all_of(constant_ints(value), [](std::int64_t n) { return n > -small && n < small; });
+  const auto is_about_a_size = [&](const Dim& element) {
+    DimBindings units;
+    for (const Dim& symbol : symbols_in(element)) units.emplace_back(symbol, 1);
+    const std::int64_t least = substitute(element, units).constant().value_or(small);
+    return least > -small && least < small;
+  };
+  return value.type().contents && all_of(*value.type().contents, is_about_a_size);
+}
 
-inline Value narrowed_constant(Builder<AnyOp>& b, Value wide, DType dtype, bool is_arithmetic) {
+inline Value narrowed_constant(Builder<AnyOp>& b, Value wide, DType dtype, bool may_overflow) {
   const Value narrow = b.compute(ops::Cast{.to = dtype}, wide);
   if (b.compute(ops::Cast{.to = wide.dtype()}, narrow).constant() != wide.constant())
     throw_unsupported(wide.constant(), " does not fit ", dtype);
   const std::vector<double> numbers = wide.constant().to_vector<double>();
-  if (is_arithmetic && any_of(numbers, [](double each) { return std::fabs(each) > 0x1p15; }))
+  if (may_overflow && any_of(numbers, [](double each) { return std::fabs(each) > 0x1p15; }))
     throw_unsupported(wide.constant(), " is too large for an offset or a stride");
   return narrow;
 }
@@ -91,7 +110,8 @@ struct NarrowIndices {
     if (!detail::port_at(f.schema().inputs, position)->types.tensors.contains(dtype))
       return refuse("its port does not take ", dtype);
     if (is_arithmetic && dtype != i32) return refuse("arithmetic would overflow ", dtype);
-    if (is_arithmetic) b.assume("the index arithmetic behind a narrowed input fits i32");
+    const bool overflows = is_arithmetic && may_overflow(f);
+    if (overflows) b.assume(Assumption::int32_arithmetic);
 
     for (std::size_t k = 0; k < inputs.size(); ++k) {
       Value& input = inputs[k];
@@ -99,10 +119,9 @@ struct NarrowIndices {
       if (const Value narrow = narrow_form(input); narrow && narrow.dtype() == dtype) {
         input = narrow;
       } else if (input.is_constant()) {
-        input = narrowed_constant(b, input, dtype, is_arithmetic);
+        input = narrowed_constant(b, input, dtype, overflows);
       } else {
         if (dtype != i32 || !holds_sizes(input)) return refuse(input.label(), " may not fit ", dtype);
-        b.assume("sizes fit i32");
         input = b(ops::Cast{.to = i32}, input);
       }
     }

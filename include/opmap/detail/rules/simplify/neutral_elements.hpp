@@ -10,15 +10,17 @@
 namespace opmap {
 namespace detail::algebra {
 
-/// Whether something divides by it, and so tells -0 from 0.
+/// Whether something may divide by it, and so tell -0 from 0.
 inline bool sign_of_zero_shows(Value value) {
   const auto passes = [](const AnyNode& user) {
-    return is_any<ops::Mul, ops::Div, ops::Neg, ops::Sqrt, ops::Cast>(user);
+    return is_any<ops::Mul, ops::Div, ops::Neg, ops::Sqrt, ops::Cast, ops::Identity, ops::Concat, ops::Where, ops::Sin,
+                  ops::Tanh, ops::Floor, ops::Ceil, ops::Round>(user);
   };
-  return reaches(value, passes, [](const AnyNode& user, Value v) {
+  const auto divides = [](const AnyNode& user, Value v) {
     return user.is<ops::Reciprocal>() || (user.is<ops::Div>() && user.input(1) == v) ||
            (user.is<ops::Pow>() && user.input(0) == v && uniform_value(user.input(1)).value_or(-1) < 0);
-  });
+  };
+  return reaches(value, passes, divides, true);
 }
 
 template <class Op>

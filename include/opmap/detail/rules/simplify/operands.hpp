@@ -68,7 +68,9 @@ inline std::optional<double> uniform_value(Value value) {
 }
 
 /// Whether one of the next few nodes downstream `hits`, on a way through nodes that `pass` the value on.
-inline bool reaches(Value start, bool (*passes)(const AnyNode&), bool (*hits)(const AnyNode&, Value)) {
+/// Where the way goes on beyond those, the answer is `if_further`.
+inline bool reaches(Value start, bool (*passes)(const AnyNode&), bool (*hits)(const AnyNode&, Value),
+                    bool if_further = false) {
   constexpr std::size_t max_visits = 16;
   Values found{start};
   for (std::size_t k = 0; k < std::min(found.size(), max_visits); ++k) {
@@ -77,7 +79,7 @@ inline bool reaches(Value start, bool (*passes)(const AnyNode&), bool (*hits)(co
       if (user.output() && (only_moves_elements(user) || passes(user))) found.push_back(user.output());
     }
   }
-  return false;
+  return if_further && found.size() > max_visits;
 }
 
 /// Whether it is soon rounded or compared, so that its last digit may decide a whole step, as in floor(n / 3 * 3).

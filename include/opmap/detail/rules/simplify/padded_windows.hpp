@@ -100,13 +100,13 @@ Pool pool_padded_by(Builder<OpSet<Pool>>& b, const Pool& pool, Node<ops::Pad> pa
     reaches_image = reaches_image && pads[k] < pool.kernel_shape[k % pool.kernel_shape.size()];
   if (!reaches_image) throw_unsupported("a window might hold nothing but padding");
   const Value x = pad.input(0);
-  for (std::size_t k = 0; k < pool.kernel_shape.size() && !pads.empty(); ++k) {
+  for (std::size_t k = 0; k < pool.kernel_shape.size(); ++k) {
     const Dim& size = x.shape()[k + 2];
-    const Dim spare = size + pads.at(k) + pads.at(pool.kernel_shape.size() + k) - pool.kernel_shape[k];
-    if (size == 0 || spare.constant().value_or(0) < 0)
-      throw_unsupported("the image is empty, or smaller than a window");
-    if (!never_zero(x, size) || !never_zero(x, spare + 1))
-      b.assume("a pooled image is not empty, and fills a window once padded");
+    if (size == 0) throw_unsupported("the image is empty");
+    if (!never_zero(x, size)) b.assume(Assumption::nonempty);  // a pool needs an image, and the Pad made one
+    if (!pads.empty() &&
+        provably_at_most(size + pads.at(k) + pads.at(pool.kernel_shape.size() + k), pool.kernel_shape[k] - 1))
+      throw_unsupported("the image is smaller than a window");
   }
   return padded;
 }

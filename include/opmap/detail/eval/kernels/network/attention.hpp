@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <optional>
+#include <vector>
 
 #include "opmap/detail/core/lists.hpp"
 #include "opmap/detail/eval/kernels/network/gemm.hpp"
@@ -49,38 +50,54 @@ inline Reals after_past(const KernelCall& call, std::size_t past, const Reals& p
   return read(kernels::concatenated(parts, 2));
 }
 
-/// Adds attn_mask to scores[batch, heads, queries, keys]. A mask's last axis broadcasts if it is 1, and else is
-/// padded with -inf.
-inline void add_mask(const KernelCall& call, Reals& scores) {
+/// Adds attn_mask to bias[batch, heads, queries, keys]. A mask's last axis broadcasts if it is 1, and else is padded
+/// with -inf.
+inline void add_mask(const KernelCall& call, Reals& bias) {
   Reals mask = read(call.input(3));
   if (call.input(3).dtype() == boolean) {
     for (double& value : mask.values) value = value != 0 ? 0 : -infinity;
   }
-  const Index keys = scores.dim(3), given = mask.shape.empty() ? 1 : mask.shape.back();
-  Ints covered = scores.shape;
+  const Index keys = bias.dim(3), given = mask.shape.empty() ? 1 : mask.shape.back();
+  Ints covered = bias.shape;
   if (given != 1) covered[3] = std::min(given, keys);
   const Indices offsets = broadcast_offsets(call, mask.shape, covered);
-  const DType dtype = call.input(0).dtype();
-  for (Index row = 0; row * keys < scores.size(); ++row) {
-    for (Index key = 0; key < keys; ++key) {
-      double& score = scores[(row * keys) + key];
-      // A mask such as -1e9 swallows the score in float, which shows in a row that is masked throughout.
-      score = as_computed(dtype, score + (key < covered[3] ? mask[offsets[(row * covered[3]) + key]] : -infinity));
-    }
+  for (Index row = 0; row * keys < bias.size(); ++row) {
+    for (Index key = 0; key < keys; ++key)
+      bias[(row * keys) + key] += key < covered[3] ? mask[offsets[(row * covered[3]) + key]] : -infinity;
   }
 }
 
-/// Masks the keys that are padding, or lie in a query's future.
-inline void hide_keys(const KernelCall& call, Reals& scores, bool causal, Index past) {
+/// For a key that lies so far `ahead` of the query.
+inline bool is_out_of_sight(const ops::Attention& op, double ahead) { return op.is_causal != 0 && ahead > 0; }
+
+/// Applies all masks to scores[batch, heads, queries, keys]. Returns the rows that see no key.
+inline std::vector<Index> mask_scores(const ops::Attention& op, const KernelCall& call, Reals& scores) {
+  Reals bias = filled(call, scores.shape);
+  if (call.has_input(3)) add_mask(call, bias);
   const Index queries = scores.dim(2), keys = scores.dim(3);
-  const Reals lengths = read_shaped(call, 6, {scores.dim(0)}, infinity);
+  const Reals lengths = read_shaped(call, 6, {scores.dim(0)}, static_cast<double>(keys));
+  std::vector<Index> blind_rows;
   for (Index row = 0; row * keys < scores.size(); ++row) {
     const double length = lengths[row / queries / scores.dim(1)];
+    double own = static_cast<double>(row % queries);
+    if (call.has_input(4))
+      own += static_cast<double>(call.input(4).shape()[2]);
+    else if (call.has_input(6))
+      own += length - static_cast<double>(queries);
+    bool sees = false;
     for (Index key = 0; key < keys; ++key) {
-      if (static_cast<double>(key) >= length || (causal && key > past + (row % queries)))
-        scores[(row * keys) + key] -= infinity;
+      const auto place = static_cast<double>(key);
+      double& score = scores[(row * keys) + key];
+      double& added = bias[(row * keys) + key];
+      if (place >= length) score = 0;  // padding may hold anything
+      if (place >= length || is_out_of_sight(op, place - own)) added -= infinity;
+      // A mask such as -1e9 swallows the score in float, which shows in a row that is masked throughout.
+      if (added != 0) score = as_computed(call.input(0).dtype(), score + added);
+      sees = sees || added != -infinity;
     }
+    if (!sees) blind_rows.push_back(row);
   }
+  return blind_rows;
 }
 
 inline void attention(const ops::Attention& op, KernelCall& call) {
@@ -110,18 +127,16 @@ inline void attention(const ops::Attention& op, KernelCall& call) {
     for (double& score : scores.values) score = op.softcap * std::tanh(score / op.softcap);
   }
   finish_stage(1);
-  if (call.has_input(3)) add_mask(call, scores);
-  hide_keys(call, scores, op.is_causal != 0, call.has_input(4) ? call.input(4).shape()[2] : 0);
+  const std::vector<Index> blind_rows = mask_scores(op, call, scores);
   finish_stage(2);
   take_softmax(scores, 3);
-  if (any_of(scores.values, [](double score) { return std::isnan(score); })) {
-    never_fold(call, "a query for which every key is masked");
-  }
+  for (const Index row : blind_rows) std::fill_n(scores.from(row * keys), keys, 0.0);
   finish_stage(3);
   for (Index head = 0; head < heads; ++head) {
     add_product({queries, keys, width}, scores.from(head * queries * keys), v.from(head / group * keys * width),
                 y.from(head * queries * width));
   }
+  for (const Index row : blind_rows) std::fill_n(y.from(row * width), width, 0.0);
   write_heads(call, std::move(y));
   write(call, 1, dtype, k);
   write(call, 2, call.input(2).dtype(), v);

@@ -121,8 +121,7 @@ inline void global_lp_pool(const ops::GlobalLpPool& op, KernelCall& call) {
   });
 }
 
-/// As in ONNX's own tests, the indices count in the shape that follows from the attributes, and a larger
-/// output_shape only pads the result at the end of each axis.
+/// The indices count in the shape of the result.
 inline void max_unpool(const ops::MaxUnpool& op, KernelCall& call) {
   const Reals x = read(input_of_rank(call, 0, 3));
   const Indices indices = read<Index>(input_of_shape(call, 1, x.shape));
@@ -130,13 +129,9 @@ inline void max_unpool(const ops::MaxUnpool& op, KernelCall& call) {
   const Ints implied = joined({x.dim(0), x.dim(1)}, windows.image_shape());
   Reals y =
       filled(call, call.has_input(2) ? input_of_shape(call, 2, {std::ssize(implied)}).to_vector<Index>() : implied);
-  if (!std::equal(implied.begin(), implied.end(), y.shape.begin(), std::less_equal<>())) {
-    throw_invalid("output_shape ", y.shape, " is smaller than ", implied);
-  }
-  const Indices places = strided_offsets(call, implied, strides_of(y.shape));
   for (Index k = 0; k < x.size(); ++k) {
-    if (indices[k] < 0 || indices[k] >= places.size()) throw_invalid("index ", indices[k], " is outside ", implied);
-    y[places[indices[k]]] = x[k];
+    if (indices[k] < 0 || indices[k] >= y.size()) throw_invalid("index ", indices[k], " is outside ", y.shape);
+    y[indices[k]] = x[k];
   }
   write(call, 0, call.input(0).dtype(), y);
 }

@@ -17,8 +17,7 @@ struct ResizedAxis {
   Index input = 0;
   Index output = 0;
   double scale = 1;
-  double length = 0;  ///< The output's, before it is rounded down.
-  double start = 0;   ///< Of the region of interest.
+  double start = 0;  ///< Of the region of interest.
   double end = 1;
 };
 
@@ -30,8 +29,8 @@ inline void resize_by(std::vector<ResizedAxis>& axes, const Tensor& scales) {
     if (!(axis.scale > 0) || std::isinf(axis.scale))
       throw_invalid("a scale must be positive and finite, not ", axis.scale);
     // In float, as the runtimes have it: 10 times 0.7F is then 7.
-    axis.length = static_cast<float>(static_cast<double>(axis.input) * axis.scale);
-    axis.output = axis.scale == 1 ? axis.input : bounded("a resized axis", convert_element<Index>(axis.length), 0);
+    const float length = static_cast<float>(static_cast<double>(axis.input) * axis.scale);
+    axis.output = axis.scale == 1 ? axis.input : bounded("a resized axis", convert_element<Index>(length), 0);
   }
 }
 
@@ -48,12 +47,10 @@ inline void resize_to(std::vector<ResizedAxis>& axes, const Tensor& sizes, std::
     least = std::min(least, axis.scale);
     most = std::max(most, axis.scale);
   }
+  if (policy == Policy::stretch) return;
   for (ResizedAxis& axis : axes) {
-    if (policy != Policy::stretch) {
-      axis.scale = policy == Policy::not_larger ? least : most;
-      axis.output = convert_element<Index>(std::round(static_cast<float>(axis.scale) * static_cast<float>(axis.input)));
-    }
-    axis.length = static_cast<double>(axis.output);
+    axis.scale = policy == Policy::not_larger ? least : most;
+    axis.output = convert_element<Index>(std::round(static_cast<float>(axis.scale) * static_cast<float>(axis.input)));
   }
 }
 
@@ -97,11 +94,10 @@ class Resizer {
   enum class Transform : std::uint8_t { half_pixel, symmetric, pytorch, corners, asymmetric, tensorflow, crop };
   enum class Rounding : std::uint8_t { prefer_floor, prefer_ceil, floor, ceil };
 
-  /// ONNX Runtime copies an axis that keeps its size, aligns corners with the rounded length, truncates
+  /// ONNX Runtime copies an axis that keeps its size, truncates
   /// interpolated integers, and breaks the symmetric mode's ties by other arithmetic.
   [[nodiscard]] bool is_disputed(const ResizedAxis& axis, DType dtype) const {
     return axis.output == axis.input ||
-           (transform_ == Transform::corners && axis.length != static_cast<double>(axis.output)) ||
            (mode_ == Interpolation::nearest ? transform_ == Transform::symmetric : !is_float(dtype));
   }
 
@@ -116,7 +112,7 @@ class Resizer {
       case Transform::half_pixel: return centered;
       case Transform::symmetric: return (input / 2 * (1 - (output / (scale * input)))) + ((x + half) / scale) - half;
       case Transform::pytorch: return axis.output > 1 ? centered : 0;
-      case Transform::corners: return axis.output > 1 ? x * (input - 1) / (static_cast<Real>(axis.length) - 1) : 0;
+      case Transform::corners: return axis.output > 1 ? x * (input - 1) / (output - 1) : 0;
       case Transform::asymmetric: return x / scale;
       case Transform::tensorflow: return (x + half) / scale;
       default:

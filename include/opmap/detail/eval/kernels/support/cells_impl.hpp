@@ -158,10 +158,14 @@ OPMAP_GATE Tensor taken(const Tensor& x, std::size_t axis, std::span<const std::
 OPMAP_GATE Ints concatenated_shape(std::span<const Tensor> parts, std::int64_t axis) {
   if (parts.empty()) throw_invalid("there is nothing to concatenate");
   const std::size_t along = checked_axis(axis, parts[0].rank());
-  Ints shape = parts[0].shape();
+  // As in ONNX Runtime, a part that is empty along the axis may have any other sizes.
+  const auto counts = [&](const Tensor& part) { return part.rank() != parts[0].rank() || part.shape()[along] != 0; };
+  const auto first = std::find_if(parts.begin(), parts.end(), counts);
+  Ints shape = first != parts.end() && first->rank() == parts[0].rank() ? first->shape() : parts[0].shape();
   std::int64_t total = 0;
   for (const Tensor& part : parts) {
     require_same_dtype(parts[0], part);
+    if (!counts(part)) continue;
     if (part.rank() == shape.size()) shape[along] = part.shape()[along];
     if (part.shape() != shape) {
       throw_invalid("the shapes ", parts[0].shape(), " and ", part.shape(), " do not join along axis ", axis);

@@ -12,7 +12,8 @@
 namespace opmap::detail::attention_rules {
 
 using SpelledOps = OpSet<ops::Attention, ops::Add, ops::Sub, ops::Mul, ops::Max, ops::Where, ops::IsNaN, ops::ReduceSum,
-                         ops::Gather, ops::Expand, ops::Reshape, ops::Squeeze, ops::Transpose, ops::Shape, ops::Concat>;
+                         ops::Gather, ops::Expand, ops::Reshape, ops::Squeeze, ops::Transpose, ops::Shape, ops::Concat,
+                         ops::Equal, ops::Less, ops::ReduceMax, ops::Unsqueeze>;
 
 struct Scaled {
   Value value;
@@ -41,6 +42,12 @@ struct ScoreStep {
   Value operand{};    ///< An addend or a condition.
   double number = 0;  ///< A factor, a fill or a bound.
 };
+
+/// `kept`, with `fill` where the condition of a step that fills hides a key.
+inline Value replaced_where(Builder<SpelledOps>& b, const ScoreStep& step, Value kept, Value fill) {
+  const bool keeps = step.kind == ScoreStep::Kind::keep_where;
+  return b(ops::Where{}, step.operand, keeps ? kept : fill, keeps ? fill : kept);
+}
 
 /// The ways to read the node that makes `scores` as a step.
 inline std::vector<ScoreStep> last_score_steps(Value scores) {
@@ -93,13 +100,13 @@ class ScoreTerms {
     }
     if (dtype_ == f16 && mask_count_ > 1) throw_unsupported("the sum of the masks may overflow in f16");
     for (const ScoreStep& step : steps) take(step);
-    if (dtype_ == f16 && mask_)
-      b_.assume("in f16, attention scores stay in range, and no finite mask hides a whole row");
   }
 
   [[nodiscard]] double scale() const { return factor_inside_tanh_ * factor_; }
   [[nodiscard]] double softcap() const { return is_capped_ ? factor_ : 0; }
   [[nodiscard]] Value mask() const { return mask_; }
+  /// The steps that replace scores, with their conditions stacked as the mask is.
+  [[nodiscard]] const std::vector<ScoreStep>& replacements() const { return replacements_; }
   /// That of the scores after the last step.
   [[nodiscard]] const Shape& stacking() const { return stacking_; }
 
@@ -120,11 +127,15 @@ class ScoreTerms {
         break;
       case add: mask_ = mask_ ? b_(ops::Add{}, mask_, fitted(step.operand)) : fitted(step.operand); break;
       case subtract: mask_ = b_(ops::Sub{}, mask_or_zero(), fitted(step.operand)); break;
-      case keep_where: mask_ = b_(ops::Where{}, fitted(step.operand), mask_or_zero(), additive_fill(step)); break;
-      case fill_where: mask_ = b_(ops::Where{}, fitted(step.operand), additive_fill(step), mask_or_zero()); break;
+      case keep_where:
+      case fill_where:
+        replacements_.push_back(step);
+        replacements_.back().operand = fitted(step.operand);
+        mask_ = replaced_where(b_, replacements_.back(), mask_or_zero(), additive_fill(step));
+        break;
       case at_least:
         if (!mask_ || !(step.number <= absorbing)) throw_unsupported("the scores are clipped at ", step.number);
-        assume_moderate_scores();
+        replacements_.push_back(step);
         mask_ = b_(ops::Max{}, mask_, step.number);
         break;
       case tanh:
@@ -143,8 +154,6 @@ class ScoreTerms {
 
   Value mask_or_zero() { return mask_ ? mask_ : b_.constant(Tensor::scalar(dtype_, 0)); }
 
-  void assume_moderate_scores() { b_.assume("attention scores are finite, and far above the fill of their mask"); }
-
   /// A fill replaces a score, but a mask is added to it. So that a row with every key hidden keeps its equal weights,
   /// the fill must absorb the score. A weaker one may be lowered, unless it competes with another mask.
   Value additive_fill(const ScoreStep& step) {
@@ -152,7 +161,6 @@ class ScoreTerms {
     const bool absorbs = step.number <= absorbing && at_softmax <= absorbing * 1e-3;
     if (!absorbs && (!(at_softmax <= vanishing) || mask_count_ > 1 || dtype_ == f16))
       throw_unsupported("filling scores with ", step.number, " is not the same as adding a mask");
-    assume_moderate_scores();
     return b_.constant(Tensor::scalar(dtype_, absorbs ? step.number : absorbing / factors_to_come_));
   }
 
@@ -183,6 +191,7 @@ class ScoreTerms {
   Shape wanted_;
   DType dtype_;
   Value mask_;
+  std::vector<ScoreStep> replacements_;
   int mask_count_ = 0;
   double factor_ = 1;
   double factors_to_come_ = 1;

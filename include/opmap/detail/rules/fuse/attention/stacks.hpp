@@ -98,10 +98,4 @@ inline Value restacked(BuilderBase& b, Value x, const Shape& stacking) {
   return b(ops::Reshape{.allowzero = 1}, x, joined_lists(b, lists));
 }
 
-/// Runtimes reject an Attention without queries or keys, where the products that it replaces would run.
-inline void assume_not_empty(BuilderBase& b, Value x) {
-  if (!all_of(x.shape(), [&](const Dim& size) { return never_zero(x, size); }))
-    b.assume("the batch, the queries and the keys of an attention are not empty");
-}
-
 }  // namespace opmap::detail::attention_rules

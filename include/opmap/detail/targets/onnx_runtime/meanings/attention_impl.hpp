@@ -36,9 +36,10 @@ inline Term attend(Formula& f, const Term& q, const Term& k, const Term& v, cons
   const std::optional<float> scale = scoring.scale == 0.0F ? std::nullopt : scoring.scale;
   // Equal masks of several layers are merged later. Sizes without a name are then no longer known to fit.
   const bool mask_stays_fit = !scoring.bias || (newest_unnamed(q.dim(2)) == 0 && newest_unnamed(k.dim(2)) == 0);
-  if (scoring.softcap <= 0 && !scoring.sinks && mask_stays_fit)
-    return joined_heads(
-        f(ops::Attention{.is_causal = scoring.is_causal ? 1 : 0, .scale = scale}, q, k, v, scoring.bias));
+  if (scoring.softcap <= 0 && !scoring.sinks && mask_stays_fit) {
+    const Value mask = scoring.bias ? above_lowest(f.builder(), scoring.bias) : none;
+    return joined_heads(f(ops::Attention{.is_causal = scoring.is_causal ? 1 : 0, .scale = scale}, q, k, v, mask));
+  }
 
   const Term wide = q.widened();
   const Term scaled = wide * (scale ? f.of(*scale, wide.dtype()) : default_scale(f, wide));
@@ -124,10 +125,11 @@ struct CacheStep {
   Term is_prompt{};  ///< Omitted if there is no past, and so it always is.
   Term places{};     ///< 0, 1, ..., for each place of the present cache
   Term filled{};     ///< [batch, 1]: how many keys of the past count
-  Term positions{};  ///< [batch, length]: the places of the new ones
+  Term positions{};  ///< [batch, length]: the places of the queries, and of their keys
+  Term end{};        ///< [batch, 1]: where the keys end. Omitted if each query brings its own.
 };
 
-inline CacheStep cache_step(Formula& f, Node<microsoft::GroupQueryAttention> node, const Term& q) {
+inline CacheStep cache_step(Formula& f, Node<microsoft::GroupQueryAttention> node, const Term& q, const Term& k) {
   const Term batch = q.size(0), length = q.size(2), tokens = f.count_to(length);
   if (!node.input(3)) return {.places = tokens, .positions = f(ops::Expand{}, tokens, f.list({batch, length}))};
   // Exporters cast a size for it, and only before the Cast do the shape rules know which.
@@ -135,8 +137,14 @@ inline CacheStep cache_step(Formula& f, Node<microsoft::GroupQueryAttention> nod
   const Term total = f.scalar(cast && cast->input(0).dtype() == i64 ? cast->input(0) : node.input(6), i64);
   const Term is_prompt = equals(total, length);
   // A prompt is padded at its end, and its seqlens_k only tell where.
-  const Term filled = if_else(is_prompt, 0, f.of(node.input(5)).to(i64).reshape({batch, 1}) + 1 - length);
-  return {is_prompt, f.count_to(at_least(total, of_rank(f.of(node.input(3)), 4).size(2))), filled, filled + tokens};
+  const Term lengths = f.of(node.input(5)).to(i64).reshape({batch, 1}) + 1;
+  const Term earlier = if_else(is_prompt, 0, lengths - length);
+  const Term places = f.count_to(at_least(total, of_rank(f.of(node.input(3)), 4).size(2)));
+  if (never_zero(k, k.dim(2)) || same_size(k, k.dim(2), q.dim(2)))
+    return {is_prompt, places, earlier, earlier + tokens};
+  // A layer that shares another's cache gets no new keys, and finds those of its queries in the past.
+  const Term filled = if_else(equals(k.size(2), 0), lengths, earlier);
+  return {is_prompt, places, filled, earlier + tokens, filled + k.size(2)};
 }
 
 /// Each row of the result has its filled part of the past, the new entries, and then zeros.
@@ -247,14 +255,14 @@ OPMAP_GATE Replacement Decomposition<microsoft::GroupQueryAttention>::apply(Buil
   const auto input = [&](std::size_t index) { return f.of(node.input(index)); };
   const Terms heads = grouped_heads(f, node);
   Term q = heads[0], k = heads[1], v = heads[2];
-  const CacheStep step = cache_step(f, node, q);
+  const CacheStep step = cache_step(f, node, q, k);
   if (node->do_rotary == 1) {
     const std::int64_t width = rotated_width(input(7));
     const ops::RotaryEmbedding rotary{.interleaved = node->rotary_interleaved == 1 ? 1 : 0,
                                       .rotary_embedding_dim = q.dim(3) == width ? 0 : width};
     const Term positions = rotary_positions(step, input(9));
     q = f(rotary, q, node.input(7), node.input(8), positions);
-    k = f(rotary, k, node.input(7), node.input(8), positions);
+    k = f(rotary, k, node.input(7), node.input(8), step.end ? positions.slice(1, 0, k.size(2)) : positions);
   }
   if (input(3)) {
     k = updated_cache(f, step, input(3), k);
@@ -266,7 +274,8 @@ OPMAP_GATE Replacement Decomposition<microsoft::GroupQueryAttention>::apply(Buil
   scoring.is_causal = !input(3) && !input(10) && window < 0 && scoring.softcap <= 0 && !scoring.sinks;
   if (!scoring.is_causal) {
     const Term own = step.positions.unsqueeze({1, 3});
-    const Term visible = window < 0 ? step.places < own + 1 : within(step.places, own + 1 - window, own + 1);
+    const Term after = step.end ? at_most(own + 1, step.end.unsqueeze({1, 3})) : own + 1;
+    const Term visible = window < 0 ? step.places < after : within(step.places, after - window, after);
     const Term given =
         input(10) ? of_rank(input(10), 4).pad(3, {0}, {k.size(2) - input(10).size(3)}) : f.of(0, q.dtype());
     scoring.bias = if_else(visible, given, -endless);

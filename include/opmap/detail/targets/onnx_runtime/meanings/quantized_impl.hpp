@@ -41,12 +41,14 @@ struct Packing {
 
 /// The codes in `count` bytes a row, as floats, in which every step is exact.
 inline Term unpacked(Formula& f, const Packing& packing, const Term& bytes, std::int64_t count, DType dtype) {
-  if (packing.bits == 8) return bytes.reshape({packing.rows, count}).to(dtype);
+  // A formula would fold the Cast, which makes the weight four times as large.
+  const auto numbers = [&](const Amounts& sizes) { return f.of(cast_to(f.builder(), dtype, bytes.reshape(sizes))); };
+  if (packing.bits == 8) return numbers({packing.rows, count});
   std::vector<double> shifts;
   for (std::int64_t shift = 0; shift < 8; shift += packing.bits)
     shifts.push_back(std::exp2(-static_cast<double>(shift)));
   const Term factors = f.of(Tensor::of(dtype, {packing.per_byte()}, shifts));
-  const Term shifted = f(ops::Floor{}, bytes.reshape({packing.rows, count, 1}).to(dtype) * factors);
+  const Term shifted = f(ops::Floor{}, numbers({packing.rows, count, 1}) * factors);
   return (shifted - (f(ops::Floor{}, shifted * shifts[1]) / shifts[1])).merge(1, 3);
 }
 
@@ -104,8 +106,8 @@ OPMAP_GATE Replacement microsoft::NBitsByArithmetic::apply(Builder<emits>& b, No
   const Term codes = unpacked(f, packing, f.of(node.input(1)), packing.padded_depth() / packing.per_byte(), dtype);
   Term weight;
   if (const Term order = f.of(node.input(4))) {  // it names the block of each column
-    if (node.input(3) && node.input(3).dtype() == u8)
-      f.assume("packed zero points count beside g_idx, as documented; ONNX Runtime 1.26 ignores them on the CPU");
+    // Its documents let packed zero points count here, and its CPU kernel ignores them.
+    if (node.input(3) && node.input(3).dtype() == u8) f.assume(Assumption::onnx_semantics);
     const Term block = order.slice(0, 0, packing.depth);
     const Term centre = node.input(3) ? zeros.gather(1, block) : zeros;
     weight = (codes.slice(1, 0, packing.depth) - centre) * scales.gather(1, block);

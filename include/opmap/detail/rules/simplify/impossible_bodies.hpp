@@ -1,0 +1,71 @@
+#pragma once
+
+// Subgraphs that cannot run at the sizes of the model. ONNX Runtime infers their shapes too, and would not load it.
+
+#include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/graph/queries.hpp"
+#include "opmap/detail/rules/simplify/body_inliner.hpp"
+#include "opmap/graph/shape_guards.hpp"
+#include "opmap/ops/ops.hpp"
+
+namespace opmap {
+namespace detail {
+
+/// Whether runtimes fail wherever the op's shape rule does. They let some others pass, such as a list for a scalar.
+inline bool has_strict_shapes(const AnyNode& node) {
+  using namespace ops;
+  if (node.is<Concat>()) return all_of(node.inputs(), [](Value x) { return never_empty(x); });
+  if (node.is<Gemm>()) return node.input(0).has_rank() && node.input(0).rank() != 1;
+  return is_any<Add, Sub, Mul, Div, Pow, Max, Min, Sum, And, Or, Equal, Less, Greater, LessOrEqual, GreaterOrEqual,
+                Where, MatMul, Conv, ConvTranspose, MaxPool, AveragePool, BatchNormalization, InstanceNormalization,
+                LayerNormalization, Softmax, LogSoftmax, ArgMax, ArgMin, ReduceSum, ReduceMean, ReduceMax, ReduceMin,
+                Squeeze, Unsqueeze, Reshape, Flatten, Transpose, Expand, Split, Gather, RNN, GRU, LSTM>(node);
+}
+
+/// Whether every run of a subgraph fails.
+inline bool cannot_run(const Graph<>& body) {
+  // The rule that asks is rewriting the graph around it, so the store is not const.
+  auto& store = const_cast<Store&>(Access::store(body));
+  return any_of(body.nodes(), [&](const AnyNode& node) {
+    if (node.is<ops::If>()) return cannot_run(node.body(0)) && cannot_run(node.body(1));
+    bool misfits = false;
+    if (has_strict_shapes(node)) result_types(store, node.id(), &misfits);
+    return misfits;
+  });
+}
+
+}  // namespace detail
+
+namespace rules {
+
+/// if(c, f, g) = g, where f does not fit the sizes and so is never taken
+struct RemoveImpossibleBranch {
+  static constexpr auto pattern = is<ops::If, "if">();
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = AnyOp;
+
+  static Replacement apply(Builder<emits>& b, const auto& match) {
+    const AnyNode choice = get<"if">(match);
+    const bool first_fails = detail::cannot_run(choice.body(0));
+    if (first_fails == detail::cannot_run(choice.body(1))) return refuse("neither branch is ruled out alone");
+    return detail::BodyInliner(b, choice, first_fails ? 1 : 0).run({});
+  }
+};
+
+/// loop(n, f, x) = x, where f does not fit the sizes and so never runs
+struct RemoveImpossibleLoop {
+  static constexpr auto pattern = is<ops::Loop, "loop">();
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = OpSet<>;
+
+  static Replacement apply(Builder<emits>&, const auto& match) {
+    const AnyNode loop = get<"loop">(match);
+    if (!detail::cannot_run(loop.body(0))) return refuse("its body may run");
+    Values initial;
+    for (std::size_t k = 2; k < loop.input_count(); ++k) initial.push_back(loop.input(k));
+    return initial;
+  }
+};
+
+}  // namespace rules
+}  // namespace opmap
