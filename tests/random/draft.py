@@ -92,6 +92,7 @@ class Draft:
         ]
         self.dynamic_share = self.one_of(0, 0.15, 0.3, 0.6)
         self.vague_share = self.one_of(0, 0, 0.05, 0.3, 1)  # of the inputs' sizes, which are not declared
+        self.namesake_share = self.one_of(0, 0, 0.3, 0.8)  # of the inputs' sizes, which are named after their axis
         self.empty_share = self.one_of(0, 0, 0, 0, 0.08)
         self.fed_share = self.one_of(0, 0, 0, 0.05, 0.25)  # of the constants, which are inputs instead
         # A few kinds of steps, which then meet each other often, or else all.
@@ -167,6 +168,7 @@ class Draft:
         """An input of the model with these samples."""
         x = self.value("x", arrays)
         dims = [size if isinstance(size, int) else "n" + "_".join(map(str, size)) for size in x.shape]
+        dims = [f"axis{k}" if may_be_vague and self.chance(self.namesake_share) else dim for k, dim in enumerate(dims)]
         shape = [None if may_be_vague and self.chance(self.vague_share) else dim for dim in dims]
         self.main.input.append(helper.make_tensor_value_info(x.name, code_of(x.dtype), shape))
         for feed, array in zip(self.feeds, arrays, strict=True):
@@ -175,7 +177,10 @@ class Draft:
 
     def input(self, shape: Sequence[Size], dtype: Any = None, low: float = -3, high: float = 3) -> Value:
         dtype = self.float if dtype is None else dtype
-        return self.fed([self.array([at(size, k) for size in shape], dtype, low, high) for k in range(SAMPLES)])
+        arrays = [self.array([at(size, k) for size in shape], dtype, low, high) for k in range(SAMPLES)]
+        if len(shape) > 1 and arrays[1].size and self.chance(0.2):
+            arrays[1][..., 0, :] = arrays[1].flat[0]  # a flat row
+        return self.fed(arrays)
 
     def constant(self, numbers: Any, dtype: Any = None) -> Value:
         """An initializer or a Constant; at times an input, or an input's default."""

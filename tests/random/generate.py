@@ -91,7 +91,7 @@ def generate(seed: int) -> Case:
     disguise(g, model)
     used = {node.op_type for graph in graphs(g.main) for node in graph.node} - {"Constant", "Identity", "Upsample"}
     options, profile = draw_options(g, sorted(used))
-    sizes = {dim.dim_param for x in g.main.input for dim in x.type.tensor_type.shape.dim if dim.dim_param}
+    sizes = {dim.dim_param for x in g.main.input for dim in x.type.tensor_type.shape.dim if dim.dim_param[:1] == "n"}
     if sizes and g.chance(0.1):  # a size's name lists what it is in each sample
         name, sample = g.one_of(*sorted(sizes)), g.between(0, len(feeds) - 1)
         options, feeds = [*options, ("--dim", f"{name}={name[1:].split('_')[sample]}")], [feeds[sample]]

@@ -3,7 +3,6 @@
 import json
 import re
 import subprocess
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,10 +17,6 @@ from stepwise import NOISE, Stepper, magnitude, run_disturbed
 
 FAULTS = ("WRONG", "INVALID", "UNRUNNABLE", "CRASH", "REFUSED")
 DISTURBED_RUNS = 24
-# Parts of the assumptions that convert prints: those that an empty value may break, and those on ONNX Runtime.
-ON_EMPTINESS = ("not empty", "no size of the result is zero")
-ON_THE_RUNTIME = ("ONNX Runtime", "where runtimes differ")
-ON_THE_MEAN = "no mean far above its deviation"  # ONNX Runtime takes a variance in one pass
 
 
 @dataclass(frozen=True)
@@ -124,10 +119,12 @@ class Judge:
             return Verdict("refused" if may_refuse else "REFUSED", brief(done.stderr))
         if done.returncode:
             return Verdict("CRASH", f"exit {done.returncode}: {brief(done.stderr)}")
+        if "assumed: " in done.stderr:
+            return Verdict("WRONG", f"nobody asked for what it {brief(done.stderr)}")
         rules = tuple(re.findall(r"(\w+)(?:<[^>]*>)? \d+", " ".join(re.findall(r"^\w+ed: .*", done.stdout, re.M))))
-        return replace(self.judge_result(case, expected, done.stderr), rules=rules)
+        return replace(self.judge_result(case, expected), rules=rules)
 
-    def judge_result(self, case: Case, expected: list[list[Array]], notes: str) -> Verdict:
+    def judge_result(self, case: Case, expected: list[list[Array]]) -> Verdict:
         saved = self.result.read_bytes()
         result = onnx.load_from_string(saved)
         if error := checker_error(saved):
@@ -145,20 +142,20 @@ class Judge:
             missing = re.search(r"(?:implementation|kernel) for (\w+)", str(error))
             is_asked_for = missing and case.profile and missing[1] in case.profile["ops"]
             return Verdict("unjudged" if is_asked_for else "UNRUNNABLE", brief(error))
-        verdicts = [self.judge_run(case, session, *pair, notes) for pair in zip(case.feeds, expected, strict=True)]
+        verdicts = [self.judge_run(case, session, *pair) for pair in zip(case.feeds, expected, strict=True)]
         return max(verdicts, key=lambda verdict: (verdict.kind in FAULTS, verdict.kind != "right"))
 
-    def judge_run(self, case: Case, session: Session, feed: Feed, expected: list[Array], notes: str) -> Verdict:
+    def judge_run(self, case: Case, session: Session, feed: Feed, expected: list[Array]) -> Verdict:
         try:
             got = session.run(feed)
         except RunError as error:
-            return self.excuse(case, feed, notes) or Verdict("UNRUNNABLE", brief(error))
+            return self.excuse(case, feed) or Verdict("UNRUNNABLE", brief(error))
         if not difference(got, expected):
             return Verdict("right")
         slack = rounding_slack(case.model, feed, expected)
         if not (found := difference(got, expected, slack)):
             return Verdict("unstable" if any(s is None or np.isinf(s).any() for s in slack) else "right")
-        if excuse := self.excuse(case, feed, notes):
+        if excuse := self.excuse(case, feed):
             return excuse
         name = case.model.graph.output[found[0]].name
         op = next((node.op_type for node in case.model.graph.node if name in node.output), "input")
@@ -173,32 +170,16 @@ class Judge:
         if agrees(self.run_opmap(self.source, feed), got):
             return Verdict("WRONG", f"{reason}, as has opmap run on the original")
         if agrees(self.run_opmap(self.result, feed), expected):
-            if ON_THE_MEAN in notes and self.is_right_without_fused_norms(case):
-                return Verdict("assumed", ON_THE_MEAN)
             return Verdict("WRONG", f"{reason}, in ONNX Runtime only")
         return Verdict("WRONG", reason)
 
-    def excuse(self, case: Case, feed: Feed, notes: str) -> Verdict | None:
-        """A printed assumption that this run may break, or a step without a defined result."""
+    def excuse(self, case: Case, feed: Feed) -> Verdict | None:
         stepper = Stepper(case.model)
         try:
             stepper.run(feed)
         except (RunError, ValueError):
             return None
-        parts = ON_EMPTINESS * stepper.saw_empty
-        if any(part in notes for part in ON_THE_RUNTIME):  # then the conversion must be right as ONNX has it
-            before, after = self.run_opmap(self.source, feed), self.run_opmap(self.result, feed)
-            slack = rounding_slack(case.model, feed, before) if before else None
-            parts += ON_THE_RUNTIME * bool(before and after and not difference(after, before, slack))
-        for line in notes.splitlines():
-            if "assumed: " in line and any(part in line for part in parts):
-                return Verdict("assumed", line.split("assumed: ")[1].split(", for ")[0])
         return Verdict("unjudged", "a step has no defined result") if stepper.saw_undefined else None
-
-    def is_right_without_fused_norms(self, case: Case) -> bool:
-        skips = [("--skip-rule", "FuseLayerNorm"), ("--skip-rule", "FuseGroupNorm")]
-        with tempfile.TemporaryDirectory() as folder:
-            return Judge(self.opmap, Path(folder))(replace(case, options=[*case.options, *skips])).kind == "right"
 
     def run_reference(
         self, model: onnx.ModelProto, feed: Feed, got: list[Array], expected: list[Array], slack: list[Array]

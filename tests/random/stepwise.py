@@ -48,7 +48,7 @@ class Stepper:
     def __init__(self, model: onnx.ModelProto, noise: np.random.Generator | None = None) -> None:
         self.model, self.noise = model, noise
         self.values: Feed = {}  # no subgraph hides an outer name
-        self.saw_empty = self.saw_undefined = False
+        self.saw_undefined = False
 
     def run(self, feed: Feed) -> list[Array]:
         return self.call(self.model.graph, feed)
@@ -58,8 +58,6 @@ class Stepper:
         for node in graph.node:
             results = self.results(node)
             self.values |= zip(filter(None, node.output), results, strict=True)
-            arrays = [*results, *(self.values[name] for name in node.input[:1] if name)]
-            self.saw_empty |= any(not isinstance(a, list) and a.size == 0 for a in arrays)
         return [self.values[y.name] for y in graph.output]
 
     def call_by_position(self, body: onnx.GraphProto, arguments: list[Array]) -> list[Array]:

@@ -1,7 +1,7 @@
 """Attention and rotary embeddings, as single ops and spelled out."""
 
 import numpy as np
-from draft import Draft, Size, Value, least, require, size_of, static, step
+from draft import SAMPLES, Draft, Size, Value, at, require, size_of, static, step
 
 from families.fusions import plus, times
 from families.movement import HUGE, reshape_to, size_list
@@ -27,15 +27,25 @@ def mask_shape(g: Draft, scores: list[Size]) -> list[Size]:
     return [size if g.chance(0.85 if k > 1 else 0.5) else 1 for k, size in enumerate(scores)][g.one_of(0, 0, 1, 2) :]
 
 
+def left_padded(g: Draft, shape: list[Size]) -> Value:
+    """A causal mask that hides the first key too, so that the first query sees none."""
+    arrays = [np.tril(np.ones([at(size, k) for size in shape], "?")) for k in range(SAMPLES)]
+    for array in arrays:
+        array[..., :1] = False
+    return g.fed(arrays)
+
+
 def masked(g: Draft, scores: Value) -> Value:
     shape, fill = mask_shape(g, scores.shape), g.one_of(-np.inf, float(np.finfo(scores.dtype).min), -1e4)
-    form = g.between(0, 3)
+    form = g.between(0, 4)
     if form == 0:
         return plus(g, scores, g.like(shape, scores.dtype))
     if form == 1:
         causal = np.triu(np.full([static(size) for size in scores.shape[-2:]], fill), 1)
         return plus(g, scores, g.constant(causal, scores.dtype))
-    keep = g.input(shape, "?")
+    keep = left_padded(g, shape) if g.chance(0.5) else g.input(shape, "?")
+    if form == 4:
+        return plus(g, scores, g.fed([np.where(a, 0, fill).astype(scores.dtype) for a in keep.arrays]))
     if form == 2:
         return g.op("Where", keep, *g.shuffled([scores, g.constant(fill, scores.dtype)]))
     return plus(g, scores, g.op("Where", keep, g.constant(0, scores.dtype), g.constant(fill, scores.dtype)))
@@ -53,7 +63,6 @@ def spelled_attention(g: Draft) -> None:
         k, v = (g.op("Concat", g.input([shared, count, past, x.shape[3]]), x, axis=g.spelled(2, 4)) for x in (k, v))
     if copies > 1:
         k, v = repeated(g, k, copies), repeated(g, v, copies)
-    require(least(k.shape[2]))
     if g.chance(0.15):
         q, k, v = (g.op("Gather", x, indices=0, axis=1) for x in (q, k, v))
     k = g.op("Transpose", k, perm=[*range(k.rank - 2), k.rank - 1, k.rank - 2])

@@ -95,6 +95,8 @@ def standardized(g: Draft, x: Value, axes: list[int], is_centred: bool) -> Value
 @step(6)
 def spelled_norm(g: Draft) -> None:
     source = g.pick("f", (1, 2, 3, 3, 4))
+    if g.chance(0.2):  # a mean far above the deviation
+        source = g.input(source.shape, source.dtype, 900, 903)
     x = widened(g, plus(g, source, g.like(source.shape, source.dtype)) if g.chance(0.3) else source)
     axes = g.one_of([-1], [x.rank - 1], list(range(g.between(0, x.rank - 1), x.rank)), g.axes(x.rank))
     y = narrowed(g, standardized(g, x, axes, g.chance(0.6)), source)
@@ -106,6 +108,8 @@ def spelled_norm(g: Draft) -> None:
 @step(2)
 def spelled_group_norm(g: Draft) -> None:
     x = image(g)
+    if g.chance(0.2):
+        x = g.input(x.shape, x.dtype, 900, 903)
     groups = g.one_of(*(n for n in (1, 2, 3, 4) if static(x.shape[1]) % n == 0))
     y = g.op("Reshape", x, shape=[0, groups, -1])
     if g.chance(0.6):

@@ -118,15 +118,57 @@ inline Value with_nan_weights_as_zero(Builder<SpelledOps>& b, Value y, Value v) 
   return b(ops::Where{}, b(ops::IsNaN{}, y), fallback, y);
 }
 
+/// The operands of softmax(factor q k^T) v, with the keys transposed.
+struct Products {
+  Value queries;
+  Value keys;
+  Value values;
+  double factor = 1;
+};
+
+/// MatMul and the masks broadcast a batch of one, and a mask a lone key, but Attention does not. Inputs whose axes only
+/// share a name leave that open.
+inline Products broadcast_alike(Builder<SpelledOps>& b, const Products& given, const std::vector<ScoreStep>& steps) {
+  const auto& [queries, keys, values, factor] = given;
+  const auto restacks = [](const ScoreStep& step) { return step.kind == ScoreStep::Kind::restack; };
+  if (queries.rank() != 4 || values.rank() != 4 || any_of(steps, restacks)) return given;
+  const auto may_enlarge = [](Value x, Value q) { return x && x.rank() == 4 && !absorbs_size(q, q.dim(0), x.dim(0)); };
+  const auto is_alike = [&](Value x, Value q) { return same_size(q, q.dim(0), x.dim(0)); };
+  Values others{keys, values};
+  for (const ScoreStep& step : steps) others.push_back(step.operand);
+  const bool lengths_agree = same_size(keys, keys.dim(-1), values.dim(-2));
+  if (lengths_agree && is_alike(keys, queries) && is_alike(values, queries) &&
+      !any_of(others, [&](Value x) { return may_enlarge(x, given.queries); }))
+    return given;
+
+  const Value one = b.constant(Tensor::list({1}));
+  const auto expanded = [&](Value x, Value batch_of, Value length_of) {
+    if (!length_of && is_alike(x, batch_of)) return x;
+    const Value length = length_of ? listed_size(b, length_of, 2) : one;
+    return b(ops::Expand{}, x, joined_lists(b, {listed_size(b, batch_of, 0), one, length, one}));
+  };
+  Scaled q = operand_stacked_as(b, queries, stacking_of(queries));
+  Scaled k = keys_stacked_as(b, keys, stacking_of(keys));
+  others[0] = k.value;
+  for (const Value x : others) {
+    if (may_enlarge(x, q.value)) q.value = expanded(q.value, x, none);
+  }
+  k.value = expanded(k.value, q.value, lengths_agree ? none : values);
+  const Value v = expanded(values, q.value, lengths_agree ? none : k.value);
+  return {q.value, b(ops::Transpose{.perm = Ints{0, 1, 3, 2}}, k.value), v, factor * q.factor * k.factor};
+}
+
 inline Replacement fuse_products(Builder<SpelledOps>& b, Node<ops::Softmax> softmax, bool is_guarded, Value weights,
-                                 Value values) {
+                                 Value weighted) {
   if (softmax->axis != softmax.output().rank() - 1) return refuse("the Softmax is not over the last axis");
   std::vector<ScoreStep> steps;
   const auto product = trace_scores(softmax.input(0), steps);
   if (!product) return refuse("the scores are no product of queries and keys that only this Softmax needs");
   if (weights.produced_by<ops::Reshape>() && !before_restacking(weights))
     return refuse("the weights are reshaped across queries or keys");
-  const Value queries = product->input(0), keys = product->input(1);
+  const Products given{product->input(0), product->input(1), weighted};
+  const auto [queries, keys, values, factor] =
+      weights.produced_by<ops::Reshape>() ? given : broadcast_alike(b, given, steps);
   if (values.dtype() != queries.dtype()) return refuse("the queries and the values differ in dtype");
   require_plain_rounding(weights, softmax);
 
@@ -148,8 +190,9 @@ inline Replacement fuse_products(Builder<SpelledOps>& b, Node<ops::Softmax> soft
   Value mask = terms.mask() ? keep_fully_masked_rows(b, terms.mask(), is_guarded) : none;
   if (mask) match_mask_and_queries(b, mask, q.value, k.value);
 
-  ops::Attention op{.scale = positive_attribute("scale", terms.scale() * q.factor * k.factor)};
-  if (v.dtype() == f64 && std::fabs(static_cast<double>(*op.scale) / (terms.scale() * q.factor * k.factor) - 1) > 1e-15)
+  const double scale = factor * terms.scale() * q.factor * k.factor;
+  ops::Attention op{.scale = positive_attribute("scale", scale)};
+  if (v.dtype() == f64 && std::fabs((static_cast<double>(*op.scale) / scale) - 1) > 1e-15)
     return refuse("the scale would be rounded to f32");
   if (terms.softcap() != 0) op.softcap = positive_attribute("softcap", terms.softcap());
   if (softmax.output().dtype() != v.dtype()) op.softmax_precision = softmax.output().dtype();

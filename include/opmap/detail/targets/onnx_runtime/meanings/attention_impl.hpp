@@ -274,7 +274,8 @@ OPMAP_GATE Replacement Decomposition<microsoft::GroupQueryAttention>::apply(Buil
   scoring.is_causal = !input(3) && !input(10) && window < 0 && scoring.softcap <= 0 && !scoring.sinks;
   if (!scoring.is_causal) {
     const Term own = step.positions.unsqueeze({1, 3});
-    const Term after = step.end ? at_most(own + 1, step.end.unsqueeze({1, 3})) : own + 1;
+    const Term end = step.end ? step.end.unsqueeze({1, 3}) : Term();
+    const Term after = end ? if_else(own < end, own + 1, end) : own + 1;
     const Term visible = window < 0 ? step.places < after : within(step.places, after - window, after);
     const Term given =
         input(10) ? of_rank(input(10), 4).pad(3, {0}, {k.size(2) - input(10).size(3)}) : f.of(0, q.dtype());
