@@ -57,11 +57,12 @@ inline std::size_t max_folding_growth(const AnyNode& node) { return as_size(caps
 /// Whether it is the Cast with which the decomposition of a custom op starts to take a packed weight apart.
 inline bool unpacks_a_weight(const AnyNode& node) {
   constexpr std::size_t few_bytes = 1024;
-  const RecordId origin = Access::data(node).origin;
-  if (!node.is<ops::Cast>() || origin == no_record || !node.input(0).is_constant()) return false;
-  const Record& record = Access::store(node).context().history[origin];
-  const bool is_from_custom_op = record.step == Step::decomposed && record.op.find("::") != std::string::npos;
-  return is_from_custom_op && node.input(0).dtype() == u8 && node.input(0).constant().size() > few_bytes;
+  if (!node.is<ops::Cast>() || !node.input(0).is_constant()) return false;
+  const Tensor& codes = node.input(0).constant();
+  if (!DTypeSet{u8, DType::u4, DType::u2}.contains(codes.dtype()) || codes.byte_size() <= few_bytes) return false;
+  const History& history = Access::store(node).context().history;
+  const RecordId source = history.first_source(Access::data(node).origin);
+  return source != no_record && history[source].op.find("::") != std::string::npos;
 }
 
 /// A node's results as constants, which may be `max_growth` bytes larger than its operands.
