@@ -15,6 +15,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import no_telemetry  # noqa: F401
 import torch
 import torchvision
 import transformers

@@ -8,6 +8,7 @@
 #include <chrono>
 #include <cmath>
 #include <cstdio>
+#include <cstdlib>
 #include <filesystem>
 #include <functional>
 #include <map>
@@ -143,6 +144,7 @@ bool compare(const std::filesystem::path& folder) {
 }  // namespace
 
 int main(int count, char** arguments) try {
+  ::setenv("ORT_DISABLE_TELEMETRY", "1", 1);  // or ONNX Runtime would send usage reports
   if (count < 2) {
     std::fputs("usage: evaluator_speed FOLDER...\n", stderr);
     return 2;

@@ -15,6 +15,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import no_telemetry  # noqa: F401
 import numpy as np
 import onnx
 from cases import inputs_for, models_in

@@ -23,6 +23,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from pydoc_data.topics import topics
 
+import no_telemetry  # noqa: F401
 import numpy as np
 import onnx
 import skimage

@@ -18,6 +18,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import no_telemetry  # noqa: F401
 import onnxruntime as ort
 from cases import Feeds, inputs_for, models_in
 from sessions import LEVELS, open_session

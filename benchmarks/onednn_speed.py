@@ -17,6 +17,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import no_telemetry  # noqa: F401
 import numpy as np
 import onnx
 import onnxruntime as ort

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 
-# Its official builds report to Microsoft unless this is set before the import.
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-
+import no_telemetry  # noqa: F401
 import onnxruntime as ort
 from cases import Feeds
 

@@ -14,6 +14,8 @@ import sys
 import time
 from collections.abc import Callable
 
+import no_telemetry  # noqa: F401
+
 Optimize = Callable[[str, str], object]
 
 
@@ -72,7 +74,6 @@ def own_bytes(field: str) -> int:
 
 
 def run_peer(name: str, source: str, target: str) -> tuple[float, int]:
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or ONNX Runtime would write and send reports meanwhile
     optimize = PEERS[name]()
     imports = own_bytes("VmRSS")
     start = time.perf_counter()

@@ -1,5 +1,6 @@
 """What the tests of the command share. Each file is run as: NAME_test.py OPMAP"""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -7,6 +8,9 @@ import unittest
 from pathlib import Path
 
 import onnx
+
+# ONNX Runtime and OpenVINO send usage reports unless they are told otherwise.
+os.environ.update(ORT_DISABLE_TELEMETRY="1", OPENVINO_TELEMETRY_OPTOUT="1")
 
 OPMAP = sys.argv.pop(1)
 CLASSIFIER = Path(__file__).parents[2] / "examples/models/classifier.onnx"
