@@ -250,15 +250,14 @@ class Evaluator {
     });
   }
 
-  /// The graph and its inputs were accepted, so whatever fails now is `unsupported`.
+  /// The graph and its inputs were accepted, so any Error now is `unsupported`. A lack of memory stays
+  /// std::bad_alloc, so that no caller takes it for a reason to do something else.
   template <class Action>
   static void blaming(const AnyNode& node, const Action& action) {
     try {
       action();
     } catch (const Error& error) {
       throw_unsupported(node.label(), ": ", error.what());
-    } catch (const std::bad_alloc&) {
-      throw_unsupported(node.label(), ": out of memory");
     }
   }
 
