@@ -17,7 +17,8 @@ struct LoadOptions {
 
 struct SaveOptions {
   std::optional<int> opset{};  ///< By default, the model's own.
-  /// Whether the weights go to PATH.data. By default they do if the source had external data or if they must.
+  /// Whether the weights go to PATH.data, or to PATH.1.data and so on if that may belong to another model.
+  /// By default they do if the source had external data or if they must.
   std::optional<bool> external_data{};
 };
 

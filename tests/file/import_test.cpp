@@ -123,8 +123,8 @@ TEST_CASE("unnamed sizes are distinct, and annotations are hints for unknown ops
   CHECK((hinted.dtype() == i32 && hinted.rank() == 1 && !hinted.dim(0).is_constant()));
   CHECK(graph.nodes()[1].label() == "my::Odd 'b'");
   const FileGraph written = export_model(module_of(graph), {}).graph;
-  REQUIRE(written.value_infos.size() == 1);
-  CHECK(written.value_infos[0].name == "b");
+  REQUIRE(written.value_infos.size() == 2);
+  CHECK(to_string(written.value_infos[1].type) == "i32[size_3]");
 }
 
 TEST_CASE("calls are inlined") {
@@ -221,4 +221,12 @@ TEST_CASE("custom ops are written with one function for each distinct meaning, a
   const auto bytes = bound(model(13, "(u8[2] x) => (y) { y = my.Scale(x) }"), {&row_of<Scale>()});
   CHECK_THROWS_WITH(export_model(*bytes, 13), ContainsSubstring("my::Scale 'y', in its meaning: Mul"));
   CHECK(opset_of(export_model(*bytes, {})) == 14);
+}
+
+TEST_CASE("of two imports of a domain the last counts, and one is written") {
+  FileModel file = model(13, "(f32[2,3,4] x) => (y) { y = Softmax(x) }");
+  file.opsets = {{"", 13}, {"", 11}};
+  const FileModel written = export_model(*import_model(file), {});
+  REQUIRE(written.opsets.size() == 1);
+  CHECK(written.opsets[0].version == 11);
 }

@@ -152,6 +152,34 @@ TEST_CASE("external data is found beside the path as given") {
   CHECK(read.graph.initializers[0].tensor == one_two);
 }
 
+TEST_CASE("external data may be linked into the blobs of a whole Hugging Face cache") {
+  Folder folder;
+  folder.write("hub/models--a--b/blobs/small", initializer(tensor(f32, {2}) + located("w.bin")));
+  folder.write("hub/blobs/91/large", bytes_of(one_two));
+  const fs::path snapshot = folder / "hub/models--a--b/snapshots/main/onnx";
+  fs::create_directories(snapshot);
+  fs::create_symlink("../../blobs/91/large", folder / "hub/models--a--b/blobs/large");
+  fs::create_symlink("../../../blobs/small", snapshot / "model.onnx");
+  fs::create_symlink("../../../blobs/large", snapshot / "w.bin");
+  CHECK(read_model_file(snapshot / "model.onnx").graph.initializers[0].tensor == one_two);
+
+  fs::remove(snapshot / "w.bin");
+  fs::create_symlink(folder.write("hub/token", bytes_of(one_two)), snapshot / "w.bin");
+  CHECK_THAT(outcome([&] { read_model_file(snapshot / "model.onnx"); }), ContainsSubstring("outside the model's"));
+}
+
+TEST_CASE("external data that is linked out of the model's folder is refused") {
+  Folder folder;
+  folder.write("download-private/notes", bytes_of(one_two));
+  const std::string pointing = tensor(f32, {2}) + located(GENERATE("file", "folder/notes"));
+  const fs::path model = folder.write("download/model.onnx", initializer(pointing));
+  const fs::path input = folder.write("download/input_0.pb", pointing);
+  fs::create_symlink("../download-private/notes", folder / "download/file");
+  fs::create_symlink("../download-private", folder / "download/folder");
+  CHECK_THAT(outcome([&] { read_model_file(model); }), ContainsSubstring("outside the model's folder"));
+  CHECK_THAT(outcome([&] { detail::read_tensor_file(input); }), ContainsSubstring("outside the model's folder"));
+}
+
 TEST_CASE("data files hold no descriptors") {
   Folder folder;
   std::string graph;

@@ -191,8 +191,8 @@ TEST_CASE("a save that fails leaves the folder as it was") {
 
   CHECK_THAT(refusal(other, folder / "nowhere/out.onnx"), StartsWith("invalid") && ContainsSubstring("no folder"));
   CHECK_THAT(refusal(holding({Tensor()}), path), ContainsSubstring("'w' is absent"));
-  fs::create_directory(folder / "taken.data");
-  CHECK_THAT(refusal(other, folder / "taken"), ContainsSubstring("taken.data': it is a directory"));
+  fs::create_directory(folder / "taken");
+  CHECK_THAT(refusal(other, folder / "taken"), ContainsSubstring("taken': it is a directory"));
   REQUIRE(mkfifo((folder / "pipe").c_str(), 0600) == 0);
   CHECK_THAT(refusal(other, folder / "pipe"), ContainsSubstring("not a regular file"));
 
@@ -207,18 +207,65 @@ TEST_CASE("a save that fails leaves the folder as it was") {
     std::signal(SIGXFSZ, handler);
     CHECK_THAT(result, ContainsSubstring("out.onnx.data': File too large"));
   }
-  SECTION("when the data file belongs to the source, which was renamed") {
-    fs::rename(path, folder / "original.onnx");
-    CHECK_THAT(refusal(read_model_file(folder / "original.onnx"), path), ContainsSubstring("choose another name"));
-    fs::create_hard_link(folder / "original.onnx", path);
-    CHECK_THAT(refusal(read_model_file(folder / "original.onnx"), path), ContainsSubstring("choose another name"));
-    fs::remove(path);
-    fs::create_symlink("original.onnx", path);
-    CHECK_THAT(refusal(read_model_file(folder / "original.onnx"), path), ContainsSubstring("choose another name"));
+  SECTION("when the output is the data file of another model") {
+    CHECK_THAT(refusal(other, folder / "out.onnx.data"), ContainsSubstring("out.onnx' keeps its weights there"));
   }
   SECTION("when the output is the data file of the source") {
     CHECK_THAT(refusal(read_model_file(path), folder / "out.onnx.data"), ContainsSubstring("weights of the source"));
   }
+}
+
+TEST_CASE("weights that another model may point at stay, and no data files pile up") {
+  const Folder folder;
+  const fs::path path = folder / "out.onnx", kept = folder / "kept.bak";
+  const auto save = [&](int from) { write_model_file(holding({ramp(f32, 1000, from)}), path, true); };
+  const auto first_weight = [](const fs::path& at) { return read_model_file(at).graph.initializers[0].tensor.at(0); };
+  save(0);
+  SECTION("renamed") { fs::rename(path, kept); }
+  SECTION("copied") { fs::copy(path, kept); }
+  SECTION("with a hard link") { fs::create_hard_link(path, kept); }
+  SECTION("renamed, and then linked to") {
+    fs::rename(path, kept);
+    fs::create_symlink("kept.bak", path);
+  }
+  for (const int from : {1, 2, 3}) {
+    save(from);
+    CHECK(first_weight(path) == from);
+    CHECK(first_weight(kept) == 0);
+    CHECK(folder.files().size() == 4);
+  }
+  write_model_file(holding({ramp(f32, 1000)}), path, false);
+  CHECK(first_weight(kept) == 0);
+  CHECK(folder.files().size() == 3);
+}
+
+TEST_CASE("a data file without a model is used again only if it has the same weights") {
+  const Folder folder;
+  const fs::path path = folder / "out.onnx";
+  for (const int from : {0, 0, 1, 1, 0}) {
+    fs::remove(path);
+    write_model_file(holding({ramp(f32, 1000, from)}), path, true);
+    CHECK(read_model_file(path).graph.initializers[0].tensor.at(0) == from);
+  }
+  CHECK(contents(folder / "out.onnx.data") == bytes_of(ramp(f32, 1000)));
+  CHECK(folder.files().size() == 3);
+}
+
+TEST_CASE("a model that lost its weights does not get those of another") {
+  const Folder folder;
+  write_model_file(holding({ramp(f32, 1000)}), folder / "out.onnx", true);
+  fs::rename(folder / "out.onnx", folder / "first.onnx");
+  fs::rename(folder / "out.onnx.data", folder / "first.onnx.data");
+  write_model_file(holding({ramp(f32, 1000, 1)}), folder / "out.onnx", true);
+  CHECK_THAT(outcome([&] { read_model_file(folder / "first.onnx"); }), ContainsSubstring("No such file"));
+}
+
+TEST_CASE("a link to the output follows it") {
+  const Folder folder;
+  fs::create_symlink("out.onnx", folder / "latest.onnx");
+  for (const int from : {0, 1}) write_model_file(holding({ramp(f32, 1000, from)}), folder / "out.onnx", true);
+  CHECK(read_model_file(folder / "latest.onnx").graph.initializers[0].tensor.at(0) == 1);
+  CHECK(folder.files().size() == 3);
 }
 
 TEST_CASE("a save that is killed at any point leaves the old model or the new one, whole") {

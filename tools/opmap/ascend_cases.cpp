@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "opmap/detail/onnx/files.hpp"
+#include "opmap/detail/onnx/output_folder.hpp"
 #include "opmap/verify/inputs.hpp"
 
 namespace opmap::command::ascend {
@@ -112,11 +113,13 @@ SingleOpCase make_case(const OpDesc& op, const std::string& domain, Strings& not
 }
 
 void save_case(const SingleOpCase& made, const std::filesystem::path& folder) {
-  const std::filesystem::path data = folder / "test_data_set_0";
-  std::filesystem::create_directories(data);
-  detail::write_model_file(made.model, folder / "model.onnx");
-  for (std::size_t k = 0; k < made.inputs.size(); ++k)
-    detail::write_tensor_file(made.inputs[k], data / cat("input_", k, ".pb"));
+  detail::wire::case_folder(folder).write([&](const std::filesystem::path& staging) {
+    const std::filesystem::path data = staging / "test_data_set_0";
+    detail::wire::make_folder(data);
+    detail::write_model_file(made.model, staging / "model.onnx");
+    for (std::size_t k = 0; k < made.inputs.size(); ++k)
+      detail::write_tensor_file(made.inputs[k], data / cat("input_", k, ".pb"));
+  });
 }
 
 }  // namespace opmap::command::ascend

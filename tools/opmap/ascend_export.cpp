@@ -6,7 +6,6 @@
 #include "ascend_equivalent.hpp"
 #include "ascend_op.hpp"
 #include "opmap/detail/graph/infer_types.hpp"
-#include "opmap/detail/onnx/output_file.hpp"
 
 namespace opmap::command::ascend {
 namespace {
@@ -154,12 +153,6 @@ void Equivalent::set(const std::string& name, const AttributeValue& value) {
   for (auto row = all.begin(); row != all.end(); row += table->shape()[1])
     rows.push_back(Ints(row, row + table->shape()[1]));
   set(name, "list_list_int", rows);
-}
-
-void save_text(const std::string& text, const std::filesystem::path& path) {
-  detail::wire::OutputFile file(path);
-  file.write(text);
-  file.commit();
 }
 
 std::string single_op_file(const Graph<>& graph, Strings& notes) {

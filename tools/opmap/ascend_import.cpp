@@ -9,6 +9,7 @@
 
 #include "ascend_cases.hpp"
 #include "ascend_equivalent.hpp"
+#include "file_plan.hpp"
 #include "opmap/detail/describe/words.hpp"
 #include "output.hpp"
 
@@ -226,7 +227,7 @@ ExitStatus execute(const OpImport& command) {
   NameGiver files, folders;
   for (const auto& [name, group] : grouped_by_op(all)) {
     const fs::path path = fs::path(command.out) / (files.give(name, "op") + ".json");
-    if (fs::exists(path))
+    if (detail::wire::is_taken(path))
       detail::throw_invalid(quote(path.string()),
                             " exists, and may hold your edits; remove it, or choose another folder");
     descriptions[path] = description_of(group, command.domain, notes);
@@ -236,15 +237,19 @@ ExitStatus execute(const OpImport& command) {
       cases.emplace(fs::path(command.out) / folders.give(op.name, op.op),
                     make_case(with_value_names(op), command.domain, notes));
   }
+  FilePlan plan;
+  plan.reads_descriptions({command.file});
+  for (const auto& [folder, made] : cases) plan.writes(detail::wire::case_folder(folder));
 
-  fs::create_directories(command.out);
+  detail::wire::make_folder(command.out);
   const std::set<std::string> distinct(notes.begin(), notes.end());
   Json json{{"descriptions", Json::array()}, {"cases", Json::array()}, {"notes", distinct}};
   Table rows;
   for (const auto& [path, description] : descriptions) {
     const std::string hint =
         R"(// Ascend's file has no shape rule and no meaning: add "shape" to each output, or a "decomposition".)";
-    save_text(hint + "\n" + description.dump(2, ' ', false, Json::error_handler_t::replace) + "\n", path);
+    detail::wire::write_text_file(path,
+                                  hint + "\n" + description.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
     json["descriptions"].push_back(path.string());
     rows.push_back({"description", detail::printable(path.string())});
   }

@@ -3,7 +3,6 @@
 // An entry of Ascend's files: an msopgen prototype, or one instance of an op for ATC. See docs/ascend.md.
 
 #include <array>
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -74,7 +73,5 @@ std::vector<OpDesc> read_ops(const std::string& path, Strings& notes);
 
 /// The text of an ATC single-op file for a graph of one node. Throws if no op of Ascend's is known to equal it.
 std::string single_op_file(const Graph<>& graph, Strings& notes);
-
-void save_text(const std::string& text, const std::filesystem::path& path);
 
 }  // namespace opmap::command::ascend

@@ -1,10 +1,11 @@
 #include "checks.hpp"
 
+#include <cerrno>
 #include <memory>
 
 #include <unistd.h>
 
-#include "opmap/detail/onnx/output_file.hpp"
+#include "opmap/detail/describe/report/page.hpp"
 #include "opmap/onnx/test_case.hpp"
 #include "output.hpp"
 #include "progress.hpp"
@@ -13,30 +14,55 @@
 namespace opmap::command {
 namespace {
 
-void write_report(const ReportFile& findings, const std::string& path) {
-  detail::wire::OutputFile file(path);
-  file.write(path.ends_with(".html") ? to_html(findings) : to_json(findings));
-  file.commit();
+bool is_report(const std::string& path) {
+  std::error_code absent;
+  if (!std::filesystem::is_regular_file(path, absent) || ::access(path.c_str(), R_OK) != 0) return false;
+  const detail::wire::MappedFile file(path);
+  constexpr std::string_view head = detail::reporting::page_head;
+  if (path.ends_with(".html")) return file.bytes().starts_with(head.substr(0, head.find("body {")));
+  if (!path.ends_with(".json")) return false;
+  const Json json = Json::parse(file.bytes(), nullptr, false);
+  return json.contains("verification") || json.contains("converts");
 }
 
 /// Returns a line that says where it went.
-std::string write_minimal_case(const Verification::Fault& fault, const std::filesystem::path& folder) {
+std::string write_minimal_case(const Verification::Fault& fault, const std::filesystem::path& path, FilePlan plan) {
+  std::string lack;
   try {
-    onnx::save_case(*fault.minimal, folder);
-    std::filesystem::remove(folder / "rewritten.onnx");
-    if (fault.rewritten) onnx::save(*fault.rewritten, folder / "rewritten.onnx");
+    const OutputFolder folder = detail::wire::case_folder(path);
+    plan.writes(folder);
+    folder.write([&](const std::filesystem::path& staging) {
+      detail::write_case_files(*fault.minimal, staging);
+      try {
+        if (fault.rewritten) onnx::save(*fault.rewritten, staging / "rewritten.onnx");
+      } catch (const Error& error) {
+        lack = detail::cat(", but without rewritten.onnx: ", error.what());
+      }
+    });
   } catch (const Error& error) {
-    return detail::cat("\n  its case could not be written whole: ", error.what());
+    return detail::cat("\n  its case is not written (--case names the folder): ", error.what());
   }
   return detail::cat("\n  a case of ", detail::counted(fault.minimal->graph.nodes().size(), "node"), " is in ",
-                     detail::quote(folder.string()));
+                     detail::quote(path.string()), lack);
 }
 
 }  // namespace
 
-void require_report_format(const Checks& checks) {
-  if (checks.report.empty() || checks.report.ends_with(".html") || checks.report.ends_with(".json")) return;
-  detail::throw_invalid("a report's name ends in .html or .json, unlike ", detail::quote(checks.report));
+void remove_old_report(const std::string& path) {
+  if (is_report(path) && ::unlink(path.c_str()) != 0 && errno != ENOENT)
+    detail::wire::throw_system_error("replace", path);
+}
+
+void plan_checks(FilePlan& plan, const Checks& checks) {
+  plan.reads_samples(checks.inputs);
+  if (!checks.case_folder.empty()) plan.writes(detail::wire::case_folder(checks.case_folder));
+}
+
+void plan_report(FilePlan& plan, const Checks& checks) {
+  if (checks.report.empty()) return;
+  if (!checks.report.ends_with(".html") && !checks.report.ends_with(".json"))
+    detail::throw_invalid("a report's name ends in .html or .json, unlike ", detail::quote(checks.report));
+  plan.writes(checks.report);
 }
 
 VerifyOptions verify_options(const Checks& checks, const Graph<>& reference) {
@@ -52,19 +78,24 @@ VerifyOptions verify_options(const Checks& checks, const Graph<>& reference) {
   return options;
 }
 
-void publish(const ReportFile& findings, const Checks& checks, const std::string& default_case, bool as_data) {
+void publish(const ReportFile& findings, const Checks& checks, const FilePlan& plan, const std::string& default_case,
+             bool as_data) {
   if (as_data) print(to_json(findings));
   if (findings.verification && !as_data) print(detail::show_checks(*findings.verification));
   if (const auto warning =
           findings.before && findings.after ? detail::cost_warning(*findings.before, *findings.after) : std::nullopt)
     print("warning: " + *warning + "\n", stderr);
-  if (!checks.report.empty()) write_report(findings, checks.report);
+  if (!checks.report.empty()) {
+    finish_printing();
+    detail::wire::write_text_file(checks.report,
+                                  checks.report.ends_with(".html") ? to_html(findings) : to_json(findings));
+  }
   if (!findings.verification || !findings.verification->fault) return;
   const Verification::Fault& fault = *findings.verification->fault;
   const std::string& folder = checks.case_folder.empty() ? default_case : checks.case_folder;
   std::fflush(stdout);
   detail::throw_unsupported(detail::show_fault(fault),
-                            fault.minimal && !folder.empty() ? write_minimal_case(fault, folder) : "");
+                            fault.minimal && !folder.empty() ? write_minimal_case(fault, folder, plan) : "");
 }
 
 }  // namespace opmap::command

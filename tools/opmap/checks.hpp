@@ -6,18 +6,25 @@
 #include <string>
 
 #include "commands.hpp"
+#include "file_plan.hpp"
 #include "opmap/describe/report_file.hpp"
 
 namespace opmap::command {
 
 inline std::string file_name(const std::string& path) { return std::filesystem::path(path).filename().string(); }
 
-void require_report_format(const Checks& checks);
+/// Call this before anything can fail, so that no older report outlives a failed run. Any other file stays.
+void remove_old_report(const std::string& path);
+
+/// Adds the inputs and the folder for a case.
+void plan_checks(FilePlan& plan, const Checks& checks);
+void plan_report(FilePlan& plan, const Checks& checks);
 
 /// With the inputs read, and progress shown if standard error is a terminal.
 VerifyOptions verify_options(const Checks& checks, const Graph<>& reference);
 
 /// Prints the findings, and writes the report. For a fault, it writes the minimal case, and then throws.
-void publish(const ReportFile& findings, const Checks& checks, const std::string& default_case, bool as_data);
+void publish(const ReportFile& findings, const Checks& checks, const FilePlan& plan, const std::string& default_case,
+             bool as_data);
 
 }  // namespace opmap::command

@@ -59,10 +59,33 @@ Outcome convert_and_check(const Graph<>& source, const Profile& target, const Co
   return std::move(*whole);
 }
 
+FilePlan plan_files(const Convert& command) {
+  FilePlan plan;
+  plan.reads_model(command.source.model);
+  plan.reads_target(command.target);
+  plan.reads_descriptions(command.source.op_descriptions);
+  plan.reads_samples(command.source.precision.calibration);
+  plan_checks(plan, command.checks);
+  if (!command.parts.empty()) plan.writes(parts_folder(command.parts));
+  plan.writes(command.out, command.source.model);
+  plan_report(plan, command.checks);
+  return plan;
+}
+
+void save_result(const Graph<>& graph, const std::filesystem::path& out, int opset) {
+  onnx::save(graph, out, {.opset = opset});
+  for (const std::filesystem::path& data : detail::wire::data_files_of(out)) {
+    if (data.stem() == out.filename() || detail::wire::is_scratch(data)) continue;  // Another save may be under way.
+    print(detail::cat("note: the weights are in ", detail::quote(data.string()), ", since ",
+                      detail::quote(out.string() + ".data"), " may belong to another model\n"),
+          stderr);
+  }
+}
+
 }  // namespace
 
 ExitStatus execute(const Convert& command) {
-  require_report_format(command.checks);
+  const FilePlan plan = plan_files(command);
   const Profile target = find_target(command.target, command.source.op_descriptions);
   Graph<> source = load(command.source);
   ReportFile findings{.title = file_name(command.source.model)};
@@ -73,12 +96,12 @@ ExitStatus execute(const Convert& command) {
   findings.after = graph;
 
   const bool is_wrong = findings.verification && findings.verification->fault;
-  if (graph && !is_wrong) onnx::save(*graph, command.out, {.opset = report.opset});
   if (graph && !is_wrong && !command.parts.empty()) save_parts(parts, command.parts, report.opset);
+  if (graph && !is_wrong) save_result(*graph, command.out, report.opset);
   if (graph && !command.json) print(detail::show_changes(report) + show_parts(parts));
   if (graph) print(detail::show_caveats(report), stderr);
   const std::string default_case = std::filesystem::path(command.out).replace_extension(".case").string();
-  publish(findings, command.checks, default_case, command.json);
+  publish(findings, command.checks, plan, default_case, command.json);
   if (!graph)
     detail::throw_unsupported(detail::show_refusals(report), report.warnings.empty() ? "" : "\n",
                               detail::join(report.warnings, "\n"));

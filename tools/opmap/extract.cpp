@@ -5,6 +5,7 @@
 #include "ascend_op.hpp"
 #include "commands.hpp"
 #include "descriptions.hpp"
+#include "file_plan.hpp"
 #include "opmap/lower/report.hpp"
 #include "opmap/onnx/test_case.hpp"
 #include "output.hpp"
@@ -14,6 +15,13 @@ namespace opmap::command {
 
 ExitStatus execute(const Extract& command) {
   if (command.node.empty() && command.to.empty()) detail::throw_invalid("extract needs --node NAME, or --to VALUE");
+  const OutputFolder folder = detail::wire::case_folder(command.out);
+  FilePlan plan;
+  plan.reads_model(command.model);
+  plan.reads_descriptions(command.op_descriptions);
+  plan.reads_samples(command.inputs);
+  plan.writes(folder);
+
   const Graph<> graph = load_bound(command.model, command.op_descriptions, command.caps);
   const std::vector<Tensor> inputs =
       command.inputs.empty() ? std::vector<Tensor>() : read_inputs(graph, command.inputs);
@@ -21,8 +29,10 @@ ExitStatus execute(const Extract& command) {
                                                   : extract_node(graph, command.node, inputs);
   Strings notes;
   const std::string single_op = command.ascend ? ascend::single_op_file(extracted.graph, notes) : "";
-  onnx::save_case(extracted, command.out);
-  if (command.ascend) ascend::save_text(single_op, std::filesystem::path(command.out) / "single_op.json");
+  folder.write([&](const std::filesystem::path& staging) {
+    detail::write_case_files(extracted, staging);
+    if (command.ascend) detail::wire::write_text_file(staging / "single_op.json", single_op);
+  });
   for (const std::string& note : notes) print("note: " + note + "\n", stderr);
 
   std::map<std::string, std::size_t> ops;

@@ -7,9 +7,11 @@
 
 #include "ascend_import.hpp"
 #include "caps.hpp"
+#include "checks.hpp"
 #include "commands.hpp"
 #include "opmap/core/error.hpp"
 #include "opmap/version.hpp"
+#include "output.hpp"
 
 namespace {
 
@@ -189,11 +191,17 @@ ExitStatus parse_and_execute(int argc, char** argv) {
   importing.add_option("--domain", ascend.domain, "The ops' domain; by default ascend")->type_name("NAME");
   importing.add_flag("--json", ascend.json, json_help);
 
+  bool is_misused = false;
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? done : bad_input;
+    if (app.exit(error) == 0) return done;
+    is_misused = true;
   }
+  for (const CLI::App* each : {&converting, &verifying}) {
+    for (const std::string& report : each->get_option("--report")->results()) remove_old_report(report);
+  }
+  if (is_misused) return bad_input;
   inspect.source.weighs_assumptions = true;
   convert.source.weighs_assumptions = convert.json || !convert.checks.report.empty();
   if (verifying.parsed()) return execute(verify);
@@ -211,7 +219,9 @@ ExitStatus parse_and_execute(int argc, char** argv) {
 int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);  // A file size limit is then an error that can be told.
   try {
-    return parse_and_execute(argc, argv);
+    const ExitStatus status = parse_and_execute(argc, argv);
+    finish_printing();
+    return status;
   } catch (const opmap::Error& error) {
     std::fprintf(stderr, "opmap: %s\n", error.what());
     if (is_about_an_unknown_op(error.what()))

@@ -1,7 +1,6 @@
 // `opmap op new`
 
 #include <filesystem>
-#include <fstream>
 #include <map>
 #include <set>
 
@@ -9,6 +8,7 @@
 #include "descriptions.hpp"
 #include "opmap/detail/describe/words.hpp"
 #include "opmap/detail/graph/queries.hpp"
+#include "opmap/detail/onnx/output_folder.hpp"
 #include "opmap/detail/ops/standard_rows.hpp"
 #include "output.hpp"
 
@@ -163,15 +163,13 @@ ExitStatus execute(const OpNew& command) {
   std::set<std::string> taken;
   for (const auto& [op, nodes] : unknown) {
     const std::filesystem::path file = std::filesystem::path(command.out) / file_name_for(*nodes[0].opaque(), taken);
-    std::string obstacle = std::filesystem::exists(file) ? detail::quote(file.string()) + " exists already" : "";
+    std::string obstacle = detail::wire::is_taken(file) ? detail::quote(file.string()) + " exists already" : "";
     for (const AnyNode& node : nodes) {
       if (obstacle.empty()) obstacle = why_indescribable(node);
     }
     if (obstacle.empty()) {
-      std::filesystem::create_directories(command.out);
-      std::ofstream stream(file, std::ios::binary);
-      if (!(stream << FirstDescription(nodes).text(detail::module_of(graph).opset) << std::flush))
-        detail::throw_invalid(detail::quote(file.string()), " cannot be written");
+      detail::wire::make_folder(command.out);
+      detail::wire::write_text_file(file, FirstDescription(nodes).text(detail::module_of(graph).opset));
     }
     has_skipped = has_skipped || !obstacle.empty();
     list.push_back({{"op", op},

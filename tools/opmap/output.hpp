@@ -16,6 +16,12 @@ inline void print(const std::string& text, std::FILE* stream = stdout) {
   std::fwrite(text.data(), 1, text.size(), stream);
 }
 
+/// Throws if any of what was printed did not arrive.
+inline void finish_printing() {
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) detail::throw_invalid("cannot write to standard output");
+  if (std::ferror(stderr) != 0) detail::throw_invalid("cannot write to standard error");
+}
+
 /// An object's text, led by the version of its format.
 inline std::string dump_versioned(const Json& object) {
   Json versioned{{"format", detail::reporting::report_format}};

@@ -1,7 +1,6 @@
 #include "parts.hpp"
 
 #include <filesystem>
-#include <fstream>
 
 #include "opmap/onnx.hpp"
 #include "output.hpp"
@@ -31,23 +30,22 @@ std::string show_parts(const std::vector<Part<AnyOp>>& parts) {
   return text;
 }
 
-void save_parts(const std::vector<Part<AnyOp>>& parts, const std::string& folder, int opset) {
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (error) detail::throw_invalid("cannot make the folder ", detail::quote(folder), ": ", error.message());
-  const std::filesystem::path list_path = std::filesystem::path(folder) / "parts.json";
-  std::filesystem::remove(list_path, error);  // it must never list a mix of old and new parts
+OutputFolder parts_folder(const std::string& folder) {
+  return {folder,
+          "parts",
+          {"[0-9]*_device.onnx", "[0-9]*_device.onnx.data", "[0-9]*_host.onnx", "[0-9]*_host.onnx.data", "parts.json"}};
+}
 
-  Json list = Json::array();
-  for (std::size_t k = 0; k < parts.size(); ++k) {
-    const std::string file = detail::cat(k, '_', side_of(parts[k]), ".onnx");
-    onnx::save(parts[k].graph, std::filesystem::path(folder) / file,
-               {.opset = opset > 0 ? std::optional(opset) : std::nullopt});
-    list.push_back(describe_part(parts[k], file));
-  }
-  std::ofstream out(list_path);
-  out << dump_versioned({{"parts", list}});
-  if (!out.flush()) detail::throw_invalid("cannot write ", detail::quote(list_path.string()));
+void save_parts(const std::vector<Part<AnyOp>>& parts, const std::string& folder, int opset) {
+  parts_folder(folder).write([&](const std::filesystem::path& staging) {
+    Json list = Json::array();
+    for (std::size_t k = 0; k < parts.size(); ++k) {
+      const std::string file = detail::cat(k, '_', side_of(parts[k]), ".onnx");
+      onnx::save(parts[k].graph, staging / file, {.opset = opset > 0 ? std::optional(opset) : std::nullopt});
+      list.push_back(describe_part(parts[k], file));
+    }
+    detail::wire::write_text_file(staging / "parts.json", dump_versioned({{"parts", list}}));
+  });
 }
 
 }  // namespace opmap::command

@@ -5,6 +5,7 @@
 
 #include "commands.hpp"
 #include "descriptions.hpp"
+#include "file_plan.hpp"
 #include "opmap/eval/evaluate.hpp"
 #include "opmap/onnx.hpp"
 #include "opmap/verify/plausible_inputs.hpp"
@@ -63,9 +64,27 @@ class Timings {
   Times by_node_;
 };
 
+OutputFolder outputs_folder(const std::string& folder) { return {folder, "outputs", {"output_*.pb"}}; }
+
+void save_outputs(const Graph<>& graph, const std::vector<Tensor>& results, const std::string& folder) {
+  outputs_folder(folder).write([&](const fs::path& staging) {
+    std::size_t k = 0;
+    for (const auto& output : graph.outputs()) {
+      onnx::save_tensor({output.name, results[k]}, staging / cat("output_", k, ".pb"));
+      ++k;
+    }
+  });
+}
+
 }  // namespace
 
 ExitStatus execute(const Run& command) {
+  if (!command.out.empty()) {
+    FilePlan plan;
+    plan.reads_model(command.model);
+    plan.reads_samples(command.inputs);
+    plan.writes(outputs_folder(command.out));
+  }
   const Graph<> graph = load_bound(command.model, command.op_descriptions, command.caps);
 
   Timings profile;
@@ -77,13 +96,11 @@ ExitStatus execute(const Run& command) {
   const std::vector<Tensor> results =
       evaluate(graph, command.inputs.empty() ? plausible_inputs(graph) : read_inputs(graph, command.inputs), options);
 
-  if (!command.out.empty()) fs::create_directories(command.out);
+  if (!command.out.empty()) save_outputs(graph, results, command.out);
   Json json{{"outputs", Json::array()}};
   Table rows;
   for (const auto& [name, value] : graph.outputs()) {
     const Tensor& tensor = results[rows.size()];
-    if (!command.out.empty())
-      onnx::save_tensor({name, tensor}, fs::path(command.out) / cat("output_", rows.size(), ".pb"));
     json["outputs"].push_back({{"name", name}, {"type", to_string(Type(tensor))}});
     rows.push_back({"output", printable(name), to_string(Type(tensor))});
   }

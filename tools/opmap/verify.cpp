@@ -8,13 +8,19 @@
 namespace opmap::command {
 
 ExitStatus execute(const Verify& command) {
-  require_report_format(command.checks);
+  FilePlan plan;
+  plan.reads_model(command.reference);
+  plan.reads_model(command.result);
+  plan.reads_descriptions(command.op_descriptions);
+  plan_checks(plan, command.checks);
+  plan_report(plan, command.checks);
+
   const Graph<> reference = load_bound(command.reference, command.op_descriptions, command.caps);
   const Graph<> result = load_bound(command.result, command.op_descriptions, command.caps);
   ReportFile findings{.title = file_name(command.result) + " against " + file_name(command.reference)};
   findings.verification = verify(reference, result, verify_options(command.checks, reference));
   if (!command.checks.report.empty()) findings.before = reference, findings.after = result;
-  publish(findings, command.checks, "", command.json);
+  publish(findings, command.checks, plan, "", command.json);
   return done;
 }
 

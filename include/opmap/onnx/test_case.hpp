@@ -7,9 +7,14 @@
 #include "opmap/onnx.hpp"
 #include "opmap/verify/verification.hpp"
 
+namespace opmap::detail {
+OPMAP_GATE void write_case_files(const TestCase& test_case, const std::filesystem::path& empty_folder);
+}  // namespace opmap::detail
+
 namespace opmap::onnx {
 
-/// Writes ONNX's test layout: model.onnx, and input_K.pb and output_K.pb in test_data_set_0.
+/// Writes ONNX's test layout: model.onnx, and input_K.pb and output_K.pb in test_data_set_0. It replaces a case that
+/// it wrote before, and throws if the folder holds any other model or data set.
 OPMAP_GATE void save_case(const TestCase& test_case, const std::filesystem::path& folder);
 
 /// Reads that layout: a case for each of test_data_set_0, test_data_set_1 and so on. A file binds by its tensor's name,

@@ -130,7 +130,7 @@ class Store {
     if (from == to) return;
     for (const Use use : std::exchange(values_[from].uses, {}))
       nodes_[use.node].operands[use.slot] = join_uses(to, use);
-    if (values_[to].name.empty()) values_[to].name = values_[from].name;
+    values_[to].inherit(values_[from]);
   }
 
   /// Its results must have no uses left.

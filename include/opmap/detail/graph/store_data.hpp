@@ -27,6 +27,16 @@ inline constexpr NodeId boundary = 0;
 /// The encoded fields of a file's message that opmap only carries: doc strings, metadata and so on. Often null.
 using Extras = std::shared_ptr<const std::string>;
 
+/// A scale, a zero point or the like that a file's quantization annotation gives a value.
+struct AnnotatedParameter {
+  std::string key;
+  std::string name;
+  Tensor tensor;
+};
+
+/// It holds its tensors itself, since no node reads them. Usually null.
+using Annotation = std::shared_ptr<const std::vector<AnnotatedParameter>>;
+
 struct Use {
   NodeId node;
   std::uint32_t slot;
@@ -47,6 +57,13 @@ struct ValueData {
   NodeId producer = boundary;
   std::vector<Use> uses{};
   Extras extras{};
+  Annotation annotation{};
+
+  /// Takes what it lacks from an equal value that it replaces.
+  void inherit(const ValueData& old) {
+    if (name.empty()) name = old.name;
+    if (!annotation) annotation = old.annotation;
+  }
 };
 
 /// A subgraph. Its captures stand for the node's operands from `first_capture` on, in order.
@@ -80,6 +97,7 @@ struct Terminal {
   Tensor default_value{};  ///< Of an input that the caller may leave out. It is no constant.
   Extras encoded_type{};   ///< The file's own TypeProto.
   Extras extras{};
+  Annotation annotation{};
 };
 
 struct NewBody {

@@ -2,6 +2,7 @@
 
 #include <cerrno>
 #include <filesystem>
+#include <new>
 #include <string>
 #include <string_view>
 #include <system_error>
@@ -17,6 +18,7 @@ inline std::string cite(const std::filesystem::path& path) { return quote(path.s
 
 [[noreturn]] inline void throw_system_error(std::string_view verb, const std::filesystem::path& path,
                                             int code = errno) {
+  if (code == ENOMEM) throw std::bad_alloc();  // An Error might pass for a fault of the file.
   throw_invalid("cannot ", verb, " ", cite(path), ": ", std::generic_category().message(code));
 }
 

@@ -4,15 +4,19 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
+#include <system_error>
 #include <utility>
 #include <vector>
 
+#include "opmap/detail/core/lists.hpp"
 #include "opmap/detail/onnx/decoder.hpp"
 #include "opmap/detail/onnx/encoder.hpp"
 #include "opmap/detail/onnx/foreign_formats.hpp"
@@ -26,11 +30,24 @@ struct Region {
   std::shared_ptr<const void> owner;
 };
 
+/// The folders in which a model's data files may lie once all links are followed: its own, as given and as resolved.
+/// In a Hugging Face cache, HUB/models--NAME/snapshots links to the blobs of that repository or of the whole hub.
+inline std::vector<std::filesystem::path> data_folders_of(const std::filesystem::path& model) {
+  const std::filesystem::path given = resolved(folder_of(model));
+  std::vector<std::filesystem::path> folders{given, resolved(model).parent_path()};
+  for (std::filesystem::path above = given; above.has_relative_path(); above = above.parent_path()) {
+    const std::filesystem::path repository = above.parent_path();
+    if (above.filename() != "snapshots" || !repository.filename().string().starts_with("models--")) continue;
+    folders.push_back(repository / "blobs");
+    folders.push_back(repository.parent_path() / "blobs");
+  }
+  return folders;
+}
+
 /// The data files of a model that is being read. Each is mapped once.
 class DataFiles {
  public:
-  DataFiles(std::shared_ptr<const MappedFile> model, std::filesystem::path folder)
-      : model_(std::move(model)), folder_(std::move(folder)) {}
+  explicit DataFiles(const std::filesystem::path& model) : model_(model), folder_(model.parent_path()) {}
 
   /// The `size` bytes that a tensor's external_data `entries` point at.
   Region find(const std::vector<std::string_view>& entries, std::uint64_t size) {
@@ -72,6 +89,20 @@ class DataFiles {
     return count;
   }
 
+  /// A link in a downloaded model must not copy a local file into the result.
+  void require_inside(std::string_view location) {
+    std::error_code error;
+    const std::filesystem::path real = std::filesystem::canonical(folder_ / location, error);
+    if (error) throw_system_error("read", folder_ / location, error.value());
+    if (allowed_.empty()) allowed_ = data_folders_of(model_);
+    const auto holds_it = [&](const std::filesystem::path& folder) {
+      return std::mismatch(folder.begin(), folder.end(), real.begin(), real.end()).first == folder.end();
+    };
+    if (any_of(allowed_, holds_it)) return;
+    throw_invalid("its external location ", quote(location), " is a link to ", cite(real),
+                  ", outside the model's folder; if that is meant, put the file beside the model");
+  }
+
   const std::shared_ptr<const MappedFile>& open(std::string_view location) {
     if (const auto known = files_.find(location); known != files_.end()) return known->second;
     if (location.empty() || location.find('\0') != std::string_view::npos) {
@@ -83,13 +114,15 @@ class DataFiles {
                     " must stay inside the model's folder: ", "absolute paths and '..' are refused");
     }
     if (files_.size() == max_files) throw_unsupported("the model has more than ", max_files, " data files");
-    auto file = std::make_shared<const MappedFile>(folder_ / relative, model_);
+    require_inside(location);
+    auto file = std::make_shared<const MappedFile>(folder_ / relative);
     if (file->bytes().starts_with(lfs_pointer_start)) throw_invalid(quote(location), " is ", lfs_pointer);
     return files_.emplace(location, std::move(file)).first->second;
   }
 
-  std::shared_ptr<const MappedFile> model_;
+  std::filesystem::path model_;
   std::filesystem::path folder_;
+  std::vector<std::filesystem::path> allowed_;
   std::map<std::string_view, std::shared_ptr<const MappedFile>> files_;  ///< The keys lie in the model's mapping.
 };
 
@@ -124,6 +157,19 @@ class DataLayout {
       file.write(std::string(piece.padding_before, '\0'));
       write_elements(*piece.bytes, file);
     }
+  }
+
+  /// Whether a file with these bytes would serve as well.
+  [[nodiscard]] bool equals(std::string_view bytes) const {
+    bool is_equal = bytes.size() == size_;
+    for (auto piece = pieces_.begin(); is_equal && piece != pieces_.end(); ++piece) {
+      bytes.remove_prefix(piece->padding_before);
+      piece->bytes->for_each_piece([&](std::span<const std::byte> part) {
+        is_equal = is_equal && bytes.starts_with(as_text(part));
+        bytes.remove_prefix(part.size());
+      });
+    }
+    return is_equal;
   }
 
  private:

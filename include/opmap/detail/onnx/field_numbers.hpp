@@ -29,12 +29,26 @@ inline constexpr Number name = 1, input = 4, output = 5, attribute = 6, node = 7
 
 namespace graph_field {
 inline constexpr Number node = 1, name = 2, initializer = 5, input = 11, output = 12, value_info = 13,
-                        sparse_initializer = 15;
+                        quantization_annotation = 14, sparse_initializer = 15;
+}
+
+namespace training_field {
+inline constexpr Number initialization = 1, algorithm = 2;
+}
+
+namespace annotation_field {
+inline constexpr Number tensor_name = 1, parameters = 2;
 }
 
 namespace value_info_field {
 inline constexpr Number name = 1, type = 2;
 }
+
+namespace type_field {
+inline constexpr Number tensor_type = 1, sequence_type = 4, optional_type = 9;
+inline constexpr Number elem_type = 1, shape = 2;               // within those
+inline constexpr Number dim = 1, dim_value = 1, dim_param = 2;  // within a shape, and within its dim
+}  // namespace type_field
 
 namespace node_field {
 inline constexpr Number input = 1, output = 2, name = 3, op_type = 4, attribute = 5, domain = 7, overload = 8;

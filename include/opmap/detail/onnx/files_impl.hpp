@@ -3,14 +3,17 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "opmap/detail/core/function_ref.hpp"
+#include "opmap/detail/onnx/data_file_names.hpp"
 #include "opmap/detail/onnx/files.hpp"
 #include "opmap/detail/onnx/foreign_formats.hpp"
 #include "opmap/detail/onnx/model_reader.hpp"
 #include "opmap/detail/onnx/model_writer.hpp"
 #include "opmap/detail/onnx/output_file.hpp"
+#include "opmap/detail/onnx/output_lock.hpp"
 
 namespace opmap::detail {
 namespace wire {
@@ -23,8 +26,11 @@ auto read_file(const std::filesystem::path& path, std::string_view expected, con
   const auto file = std::make_shared<const MappedFile>(path);
   if (file->bytes().empty()) throw_invalid(cite(path), " is empty");
   try {
-    TensorReader tensors(file, path.parent_path(), as_size(caps.max_sparse_bytes));
-    return read(file->bytes(), tensors);
+    TensorReader tensors(file, path, as_size(caps.max_sparse_bytes));
+    auto result = read(file->bytes(), tensors);
+    // A save replaces the model before its data file, so the same model means the same weights.
+    if (!tensors.data_files().empty() && id_of(path) != file->id()) throw_invalid("it was replaced while it was read");
+    return result;
   } catch (const Error& error) {
     const std::string_view format = foreign_format(file->bytes());
     if (!format.empty()) throw_invalid(cite(path), " is not ", expected, ", but ", format);
@@ -72,21 +78,15 @@ inline void commit_both(OutputFile& model, OutputFile& data,
   ::unlink(weights.c_str());
 }
 
-/// Whether a data file has a model that outlives the replacing of `model`: one that was renamed, or that has a link.
-inline bool serves_another_model(const std::filesystem::path& data, const std::filesystem::path& model) {
-  namespace fs = std::filesystem;
-  std::error_code absent;
-  if (!is_mapped(model)) return true;
-  if (fs::is_symlink(data, absent)) return false;  // only the link is replaced
-  return fs::is_symlink(model, absent) || fs::hard_link_count(model, absent) > fs::hard_link_count(data, absent);
-}
-
 }  // namespace wire
 
 OPMAP_GATE FileModel read_model_file(const std::filesystem::path& path, const Caps& caps) {
-  return wire::read_file(path, "an ONNX model", caps, [&](std::string_view bytes, wire::TensorReader& tensors) {
-    return wire::ModelReader(tensors, caps).model(bytes);
-  });
+  FileModel model =
+      wire::read_file(path, "an ONNX model", caps, [&](std::string_view bytes, wire::TensorReader& tensors) {
+        return wire::ModelReader(tensors, caps).model(bytes);
+      });
+  model.path = std::filesystem::absolute(path).string();
+  return model;
 }
 
 OPMAP_GATE FileTensor read_tensor_file(const std::filesystem::path& path) {
@@ -97,33 +97,33 @@ OPMAP_GATE FileTensor read_tensor_file(const std::filesystem::path& path) {
 OPMAP_GATE void write_model_file(const FileModel& model, const std::filesystem::path& path,
                                  std::optional<bool> external_data) {
   using wire::Outside;
-  const std::filesystem::path data_path = path.string() + ".data";
-  const wire::ModelWriter writer =
-      wire::encode_to_fit(model, data_path.filename().string(),
-                          external_data.value_or(!model.data_files.empty()) ? Outside::weights : Outside::nothing,
-                          external_data.value_or(true) ? Outside::all_tensors : Outside::nothing);
-  std::error_code absent;
+  const Outside least = external_data.value_or(!model.data_files.empty()) ? Outside::weights : Outside::nothing;
+  const Outside most = external_data.value_or(true) ? Outside::all_tensors : Outside::nothing;
+  const auto encode = [&](const std::string& location) { return wire::encode_to_fit(model, location, least, most); };
+  const std::string usual_location = path.filename().string() + ".data";
+  wire::ModelWriter writer = encode(usual_location);
   for (const std::string& source : model.data_files) {
-    if (std::filesystem::equivalent(source, path, absent))
+    if (wire::is_same_file(source, path) && wire::is_taken(path))
       throw_invalid("cannot write ", wire::cite(path), ": it holds the weights of the source; choose another name");
   }
   wire::OutputFile file(path);
+  wire::require_no_weights_in(path);
+
+  const wire::OutputLock lock(path);
+  wire::DataFileNames names(path, model);
+  const auto data = writer.data().empty() ? wire::DataFileNames::Choice{{}, true} : names.choose(writer.data());
+  if (!data.path.empty() && data.path.filename() != usual_location) writer = encode(data.path.filename().string());
   writer.message().write_to(file);
-  if (writer.data().empty()) {
+  if (data.is_written) {
     file.commit();
-    return;
+  } else {
+    wire::OutputFile data_file(data.path, path);
+    writer.data().write_to(data_file);
+    wire::commit_both(file, data_file, [&](wire::OutputFile& bridge, const std::string& location) {
+      encode(location).message().write_to(bridge);
+    });
   }
-  wire::OutputFile data_file(data_path, path);
-  if (wire::is_mapped(data_path) && wire::serves_another_model(data_path, path)) {
-    throw_invalid("cannot write ", wire::cite(data_path),
-                  ": it holds the weights of a model that was loaded from another file; choose another name");
-  }
-  writer.data().write_to(data_file);
-  wire::commit_both(file, data_file, [&](wire::OutputFile& bridge, const std::string& location) {
-    wire::ModelWriter other(location, writer.outside());
-    other.model(model);
-    other.message().write_to(bridge);
-  });
+  names.remove_old(data.path);
 }
 
 OPMAP_GATE void write_tensor_file(const FileTensor& tensor, const std::filesystem::path& path) {

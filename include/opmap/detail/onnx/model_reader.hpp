@@ -54,6 +54,20 @@ class ModelReader {
     return result;
   }
 
+  static FileMetadata entry(std::string_view message) {
+    const auto [key, value] = decode_entry(message);
+    return {std::string(key), std::string(value)};
+  }
+
+  static FileAnnotation annotation(std::string_view message) {
+    FileAnnotation result;
+    for (Decoder field(message); field.next();) {
+      if (field.number == annotation_field::tensor_name) result.value = field.bytes();
+      if (field.number == annotation_field::parameters) result.parameters.push_back(entry(field.bytes()));
+    }
+    return result;
+  }
+
   FileFunction function(std::string_view message) {
     FileFunction result;
     std::string extras;
@@ -70,11 +84,7 @@ class ModelReader {
           break;
         case function_field::node: result.nodes.push_back(node(field.bytes(), 0)); break;
         case function_field::opset_import: result.opsets.push_back(opset(field.bytes())); break;
-        case function_field::metadata_props: {
-          const auto [key, value] = decode_entry(field.bytes());
-          result.metadata.push_back({std::string(key), std::string(value)});
-          break;
-        }
+        case function_field::metadata_props: result.metadata.push_back(entry(field.bytes())); break;
         default: extras += field.whole;
       }
     }
@@ -95,6 +105,7 @@ class ModelReader {
         case graph_field::input: result.inputs.push_back(value_info(field.bytes())); break;
         case graph_field::output: result.outputs.push_back(value_info(field.bytes())); break;
         case graph_field::value_info: result.value_infos.push_back(value_info(field.bytes())); break;
+        case graph_field::quantization_annotation: result.annotations.push_back(annotation(field.bytes())); break;
         default: extras += field.whole;
       }
     }

@@ -45,7 +45,6 @@ class ModelWriter {
   ModelWriter(std::string location, Outside outside) : data_(std::move(location)), outside_(outside) {}
 
   [[nodiscard]] const Encoder& message() const { return out_; }
-  [[nodiscard]] Outside outside() const { return outside_; }
   [[nodiscard]] const DataLayout& data() const { return data_; }
 
   void model(const FileModel& source) {
@@ -92,7 +91,15 @@ class ModelWriter {
       value_infos(graph_field::input, source.inputs);
       value_infos(graph_field::output, source.outputs);
       value_infos(graph_field::value_info, source.value_infos);
+      for (const FileAnnotation& each : source.annotations) annotation(each);
       out_.extras(source.extras);
+    });
+  }
+
+  void annotation(const FileAnnotation& source) {
+    out_.message(graph_field::quantization_annotation, [&] {
+      out_.string(annotation_field::tensor_name, source.value);
+      for (const auto& [key, name] : source.parameters) out_.entry(annotation_field::parameters, key, name);
     });
   }
 
@@ -100,7 +107,10 @@ class ModelWriter {
     for (const FileValueInfo& info : source) {
       out_.message(field, [&] {
         out_.string(value_info_field::name, info.name);
-        out_.string_if_any(value_info_field::type, info.encoded_type ? *info.encoded_type : encode_type(info.type));
+        if (info.encoded_type)
+          out_.string_if_any(value_info_field::type, *info.encoded_type);
+        else if (can_encode(info.type))
+          out_.message(value_info_field::type, [&] { encode_type(info.type, info.type.kind, out_); });
         out_.extras(info.extras);
       });
     }

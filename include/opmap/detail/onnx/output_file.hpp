@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cerrno>
 #include <cstdint>
 #include <cstdio>
 #include <filesystem>
@@ -13,6 +14,7 @@
 #include <unistd.h>
 
 #include "opmap/detail/onnx/descriptor.hpp"
+#include "opmap/detail/onnx/paths.hpp"
 
 namespace opmap::detail::wire {
 
@@ -77,9 +79,10 @@ class OutputFile {
     const std::filesystem::path folder = folder_of(path_);
     struct stat old{};
     const bool exists = ::stat(path_.c_str(), &old) == 0;
+    if (!exists && (errno == ENAMETOOLONG || path_.empty())) throw_system_error("write", path_);
     if (exists && S_ISDIR(old.st_mode)) throw_invalid("cannot write ", cite(path_), ": it is a directory");
     // /dev/stdout may lead to a regular file, yet a rename would replace the link itself.
-    if (exists && (!S_ISREG(old.st_mode) || folder == "/dev")) {
+    if (exists && (!S_ISREG(old.st_mode) || resolved(folder) == "/dev")) {
       throw_invalid("cannot write ", cite(path_), ": it is a pipe or a device, not a regular file");
     }
     int number = open_without_name(folder);
@@ -104,7 +107,8 @@ class OutputFile {
   int take_temporary_name(const Create& create) {
     const auto owner = reinterpret_cast<std::uintptr_t>(this);  // Keeps threads apart.
     for (unsigned attempt = 0;; ++attempt) {
-      std::string name = (folder_of(path_) / cat(".opmap-", ::getpid(), "-", owner, "-", attempt, ".tmp")).string();
+      std::string name =
+          (folder_of(path_) / cat(scratch_prefix, ::getpid(), "-", owner, "-", attempt, ".tmp")).string();
       if (const int result = create(name.c_str()); result >= 0) {
         temporary_ = std::move(name);
         return result;
@@ -112,10 +116,6 @@ class OutputFile {
       if (errno == ENOENT) throw_invalid("cannot write ", cite(path_), ": there is no folder ", cite(folder_of(path_)));
       if (errno != EEXIST) throw_system_error("write", path_);
     }
-  }
-
-  static std::filesystem::path folder_of(const std::filesystem::path& path) {
-    return path.has_parent_path() ? path.parent_path() : ".";
   }
 
   /// A hint: write() is slow to fault in the pages of a mapped file one by one.
@@ -148,5 +148,11 @@ class OutputFile {
   Descriptor file_;
   std::string buffer_;
 };
+
+inline void write_text_file(const std::filesystem::path& path, std::string_view text) {
+  OutputFile file(path);
+  file.write(text);
+  file.commit();
+}
 
 }  // namespace opmap::detail::wire

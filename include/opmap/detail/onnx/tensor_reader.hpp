@@ -53,9 +53,9 @@ struct TensorFields {
 /// Reads the tensors of one file, as views wherever the file has their bytes in one piece.
 class TensorReader {
  public:
-  TensorReader(const std::shared_ptr<const MappedFile>& file, std::filesystem::path folder,
+  TensorReader(const std::shared_ptr<const MappedFile>& file, const std::filesystem::path& path,
                std::size_t max_sparse_bytes)
-      : file_(file), data_files_(file, std::move(folder)), densify_budget_(max_sparse_bytes) {}
+      : file_(file), data_files_(path), densify_budget_(max_sparse_bytes) {}
 
   [[nodiscard]] Strings data_files() const { return data_files_.paths(); }
 

@@ -4,9 +4,9 @@
 #include <filesystem>
 #include <memory>
 #include <string>
-#include <system_error>
 #include <vector>
 
+#include "opmap/detail/onnx/output_folder.hpp"
 #include "opmap/onnx.hpp"
 #include "opmap/onnx/test_case.hpp"
 #include "opmap/verify/verification.hpp"
@@ -43,30 +43,30 @@ inline std::vector<Tensor> load_side(const std::filesystem::path& data, const ch
   return tensors;
 }
 
+OPMAP_GATE void write_case_files(const TestCase& test_case, const std::filesystem::path& empty_folder) {
+  const auto module = take_module(test_case.graph);
+  const std::filesystem::path data = empty_folder / "test_data_set_0";
+  wire::make_folder(data);
+  const auto save_side = [&](const char* side, std::vector<Terminal>& terminals, const std::vector<Tensor>& tensors) {
+    std::size_t files = 0;
+    for (std::size_t k = 0; k < tensors.size(); ++k) {
+      if (!tensors[k] && terminals.at(k).default_value) continue;
+      declare_by_example(terminals.at(k), tensors[k], module->context.symbols);
+      onnx::save_tensor({terminals[k].name, tensors[k]}, data / cat(side, '_', files++, ".pb"));
+    }
+  };
+  save_side("input", module->main.input_terminals, test_case.inputs);
+  save_side("output", module->main.output_terminals, test_case.outputs);
+  onnx::save(Graph<>(module), empty_folder / "model.onnx");
+}
+
 }  // namespace detail
 
 namespace onnx {
 
 OPMAP_GATE void save_case(const TestCase& test_case, const std::filesystem::path& folder) {
-  const auto module = detail::take_module(test_case.graph);
-  detail::Store& store = module->main;
-  const std::filesystem::path data = folder / "test_data_set_0";
-  std::error_code error;
-  std::filesystem::create_directories(data, error);
-  if (error) detail::throw_invalid("cannot make the folder ", detail::quote(data.string()), ": ", error.message());
-
-  const auto save_side = [&](const char* side, std::vector<detail::Terminal>& terminals,
-                             const std::vector<Tensor>& tensors) {
-    const auto path = [&](std::size_t k) { return data / detail::cat(side, '_', k, ".pb"); };
-    for (std::size_t k = 0; k < tensors.size(); ++k) {
-      detail::declare_by_example(terminals.at(k), tensors[k], module->context.symbols);
-      save_tensor({terminals[k].name, tensors[k]}, path(k));
-    }
-    for (std::size_t stale = tensors.size(); std::filesystem::remove(path(stale), error);) ++stale;
-  };
-  save_side("input", store.input_terminals, test_case.inputs);
-  save_side("output", store.output_terminals, test_case.outputs);
-  save(Graph<>(module), folder / "model.onnx");
+  detail::wire::case_folder(folder).write(
+      [&](const std::filesystem::path& staging) { detail::write_case_files(test_case, staging); });
 }
 
 OPMAP_GATE std::vector<TestCase> load_cases(const std::filesystem::path& folder, const LoadOptions& options) {

@@ -11,6 +11,7 @@
 
 #include "opmap/core/type.hpp"
 #include "opmap/detail/onnx/decoder.hpp"
+#include "opmap/detail/onnx/encoder.hpp"
 
 namespace opmap::detail::wire {
 
@@ -62,32 +63,37 @@ inline Type decode_type(std::string_view message) {
   return type;
 }
 
-inline void encode_dim(const Dim& dim, DimensionProto& proto) {
+inline void encode_dim(const Dim& dim, Encoder& out) {
   if (const auto size = dim.constant()) {
-    if (*size >= 0) proto.set_dim_value(*size);
+    if (*size >= 0) out.integer(type_field::dim_value, *size);
+  } else if (const auto name = dim.symbol_name()) {
+    out.string(type_field::dim_param, *name);
   } else if (newest_unnamed(dim) == 0) {
-    proto.set_dim_param(dim.symbol_name().value_or(to_string(dim)));
+    out.string(type_field::dim_param, to_string(dim));
   }
 }
 
-/// Empty if too little is known: runtimes accept a missing type, but not one without its dtype.
-inline std::string encode_type(const Type& type) {
+/// Runtimes accept a missing type, but not one without its dtype.
+inline bool can_encode(const Type& type) {
+  return type.kind != Type::Kind::unknown && type.kind != Type::Kind::other && type.dtype != DType::unknown;
+}
+
+/// The fields of a TypeProto of this `kind`, with the dtype and the shape of `type`.
+inline void encode_type(const Type& type, Type::Kind kind, Encoder& out) {
   using Kind = Type::Kind;
-  if (type.kind == Kind::unknown || type.kind == Kind::other || type.dtype == DType::unknown) return {};
-  TypeProto proto;
-  TypeProto* element = &proto;
-  if (type.kind == Kind::optional_tensor || type.kind == Kind::optional_sequence) {
-    element = element->mutable_optional_type()->mutable_elem_type();
+  if (kind != Kind::tensor) {
+    const Kind held = kind == Kind::optional_sequence ? Kind::sequence : Kind::tensor;
+    out.message(kind == Kind::sequence ? type_field::sequence_type : type_field::optional_type,
+                [&] { out.message(type_field::elem_type, [&] { encode_type(type, held, out); }); });
+    return;
   }
-  if (type.kind == Kind::sequence || type.kind == Kind::optional_sequence) {
-    element = element->mutable_sequence_type()->mutable_elem_type();
-  }
-  element->mutable_tensor_type()->set_elem_type(static_cast<std::int32_t>(type.dtype));
-  if (type.shape) {
-    auto* shape = element->mutable_tensor_type()->mutable_shape();
-    for (const Dim& dim : *type.shape) encode_dim(dim, *shape->add_dim());
-  }
-  return proto.SerializeAsString();
+  out.message(type_field::tensor_type, [&] {
+    out.integer(type_field::elem_type, static_cast<std::int64_t>(type.dtype));
+    if (!type.shape) return;
+    out.message(type_field::shape, [&] {
+      for (const Dim& dim : *type.shape) out.message(type_field::dim, [&] { encode_dim(dim, out); });
+    });
+  });
 }
 
 }  // namespace opmap::detail::wire

@@ -2,8 +2,10 @@
 
 // Nodes on which ONNX Runtime departs from ONNX.
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 
 #include "opmap/graph/node.hpp"
 #include "opmap/ops/ops.hpp"
@@ -15,6 +17,48 @@ inline bool is_overwritten(const AnyNode& node, std::size_t input) {
   if (input < 3) return false;
   if (const auto norm = node.as<ops::BatchNormalization>()) return (*norm)->training_mode != 0;
   return node.output_count() > 1 && node.op_name() == "BatchNormalization";  // as old opsets spell training
+}
+
+/// With session.x64quantprecision, ONNX Runtime shifts the constant i8 weights of these ops to u8, each with its zero
+/// point. It names the shifted tensors after the old ones, and so fails to load a model that shares one of those.
+struct ShiftedWeight {
+  std::string_view op;
+  std::size_t weight;
+  std::size_t zero_point;
+};
+
+inline constexpr std::array shifted_weights{
+    ShiftedWeight{"DequantizeLinear", 0, 2},
+    ShiftedWeight{"MatMulInteger", 1, 3},
+    ShiftedWeight{"QLinearMatMul", 3, 5},
+    ShiftedWeight{"QLinearConv", 3, 5},
+    ShiftedWeight{"QGemm", 3, 5},
+    ShiftedWeight{"MatMulIntegerToFloat", 1, 5},
+    ShiftedWeight{"DynamicQuantizeMatMul", 1, 3},
+    ShiftedWeight{"QAttention", 1, 7},
+    ShiftedWeight{"DynamicQuantizeLSTM", 1, 9},
+    ShiftedWeight{"DynamicQuantizeLSTM", 2, 11},
+};
+
+/// The weight that this input is, or whose zero point it is. Null for any other input.
+inline const ShiftedWeight* shifted_weight_at(const AnyNode& node, std::size_t input) {
+  const auto is_i8_constant = [&](std::size_t k) {
+    const Value value = node.input(k);
+    return value && value.is_constant() && value.dtype() == i8;
+  };
+  if (!is_i8_constant(input)) return nullptr;
+  const std::string_view op = node.opaque() != nullptr ? std::string_view(node.opaque()->name) : node.schema().name;
+  for (const ShiftedWeight& each : shifted_weights) {
+    if (each.op == op && (input == each.weight || input == each.zero_point) && is_i8_constant(each.weight))
+      return &each;
+  }
+  return nullptr;
+}
+
+/// Whether a file must not share that input's constant with another node. Weights are too large to copy.
+inline bool needs_own_copy(const AnyNode& node, std::size_t input) {
+  const ShiftedWeight* shifted = shifted_weight_at(node, input);
+  return is_overwritten(node, input) || (shifted != nullptr && input == shifted->zero_point);
 }
 
 /// Before opset 19, ONNX Runtime counts what the last window overhangs as padding.

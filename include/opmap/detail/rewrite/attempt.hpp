@@ -114,7 +114,7 @@ class Attempt {
       const ValueId from = replaced_[k];
       const ValueId to = store_.output(output_count_ + k);
       if (store_.value(to).role == ValueData::Role::result) refine(store_.value(to).type, store_.value(from).type);
-      if (store_.value(to).name.empty()) store_.value(to).name = store_.value(from).name;
+      store_.value(to).inherit(store_.value(from));
       for (const Use use : std::vector(store_.value(from).uses)) {
         if (!moves(use)) continue;
         users.push_back(use.node);

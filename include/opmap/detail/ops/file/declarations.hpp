@@ -1,6 +1,6 @@
 #pragma once
 
-// The types that a file declares for inputs, outputs and other values.
+// The types that a file declares for the inputs and outputs of its graphs.
 
 #include <optional>
 #include <string>
@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "opmap/detail/ops/file/file_model.hpp"
-#include "opmap/ops/ops.hpp"
+#include "opmap/graph/node.hpp"
 
 namespace opmap::detail::file {
 
@@ -41,32 +41,14 @@ inline Type with_rank_alone(const Type& type) {
   return {type.dtype, Shape(type.shape.value_or(Shape()).size(), unnamed_dim(1))};
 }
 
-/// The input whose type ONNX's inference must be told, should it have lost track of it; or an omitted one.
-/// It crashes on the indices of a MaxUnpool without a rank, and takes a Resize's sizes of unknown length for empty.
-inline std::pair<Value, Type> needed_declaration(const AnyNode& node) {
-  if (node.is<ops::MaxUnpool>() && node.input(1).has_rank())
-    return {node.input(1), with_rank_alone(node.input(1).type())};
-  const auto resize = node.as<ops::Resize>();
-  if (!resize || !node.input(3) || !node.input(0).has_rank()) return {};
-  if (const Value scales = node.input(2); scales && !(scales.is_constant() && scales.constant().size() == 0)) return {};
-  const Ints axes = (*resize)->axes.value_or(Ints());
-  return {node.input(3), Type(i64, {axes.empty() ? node.input(0).rank() : std::ssize(axes)})};
-}
-
-/// At opset 10, ONNX's inference lets a sliced axis keep the name of its size, unless the file gives it another.
-/// ONNX Runtime would then take the two tensors for equally large, and fail when it reuses the memory of one.
-inline std::optional<Type> with_sliced_sizes_named(const AnyNode& node, const std::string& result) {
-  if (!node.is<ops::Slice>()) return std::nullopt;
-  const Value x = node.input(0), y = node.output();
-  if (!x.has_rank() || !y.has_rank() || y.dtype() == DType::unknown) return std::nullopt;
-  Type type = with_rank_alone(y.type());
-  bool names_any = false;
-  for (std::size_t k = 0; k < y.shape().size(); ++k) {
-    if (x.shape()[k].is_constant() || x.shape()[k] == y.shape()[k]) continue;
-    (*type.shape)[k] = Dim::symbol(cat(result, "_size_", k));
-    names_any = true;
+/// In a subgraph, the name of an input's size may stand for another axis that shares it.
+inline void drop_inferred_names(std::vector<FileValueInfo>& terminals) {
+  for (FileValueInfo& info : terminals) {
+    if (info.encoded_type || !info.type.shape) continue;
+    for (Dim& dim : *info.type.shape) {
+      if (!dim.is_constant()) dim = unnamed_dim(1);
+    }
   }
-  return names_any ? std::optional(type) : std::nullopt;
 }
 
 /// ONNX Runtime refuses a Scan if it cannot tell the rank of one of its body's outputs.

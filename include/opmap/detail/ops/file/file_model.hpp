@@ -24,6 +24,17 @@ struct FileTensor {
   Extras extras{};
 };
 
+struct FileMetadata {
+  std::string key{};
+  std::string value{};
+};
+
+/// A quantization annotation.
+struct FileAnnotation {
+  std::string value{};
+  std::vector<FileMetadata> parameters{};  ///< For keys such as SCALE_TENSOR, the names of initializers.
+};
+
 /// Nodes hold graphs. They are nested so that their default initializers see a complete FileGraph.
 struct FileGraph {
   struct Attribute {
@@ -54,6 +65,7 @@ struct FileGraph {
   std::vector<FileValueInfo> outputs{};
   std::vector<FileValueInfo> value_infos{};
   Extras extras{};
+  std::vector<FileAnnotation> annotations{};
 };
 
 using FileAttribute = FileGraph::Attribute;
@@ -62,11 +74,6 @@ using FileNode = FileGraph::Node;
 struct FileOpset {
   std::string domain{};
   std::int64_t version = 0;
-};
-
-struct FileMetadata {
-  std::string key{};
-  std::string value{};
 };
 
 struct FileFunction {
@@ -90,6 +97,7 @@ struct FileModel {
   std::vector<FileFunction> functions{};
   Extras extras{};
   Strings data_files{};  ///< The paths of the external data that it was read with.
+  std::string path{};    ///< Of the file that it was read from.
 };
 
 }  // namespace opmap::detail

@@ -2,11 +2,14 @@
 
 // The local functions of a file, and its imports.
 
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <tuple>
+#include <vector>
 
 #include "opmap/detail/ops/file/node_order.hpp"
 
@@ -26,13 +29,21 @@ inline std::string label_of(const FileFunction& function) {
   return "the function " + quote(qualified_name(function.domain, function.name));
 }
 
-/// The highest, if the domain is imported several times.
+/// Of several imports of a domain the last counts, as in ONNX Runtime.
 inline std::optional<std::int64_t> imported_version(std::span<const FileOpset> opsets, std::string_view domain) {
   std::optional<std::int64_t> version;
   for (const FileOpset& opset : opsets) {
-    if (opset.domain == domain) version = std::max(opset.version, version.value_or(opset.version));
+    if (opset.domain == domain) version = opset.version;
   }
   return version;
+}
+
+inline std::vector<FileOpset> each_domain_once(std::span<const FileOpset> opsets) {
+  std::map<std::string_view, std::int64_t> versions;
+  for (const FileOpset& opset : opsets) versions[opset.domain] = opset.version;
+  std::vector<FileOpset> once;
+  for (const auto& [domain, version] : versions) once.push_back({std::string(domain), version});
+  return once;
 }
 
 /// Calls `visit(node)` on these nodes and on those of their subgraphs.

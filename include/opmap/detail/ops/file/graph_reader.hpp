@@ -58,6 +58,7 @@ class GraphReader {
       if (id == no_value) throw_invalid("nothing defines the output ", quote(output.name));
       store_.add_output(terminal_of(output), id);
     }
+    read_annotations(graph);
   }
 
   /// Puts the function's nodes ahead of the call, and returns what stands for its outputs.
@@ -158,6 +159,37 @@ class GraphReader {
     for (const FileTensor& weight : graph.initializers) {
       if (weights.contains(weight.name)) add_constant(weight.name, weight.tensor, weight.extras);
     }
+  }
+
+  /// The constant or the input's default with this name, here or further out. Absent if there is none.
+  [[nodiscard]] Tensor initializer(std::string_view name) const {
+    const auto found = values_.find(name);
+    if (found == values_.end()) return outer_ != nullptr ? outer_->initializer(name) : Tensor();
+    if (found->second == no_value) return {};
+    if (const Tensor& constant = store_.value(found->second).constant) return constant;
+    for (const Terminal& input : store_.input_terminals) {
+      if (input.name == name) return input.default_value;
+    }
+    return {};
+  }
+
+  void read_annotations(const FileGraph& graph) {
+    if (graph.annotations.empty()) return;
+    for (const FileAnnotation& annotation : graph.annotations) {
+      const auto found = values_.find(annotation.value);
+      if (found == values_.end()) continue;
+      Annotation& known = store_.value(found->second).annotation;
+      auto parameters = known ? *known : std::vector<AnnotatedParameter>();
+      for (const auto& [key, name] : annotation.parameters) {
+        if (Tensor tensor = initializer(name)) parameters.push_back({key, name, std::move(tensor)});
+      }
+      known = std::make_shared<const std::vector<AnnotatedParameter>>(std::move(parameters));
+    }
+    // The interface keeps its own, whichever values come to stand for it.
+    for (std::size_t k = 0; k < store_.inputs().size(); ++k)
+      store_.input_terminals[k].annotation = store_.value(store_.inputs()[k]).annotation;
+    for (std::size_t k = 0; k < store_.output_count(); ++k)
+      store_.output_terminals[k].annotation = store_.value(store_.output(k)).annotation;
   }
 
   void add_constant(const std::string& name, Tensor tensor, Extras extras) {

@@ -8,12 +8,13 @@
 #include <string_view>
 #include <tuple>
 #include <unordered_map>
-#include <unordered_set>
 #include <utility>
 #include <vector>
 
 #include "opmap/detail/ops/file/declarations.hpp"
+#include "opmap/detail/ops/file/inference_doubts.hpp"
 #include "opmap/detail/ops/file/unique_names.hpp"
+#include "opmap/detail/ops/file/value_infos.hpp"
 #include "opmap/detail/ops/runtime_quirks.hpp"
 #include "opmap/detail/ops/versions/versions.hpp"
 
@@ -29,8 +30,15 @@ class GraphWriter {
     virtual void name_op(const AnyNode& node, FileNode& written) = 0;
     virtual void refuse(std::string reason) = 0;
 
+    /// Declared shapes might make a runtime reject the model, so none are to be declared.
+    void doubt_inference() { doubts_inference_ = true; }
+    [[nodiscard]] bool doubts_inference() const { return doubts_inference_; }
+
    protected:
     ~Owner() = default;
+
+   private:
+    bool doubts_inference_ = false;
   };
 
   /// The body of a function takes no names from the model, so that equal bodies are written alike.
@@ -38,6 +46,7 @@ class GraphWriter {
 
   FileGraph write(const Store& store) {
     find_shared_constants(store);
+    if (has_body_that_may_not_fit(store)) owner_.doubt_inference();
     Scope scope(store);
     root_ = &scope;
     write_graph(scope, "main");
@@ -59,7 +68,6 @@ class GraphWriter {
     Strings names;  ///< By value. Constants and captures get theirs when they are first used.
     Scope* outer = nullptr;
     std::unordered_map<ValueId, ValueId> captured;
-    std::unordered_set<ValueId> declared;
     FileGraph graph;
   };
 
@@ -188,6 +196,43 @@ class GraphWriter {
       copy.outputs = {output};
       scope.graph.nodes.push_back(std::move(copy));
     }
+    ValueInfos::add_to(scope.graph, store, scope.names, opset_, detail_for(scope));
+    if (!is_function_) write_annotations(scope);
+  }
+
+  /// A subgraph gets no shapes: ONNX Runtime holds them against its own as it loads, even in a branch that never runs.
+  [[nodiscard]] ValueInfos::Detail detail_for(const Scope& scope) const {
+    if (is_function_) return ValueInfos::Detail::needed;
+    return is_interface(scope) && !owner_.doubts_inference() ? ValueInfos::Detail::shapes : ValueInfos::Detail::dtypes;
+  }
+
+  void write_annotations(Scope& scope) {
+    const Store& store = scope.store;
+    FileGraph& graph = scope.graph;
+    std::map<std::string_view, const Annotation*> annotations;  // by the names in the file
+    const auto note = [&](const std::string& name, const Annotation& annotation) {
+      if (annotation && !name.empty()) annotations.emplace(name, &annotation);
+    };
+    for (std::size_t k = 0; k < graph.inputs.size(); ++k)
+      note(graph.inputs[k].name, store.input_terminals[k].annotation);
+    for (std::size_t k = 0; k < graph.outputs.size(); ++k)
+      note(graph.outputs[k].name, store.output_terminals[k].annotation);
+    for (ValueId id = 0; id < store.value_limit(); ++id) note(scope.names[id], store.value(id).annotation);
+    if (annotations.empty()) return;
+
+    std::map<TensorKey, std::string> initializers;
+    for (const FileTensor& each : graph.initializers) initializers.emplace(key_of(each.tensor), each.name);
+    for (const auto& [name, annotation] : annotations) {
+      FileAnnotation& written = graph.annotations.emplace_back(FileAnnotation{.value = std::string(name)});
+      for (const AnnotatedParameter& parameter : **annotation) {
+        std::string& initializer = initializers[key_of(parameter.tensor)];
+        if (initializer.empty()) {
+          initializer = value_name(parameter.name, "");
+          graph.initializers.push_back({initializer, parameter.tensor});
+        }
+        written.parameters.push_back({parameter.key, initializer});
+      }
+    }
   }
 
   std::string node_name(const std::string& wanted) { return is_function_ ? "" : node_names_.take(wanted); }
@@ -198,18 +243,6 @@ class GraphWriter {
     const RecordId source = history.first_source(Access::data(node).origin);
     if (source == no_record || history[source].name.empty()) return node_name(op);
     return node_name(history[source].op == op ? history[source].name : history[source].name + "_" + op);
-  }
-
-  /// A capture is declared in the subgraph: what a branch demands of it need not hold where the branch does not run.
-  static void declare_what_inference_needs(Scope& scope, const AnyNode& node) {
-    const auto [value, type] = needed_declaration(node);
-    if (!value) return;
-    const auto is_output = [](Use use) { return use.node == boundary; };
-    const bool is_undeclared =
-        value.producer() ? value.producer()->opaque() == nullptr && !any_of(Access::data(value).uses, is_output)
-                         : Access::data(value).role == ValueData::Role::capture && !value.is_constant();
-    if (is_undeclared && scope.declared.insert(value.id()).second)
-      scope.graph.value_infos.push_back({scope.names[value.id()], type});
   }
 
   void write_node(Scope& scope, const AnyNode& node) {
@@ -230,22 +263,14 @@ class GraphWriter {
     for (Draft::Input& input : draft.inputs) {
       if (input.made)
         written.inputs.push_back(add_initializer(scope, {.constant = std::move(input.made)}, written.name));
-      else if (input.value.is_constant() && is_overwritten(node, written.inputs.size()))
+      else if (input.value.is_constant() && needs_own_copy(node, written.inputs.size()))
         written.inputs.push_back(add_own_copy(scope, input.value, written.name));
       else
         written.inputs.push_back(name_of(scope, input.value.id(), written.name));
     }
-    declare_what_inference_needs(scope, node);
-    for (const Draft::Output& output : draft.outputs) {
-      const bool is_graph_output = output.value && !scope.names[output.value.id()].empty();
+    for (const Draft::Output& output : draft.outputs)
       written.outputs.push_back(name_of(scope, output.value.id(), written.name));
-      // Nothing else can tell a reader these types.
-      if (node.opaque() != nullptr && output.value && !is_graph_output && output.value.dtype() != DType::unknown)
-        scope.graph.value_infos.push_back({written.outputs.back(), writable(output.value.type())});
-      if (const auto type =
-              opset_ == 10 && !is_graph_output ? with_sliced_sizes_named(node, written.outputs.back()) : std::nullopt)
-        scope.graph.value_infos.push_back({written.outputs.back(), *type});
-    }
+    if (may_be_inferred_wrongly(node)) owner_.doubt_inference();
     for (Attribute& attribute : draft.attributes)
       written.attributes.push_back({.name = std::move(attribute.name), .value = std::move(attribute.value)});
     if (*draft.holder == node) {
@@ -262,6 +287,8 @@ class GraphWriter {
       const BodyData& body = Access::data(node).bodies[k];
       Scope inner(scope, node, k);
       write_graph(inner, body.name);
+      drop_inferred_names(inner.graph.inputs);
+      drop_inferred_names(inner.graph.outputs);
       if (node.is<ops::Scan>()) declare_ranks(inner.graph.outputs, inner.store);
       if (written.attributes.empty() || written.attributes.back().name != body.name) {
         written.attributes.push_back(

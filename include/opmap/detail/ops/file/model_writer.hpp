@@ -3,7 +3,6 @@
 // Writes a whole model at one opset: its graph, its functions and its imports.
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <set>
 #include <string>
@@ -17,21 +16,9 @@
 #include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/ops/file/function_writer.hpp"
 #include "opmap/detail/ops/file/graph_writer.hpp"
+#include "opmap/detail/ops/file/ir_version.hpp"
 
 namespace opmap::detail::file {
-
-inline std::int64_t ir_version_for_opset(int opset) {
-  constexpr std::array first_opsets{9, 10, 11, 12, 15, 19, 21, 23, 24, 25};  // of IR 4, 5...
-  return 3 + (std::upper_bound(first_opsets.begin(), first_opsets.end(), opset) - first_opsets.begin());
-}
-
-inline std::int64_t ir_version_for(const Type& type) {
-  constexpr std::array first_dtypes{DType::f8e4m3fn, DType::u4, DType::f4e2m1, DType::f8e8m0, DType::u2};  // of IR 9...
-  const auto newer = std::upper_bound(first_dtypes.begin(), first_dtypes.end(), type.dtype) - first_dtypes.begin();
-  if (newer > 0) return 8 + newer;
-  if (type.kind == Type::Kind::optional_tensor || type.kind == Type::Kind::optional_sequence) return 8;
-  return type.dtype == bf16 ? 4 : 3;
-}
 
 /// The file's functions that the model still calls, directly or not.
 inline std::unordered_set<const FileFunction*> called_functions(const Module& module) {
@@ -67,13 +54,15 @@ class ModelWriter final : GraphWriter::Owner {
   FileModel write() {
     FileModel model;
     if (const FileModel* source = module_.file.get()) {
-      model.ir_version = source->ir_version;
       model.extras = source->extras;
       model.data_files = source->data_files;
+      model.path = source->path;
       const auto called = called_functions(module_);
       for (const FileFunction& function : source->functions) {
         if (!called.contains(&function)) continue;
         model.functions.push_back(function);
+        model.functions.back().opsets = each_domain_once(function.opsets);
+        doubt_inference();  // Nothing has looked into its body.
         bare_ops_.emplace(function.domain, function.name);
       }
     }
@@ -95,7 +84,7 @@ class ModelWriter final : GraphWriter::Owner {
         function.opsets.push_back({domain, imported_version(model.opsets, domain).value_or(opset_)});
       model.functions.push_back(std::move(function));
     }
-    model.ir_version = std::max(model.ir_version, needed_ir_version(model));
+    model.ir_version = IrVersion(model).needed;
     return model;
   }
 
@@ -151,8 +140,7 @@ class ModelWriter final : GraphWriter::Owner {
   std::vector<FileOpset> imports() {
     std::map<std::string, std::int64_t> versions;
     if (module_.file) {
-      for (const FileOpset& opset : module_.file->opsets)
-        versions[opset.domain] = *imported_version(module_.file->opsets, opset.domain);
+      for (const FileOpset& opset : each_domain_once(module_.file->opsets)) versions[opset.domain] = opset.version;
     }
     for (const auto& [domain, exact] : exact_versions_) versions[domain] = exact;
     for (const auto& [domain, least] : least_versions_) {
@@ -177,26 +165,6 @@ class ModelWriter final : GraphWriter::Owner {
     drop_if(model.opsets, [&](const FileOpset& opset) {
       return opset.domain.starts_with("com.microsoft") && !used.contains(opset.domain);
     });
-  }
-
-  [[nodiscard]] std::int64_t needed_ir_version(const FileModel& model) const {
-    // IR 4 let initializers be no inputs, 8 brought functions, and 10 their metadata.
-    std::int64_t needed = std::max<std::int64_t>(ir_version_for_opset(opset_), model.functions.empty() ? 3 : 8);
-    if (!made_.empty()) needed = std::max<std::int64_t>(needed, 10);
-    const auto note_initializers = [&](const FileGraph& graph) {
-      if (!graph.initializers.empty()) needed = std::max<std::int64_t>(needed, 4);
-      for (const FileTensor& weight : graph.initializers)
-        needed = std::max(needed, ir_version_for(Type(weight.tensor.dtype())));
-    };
-    note_initializers(model.graph);
-    for_each_node(model.graph.nodes, [&](const FileNode& node) {
-      for (const FileAttribute& attribute : node.attributes)
-        std::for_each(attribute.graphs.begin(), attribute.graphs.end(), note_initializers);
-    });
-    for (const auto* side : {&model.graph.inputs, &model.graph.outputs}) {
-      for (const FileValueInfo& info : *side) needed = std::max(needed, ir_version_for(info.type));
-    }
-    return needed;
   }
 
   const Module& module_;

@@ -1,0 +1,110 @@
+#include "file_plan.hpp"
+
+#include <algorithm>
+#include <system_error>
+
+#include "opmap/detail/describe/json_text.hpp"
+#include "opmap/detail/describe/words.hpp"
+
+namespace opmap::command {
+namespace {
+
+namespace fs = std::filesystem;
+namespace wire = detail::wire;
+using detail::throw_invalid, wire::cite;
+
+/// None if it is no folder.
+std::vector<fs::path> entries_of(const fs::path& folder) {
+  std::error_code no_folder;
+  return {fs::directory_iterator(folder, no_folder), fs::directory_iterator()};
+}
+
+bool is_description(const fs::path& file) {
+  std::string extension = file.extension().string();
+  std::ranges::transform(extension, extension.begin(), detail::to_lower);
+  return extension == ".json" || extension == ".jsonc";
+}
+
+bool is_sample(const fs::path& file) {
+  const fs::path extension = file.extension();
+  return extension == ".npy" || extension == ".npz" ||
+         (extension == ".pb" && file.filename().string().starts_with("input_"));
+}
+
+/// Empty if the file extends nothing, or is no profile. A pipe can be read only once, so it is not looked into.
+fs::path base_of(const fs::path& profile) {
+  try {
+    if (!fs::is_regular_file(profile)) return {};
+    const nlohmann::json json = detail::parse_json(detail::read_json_file(profile));
+    const auto base = json.find("extends");
+    return base != json.end() && base->is_string() ? profile.parent_path() / base->get<std::string>() : fs::path();
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+}  // namespace
+
+void FilePlan::reads(const fs::path& file) {
+  if (const auto id = wire::id_of(file)) inputs_.insert(*id);
+}
+
+void FilePlan::reads_model(const std::string& path) {
+  reads(path);
+  for (const fs::path& data : wire::data_files_of(path)) reads(data);
+}
+
+void FilePlan::reads_target(const std::string& name) {
+  for (fs::path profile = name;; profile = base_of(profile)) {
+    const auto id = wire::id_of(profile);
+    if (!id || !inputs_.insert(*id).second) return;
+  }
+}
+
+void FilePlan::reads_descriptions(const std::vector<std::string>& files_or_folders) {
+  for (const std::string& path : files_or_folders) {
+    reads(path);
+    for (const fs::path& file : entries_of(path)) {
+      if (is_description(file)) reads(file);
+    }
+  }
+}
+
+void FilePlan::reads_samples(const std::string& path) {
+  reads(path);
+  for (const fs::path& entry : entries_of(path)) {
+    if (is_sample(entry)) reads(entry);
+    for (const fs::path& file : entries_of(entry)) {
+      if (is_sample(file)) reads(file);
+    }
+  }
+}
+
+void FilePlan::require_unread(const fs::path& file) const {
+  if (const auto id = wire::id_of(file); id && inputs_.contains(*id) && !fs::is_directory(file))
+    throw_invalid("cannot write ", cite(file), ": this command reads it; choose another name");
+}
+
+void FilePlan::writes(const OutputFolder& folder) {
+  for (const fs::path& file : folder.old_files()) require_unread(file);
+  folders_.push_back(folder);
+}
+
+void FilePlan::writes(const fs::path& file, const std::string& in_place) {
+  if (in_place.empty() || !wire::is_same_file(file, in_place)) require_unread(file);
+  const auto is_it = [&](const fs::path& other) { return wire::is_same_entry(file, other); };
+  const auto claims_it = [&](const OutputFolder& folder) {
+    return folder.claims(file) || wire::resolved(folder.path()) == wire::resolved(file);
+  };
+  if (detail::any_of(files_, is_it) || detail::any_of(folders_, claims_it))
+    throw_invalid("cannot write ", cite(file), ": another output of this command has that name");
+  files_.push_back(file);
+
+  const fs::path parent = wire::resolved(wire::folder_of(file));
+  const auto makes_parent = [&](const OutputFolder& folder) { return wire::resolved(folder.path()) == parent; };
+  if (!wire::is_taken(parent) && detail::any_of(folders_, makes_parent)) return;
+  const wire::OutputFile trial(file);
+  wire::require_no_weights_in(file);
+}
+
+}  // namespace opmap::command
