@@ -59,10 +59,43 @@ Outcome convert_and_check(const Graph<>& source, const Profile& target, const Co
   return std::move(*whole);
 }
 
+FilePlan plan_files(const Convert& command) {
+  FilePlan plan;
+  plan.reads_model(command.source.model);
+  plan.reads_target(command.target);
+  plan.reads_descriptions(command.source.op_descriptions);
+  plan.reads_samples(command.source.precision.calibration);
+  plan_checks(plan, command.checks);
+  if (!command.parts.empty()) plan.writes(parts_folder(command.parts));
+  plan.writes(command.out, command.source.model);
+  plan_report(plan, command.checks);
+  return plan;
+}
+
+void save_result(const Graph<>& graph, const std::filesystem::path& out, int opset) {
+  onnx::save(graph, out, {.opset = opset});
+  for (const std::filesystem::path& data : detail::wire::data_files_of(out)) {
+    if (data.stem() == out.filename() || detail::wire::is_scratch(data)) continue;  // Another save may be under way.
+    print(detail::cat("note: the weights are in ", detail::quote(data.string()), ", since ",
+                      detail::quote(out.string() + ".data"), " may belong to another model\n"),
+          stderr);
+  }
+}
+
+/// The refused nodes, and then what would help. Only now is it worth the time to weigh the assumptions.
+std::string explain_refusal(const Report& report, const Profile& target, Source source) {
+  const bool is_weighed = std::exchange(source.weighs_assumptions, true);
+  Strings lines = detail::joined(Strings{detail::show_refusals(report)}, report.warnings);
+  for (const Report::Gain& gain : is_weighed ? report.gains : convert_for(load(source), target, source).report.gains) {
+    if (gain.converts) lines.push_back(detail::show_gain(gain));
+  }
+  return detail::join(lines, "\n");
+}
+
 }  // namespace
 
 ExitStatus execute(const Convert& command) {
-  require_report_format(command.checks);
+  const FilePlan plan = plan_files(command);
   const Profile target = target_for(command.target, command.source);
   Graph<> source = load(command.source);
   ReportFile findings{.title = file_name(command.source.model)};
@@ -73,15 +106,13 @@ ExitStatus execute(const Convert& command) {
   findings.after = graph;
 
   const bool is_wrong = findings.verification && findings.verification->fault;
-  if (graph && !is_wrong) onnx::save(*graph, command.out, {.opset = report.opset});
   if (graph && !is_wrong && !command.parts.empty()) save_parts(parts, command.parts, report.opset);
+  if (graph && !is_wrong) save_result(*graph, command.out, report.opset);
   if (graph && !command.json) print(detail::show_changes(report) + show_parts(parts));
   if (graph) print(detail::show_caveats(report), stderr);
   const std::string default_case = std::filesystem::path(command.out).replace_extension(".case").string();
-  publish(findings, command.checks, default_case, command.json);
-  if (!graph)
-    detail::throw_unsupported(detail::show_refusals(report), report.warnings.empty() ? "" : "\n",
-                              detail::join(report.warnings, "\n"));
+  publish(findings, command.checks, plan, default_case, command.json);
+  if (!graph) detail::throw_unsupported(explain_refusal(report, target, command.source));
   // The process ends now, which frees a graph much faster than its destructor.
   [[maybe_unused]] static const ReportFile* volatile const kept = new ReportFile(std::move(findings));
   return done;
