@@ -32,10 +32,10 @@ class LoadingTest(CommandCase):
             np.testing.assert_allclose(got, expected, atol=1e-4)
         return self.result()
 
-    def test_int8_weights_share_no_zero_point(self):
+    def test_equal_int8_weights_and_zero_points_are_not_shared(self):
         def add_constants(model):
             model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
-            w0, w1 = np.random.default_rng(0).integers(-127, 127, (2, 8, 8), np.int8)
+            w0 = w1 = np.random.default_rng(0).integers(-127, 127, (8, 8), np.int8)
             constants = {"s": np.float32(0.5), "u": np.uint8(128), "z0": np.int8(0), "z1": np.int8(0)}
             for name, array in {**constants, "w0": w0, "w1": w1}.items():
                 model.graph.initializer.append(numpy_helper.from_array(array, name))

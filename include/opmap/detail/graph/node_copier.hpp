@@ -29,6 +29,7 @@ class NodeCopier {
     const ValueData& value = source_.value(id);
     const ValueId copy = copies_[id] = target_.add_constant(value.constant, value.name);
     target_.value(copy).extras = value.extras;
+    target_.value(copy).annotation = value.annotation;
     return copy;
   }
 
@@ -49,7 +50,7 @@ class NodeCopier {
     const std::vector<ValueId>& results = target_.node(target_.add_node(std::move(made))).outputs;
     for (std::size_t k = 0; k < results.size(); ++k) {
       if (results[k] == no_value) continue;
-      target_.value(results[k]).name = source_.value(node.outputs[k]).name;
+      target_.value(results[k]).inherit(source_.value(node.outputs[k]));
       target_.value(results[k]).type = source_.value(node.outputs[k]).type;
       copies_.try_emplace(node.outputs[k], results[k]);
     }

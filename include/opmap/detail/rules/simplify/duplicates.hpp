@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "opmap/detail/ops/runtime_quirks.hpp"
 #include "opmap/detail/rules/simplify/fold_constants.hpp"
 
 namespace opmap {
@@ -62,6 +63,12 @@ class SeenConstants {
   }
 
   Value look_up(Value constant) {
+    const auto is_shifted_weight = [&](Use use) {
+      const ShiftedWeight* shifted =
+          use.node != boundary ? shifted_weight_at(AnyNode(Access::store(constant), use.node), use.slot) : nullptr;
+      return shifted != nullptr && shifted->weight == use.slot;
+    };
+    if (any_of(Access::data(constant).uses, is_shifted_weight)) return constant;
     const Tensor& tensor = constant.constant();
     const std::size_t sample = hash_sample(tensor);
     const Value first = by_sample_.try_emplace(sample, constant).first->second;
@@ -179,9 +186,6 @@ struct MergeEqualConstants {
     for (const detail::Operand operand : detail::Access::data(user).operands) {
       const Value value(detail::Access::store(user), operand.value);
       if (!value || detail::Access::data(value).role != detail::ValueData::Role::constant) continue;
-      // To keep sums from saturating, ONNX Runtime shifts i8 weights with their zero points, and fails on a shared one.
-      const bool is_shifted = user.is<ops::DequantizeLinear>() && value.dtype() == i8 && user.input(0).is_constant();
-      if (is_shifted && value == user.input(2)) continue;
       if (const Value first = seen.first_like(value); first != value) merged = std::move(merged).also(value, first);
     }
     return merged;
