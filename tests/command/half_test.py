@@ -3,7 +3,7 @@
 import unittest
 
 import numpy as np
-from precision_case import PrecisionCase, normal
+from precision_case import SPEECH, PrecisionCase, normal
 
 FP16 = ("--precision", "fp16")
 LAYER = "(float[4,32] x) => (float[4,32] y)"
@@ -22,7 +22,6 @@ class Half(PrecisionCase):
         self.convert(*FP16)
         self.assertEqual(self.ops["Cast"], 2)
         self.assertEqual({name: w.dtype for name, w in self.weights.items()}, {"w": np.float16})
-        self.assertIn("no calibration data has confirmed", self.assumed())
         self.assertLess(self.error(x=X), 2e-3)
         self.convert(*FP16, "--io-type", "x=float16", "--io-type", "y=float16")
         self.assertEqual(self.ops["Cast"], 0)
@@ -212,13 +211,130 @@ class Half(PrecisionCase):
         self.assertIn("overflows", self.kept()["Mul"])
         self.assertLess(self.error(x=X * 400), 2e-2)
 
+    def test_generated_inputs_find_an_overflow(self):
+        block = "a = MatMul(x, loud)  r = Relu(a)  b = MatMul(r, loud)  n = LayerNormalization(b, gain)"
+        for body in [
+            block,
+            f"""n = If(c) <then_branch = p () => (float[4,32] t) {{ t = Tanh(x) }},
+                else_branch = q () => (float[4,32] e) {{ {block.replace("n = Layer", "e = Layer")} }}>""",
+            f"""n = Loop(two, "", x) <body = p (int64 i, bool go, float[4,32] s) => (bool on, float[4,32] e) {{
+                on = Identity(go)  {block.replace("n = Layer", "e = Layer").replace("(x,", "(s,")} }}>""",
+        ]:
+            with self.subTest(body):
+                text = f"(float[4,32] x, bool c) => (float[4,32] y) {{ {body}  y = MatMul(n, w) }}"
+                self.source(text, w=W, loud=W * 500, gain=np.ones(32, np.float32), two=np.int64(2))
+                self.convert(*FP16)
+                self.assertIn("overflows on generated inputs", self.kept()["LayerNormalization"])
+                self.assertEqual(self.weights["w"].dtype, np.float16)
+                self.assertLess(self.error(x=X, c=np.array(False)), 5e-3)
+
+    def test_a_branch_that_no_sample_takes_stays_wide(self):
+        text = """(float[4,32] x, bool c) => (float[4,32] y) {
+            y = If(c) <then_branch = p () => (float[4,32] t) { t = Tanh(x) },
+                       else_branch = q () => (float[4,32] e) { e = MatMul(x, w) }> }"""
+        self.source(text, w=W)
+        self.convert(*FP16, *self.samples({"x": X, "c": np.array(True)}))
+        self.assertEqual(self.kept(), {"MatMul": "no sample runs its subgraph"})
+        self.convert(*FP16)
+        self.assertEqual(self.kept(), {})
+
+    def test_a_value_stays_off_a_pole(self):
+        constants = "<float one = {1}, float below = {0.9999}, float above = {1.0001}, float low = {-0.9999}>"
+        for body in [
+            "c = Clip(x, low, below)  n = Atanh(c)",
+            "t = Tanh(x)  c = Mul(t, below)  n = Atanh(c)",
+            "c = Clip(x, low, below)  a = Acos(c)  n = Reciprocal(a)",
+            "c = Max(x, above)  a = Acosh(c)  n = Reciprocal(a)",
+            "c = Min(x, below)  d = Sub(one, c)  n = Log(d)",
+            "c = Min(x, below)  d = Sub(one, c)  n = Div(x, d)",
+            "c = Max(x, low)  d = Add(c, one)  n = Reciprocal(d)",
+            "c = Clip(x, low, below)  s = Mul(c, c)  d = Sub(one, s)  r = Sqrt(d)  n = Div(x, r)",
+            "t = Tanh(x)  d = Sub(above, t)  n = Reciprocal(d)",
+            "t = Tanh(x)  c = Mul(t, below)  d = Sub(one, c)  r = Sqrt(d)  n = Reciprocal(r)",
+        ]:
+            with self.subTest(body):
+                self.source(f"{LAYER} {constants} {{ {body}  y = MatMul(n, w) }}", w=W / 100)
+                self.convert(*FP16)
+                self.assertLess(self.error(x=X * 3), 3e-3)
+
+    def test_a_bound_below_one_survives(self):
+        self.source(LAYER + "<float below = {0.9999}> { a = MatMul(x, w)  y = Min(a, below) }", w=W)
+        only_f16 = self.profile(["Cast", "MatMul", "Min"], **ONLY_F16)
+        for words, largest in [((), np.float32(0.9999)), (only_f16, 1 - 2**-11)]:
+            self.convert(*FP16, *words)
+            self.assertEqual(self.in_runtime(self.out, {"x": X}).max(), largest)
+        self.convert("--precision", "bf16", "--target", "tensorrt")
+        self.assertEqual((self.weights["below"], self.weights["w"].dtype.name), (np.float32(0.9999), "bfloat16"))
+
+        body = "a = Tanh(x)  over = Greater(a, below)  y = Where(over, below, a)"
+        self.source(f"{LAYER} <float below = {{0.9999}}> {{ {body} }}")
+        self.convert(*FP16, "--no-simplify")
+        self.assertEqual(self.evaluated(x=X * 9).max(), np.float32(0.9999))
+
+    def test_all_that_a_length_comes_from_stays_wide(self):
+        self.source(SPEECH, u=W, v=W.T, w=W * 2)
+        self.convert(*FP16)
+        self.assertEqual([self.weights[name].dtype for name in "uvw"], [np.float32, np.float32, np.float16])
+        self.assertLess(self.report["output_errors"][0]["error"], 2e-3)
+
+    def test_the_error_is_measured_and_reported(self):
+        self.source(LAYER + "{ y = MatMul(x, w) }", w=W)
+        for precision, least, most in [("fp16", 1e-4, 1e-3), ("bf16", 1e-3, 1e-2)]:
+            self.convert("--precision", precision)
+            self.assertEqual(self.measured(), [(1, True, True), (1, False, True)])
+            self.assertTrue(least < self.report["output_errors"][0]["error"] < most)
+        words = "convert", self.original, "-o", self.out, *FP16, "--report", self.folder / "report.html"
+        self.assertRegex(self.opmap(*words).stdout, r"output error: \S+ at 'y', on 1 generated sample held out")
+        self.assertIn("Output error: ", (self.folder / "report.html").read_text())
+
+    def test_a_sample_that_alone_overflows_is_not_held_out(self):
+        self.source(LAYER + "{ a = MatMul(x, w)  y = Mul(a, x) }", w=W)
+        for scale, measured in [(2, [(1, True, False), (4, False, False)]), (400, [(5, False, False)])]:
+            self.convert(*FP16, *self.samples(*({"x": X * each} for each in (1, 1, scale, 1, 1))))
+            self.assertEqual(self.measured(), measured)
+
+    def test_a_result_that_is_far_off_is_refused(self):
+        samples = self.samples({"x": X / 100 + 1000})
+        self.source(LAYER + "{ d = Sub(x, offset)  y = MatMul(d, w) }", w=W, offset=np.float32(1000))
+        self.assertIn("over the bound of 0.5", self.refusal(*FP16, *samples))
+        self.convert(*FP16, *samples, "--max-error", 2)
+        self.assertGreater(self.report["output_errors"][0]["error"], 0.5)
+
+    def test_no_bound_allows_an_infinity_or_another_shape(self):
+        target = self.profile(["Cast", "Sub", "Reciprocal", "Greater", "NonZero"], **ONLY_F16)
+        samples = self.samples({"x": np.full(4, 1.0001, np.float32)})
+        for output, body, message in [
+            ("float[4] y", "d = Sub(x, one)  y = Reciprocal(d)", "has inf in place of"),
+            ("int64[1,n] y", "g = Greater(x, one)  y = NonZero(g)", "has the shape [1,0], not [1,4]"),
+        ]:
+            self.source(f"(float[4] x) => ({output}) <float one = {{1}}> {{ {body} }}")
+            for bound in [(), ("--max-error", 1e9), ("--max-error", "inf")]:
+                self.assertIn(message, self.refusal(*FP16, *samples, *target, *bound))
+
+    def test_what_cannot_be_measured_needs_consent(self):
+        for text, reason in [
+            (LAYER + "{ a = MatMul(x, w)  y = x.Odd(a) }", "x::Odd"),
+            (
+                """(float[n] x) => (float[997,32] y) <int64[2] s = {997, 32}>
+                { r = Reshape(x, s)  y = MatMul(r, w) }""",
+                "runs on no generated inputs",
+            ),
+            (LAYER + "{ a = MatMul(x, w)  s = Sigmoid(a)  n = Neg(s)  y = Log(n) }", "empty or NaN on all samples"),
+        ]:
+            with self.subTest(reason):
+                self.source(text, w=W)
+                self.assertIn(reason, self.refusal(*FP16))
+                self.assertIn("cannot be measured", self.refusal(*FP16, "--max-error", 100))
+                said = self.opmap("convert", self.original, "-o", self.out, *FP16, "--max-error", "inf").stderr
+                self.assertIn("warning: the error in f16 cannot be measured", said)
+
     def test_a_target_with_only_f16(self):
         self.source(MASKED, w=W)
         target = self.profile(["Cast", "MatMul", "Add", "Sub", "Mul", "Softmax"], **ONLY_F16)
         self.assertIn("try --precision fp16", self.refusal(*target))
         self.convert(*FP16, *target)
         self.assertEqual(self.ops["Cast"], 3)
-        self.assertIn("where the target has no f32, though it works with a mask", self.assumed())
+        self.assertIn("the target has no f32 for it, though it works with a mask", " ".join(self.report["warnings"]))
         self.assertLess(self.error(x=X, keep=1 - KEEP), 2e-3)
 
         self.source(MASKED.replace("[4,", "[n,"), w=W)
@@ -278,7 +394,6 @@ class Half(PrecisionCase):
         for words, message in [
             (["--precision", "fp8"], "no precision 'fp8'"),
             (["--precision", "int8"], "needs calibration data"),
-            ([*FP16, "--max-error", 0.1], "needs calibration data"),
             ([*FP16, *samples, "--max-error", -1], "0 or more"),
             ([*FP16, "--percentile", 99], "needs --precision int8"),
             (["--precision", "int8", *samples, "--percentile", 101], "at most 100"),

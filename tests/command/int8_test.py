@@ -6,8 +6,9 @@ import unittest
 import numpy as np
 import onnx
 import onnxruntime as ort
-from precision_case import PrecisionCase, distance, normal
+from precision_case import SPEECH, PrecisionCase, distance, normal
 
+INT8 = ("--precision", "int8")
 NETWORK = """(float[2,3,8,8] x) => (float[2,5] y) {
     a = Conv<pads=[1,1,1,1]>(x, w1, b1)  r = Relu(a)  p = MaxPool<kernel_shape=[2,2], strides=[2,2]>(r)
     c = Conv(p, w2, b2)  f = Flatten(c)  y = Gemm<transB=1>(f, w3, b3) }"""
@@ -30,7 +31,7 @@ SUMS = f"{ENDS} ConvInteger MatMulInteger Cast Mul Add Relu MaxPool Flatten"
 
 class Int8(PrecisionCase):
     def int8(self, x, *words):
-        self.convert("--precision", "int8", *self.samples({"x": x}), *words)
+        self.convert(*INT8, *self.samples({"x": x}), *words)
 
     def constants_of(self, name):
         """The scale and zero point of the first node that reads a value."""
@@ -45,7 +46,7 @@ class Int8(PrecisionCase):
         self.assertEqual({self.weights[name].dtype.name for name in ("b1", "b2", "b3")}, {"int32"})
         self.assertEqual(np.abs(self.weights["w1"][:2]).max(axis=(1, 2, 3)).tolist(), [127, 127])
         np.testing.assert_allclose(self.weights["b1"] * self.constants_of("b1")[0], WEIGHTS["b1"], atol=1e-3)
-        self.assertIn("ranges of the calibration data", self.assumed())
+        self.assertAlmostEqual(self.report["output_errors"][0]["error"], self.error(x=IMAGE), delta=2e-3)
         self.assertLess(self.error(x=IMAGE), 0.03)
 
     def test_onnx_runtime_runs_the_groups_in_integers(self):
@@ -100,7 +101,8 @@ class Int8(PrecisionCase):
         self.int8(spiked)
         self.assertAlmostEqual(self.constants_of("x")[0], (500 - X.min()) / 255, 4)
         self.assertGreater(self.error(x=X), 0.3)
-        self.int8(spiked, "--percentile", 99.9)
+        self.assertIn("over the bound", self.refusal(*INT8, *self.samples({"x": spiked}), "--percentile", 99.9))
+        self.int8(spiked, "--percentile", 99.9, "--max-error", 1)
         self.assertLess(self.error(x=X), 0.02)
 
     def test_layers_without_a_range_or_a_weight_stay_wide(self):
@@ -115,7 +117,7 @@ class Int8(PrecisionCase):
         outlier[0], deaf[0] = 300, 0
         text = "{ a = MatMul(x, loud)  b = Gemm(a, deaf)  t = Tanh(b)  y = MatMul(t, w) }"
         self.source(LAYER + text, loud=W * outlier, deaf=deaf, w=W)
-        self.int8(X)
+        self.int8(X, "--max-error", "inf")
         self.assertGreater(self.error(x=X), 0.3)
         self.int8(X, "--max-error", 0.03)
         self.assertEqual(set(self.kept()), {"Gemm"})
@@ -123,6 +125,69 @@ class Int8(PrecisionCase):
         self.assertLess(self.error(x=X), 0.03)
         self.int8(X, "--max-error", 0)
         self.assertEqual(self.ops["QuantizeLinear"], 0)
+
+    def quantized(self):
+        return {name for name, w in self.weights.items() if w.dtype == np.int8 and w.ndim > 1}
+
+    def test_what_feeds_a_pole_or_an_index_is_left_alone(self):
+        constants = "<float tiny = {1e-10}, float three = {3}>"
+        for body, quantized in [
+            ("a = MatMul(x, u)  p = Mul(a, a)  m = MatMul(p, bank)  f = Max(m, tiny)  n = Log(f)", {"w"}),
+            ("a = MatMul(x, u)  p = Relu(a)  m = MatMul(p, bank)  n = Log(m)", {"u", "w"}),
+            ("a = MatMul(x, u)  p = Softmax(a)  n = Log(p)", {"u", "w"}),
+            ("a = MatMul(x, u)  n = Div(x, a)", {"w"}),
+            ("a = MatMul(x, u)  n = Round(a)", {"w"}),
+            (
+                "a = MatMul(x, u)  t = Tanh(a)  b = MatMul(t, v)  k = ArgMax<axis=1,keepdims=0>(b)  n = Gather(v, k)",
+                {"w"},
+            ),
+            ("a = MatMul(x, u)  t = Tanh(a)  b = MatMul(t, v)  k = Cast<to=7>(b)  n = GatherElements(x, k)", {"w"}),
+            (
+                """a = MatMul(x, u)  n = If(c) <then_branch = p () => (float[64,32] t) { t = Ceil(a) },
+                                               else_branch = q () => (float[64,32] e) { e = Neg(a) }>""",
+                {"w"},
+            ),
+        ]:
+            with self.subTest(body):
+                text = f"(float[64,32] x, bool c) => (float[64,32] y) {constants} {{ {body}  y = MatMul(n, w) }}"
+                self.source(text, u=W.T, v=W[::-1], w=W, bank=np.abs(W))
+                self.convert(*INT8, *self.samples({"x": X, "c": np.array(True)}))
+                self.assertEqual(self.quantized(), quantized)
+
+    def test_a_classifier_keeps_only_its_last_layer_wide(self):
+        text = "{ a = MatMul(x, u)  r = Relu(a)  b = MatMul(r, w)  y = ArgMax<axis=1>(b) }"
+        self.source("(float[64,32] x) => (int64[64,1] y)" + text, u=W.T, w=W)
+        self.int8(X)
+        self.assertEqual(self.quantized(), {"u"})
+
+    def test_all_that_a_length_comes_from_is_left_alone(self):
+        self.source(SPEECH, u=W, v=W.T, w=W * 2)
+        for words in [(), ("--max-error", 0.1)]:
+            self.int8(X[:4], *words)
+            self.assertEqual(self.quantized(), {"w"})
+            self.assertLess(self.report["output_errors"][0]["error"], 0.03)
+
+    def test_the_error_is_measured_on_samples_that_were_held_out(self):
+        self.source(LAYER + "{ y = MatMul(x, w) }", w=W)
+
+        def samples(third):
+            return self.samples(*({"x": X * scale} for scale in (1, 1, third, 1, 1)))
+
+        self.convert(*INT8, *samples(2))
+        self.assertEqual(self.measured(), [(1, True, False), (4, False, False)])
+        held_out, seen = (each["error"] for each in self.report["output_errors"])
+        self.assertAlmostEqual(held_out, self.error(x=X * 2), delta=1e-3)
+        self.assertAlmostEqual(seen, self.error(x=X), delta=1e-3)
+        self.assertGreater(held_out, 3 * seen)
+        self.assertIn("calibration set 2, which was held out", self.refusal(*INT8, *samples(20)))
+
+    def test_probabilities_near_zero_are_no_large_error(self):
+        samples = self.samples({"x": X}, {"x": X - 30})
+        self.source(LAYER + "{ a = MatMul(x, w)  y = Sigmoid(a) }", w=np.abs(W))
+        self.convert(*INT8, *samples)
+        self.assertLess(self.report["output_errors"][0]["error"], 0.05)
+        self.source(LAYER + "{ y = MatMul(x, w) }", w=W)
+        self.assertIn("on calibration set 0", self.refusal(*INT8, *self.samples({"x": X}, {"x": X * 1e5})))
 
     def test_a_target_with_only_integer_layers(self):
         self.source(NETWORK, **WEIGHTS)

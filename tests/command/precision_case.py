@@ -9,6 +9,13 @@ import onnxruntime as ort
 from harness import CommandCase
 from onnx import numpy_helper
 
+# Two layers give a duration, and with it the length of some noise.
+SPEECH = """(float[4,32] x) => (float[n,32] y) <float ten = {10}, int64[1] width = {32}> {
+    a = MatMul(x, u)  t = Tanh(a)  b = MatMul(t, v)  e = Abs(b)  s = Mul(e, ten)  frames = Ceil(s)
+    total = ReduceSum<keepdims=0>(frames)  whole = Cast<to=7>(total)  axis = Constant<value=int64[1] {0}>()
+    length = Unsqueeze(whole, axis)  shape = Concat<axis=0>(length, width)  blank = ConstantOfShape(shape)
+    noise = RandomNormalLike(blank)  y = MatMul(noise, w) }"""
+
 
 def normal(*shape, seed=0):
     return np.random.default_rng(seed).standard_normal(shape).astype(np.float32)
@@ -46,17 +53,22 @@ class PrecisionCase(CommandCase):
 
     def convert(self, *words):
         self.report = json.loads(self.opmap("convert", self.original, "-o", self.out, "--json", *words).stdout)
+        self.assertEqual(self.report["assumptions"], [])
         self.ops = collections.Counter(node.op_type for node in all_nodes(self.result().graph))
         self.weights = {each.name: numpy_helper.to_array(each) for each in self.result().graph.initializer}
 
     def refusal(self, *words, status=1):
-        return self.opmap("convert", self.original, "-o", self.out, *words, status=status).stderr
+        self.out.unlink(missing_ok=True)
+        said = self.opmap("convert", self.original, "-o", self.out, *words, status=status).stderr
+        self.assertFalse(self.out.exists())
+        return said
 
     def kept(self):
         return {each["node"].split()[0]: each["reason"] for each in self.report["kept_wide"]}
 
-    def assumed(self):
-        return " ".join(each["assumption"] for each in self.report["assumptions"])
+    def measured(self):
+        """The samples behind each measured error: how many, whether held out, and whether generated."""
+        return [(each["samples"], each["held_out"], each["generated"]) for each in self.report["output_errors"]]
 
     def in_runtime(self, model, feeds):
         options = ort.SessionOptions()
@@ -64,10 +76,13 @@ class PrecisionCase(CommandCase):
         options.log_severity_level = 3
         return ort.InferenceSession(str(model), options).run(None, feeds)[0]
 
-    def error(self, **feeds):
-        """Of the first output, in ONNX Runtime and in opmap's evaluator, which rounds every result to its dtype."""
+    def evaluated(self, **feeds):
+        """The first output in opmap's evaluator, which rounds every result to its dtype."""
         self.opmap("run", self.out, "--inputs", self.samples(feeds, name="run")[1] / "0", "-o", self.folder / "got")
-        evaluated = numpy_helper.to_array(onnx.load_tensor(str(self.folder / "got/output_0.pb")))
+        return numpy_helper.to_array(onnx.load_tensor(str(self.folder / "got/output_0.pb")))
+
+    def error(self, **feeds):
+        """Of the first output, in ONNX Runtime and in opmap's evaluator."""
         expected = self.in_runtime(self.original, feeds)
-        errors = [distance(got, expected) for got in (evaluated, self.in_runtime(self.out, feeds))]
+        errors = [distance(got, expected) for got in (self.evaluated(**feeds), self.in_runtime(self.out, feeds))]
         return float(np.max(errors))

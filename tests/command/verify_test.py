@@ -151,6 +151,79 @@ class VerifyTest(CommandCase):
         for words in "but for what is unchecked: 0 layers", "'dice', which is random", "'s', which is no tensor":
             self.assertIn(words, said)
 
+    def pair(self, head, first, second):
+        return self.model(head + first).rename(self.folder / "a.onnx"), self.model(head + second)
+
+    def test_layers_that_pass_alone_may_not_break_an_output(self):
+        scaled = "<float k = {%s}, float two = {2}> { a = Mul(x, k) %s }"
+        length = """[round] c = Ceil(a) n = Cast<to = 7>(c) z = ConstantOfShape(n) [dice] y = RandomNormalLike(z)"""
+        inputs = "--inputs", self.inputs(x=np.float32([2]))
+        for body, ours, theirs, words in [
+            (length, "1", "1.000001", "it is f32[3], not f32[2]"),
+            ("d = Sub(two, a) y = Sqrt(d)", "1", "1.000001", "nan, not 0"),
+            ("d = Sub(a, two) y = Reciprocal(d)", "1.000001", "1", "inf, not"),
+            ("d = Sub(two, a) s = Sqrt(d) r = RandomUniformLike(s) y = Add(s, r)", "1", "1.000001", "nan, not"),
+        ]:
+            models = self.pair("(float[1] x) => (float[n] y) ", scaled % (ours, body), scaled % (theirs, body))
+            for thresholds in [], ["--max-abs-error", "1e30"]:
+                with self.subTest(body, thresholds=thresholds):
+                    done = self.opmap("verify", *models, *inputs, *thresholds, status=1)
+                    self.assertNotIn("verified", done.stdout)
+                    self.assertIn(words, done.stderr)
+                    self.assertNotIn("'dice'", done.stderr)
+
+    def test_generated_inputs_reach_the_corners(self):
+        masked = "(float[b, 6] x, int64[b, 6] mask) => (float[b, 6] y) "
+        counts = "<int64 axis = {1}, float one = {1}> { m = Cast<to = 1>(mask) c = CumSum(m, axis) %s }"
+        spread = "<float tiny = {1e-30}> { t = ReduceMax<axes = [1]>(x) l = ReduceMin<axes = [1]>(x) s = Sub(t, l) %s }"
+        for head, first, second, corner in [
+            (masked, counts % "d = Max(c, one) y = Div(x, d)", counts % "y = Div(x, c)", "left padding"),
+            (
+                "(float[b, 2, 3] x) => (float[b, 6] y) ",
+                "{ y = Flatten(x) }",
+                "<int64[2] s = {0, -1}> { y = Reshape(x, s) }",
+                "an empty batch",
+            ),
+            (
+                "(float[2, 6] x) => (float[2, 6] y) ",
+                spread % "d = Max(s, tiny) y = Div(x, d)",
+                spread % "y = Div(x, s)",
+                "a flat row",
+            ),
+            (
+                "(float[n] x, float[n] u) => (int64[1] y) ",
+                "{ y = Shape(u) }",
+                "{ y = Shape(x) }",
+                "different sizes under one name",
+            ),
+        ]:
+            with self.subTest(corner):
+                reference, result = self.pair(head, first, second)
+                self.assertIn("with " + corner, self.opmap("verify", reference, result, status=1).stderr)
+                self.assertIn(corner, self.opmap("verify", reference, reference).stdout)
+
+    def test_a_corner_on_which_the_reference_gives_nan_is_no_fault(self):
+        counts = "<int64 axis = {1}, float one = {1}> { m = Cast<to = 1>(mask) c = CumSum(m, axis) %s }"
+        head = "(int64[b, 6] mask) => (float[b, 6] y) "
+        models = self.pair(head, counts % "y = Div(m, c)", counts % "d = Max(c, one) y = Div(m, d)")
+        self.assertIn(
+            "the reference itself gives NaN on inputs with left padding", self.opmap("verify", *models).stdout
+        )
+
+    def test_a_nan_that_the_reference_guards_against_must_stay(self):
+        guard = "<float zero = {0}> { %s bad = IsNaN(root) y = Where(bad, zero, root) }"
+        models = self.pair(
+            "(float[8] x) => (float[8] y) ", guard % "root = Sqrt(x)", guard % "a = Abs(x) root = Sqrt(a)"
+        )
+        self.opmap("verify", *models, status=1)
+
+    def test_generated_inputs_keep_to_a_range(self):
+        source = self.model("(float[b, n] x, float[b, n] u) => (float[b, n] y) { y = Add(x, u) }")
+        ranges = "--dim-range", "b=3:4", "--dim-range", "n=:2"
+        said = self.opmap("convert", source, "-o", self.out, "--verify", "--precision", "fp16", *ranges).stdout
+        self.assertIn("generated x[4,2]", said)
+        self.assertNotIn("empty batch", said)
+
     def test_a_name_that_stands_for_another_value_is_no_fault(self):
         def swap(model):
             model.graph.node[0].op_type, model.graph.node[1].op_type = "Neg", "Tanh"
@@ -159,12 +232,12 @@ class VerifyTest(CommandCase):
         self.assertIn("stood for other values", self.opmap("verify", source, self.changed(source, swap)).stdout)
 
     def test_a_failed_conversion_leaves_a_case_and_no_model(self):
-        source = self.model("(float[64] x) => (float[64] y) { r = Abs(x) [gate] y = Sigmoid(r) }")
+        source = self.model("(float[64] x) => (float[64] y) { r = Abs(x) [gate] y = Softplus(r) }")
         words = "-o", self.out, "--target", "core", "--verify", "--max-abs-error", "0"
         said = self.opmap("convert", source, *words, status=1).stderr
-        self.assertIn("at Sigmoid 'gate'", said)
+        self.assertIn("at Softplus 'gate'", said)
         self.assertFalse(self.out.exists())
-        self.assertEqual([node.op_type for node in self.case(self.folder / "out.case").graph.node], ["Sigmoid"])
+        self.assertEqual([node.op_type for node in self.case(self.folder / "out.case").graph.node], ["Softplus"])
 
     def test_what_cannot_run_is_not_called_verified(self):
         source = self.model("(float[2] x) => (float[2] y) { y = x.Odd(x) }")

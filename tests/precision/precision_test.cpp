@@ -85,3 +85,17 @@ TEST_CASE("int8 takes the scheme of a target's own integer op") {
     CHECK(conversion.report().ops_after.at("dsp::ByteProduct") == 2);
   }
 }
+
+TEST_CASE("a lower precision reports its error, and is refused if that is too large") {
+  const Graph<> source = two_layers(f16);
+  const auto conversion = opmap::convert<dsp::Halves>(source, {.precision = opmap::in_fp16()});
+  const opmap::Report::OutputError& measured = conversion.report().output_errors.at(0);
+  CHECK((measured.are_generated && measured.are_held_out && measured.output == "y"));
+  CHECK((measured.error > 0 && measured.error < 1e-2));
+  CHECK(conversion.report().assumptions.empty());
+
+  const auto refused = opmap::convert<dsp::Halves>(source, {.precision = opmap::in_fp16({.max_error = 1e-6})});
+  REQUIRE_FALSE(refused);
+  CHECK(refused.report().output_errors.at(0).error == measured.error);
+  CHECK_THROWS_AS(refused.value(), opmap::Error);
+}

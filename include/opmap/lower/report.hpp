@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -73,6 +74,15 @@ struct Report {
     std::optional<double> sensitivity{};  ///< The outputs' error with only its layer narrowed, if that was measured.
   };
 
+  /// How far the outputs are from those in f32, at worst, on some sets of inputs. See docs/precision.md.
+  struct OutputError {
+    double error = 0;  ///< Infinite for another shape, a new NaN or a new infinity.
+    std::string output;
+    std::size_t samples = 0;
+    bool are_held_out = false;  ///< Calibration has not seen them.
+    bool are_generated = false;
+  };
+
   /// What an assumption that was not asked for would have changed.
   struct Gain {
     std::string assumption;  ///< Its name, or "all".
@@ -88,14 +98,15 @@ struct Report {
   std::vector<Rewrite> rewrites;
   std::vector<Fate> fates;
   std::vector<NodeFate> nodes;
-  std::vector<Finding> refusals;
-  std::vector<Obstacle> obstacles;  ///< One for each node of the refusals.
+  std::vector<Finding> refusals;    ///< One without nodes is of the whole result, for its error.
+  std::vector<Obstacle> obstacles;  ///< One for each node of the refusals, or for the whole result.
   std::vector<Finding> fallbacks;   ///< Why the nodes that a partition leaves to the host could not be converted.
   std::vector<Finding> assumptions;
   Strings warnings;
   std::vector<Miss> misses;
   std::vector<KeptWide> kept_wide;
-  std::vector<Gain> gains;  ///< Only with `ConvertOptions::weighs_assumptions`.
+  std::vector<Gain> gains;                 ///< Only with `ConvertOptions::weighs_assumptions`.
+  std::vector<OutputError> output_errors;  ///< Of a lower precision. The one on held-out samples comes first.
 };
 
 namespace detail {
@@ -116,8 +127,25 @@ inline std::string show_op_counts(const std::map<std::string, std::size_t>& coun
   return counted(total_of(counts), "node") + (parts.empty() ? "" : ": " + join(parts));
 }
 
+/// To three significant digits.
+inline std::string show_error(double error) {
+  const double unit = std::isnormal(error) ? std::pow(10, std::floor(std::log10(error)) - 2) : 0;
+  return cat(static_cast<float>(unit > 0 ? std::round(error / unit) * unit : error));
+}
+
+inline std::string show_output_error(const Report::OutputError& measured) {
+  return cat(show_error(measured.error), " at ", quote(measured.output), ", on ",
+             counted(measured.samples, measured.are_generated ? "generated sample" : "sample"),
+             measured.are_held_out ? " held out of" : " used for", " calibration");
+}
+
+inline bool refuses_whole_result(const Report& report) {
+  return !report.refusals.empty() && report.refusals[0].nodes.empty();
+}
+
 /// Every refused node, by reason.
 inline std::string show_refusals(const Report& report) {
+  if (refuses_whole_result(report)) return report.refusals[0].text;
   std::size_t count = 0;
   std::string list;
   for (const Report::Finding& refusal : report.refusals) {
@@ -183,7 +211,10 @@ inline std::string show_changes(const Report& report) {
     }
     if (!parts.empty()) text += cat(step, ": ", join(parts), "\n");
   }
-  return text + show_kept_wide(report);
+  text += show_kept_wide(report);
+  for (const Report::OutputError& measured : report.output_errors)
+    text += "output error: " + show_output_error(measured) + "\n";
+  return text;
 }
 
 }  // namespace detail

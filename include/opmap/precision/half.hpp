@@ -10,8 +10,11 @@
 namespace opmap {
 
 struct HalfOptions {
-  std::vector<std::vector<Tensor>> calibration{};  ///< Sets of inputs. What overflows on them stays in f32.
-  std::optional<double> max_error{};               ///< Of the outputs on those inputs, relative to their length.
+  /// Sets of inputs; by default they are generated. What overflows on them stays in f32.
+  std::vector<std::vector<Tensor>> calibration{};
+  /// Of the outputs on those inputs, relative to their length. Layers stay in f32 until it holds. Without it, an error
+  /// above 0.5 is refused. Infinity also accepts a result that cannot be measured.
+  std::optional<double> max_error{};
 };
 
 /// `convert<Npu>(graph, {.precision = in_fp16()})`

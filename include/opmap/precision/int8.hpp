@@ -12,7 +12,7 @@ namespace opmap {
 struct Int8Options {
   std::vector<std::vector<Tensor>> calibration{};  ///< Sets of inputs, at least one.
   double percentile = 100;                         ///< The share of a value's elements that its range holds.
-  std::optional<double> max_error{};               ///< Of the outputs on those inputs, relative to their length.
+  std::optional<double> max_error{};               ///< As in HalfOptions.
 };
 
 /// `convert<Npu>(graph, {.precision = in_int8({.calibration = samples, .max_error = 0.05})})`

@@ -8,37 +8,34 @@
 #include <string>
 #include <vector>
 
+#include "opmap/detail/eval/samples/draws.hpp"
 #include "opmap/graph/graph.hpp"
 
 namespace opmap {
 
 /// What generated elements are like. Unless `negative` or `huge`, integers are from 0 to 3, so that they can index.
-enum class Fill : std::uint8_t { random, zeros, ones, negative, tiny, huge, with_nan, with_infinity, small, identity };
+/// Floats that are `shifted` have a mean far above their deviation.
+enum class Fill : std::uint8_t {
+  random,
+  zeros,
+  ones,
+  negative,
+  tiny,
+  huge,
+  with_nan,
+  with_infinity,
+  small,
+  identity,
+  shifted
+};
 
 constexpr std::string_view to_string(Fill fill) {
-  constexpr std::array names{"random", "zero", "all-one",  "negative", "tiny",
-                             "huge",   "NaN",  "infinite", "small",    "identity"};
+  constexpr std::array names{"random", "zero",     "all-one", "negative", "tiny",   "huge",
+                             "NaN",    "infinite", "small",   "identity", "shifted"};
   return names[static_cast<std::size_t>(fill)];
 }
 
 namespace detail {
-
-/// The same numbers with every standard library, which <random>'s distributions do not promise.
-class Draws {
- public:
-  explicit Draws(std::uint64_t seed) : state_(seed) {}
-
-  /// From 0 up to but not including 1.
-  double unit() {
-    std::uint64_t bits = state_ += 0x9E3779B97F4A7C15U;
-    bits = (bits ^ (bits >> 30U)) * 0xBF58476D1CE4E5B9U;
-    bits = (bits ^ (bits >> 27U)) * 0x94D049BB133111EBU;
-    return std::ldexp(static_cast<double>((bits ^ (bits >> 31U)) >> 11U), -53);
-  }
-
- private:
-  std::uint64_t state_;
-};
 
 inline double draw_element(Draws& draws, DType dtype, Fill fill) {
   constexpr double infinity = std::numeric_limits<double>::infinity();
@@ -54,6 +51,7 @@ inline double draw_element(Draws& draws, DType dtype, Fill fill) {
     case Fill::small: return x * 1e-3;
     case Fill::tiny: return x * (dtype == f16 ? 1e-3 : 1e-20);
     case Fill::huge: return x * (dtype == f16 ? 1e2 : 1e4);
+    case Fill::shifted: return x + (dtype == f16 || dtype == bf16 ? 30 : 1e3);
     case Fill::with_nan: return draws.unit() < 0.15 ? std::numeric_limits<double>::quiet_NaN() : x;
     case Fill::with_infinity: return draws.unit() < 0.15 ? std::copysign(infinity, x) : x;
     default: return x;

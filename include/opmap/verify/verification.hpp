@@ -47,11 +47,11 @@ struct Thresholds {
 };
 
 struct VerifyOptions {
-  std::vector<std::vector<Tensor>> inputs{};  ///< Sets of the reference's inputs. By default two are generated.
+  std::vector<std::vector<Tensor>> inputs{};  ///< Sets of the reference's inputs. By default they are generated.
   Thresholds thresholds{};
   Engine reference{};
   Engine result{};
-  bool single_ops = true;                ///< Also tries each kind of layer alone, on patterned and boundary inputs.
+  bool single_ops = true;  ///< Also tries boundary inputs: on the whole model, and on each kind of layer alone.
   std::optional<double> max_slowdown{};  ///< In percent.
   std::uint64_t seed = 0;
   std::function<void(std::string_view stage, std::size_t done, std::size_t total)> progress{};
@@ -94,6 +94,7 @@ struct Verification {
   Strings warnings;
   std::optional<Timing> timing;
   std::optional<Fault> fault;
+  Strings corners;  ///< The kinds of boundary inputs on which the whole model was compared too.
 
   explicit operator bool() const { return !fault; }
 };
@@ -135,6 +136,7 @@ inline std::string show_checks(const Verification& verification) {
   if (verification) {
     text = cat(verification.unchecked.empty() ? "verified: " : "verified, but for what is unchecked: ",
                checked_layers(verification), " layers on ", join(verification.inputs, "; and on "));
+    if (!verification.corners.empty()) text += "; also with " + join(verification.corners);
     text += verification.single_ops > 0
                 ? cat("; ", verification.single_ops, " alone, on patterned and boundary inputs\n")
                 : "\n";

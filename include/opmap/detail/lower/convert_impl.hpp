@@ -71,6 +71,7 @@ class Converter {
       check_legality();  // a rewrite beside a node can change what its limits see
     }
     module_.context.observer = nullptr;
+    if (!reporter_.has_refusals()) run_precision(&PrecisionPass::measure);
     check_declared_outputs(module_);
     optimizer_.report_watch();
     if (opset_ > 0) module_.opset = opset_;

@@ -30,6 +30,8 @@ class PrecisionPass {
   virtual void after_lowering(PassContext& context) = 0;
   /// When no other rewrite is to come.
   virtual void finish(PassContext& context) = 0;
+  /// On the finished graph, if all of its nodes are legal. Reports the error of the outputs, and may refuse the result.
+  virtual void measure(PassContext& context) = 0;
 };
 
 }  // namespace opmap::detail

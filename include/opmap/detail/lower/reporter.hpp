@@ -57,6 +57,15 @@ class Reporter {
     refused_.insert(history().first_source(origin_of(node)));
   }
 
+  void note_error(Report::OutputError measured) { report_.output_errors.push_back(std::move(measured)); }
+
+  /// For a lower precision in which every node has its place, but whose outputs cannot be trusted.
+  void refuse_result(const std::string& reason, const Strings& hints) {
+    report_.refusals.push_back({join(joined({reason}, hints), "\n  "), {}});
+    report_.obstacles.push_back(
+        {"the result", "precision", "", "its error must be measured, and within the bound", reason, reason});
+  }
+
   void fall_back(const AnyNode& node, const std::string& reason) {
     add_finding(report_.fallbacks, fallback_index_, reason, node.label());
     on_host_.insert(history().first_source(origin_of(node)));

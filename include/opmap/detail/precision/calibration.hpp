@@ -6,12 +6,17 @@
 #include <bit>
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <numeric>
 #include <optional>
+#include <span>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
+#include "opmap/detail/precision/roles.hpp"
 #include "opmap/eval/evaluate.hpp"
+#include "opmap/graph/kernel.hpp"
 
 namespace opmap::detail::precision {
 
@@ -36,6 +41,7 @@ struct Extent {
   std::vector<std::uint64_t> counts{};        ///< If not empty: of the magnitudes, by their 16 leading bits.
   std::optional<std::vector<double>> sums{};  ///< If present: by index along axis 1.
   double terms = 0;                           ///< Of each of those.
+  bool is_seen = false;                       ///< False for a value in a subgraph that has not run.
 
   static constexpr std::size_t bins = std::size_t{1} << 15U;
 
@@ -45,6 +51,7 @@ struct Extent {
     constexpr float largest = std::numeric_limits<float>::max();
     const float* const first = tensor.elements<float>().data();
     const float* const end = first + tensor.size();
+    is_seen = true;
     for (const float* x = first; x != end; ++x) {
       if (*x >= low && *x <= high) continue;
       if (*x >= -largest && *x <= largest)
@@ -81,38 +88,68 @@ struct Extent {
       if (seen < total * percentile / 100) continue;
       if (bin == 0) break;  // a range that holds only zeros would lose everything
       const auto bound = std::bit_cast<float>((bin + 1) << 16U);
-      return {std::max(low, -bound), std::min(high, bound), is_finite, {}, sums, terms};
+      return {std::max(low, -bound), std::min(high, bound), is_finite, {}, sums, terms, is_seen};
     }
-    return {low, high, is_finite, {}, sums, terms};
+    return {low, high, is_finite, {}, sums, terms, is_seen};
   }
 };
+
+/// A graph, and then its subgraphs. A copy of the model gives them in the same order.
+inline std::vector<Store*> stores_of(Module& module) {
+  std::vector<Store*> stores;
+  for_each_store(module.main, [&](Store& store) { stores.push_back(&store); });
+  return stores;
+}
+
+/// A copy to try things on, which no observer of the conversion sees. It shares the weights.
+inline std::unique_ptr<Module> trial_copy(const Module& module) {
+  auto copy = std::make_unique<Module>(module);
+  copy->context.observer = nullptr;
+  return copy;
+}
+
+/// An op without results that adds its input to an Extent. Unlike an observer, it also sees the values in subgraphs.
+struct Probe {
+  Extent* extent;
+
+  static constexpr Schema schema{.domain = "opmap", .name = "Probe", .inputs = {"x"}};
+
+  static void run(const void* op, KernelCall& call) { static_cast<const Probe*>(op)->extent->add(call.input(0)); }
+};
+
+inline constexpr OpRow probe_row{.schema = &Probe::schema, .id = op_id<Probe>, .kernel = &Probe::run};
 
 struct Calibration {
-  std::vector<Extent> extents;  ///< By value of the main graph. The evaluator does not show those of subgraphs.
-  TensorSets outputs;
-};
+  std::unordered_map<const Store*, std::vector<Extent>> extents{};  ///< By value. Empty if nothing has run.
+  bool is_generated = false;  ///< Such inputs can show a risk, but not refute one.
 
-/// `extents` may come with room for counts and sums.
-inline Calibration calibrate(const Store& store, const TensorSets& inputs, std::vector<Extent> extents = {}) {
-  extents.resize(store.value_limit());
-  Calibration result{std::move(extents), {}};
-  const auto note = [&](ValueId id, const Tensor& tensor) {
-    if (tensor && tensor.dtype() == f32) result.extents[id].add(tensor);
-  };
-  EvalOptions options;
-  options.observer = [&](const AnyNode& node, const std::vector<Tensor>& results, double) {
-    for (std::size_t k = 0; k < results.size(); ++k) note(node.output(k).id(), results[k]);
-  };
-  for (const std::vector<Tensor>& set : inputs) {
-    try {
-      result.outputs.push_back(evaluate(Graph<>(store), set, options));
-    } catch (const Error& error) {
-      throw error.within(cat("calibration set ", result.outputs.size()));
-    }
-    for (std::size_t k = 0; k < store.inputs().size(); ++k)
-      note(store.inputs()[k], k < set.size() && set[k] ? set[k] : store.input_terminals[k].default_value);
+  /// Null for a constant, for what is no f32 tensor, and if nothing has run.
+  [[nodiscard]] const Extent* of(Value value) const {
+    if (extents.empty() || !is_f32_tensor(value) || value.is_constant()) return nullptr;
+    return &extents.at(&Access::store(value))[value.id()];
   }
-  return result;
-}
+
+  /// Adds what the model's values are on these inputs, and returns its outputs.
+  std::vector<Tensor> run(Module& module, const std::vector<Tensor>& inputs) {
+    const auto copy = trial_copy(module);
+    const std::vector<Store*> stores = stores_of(module), copies = stores_of(*copy);
+    for (std::size_t k = 0; k < stores.size(); ++k) add_probes(*copies[k], extents[stores[k]]);
+    return evaluate(Graph<>(copy->main), inputs);
+  }
+
+ private:
+  /// Each comes right after its value, which thus lives no longer than it would.
+  static void add_probes(Store& store, std::vector<Extent>& own) {
+    own.resize(store.value_limit());
+    for (ValueId id = 0; id < store.value_limit(); ++id) {
+      const Value value(store, id);
+      const NodeId producer = store.value(id).producer;
+      const bool is_alive = producer == boundary ? value.use_count() > 0 : !store.node(producer).erased;
+      if (!is_alive || !is_f32_tensor(value) || value.is_constant()) continue;
+      store.add_node({.row = &probe_row, .op = std::make_shared<Probe>(Probe{&own[id]}), .inputs = {id}, .outputs = {}},
+                     store.node(producer).next);
+    }
+  }
+};
 
 }  // namespace opmap::detail::precision

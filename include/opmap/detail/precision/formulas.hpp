@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "opmap/detail/core/lists.hpp"
 #include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/precision/roles.hpp"
 
@@ -51,11 +52,45 @@ inline bool passes_overflow_on(const AnyNode& node, std::size_t input) {
   return is_polynomial_in(x, other);
 }
 
-/// Whether a 0 in this input gives an infinity or a NaN.
+/// Whether a 0 in this input gives an infinity or a NaN, or has an infinite slope.
 inline bool has_pole_at_zero(const AnyNode& node, Role role, std::size_t input) {
   if (role.is<ops::Div, ops::Mod>()) return input == 1;
-  return input == 0 &&
-         (role.is<ops::Log, ops::Reciprocal>() || (role.is<ops::Pow>() && !is_positive_constant(node.input(1))));
+  if (role.is<ops::Pow>()) return input == 0 && (!is_positive_constant(node.input(1)) || is_root(node));
+  return input == 0 && role.is<ops::Log, ops::Reciprocal, ops::Sqrt>();
+}
+
+inline bool is_square(const AnyNode& node) {
+  if (node.is<ops::Mul>()) return node.input(0) == node.input(1);
+  return node.is<ops::Pow>() && is_constant_with_only(node.input(1), [](double x) { return x == 2; });
+}
+
+inline bool is_never_negative(Value value, int depth = 0) {
+  if (value.is_constant()) return is_constant_with_only(value, [](double x) { return x >= 0; });
+  const auto node = value.producer();
+  if (!node || depth > 5) return false;
+  if (is_square(*node) || is_any<ops::Abs, ops::Exp, ops::ReduceL1, ops::ReduceL2, ops::ReduceSumSquare, ops::Relu,
+                                 ops::Sigmoid, ops::Softmax, ops::Softplus, ops::Sqrt>(*node))
+    return true;
+  const auto holds_for = [&](std::size_t input) { return is_never_negative(node->input(input), depth + 1); };
+  if (is_any<ops::Add, ops::Div, ops::Mul>(*node)) return holds_for(0) && holds_for(1);
+  return is_any<ops::AveragePool, ops::GlobalAveragePool, ops::ReduceMax, ops::ReduceMean, ops::ReduceSum, ops::Reshape,
+                ops::Squeeze, ops::Transpose, ops::Unsqueeze>(*node) &&
+         holds_for(0);
+}
+
+/// Whether its terms may nearly cancel, which leaves only their last digits, as in 1 - x.
+inline bool may_cancel(const AnyNode& node, Role role) {
+  const auto is_magnitude = [](Value x) { return is_never_negative(x); };
+  return role.is<ops::Sub>() || (role.is<ops::Add, ops::Sum>() && !all_of(node.inputs(), is_magnitude));
+}
+
+/// Whether it is a step of a filter bank or the like, with no activation: noise in its input is still in its result.
+inline bool is_part_of_a_filter(const AnyNode& node, Role role) {
+  if (is_any<ops::Div, ops::Mul>(node))
+    return is_square(node) || node.input(0).is_constant() || node.input(1).is_constant();
+  return role.is_layer() || only_moves_data(node) ||
+         role.is<ops::Abs, ops::Add, ops::Cast, ops::DFT, ops::LogSoftmax, ops::Neg, ops::Pow, ops::ReduceL2,
+                 ops::ReduceSum, ops::ReduceSumSquare, ops::STFT, ops::Softmax, ops::Sqrt, ops::Sub>();
 }
 
 /// Whether an epsilon in an input may be all that keeps the result from 0. A square is a risk of its own.

@@ -12,32 +12,37 @@
 
 namespace opmap::detail::precision {
 
+inline constexpr std::string_view for_indices = "it computes integers or indices";
+
 struct Guard {
   std::string_view why{};   ///< Empty if the node may be narrow.
   bool is_binding = false;  ///< It would be wrong, not only at risk, so a refusal is better.
 };
 
+/// Other inputs may reach further than the samples, and much further than generated ones.
+inline double safe_reach(const Format& format, const Calibration& calibration) {
+  return format.highest / (calibration.is_generated ? 16 : 2);
+}
+
 class Guards {
  public:
-  /// `extents` are those of a calibration, or empty.
-  Guards(const Store& main, NarrowConstants& constants, const std::vector<Extent>& extents)
-      : main_(main),
-        constants_(constants),
+  Guards(const Store& main, NarrowConstants& constants, const Calibration& calibration)
+      : constants_(constants),
         format_(constants.format),
-        extents_(extents),
+        calibration_(calibration),
         needs_(main),
-        risks_(main, needs_, constants, extents) {}
+        risks_(main, needs_, constants, calibration) {}
 
   [[nodiscard]] const Needs& needs() const { return needs_; }
 
   [[nodiscard]] Guard of(const AnyNode& node) {
     if (reads_only_sizes(node)) return {};
     const Role role = needs_.role(node);
-    if (role.is<ops::QuantizeLinear, ops::DequantizeLinear>()) return {for_quantized};
+    if (role.is<ops::QuantizeLinear, ops::DequantizeLinear>()) return {reason_for(Cause::quantization)};
     const Risk given = risks_.risk_of_inputs(node);
     Digits digits = needs_.rounds_anyway(node) ? Digits::few : needs_.of_results(node).digits;
     for (std::size_t k = 0; k < node.input_count(); ++k) {
-      if (!holds_coordinates(role, k)) digits = std::max(digits, digits_at(node, role, k));
+      if (!holds_coordinates(role, k)) digits = std::max(digits, needs_.own_digits(node, k));
     }
     Risk risk = given;
     for (const Value y : node.outputs()) risk = is_f32_tensor(y) ? risk.with(risks_.risk_of(y)) : risk;
@@ -48,9 +53,11 @@ class Guards {
       return {for_indices, true};
     if (const Guard guard = by_constants(node); guard.is_binding) return guard;
     if (const Guard guard = by_calibration(node); !guard.why.empty()) return guard;
-    if (risk.kind != Risk::safe) return {risk.why};
+    if (risk.kind != Risk::safe) return {reason_for(risk.cause)};
     if (digits == Digits::exact) return {for_indices};
-    if (digits == Digits::all) return {"an angle, a position, a logarithm or a rounding needs all of its digits"};
+    if (digits == Digits::all) return {"an angle, a position, a pole or a rounding needs all of its digits"};
+    if (needs_.of_results(node).decides == Decides::length) return {for_lengths};
+    if (has_not_run(node)) return {"no sample runs its subgraph"};
     return {accumulates(node) ? "it sums over the trips of a loop" : ""};
   }
 
@@ -60,33 +67,41 @@ class Guards {
     const Role role = needs_.role(node);
     const Tensor filling = filling_of(node);
     if (filling && constants_.reach(filling) > format_.highest && needs_.of_results(node).size)
-      return {for_large_constant, true};
+      return {reason_for(Cause::large_constant), true};
     for (std::size_t k = 0; k < node.input_count(); ++k) {
       const Value x = node.input(k);
       const Risk::Kind kind = x.is_constant() ? risks_.risk_at(node, k).kind : Risk::safe;
       if (kind == Risk::large && constants_.reach(x.constant()) > format_.highest && needs_.of(x).size)
-        return {for_large_constant, true};
+        return {reason_for(Cause::large_constant), true};
       if (kind == Risk::small && role.is<ops::Div, ops::Mul>() && constants_.reach(x.constant()) < 32 * format_.least)
-        return {for_tiny_constant, true};
+        return {reason_for(Cause::tiny_constant), true};
     }
     return {};
   }
 
-  /// Other inputs may reach further, so half of the range is left to them.
   Guard by_calibration(const AnyNode& node) {
+    const bool is_generated = calibration_.is_generated;
     Guard guard;
-    if (extents_.empty() || &Access::store(node) != &main_) return guard;
-    for (const Values& side : {node.inputs(), node.outputs()}) {
-      for (const Value value : side) {
-        const double reach = is_f32_tensor(value) ? extents_[value.id()].reach() : 0;
-        const bool is_mask = reach > 0 && !needs_.of(value).size && risks_.risk_of(value).why == for_large_constant;
-        if (reach > format_.highest && !is_mask && needs_.of(value).finite)
-          return {"it overflows on the calibration data", true};
-        if (reach > format_.highest / 2 && !is_mask) guard.why = "it comes near an overflow on the calibration data";
-        if (format_.is_too_small(reach) && guard.why.empty()) guard.why = "it underflows on the calibration data";
-      }
+    for (const Value value : joined(node.inputs(), node.outputs())) {
+      const Extent* extent = calibration_.of(value);
+      const double reach = extent != nullptr ? extent->reach() : 0;
+      if (reach == 0) continue;
+      const bool is_mask = !needs_.of(value).size && risks_.risk_of(value).cause == Cause::large_constant;
+      if (reach > format_.highest && !is_mask && needs_.of(value).finite)
+        return {is_generated ? "it overflows on generated inputs" : "it overflows on the calibration data", true};
+      if (reach > safe_reach(format_, calibration_) && !is_mask)
+        guard.why = is_generated ? "it comes near an overflow on generated inputs"
+                                 : "it comes near an overflow on the calibration data";
+      if (format_.is_too_small(reach) && guard.why.empty())
+        guard.why = is_generated ? "it underflows on generated inputs" : "it underflows on the calibration data";
     }
     return guard;
+  }
+
+  /// Nothing is known of its range then, and no error of it would be measured.
+  [[nodiscard]] bool has_not_run(const AnyNode& node) const {
+    const Extent* extent = calibration_.of(node.output());
+    return extent != nullptr && !extent->is_seen;
   }
 
   /// Adding 1 changes no f16 from 2048 on.
@@ -99,10 +114,9 @@ class Guards {
            node.output().users().size() < node.output().use_count();
   }
 
-  const Store& main_;
   NarrowConstants& constants_;
   Format format_;
-  const std::vector<Extent>& extents_;
+  const Calibration& calibration_;
   Needs needs_;
   Risks risks_;
 };

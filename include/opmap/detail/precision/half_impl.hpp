@@ -1,9 +1,11 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -14,13 +16,6 @@
 
 namespace opmap {
 namespace detail::precision {
-
-/// A graph, and then its subgraphs. A copy of the model gives them in the same order.
-inline std::vector<Store*> stores_of(Module& module) {
-  std::vector<Store*> stores;
-  for_each_store(module.main, [&](Store& store) { stores.push_back(&store); });
-  return stores;
-}
 
 class HalfPass : public PrecisionPass {
  public:
@@ -43,7 +38,14 @@ class HalfPass : public PrecisionPass {
       context.reporter.warn(cat("ONNX Runtime computes nothing in bf16, so for the target ", quote(context.target.name),
                                 " only the weights are stored in it"));
     }
-    if (budget_) budget_->confirm(context);
+  }
+
+  void measure(PassContext& context) override {
+    Acceptance acceptance(context, options_->max_error);
+    if (why_no_samples_)
+      acceptance.judge_unmeasured(*why_no_samples_);
+    else
+      acceptance.judge(samples_, options_->calibration.empty());
   }
 
  private:
@@ -56,20 +58,54 @@ class HalfPass : public PrecisionPass {
   }
 
   void run(PassContext& context) {
-    Calibration calibration;
-    if (!options_->calibration.empty()) calibration = calibrate(context.module.main, options_->calibration);
-    plan(context, calibration.extents);
+    find_samples(context.module.main);
+    plan(context, calibrate(context.module));
     const auto apply = [&](Module& module, const std::vector<bool>& kept) { rewrite(module, kept, context); };
     std::vector<bool> kept(layers_.size());
-    if (options_->max_error) {
-      budget_.emplace(options_->calibration, std::move(calibration.outputs), *options_->max_error);
-      kept = budget_->meet(context, layers_, apply);
-    }
+    if (is_budget(options_->max_error) && !why_no_samples_)
+      kept = ErrorBudget(samples_, *options_->max_error).meet(context, layers_, apply);
     apply(context.module, kept);
   }
 
-  void plan(PassContext& context, const std::vector<Extent>& extents) {
-    Guards guards(context.module.main, constants_, extents);
+  void find_samples(const Store& store) {
+    why_no_samples_ = why_unrunnable(store);
+    if (why_no_samples_) return;
+    try {
+      samples_ = options_->calibration.empty() ? generated_samples(store) : given_samples(options_->calibration);
+    } catch (const Error& error) {
+      why_no_samples_ = error.what();
+    }
+  }
+
+  /// A sample that alone shows an overflow, or alone runs a subgraph, is not held out after all.
+  Calibration calibrate(Module& module) {
+    Calibration calibration{.is_generated = options_->calibration.empty()};
+    run_samples(samples_, [&](Sample& sample) {
+      if (!sample.is_held_out) return calibration.run(module, sample.inputs);
+      Calibration wider = calibration;
+      std::vector<Tensor> outputs = wider.run(module, sample.inputs);
+      sample.is_held_out = !shows_more(wider, calibration);
+      if (!sample.is_held_out) calibration = std::move(wider);
+      return outputs;
+    });
+    return calibration;
+  }
+
+  [[nodiscard]] bool shows_more(const Calibration& wider, const Calibration& known) const {
+    const double safe = safe_reach(constants_.format, known);
+    for (const auto& [store, extents] : wider.extents) {
+      for (std::size_t id = 0; id < extents.size(); ++id) {
+        const Extent& before = known.extents.at(store)[id];
+        if (extents[id].is_seen != before.is_seen ||
+            (extents[id].reach() > constants_.format.highest && before.reach() <= safe))
+          return true;
+      }
+    }
+    return false;
+  }
+
+  void plan(PassContext& context, const Calibration& calibration) {
+    Guards guards(context.module.main, constants_, calibration);
     std::vector<Choice> choices;
     const std::vector<Store*> stores = stores_of(context.module);
     plans_.reserve(stores.size());
@@ -84,9 +120,13 @@ class HalfPass : public PrecisionPass {
       }
     }
     group_into_layers(choices);
+    for (const auto& [risk, nodes] : overruled_) {
+      context.reporter.warn(cat(nodes[0], nodes.size() > 1 ? cat(" and ", nodes.size() - 1, " more") : "", ": in ",
+                                narrow_, ", as the target has no f32 for it, though ", risk));
+    }
   }
 
-  NodePlan plan_node(PassContext& context, const AnyNode& node, Guards& guards, Narrower& narrower) const {
+  NodePlan plan_node(PassContext& context, const AnyNode& node, Guards& guards, Narrower& narrower) {
     const Values inputs = node.inputs();
     const bool has_weights = any_of(inputs, is_weight);
     const bool has_floats = any_of(inputs, is_f32_tensor) || is_f32_tensor(node.output());
@@ -111,12 +151,7 @@ class HalfPass : public PrecisionPass {
       return stay(forms.empty() ? cat("opmap knows no ", narrow_, " form of its op")
                                 : cat("the target does not take it in ", narrow_));
     plan.form = *form;
-    if (!guard.why.empty())
-      plan.assumption = cat(narrow_, " is enough where the target has no f32, though ", guard.why);
-    else if (narrow_ == f16 && !is_neutral(node))
-      plan.assumption = options_->calibration.empty() || Access::store(node).is_body()
-                            ? "values lie within the range of f16, up to 65504, which no calibration data has confirmed"
-                            : "values are at most twice as large as on the calibration data";
+    if (!guard.why.empty()) overruled_[guard.why].push_back(node.label());
     return plan;
   }
 
@@ -149,7 +184,7 @@ class HalfPass : public PrecisionPass {
         if (only_stores(context))
           narrower.store_weights(id, context.lowering);
         else
-          narrower.narrow(id, *plans_[k][id].form, plans_[k][id].assumption);
+          narrower.narrow(id, *plans_[k][id].form);
       }
     }
     remove_dead_code(module.main);
@@ -160,11 +195,13 @@ class HalfPass : public PrecisionPass {
   NarrowConstants constants_;
   std::vector<GraphPlan> plans_;
   Strings layers_;
-  std::optional<ErrorBudget> budget_;
+  std::map<std::string_view, Strings> overruled_;  ///< The nodes that are narrow against a guard, by its reason.
+  Samples samples_;
+  std::optional<std::string> why_no_samples_;
 };
 
 inline Precision half_precision(DType narrow, HalfOptions options) {
-  check_budget(options.max_error, options.calibration);
+  check_budget(options.max_error);
   return {{narrow, [narrow, shared = std::make_shared<const HalfOptions>(std::move(options))] {
              return std::make_shared<HalfPass>(narrow, shared);
            }}};

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -11,8 +12,8 @@
 #include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/lower/integer_groups.hpp"
 #include "opmap/detail/precision/budget.hpp"
+#include "opmap/detail/precision/needs.hpp"
 #include "opmap/detail/precision/quantizer.hpp"
-#include "opmap/detail/precision/roles.hpp"
 #include "opmap/precision/int8.hpp"
 
 namespace opmap {
@@ -26,7 +27,7 @@ class Int8Pass : public PrecisionPass {
     if (context.opset > 0 && context.opset < 10) throw_unsupported("int8 needs opset 10 or later, not ", context.opset);
     split_biases(context);
     find_layers(context);
-    TensorSets outputs = measure(context);
+    calibrate(context);
     const Scheme scheme = choose_scheme(context);
 
     Strings labels;
@@ -34,13 +35,13 @@ class Int8Pass : public PrecisionPass {
       if (!layer.is_forced) labels.push_back(AnyNode(context.module.main, layer.node).label());
     }
     std::vector<bool> kept(labels.size());
-    if (options_->max_error) {
-      budget_.emplace(options_->calibration, std::move(outputs), *options_->max_error);
-      kept = budget_->meet(context, labels, [&](Module& trial, const std::vector<bool>& wide) {
-        quantize(trial, scheme, wide);
-        Lowering lowering = lowering_for(context);
-        integers::map_groups(trial, context.target, lowering, context.options.rules);
-      });
+    if (is_budget(options_->max_error)) {
+      kept = ErrorBudget(samples_, *options_->max_error)
+                 .meet(context, labels, [&](Module& trial, const std::vector<bool>& wide) {
+                   quantize(trial, scheme, wide);
+                   Lowering lowering = lowering_for(context);
+                   integers::map_groups(trial, context.target, lowering, context.options.rules);
+                 });
     }
     if (quantize(context.module, scheme, kept) == 0)
       context.reporter.warn("no layer was quantized");
@@ -50,9 +51,9 @@ class Int8Pass : public PrecisionPass {
 
   void after_lowering(PassContext&) override {}
 
-  void finish(PassContext& context) override {
-    if (budget_) budget_->confirm(context);
-  }
+  void finish(PassContext&) override {}
+
+  void measure(PassContext& context) override { Acceptance(context, options_->max_error).judge(samples_, false); }
 
  private:
   static Lowering lowering_for(const PassContext& context) {
@@ -63,7 +64,7 @@ class Int8Pass : public PrecisionPass {
   static std::string_view why_not_quantized(const AnyNode& node, bool is_forced) {
     if (!is_any<ops::Conv, ops::ConvTranspose, ops::Gemm, ops::MatMul>(node))
       return "only Conv, ConvTranspose, Gemm and MatMul are quantized";
-    if (Access::store(node).is_body()) return "calibration does not reach into subgraphs";
+    if (Access::store(node).is_body()) return "layers in subgraphs are not quantized";
     const Value x = node.input(0), w = node.input(1);
     if (x.dtype() != f32 || !x.has_rank()) return "only layers in f32, and of a known rank, are quantized";
     if (x.is_constant() || (!w.is_constant() && (!is_forced || !w.has_rank())))
@@ -73,6 +74,13 @@ class Int8Pass : public PrecisionPass {
     if (w.is_constant()) weights.add(w.constant());
     return w.is_constant() && (!weights.is_finite || weights.reach() == 0) ? "its weights are all 0, or not all finite"
                                                                            : "";
+  }
+
+  /// Empty if later nodes can bear its noise. With a bound on the error, the user says how many choices may change.
+  [[nodiscard]] std::string_view why_left_alone(const Need& need) const {
+    if (need.decides == Decides::length) return for_lengths;
+    if (need.decides == Decides::choice && !options_->max_error) return "an index or a choice is computed from it";
+    return need.is_sensitive() ? "it feeds a logarithm, a divisor, an angle, a rounding or a ranking" : "";
   }
 
   /// QLinearMatMul has no bias, so where a Gemm has no other op to become, its bias is added apart.
@@ -95,12 +103,15 @@ class Int8Pass : public PrecisionPass {
 
   void find_layers(PassContext& context) {
     Lowering lowering = lowering_for(context);  // the conversion's own remembers what it hoped for
+    const Needs needs(context.module.main);
     for_each_store(context.module.main, [&](Store& store) {
       for (const NodeId id : store.node_ids()) {
         const AnyNode node(store, id);
         if (!role_of(node).is_layer() || node.input(1).produced_by<ops::DequantizeLinear>()) continue;
         const bool is_forced = lowering.why_unplaceable(store, id, tier_count).has_value();
-        if (const std::string_view reason = why_not_quantized(node, is_forced); !reason.empty()) {
+        std::string_view reason = why_not_quantized(node, is_forced);
+        if (reason.empty() && !is_forced) reason = why_left_alone(needs.of_results(node));
+        if (!reason.empty()) {
           context.reporter.keep_wide({node.label(), std::string(reason)});
           continue;
         }
@@ -114,17 +125,23 @@ class Int8Pass : public PrecisionPass {
               [&](const Layer& a, const Layer& b) { return store.node(a.last).order < store.node(b.last).order; });
   }
 
-  /// Finds the ranges, drops the layers that have none, and returns the model's outputs.
-  TensorSets measure(PassContext& context) {
-    std::vector<Extent> extents(context.module.main.value_limit());
+  /// Finds the ranges, and drops the layers that have none.
+  void calibrate(PassContext& context) {
+    Calibration calibration;
+    std::vector<Extent>& extents = calibration.extents[&context.module.main];
+    extents.resize(context.module.main.value_limit());
     const std::size_t bins = options_->percentile < 100 ? Extent::bins : 0;
     for (const Layer& layer : layers_) {
       for (const ValueId id : layer.factors) extents[id].counts.resize(bins);
       extents[layer.result].counts.resize(bins);
       if (AnyNode(context.module.main, layer.node).input(2)) extents[layer.factors[0]].sums.emplace();
     }
-    Calibration calibration = calibrate(context.module.main, options_->calibration, std::move(extents));
-    for (const Extent& extent : calibration.extents) ranges_.push_back(extent.clipped(options_->percentile));
+    samples_ = given_samples(options_->calibration);
+    run_samples(samples_, [&](const Sample& sample) {
+      return sample.is_held_out ? evaluate(Graph<>(context.module.main), sample.inputs)
+                                : calibration.run(context.module, sample.inputs);
+    });
+    for (const Extent& extent : extents) ranges_.push_back(extent.clipped(options_->percentile));
     std::erase_if(layers_, [&](const Layer& layer) {
       const auto is_usable = [&](ValueId id) { return ranges_[id].is_finite && ranges_[id].reach() > 0; };
       if (all_of(layer.factors, is_usable)) return false;
@@ -132,7 +149,6 @@ class Int8Pass : public PrecisionPass {
                                   "on the calibration data its input is all 0, or not all finite"});
       return true;
     });
-    return std::move(calibration.outputs);
   }
 
   /// The most precise come first.
@@ -199,7 +215,7 @@ class Int8Pass : public PrecisionPass {
   std::shared_ptr<const Int8Options> options_;
   std::vector<Layer> layers_;
   std::vector<Extent> ranges_;
-  std::optional<ErrorBudget> budget_;
+  Samples samples_;
 };
 
 }  // namespace detail::precision
@@ -208,7 +224,7 @@ OPMAP_GATE Precision in_int8(Int8Options options) {
   if (options.calibration.empty()) detail::throw_invalid("int8 needs calibration data (--calibration)");
   if (!(options.percentile > 0 && options.percentile <= 100))
     detail::throw_invalid("a percentile must be above 0 and at most 100, not ", options.percentile);
-  detail::precision::check_budget(options.max_error, options.calibration);
+  detail::precision::check_budget(options.max_error);
   return {{i8, [shared = std::make_shared<const Int8Options>(std::move(options))] {
              return std::make_shared<detail::precision::Int8Pass>(shared);
            }}};

@@ -19,13 +19,28 @@ struct Format {
   double roomy;  ///< A constant above this absorbs what is added to it, or soon overflows.
   double least_normal;
   double least;
+  double rounding;  ///< The largest relative error of a normal number.
 
   static constexpr Format of(DType dtype) {
-    return dtype == f16 ? Format{f16, 65504, 0x1p13, 0x1p-14, 0x1p-24}
-                        : Format{bf16, 0x1.fep127, 0x1p124, 0x1p-126, 0x1p-133};
+    return dtype == f16 ? Format{f16, 65504, 0x1p13, 0x1p-14, 0x1p-24, 0x1p-11}
+                        : Format{bf16, 0x1.fep127, 0x1p124, 0x1p-126, 0x1p-133, 0x1p-8};
   }
 
   [[nodiscard]] bool is_too_small(double reach) const { return reach > 0 && reach < least_normal; }
+
+  /// Whether rounding would much change the gap between it and a whole number, as with 0.9999.
+  [[nodiscard]] bool blurs_gap_of(double x) const {
+    const double whole = std::round(x), gap = std::fabs(x - whole);
+    return gap > 0 && gap < std::min(0.05, 16 * rounding * std::fabs(whole));
+  }
+
+  /// The nearest narrow number on the same side of that whole number.
+  [[nodiscard]] double keeping_gap_of(double x) const {
+    const double whole = std::round(x);
+    double gap = x - whole;
+    while (Tensor::scalar(dtype, whole + gap).at(0) == Tensor::scalar(dtype, whole).at(0)) gap *= 2;
+    return whole + gap;
+  }
 };
 
 /// Reads and converts each f32 constant once, however many copies of a model ask.

@@ -68,11 +68,9 @@ class Narrower {
     return build(attempt, form) && (inner_ == boundary || !target.breach({store_, inner_}));
   }
 
-  void narrow(NodeId id, const NarrowForm& form, const std::string& assumption) {
+  void narrow(NodeId id, const NarrowForm& form) {
     Attempt attempt(store_, {id}, rule());
-    if (!build(attempt, form)) return;
-    if (!assumption.empty()) attempt.record().assumptions.push_back(assumption);
-    commit(attempt);
+    if (build(attempt, form)) commit(attempt);
   }
 
   /// The node stays in f32, and reads its weights through Casts.
@@ -177,6 +175,9 @@ class Narrower {
     if (const auto producer = x.producer(); producer && is_cast(*producer, format_.dtype, f32))
       return producer->input(0);
     if (is_idle_bound(node, index, format_)) return b.constant(constants_.bounded(x.constant(), 0, format_.highest));
+    if (is_fine_bound(node, index, format_))
+      return b.constant(
+          Tensor::of<double>(format_.dtype, x.constant().shape(), {format_.keeping_gap_of(x.constant().at(0))}));
     if (const auto found = twins_.find(x.id()); found != twins_.end() && !store_.value(found->second).uses.empty())
       return {store_, found->second};
     if (const auto found = fresh_.find(x.id()); found != fresh_.end()) return {store_, found->second};

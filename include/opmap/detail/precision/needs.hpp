@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <string_view>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "opmap/detail/core/lists.hpp"
@@ -16,12 +17,24 @@ namespace opmap::detail::precision {
 
 enum class Digits : std::uint8_t { few, all, exact };
 
+/// What a value decides, at any distance. A length that a comparison or a search gives counts as a choice.
+enum class Decides : std::uint8_t { nothing, choice, length };
+
+inline constexpr std::string_view for_lengths = "a length is computed from it";
+
 struct Need {
   Digits digits = Digits::few;
   bool finite = false;   ///< Unless set, only sigmoids read it, to which an overflow is just another large number.
   bool size = false;     ///< Unless set, it only ends in softmaxes, to which all large negative numbers are alike.
   bool nonzero = false;  ///< It becomes a divisor or the like, so an epsilon in it must not be rounded away.
   bool data = false;     ///< Unless set, it only ends in softmaxes or their logarithms, and so may be a mask.
+  bool quiet = false;    ///< A filter takes it to a pole, a rounding or a ranking, where the noise of int8 would show.
+  Decides decides = Decides::nothing;
+
+  bool operator==(const Need&) const = default;
+
+  /// Whether an error in it may be magnified without bound.
+  [[nodiscard]] bool is_sensitive() const { return digits != Digits::few || nonzero || quiet; }
 
   void add(const Need& other) {
     digits = std::max(digits, other.digits);
@@ -29,6 +42,8 @@ struct Need {
     size = size || other.size;
     nonzero = nonzero || other.nonzero;
     data = data || other.data;
+    quiet = quiet || other.quiet;
+    decides = std::max(decides, other.decides);
   }
 };
 
@@ -42,9 +57,33 @@ inline Digits digits_at(const AnyNode& node, Role role, std::size_t input) {
   const bool truncates = role.is<ops::Cast>() && is_integer(node.output().dtype());
   if (truncates || holds_coordinates(role, input) || (role.is<ops::OneHot>() && input < 2)) return Digits::exact;
   const bool is_position = input == 1 && role.is<ops::GridSample, ops::MaxRoiPool, ops::RoiAlign>();
-  const bool magnifies = role.is<ops::Ceil, ops::Cos, ops::Floor, ops::Log, ops::Mod, ops::QuantizeLinear, ops::Range,
-                                 ops::Round, ops::Sin, ops::Tan>();
+  const bool magnifies = role.is<ops::Acos, ops::Acosh, ops::Asin, ops::Atanh, ops::Ceil, ops::Cos, ops::Floor,
+                                 ops::Log, ops::Mod, ops::QuantizeLinear, ops::Range, ops::Round, ops::Sin, ops::Tan>();
   return is_position || magnifies ? Digits::all : Digits::few;
+}
+
+/// What the op itself makes of an input.
+inline Decides decided_at(Role role, std::size_t input) {
+  const bool shapes =
+      role.is<ops::CenterCropPad, ops::Expand, ops::OneHot, ops::Pad, ops::Reshape, ops::Split, ops::Tile, ops::TopK>();
+  if (role.is<ops::ConstantOfShape, ops::Range>() || holds_coordinates(role, input) || (shapes && input == 1) ||
+      (role.is<ops::Slice>() && input > 0) || (role.is<ops::Loop>() && input == 0))
+    return Decides::length;
+  const bool picks = role.is<ops::Compress, ops::Gather, ops::GatherElements, ops::GatherND, ops::Loop,
+                             ops::ScatterElements, ops::ScatterND>();
+  const bool chooses = role.is<ops::If, ops::NonMaxSuppression, ops::NonZero, ops::Unique>();
+  return chooses || (picks && input == 1) || (role.is<ops::OneHot>() && input == 0) ? Decides::choice
+                                                                                    : Decides::nothing;
+}
+
+inline bool ranks(Role role) { return role.is<ops::ArgMax, ops::ArgMin, ops::Hardmax, ops::TopK>(); }
+
+/// What its inputs decide by way of its results, which decide `later`.
+inline Decides decided_through(const AnyNode& node, Role role, Decides later) {
+  if (role.is<ops::EyeLike, ops::RandomNormalLike, ops::RandomUniformLike>()) return Decides::nothing;
+  const bool compares = node.output() && node.output().dtype() == boolean;
+  const bool searches = ranks(role) || role.is<ops::NonMaxSuppression, ops::NonZero>();
+  return compares || searches ? std::min(later, Decides::choice) : later;
 }
 
 /// Whether a mask in this input is still one in the result.
@@ -78,7 +117,9 @@ class Needs {
   [[nodiscard]] Need of_results(const AnyNode& node) const {
     Need all;
     for (const Value y : node.outputs()) {
-      if (y) all.add(is_float(y.dtype()) ? of(y) : anything);
+      if (!y) continue;
+      all.add(is_float(y.dtype()) ? of(y) : anything);
+      all.decides = std::max(all.decides, of(y).decides);
     }
     return all;
   }
@@ -88,11 +129,17 @@ class Needs {
     return role(node).is_layer() && !is_outer_product(node) && !(node.output() && is_whole(node.output()));
   }
 
+  /// The digits that the node itself asks of an input. A difference needs all of them if it goes on to a pole.
+  [[nodiscard]] Digits own_digits(const AnyNode& node, std::size_t input) const {
+    const bool nears_a_pole = of_results(node).nonzero && may_cancel(node, role(node));
+    return std::max(digits_at(node, role(node), input), nears_a_pole ? Digits::all : Digits::few);
+  }
+
   /// The digits that the node must keep of an input.
   [[nodiscard]] Digits digits_of_input(const AnyNode& node, std::size_t input) const {
     const Role kind = role(node);
     const bool passes = !kind.normalizes() && !rounds_anyway(node);
-    return std::max(digits_at(node, kind, input), passes ? of_results(node).digits : Digits::few);
+    return std::max(own_digits(node, input), passes ? of_results(node).digits : Digits::few);
   }
 
  private:
@@ -143,6 +190,9 @@ class Needs {
       const Role kind = role(node);
       if (reads_only_sizes(node)) continue;
       const Need later = of_results(node);
+      const bool is_quiet =
+          ranks(kind) || (kind.is_layer() && later.is_sensitive()) || (later.quiet && is_part_of_a_filter(node, kind));
+      const Decides decides = decided_through(node, kind, later.decides);
       for (std::size_t k = 0; k < node.input_count(); ++k) {
         if (!node.input(k)) continue;
         const bool carries = carries_masks(node, kind, k), takes = takes_masks(node, kind, k);
@@ -151,7 +201,8 @@ class Needs {
         at(store, node.input(k).id())
             .add({digits_of_input(node, k), !saturates, carries ? later.size : !takes,
                   has_pole_at_zero(node, kind, k) || (later.nonzero && passes_epsilons_on(node, kind)),
-                  carries ? later.data : !takes && !kind.is<ops::LogSoftmax>()});
+                  carries ? later.data : !takes && !kind.is<ops::LogSoftmax>(), is_quiet,
+                  std::max(decided_at(kind, k), decides)});
       }
       for (std::size_t k = 0; k < node.body_count(); ++k) sweep_body(node, k);
     }
@@ -163,14 +214,17 @@ class Needs {
     const std::size_t offset = body_offset(node);
     for (std::size_t k = 0; k < body.output_count(); ++k) {
       const Value y = k >= offset ? node.output(k - offset) : Value();
-      at(body, body.output(k)).add({y ? of(y).digits : Digits::few, true, true, y && of(y).nonzero, true});
+      Need need = y ? of(y) : Need{.decides = Decides::choice};  // a loop's condition
+      need.add(anything);
+      at(body, body.output(k)).add(need);
     }
     for (bool grows = true; std::exchange(grows, false);) {
       sweep(body);
       for (std::size_t k = 0; k < body.output_count() && k + offset < body.inputs().size(); ++k) {
-        const Digits next_trip = at(body, body.inputs()[k + offset]).digits;
-        Digits& digits = at(body, body.output(k)).digits;
-        if (next_trip > digits) digits = next_trip, grows = true;
+        Need& need = at(body, body.output(k));
+        const Need before = need;
+        need.add(at(body, body.inputs()[k + offset]));  // what the next trip asks
+        grows = grows || need != before;
       }
     }
     for (std::size_t k = 0; k < body.inputs().size(); ++k) {

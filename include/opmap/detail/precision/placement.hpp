@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "opmap/detail/precision/narrower.hpp"
@@ -17,7 +16,6 @@ struct NodePlan {
   bool is_forced = false;            ///< The target does not take it in f32.
   bool follows = false;              ///< It goes with its neighbours.
   std::size_t layer = 0;             ///< For the error budget.
-  std::string assumption{};
 };
 
 /// By node.

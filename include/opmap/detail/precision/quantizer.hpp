@@ -47,7 +47,6 @@ class Quantizer {
     std::unordered_map<ValueId, Value> made;
     const auto refusal = attempt.build([&](BuilderBase& base) {
       Builder<AnyOp> b(base);
-      b.assume("values lie within the ranges of the calibration data, and are clipped to those");
       Values inputs = node.inputs();
       for (std::size_t k = 0; k < layer.factors.size(); ++k) {
         if (!made.contains(layer.factors[k])) made[layer.factors[k]] = on_grid(b, inputs[k], layer.factors[k]);

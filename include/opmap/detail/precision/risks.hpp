@@ -3,10 +3,12 @@
 // Which values a 16-bit float may not hold. One sweep from the inputs follows each up to the node that brings it back
 // into range.
 
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string_view>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "opmap/detail/core/lists.hpp"
@@ -16,13 +18,33 @@
 
 namespace opmap::detail::precision {
 
-// Why a node stays in f32.
-inline constexpr std::string_view for_indices = "it computes integers or indices";
-inline constexpr std::string_view for_quantized = "it is part of a quantized group";
-inline constexpr std::string_view for_large_constant = "it works with a mask or a large constant";
-inline constexpr std::string_view for_tiny_constant = "it works with a tiny constant, such as an epsilon";
-inline constexpr std::string_view for_powers = "it works with squares or powers, which may overflow";
-inline constexpr std::string_view for_exponentials = "it works with exponentials or long products, which may overflow";
+/// Where a risk comes from.
+enum class Cause : std::uint8_t {
+  nothing,
+  integers,
+  quantization,
+  large_constant,
+  tiny_constant,
+  fine_bound,
+  powers,
+  exponentials,
+  long_sums
+};
+
+/// Why a node with such a risk stays in f32.
+constexpr std::string_view reason_for(Cause cause) {
+  switch (cause) {
+    case Cause::integers: return "it works with integers, which may be large";
+    case Cause::quantization: return "it is part of a quantized group";
+    case Cause::large_constant: return "it works with a mask or a large constant";
+    case Cause::tiny_constant: return "it works with a tiny constant, such as an epsilon";
+    case Cause::fine_bound: return "it works with a bound next to a whole number, such as 0.9999";
+    case Cause::powers: return "it works with squares or powers, which may overflow";
+    case Cause::exponentials: return "it works with exponentials or long products, which may overflow";
+    case Cause::long_sums: return "it works with long sums, which may overflow";
+    default: return {};
+  }
+}
 
 /// How a value may be out of range. The later kinds last longer.
 struct Risk {
@@ -30,18 +52,20 @@ struct Risk {
     safe,
     sum,    ///< Until it is scaled.
     whole,  ///< Made of integers, until it meets ordinary data.
-    small,  ///< An epsilon, or a divisor or its inverse, until it meets ordinary data and is no divisor.
+    small,  ///< An epsilon, a fine bound, or a divisor or its inverse, until it meets ordinary data and is no divisor.
     large,  ///< Until a root, a quotient or a bounded function.
   };
 
   Kind kind = safe;
-  std::string_view why{};
+  Cause cause = Cause::nothing;
 
-  [[nodiscard]] Risk as(Kind other) const { return {other, why}; }
+  [[nodiscard]] Risk as(Kind other) const { return {other, cause}; }
   [[nodiscard]] Risk with(const Risk& other) const { return is_less_than(other) ? other : *this; }
 
   /// Whether only the kind of an op suggests it, so that a measurement can refute it.
-  [[nodiscard]] bool is_a_guess() const { return kind == large && (why == for_powers || why == for_exponentials); }
+  [[nodiscard]] bool is_a_guess() const {
+    return kind == large && (cause == Cause::powers || cause == Cause::exponentials);
+  }
   [[nodiscard]] bool is_less_than(const Risk& other) const {
     return kind == other.kind ? is_a_guess() && !other.is_a_guess() : kind < other.kind;
   }
@@ -54,6 +78,16 @@ inline bool is_idle_bound(const AnyNode& node, std::size_t input, const Format& 
   const Value bound = node.input(input);
   if ((!is_upper && !is_lower) || !bound.is_constant() || bound.constant().size() != 1) return false;
   return (is_upper ? bound.constant().at(0) : -bound.constant().at(0)) > format.roomy;
+}
+
+/// A bound that keeps a value just off a whole number, and so off a pole, as in clip(x, 0, 0.9999).
+inline bool is_fine_bound(const AnyNode& node, std::size_t input, const Format& format) {
+  const Value bound = node.input(input);
+  const bool bounds =
+      is_any<ops::Clip, ops::Greater, ops::GreaterOrEqual, ops::Less, ops::LessOrEqual, ops::Max, ops::Min, ops::Where>(
+          node);
+  return bounds && is_f32_tensor(bound) && bound.is_constant() && bound.constant().size() == 1 &&
+         std::fabs(bound.constant().at(0)) <= format.roomy && format.blurs_gap_of(bound.constant().at(0));
 }
 
 /// The f32 element with which a ConstantOfShape fills its result. Absent for any other node.
@@ -87,10 +121,10 @@ inline std::optional<double> term_count(const AnyNode& sum) {
 
 class Risks {
  public:
-  Risks(const Store& main, const Needs& needs, NarrowConstants& constants, const std::vector<Extent>& extents)
-      : main_(main), extents_(extents), needs_(needs), constants_(constants), format_(constants.format) {
+  Risks(const Store& main, const Needs& needs, NarrowConstants& constants, const Calibration& calibration)
+      : calibration_(calibration), needs_(needs), constants_(constants), format_(constants.format) {
     for (const ValueId input : main.inputs()) {
-      if (may_be_a_mask({main, input})) at({main, input}) = {Risk::large, for_large_constant};
+      if (may_be_a_mask({main, input})) at({main, input}) = {Risk::large, Cause::large_constant};
     }
     sweep(main);
   }
@@ -104,10 +138,11 @@ class Risks {
     const Role role = needs_.role(node);
     const Value x = node.input(input);
     if (holds_coordinates(role, input) || is_idle_bound(node, input, format_)) return {};
+    if (is_fine_bound(node, input, format_)) return {Risk::small, Cause::fine_bound};
     const bool divides = (role.is<ops::Div>() && input == 1) || (role.is<ops::BatchNormalization>() && input == 4);
     if (divides && is_f32_tensor(x) && x.is_constant()) {
       for (const float each : x.constant().elements<float>()) {
-        if (format_.is_too_small(static_cast<double>(std::fabs(each)))) return {Risk::small, for_tiny_constant};
+        if (format_.is_too_small(static_cast<double>(std::fabs(each)))) return {Risk::small, Cause::tiny_constant};
       }
     }
     return risk_of(x);
@@ -138,8 +173,8 @@ class Risks {
 
   Risk risk_of(const Tensor& constant) {
     const double reach = constants_.reach(constant);
-    if (reach > format_.roomy) return {Risk::large, for_large_constant};
-    return format_.is_too_small(reach) ? Risk{Risk::small, for_tiny_constant} : Risk();
+    if (reach > format_.roomy) return {Risk::large, Cause::large_constant};
+    return format_.is_too_small(reach) ? Risk{Risk::small, Cause::tiny_constant} : Risk();
   }
 
   /// What the op adds of its own.
@@ -147,32 +182,31 @@ class Risks {
     const Value x = node.input(0);
     const bool is_long_integer =
         node.is<ops::Cast>() && is_integer(x.dtype()) && !holds_range(format_.dtype, RangeFinder().of(x));
-    if (is_long_integer || role.is<ops::Range>()) return {Risk::whole, "it works with integers, which may be large"};
-    if (role.is<ops::DequantizeLinear>()) return {Risk::small, for_quantized};
+    if (is_long_integer || role.is<ops::Range>()) return {Risk::whole, Cause::integers};
+    if (role.is<ops::DequantizeLinear>()) return {Risk::small, Cause::quantization};
     if (format_.dtype == bf16) return {};
     if ((is_power(node, role) && needs_.of_results(node).finite) || role.is<ops::ReduceSumSquare>())
-      return {Risk::large, for_powers};
+      return {Risk::large, Cause::powers};
     if (role.is<ops::Cosh, ops::CumProd, ops::Det, ops::ReduceProd, ops::Sinh>() ||
         (role.is<ops::Exp>() && !is_never_positive(x)))
-      return {Risk::large, for_exponentials};
+      return {Risk::large, Cause::exponentials};
     const bool is_sum = role.is<ops::CumSum, ops::ReduceL1, ops::ReduceSum>();
-    if (role.is<ops::DFT, ops::STFT>() || (is_sum && is_long(node)))
-      return {Risk::sum, "it works with long sums, which may overflow"};
+    if (role.is<ops::DFT, ops::STFT>() || (is_sum && is_long(node))) return {Risk::sum, Cause::long_sums};
     return {};
   }
 
   /// Calibration refutes a guess, but not for a divisor: it does not tell how small the squares in that get.
   [[nodiscard]] Risk unless_refuted(const Risk& risk, Value value) const {
-    if (!risk.is_a_guess() || extents_.empty() || &Access::store(value) != &main_ || !is_f32_tensor(value)) return risk;
-    const Extent& extent = extents_[value.id()];
-    return extent.is_finite && extent.reach() < format_.highest / 2 && !needs_.of(value).nonzero ? Risk() : risk;
+    const Extent* extent = calibration_.of(value);
+    if (!risk.is_a_guess() || extent == nullptr || !extent->is_seen || calibration_.is_generated) return risk;
+    return extent->is_finite && extent->reach() < format_.highest / 2 && !needs_.of(value).nonzero ? Risk() : risk;
   }
 
   /// An epsilon lasts up to the division that it protects.
   Risk epsilon_passed_on(const AnyNode& node, Role role) {
     if (role.is_bounded() || !needs_.of_results(node).nonzero) return {};
     const Risk worst = risk_of_inputs(node);
-    return worst.kind == Risk::small && worst.why != for_quantized ? worst : Risk();
+    return worst.kind == Risk::small && worst.cause != Cause::quantization ? worst : Risk();
   }
 
   /// The terms of a softmax are at most 1.
@@ -267,8 +301,7 @@ class Risks {
       raise(node.output(k - offset), risk_of(node.input(k + offset)));
   }
 
-  const Store& main_;
-  const std::vector<Extent>& extents_;
+  const Calibration& calibration_;
   const Needs& needs_;
   NarrowConstants& constants_;
   Format format_;

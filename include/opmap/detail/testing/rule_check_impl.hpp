@@ -3,10 +3,12 @@
 #include <cctype>
 #include <memory>
 #include <string>
+#include <utility>
 
 #include "opmap/detail/core/lists.hpp"
 #include "opmap/detail/rewrite/driver.hpp"
 #include "opmap/detail/testing/structure.hpp"
+#include "opmap/detail/verify/excuses.hpp"
 #include "opmap/graph/validate.hpp"
 #include "opmap/testing/rule_check.hpp"
 #include "opmap/verify/compare.hpp"
@@ -148,11 +150,16 @@ OPMAP_GATE std::string structure(const Graph<>& graph) { return detail::Structur
 
 OPMAP_GATE Verdict same_numbers(const Graph<>& before, const Graph<>& after, std::optional<double> tolerance) {
   using enum Fill;
-  const auto& records = detail::module_of(after).context.history.records();
-  const bool assumes = detail::any_of(records, [](const auto& record) { return !record.assumptions.empty(); });
+  Strings statements;  // those of a source node are notes of its shape rule
+  for (const detail::Record& record : detail::module_of(after).context.history.records()) {
+    if (record.step != Step::source) statements = detail::joined(std::move(statements), record.assumptions);
+  }
+  const detail::checking::Claims claims(statements);
   std::vector<std::pair<Fill, std::int64_t>> trials{{random, 2}, {random, 5}, {random, 1}};
-  if (!assumes) trials.emplace_back(random, 0);
-  for (const Fill fill : {zeros, ones, negative, tiny, huge, with_nan, with_infinity}) trials.emplace_back(fill, 3);
+  if (!claims.excuse({Assumption::nonempty})) trials.emplace_back(random, 0);
+  for (const Fill fill : {zeros, ones, negative, tiny, huge, with_nan, with_infinity}) {
+    if (!claims.name_any_of(detail::checking::broken_by(fill))) trials.emplace_back(fill, 3);
+  }
 
   std::string obstacle;
   std::uint64_t seed = 0;

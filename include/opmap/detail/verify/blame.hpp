@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/graph/infer_types.hpp"
 #include "opmap/detail/rewrite/attempt.hpp"
 #include "opmap/detail/verify/judge.hpp"
 
@@ -235,9 +236,21 @@ class Auditor final : public RewriteObserver {
     if (const auto& generated = brief_.generated)
       leeway.is_generated = true, leeway.fill = generated->fill, leeway.least_scale = generated->least_scale;
     const Judge judge(evaluator_, before, values_->of(rewrite.store, sides.inputs), leeway);
-    if (auto detail = judge.why_not(evaluator_, Graph<>(sides.after), options_.thresholds))
-      culprit_ = {rewrite.record,     record.name,       record.assumptions,
-                  std::move(*detail), judge.test_case(), Graph<>(sides.after)};
+    if (auto objection = judge.why_not(evaluator_, Graph<>(sides.after), options_.thresholds)) {
+      culprit_ = {rewrite.record,    record.name,         {}, std::move(objection->detail),
+                  judge.test_case(), Graph<>(sides.after)};
+      culprit_->assumptions = stated_by_rule(record, *sides.after);
+    }
+  }
+
+  /// The shape rules of the new nodes write notes into the record too. Typing those nodes anew tells which they are.
+  static Strings stated_by_rule(const Record& record, const Module& rewritten) {
+    Module copy(rewritten);
+    if (!record.assumptions.empty()) infer_types(copy.main);
+    Strings stated = record.assumptions;
+    for (const Record& source : copy.context.history.records())
+      drop_if(stated, [&](const std::string& statement) { return is_in(source.assumptions, statement); });
+    return stated;
   }
 
   Brief brief_;

@@ -6,6 +6,7 @@
 
 // What the levels of a verification share.
 
+#include <optional>
 #include <set>
 #include <string>
 #include <unordered_set>
@@ -13,6 +14,7 @@
 #include <vector>
 
 #include "opmap/detail/verify/blame.hpp"
+#include "opmap/detail/verify/excuses.hpp"
 #include "opmap/detail/verify/pairing.hpp"
 
 namespace opmap::detail::checking {
@@ -44,12 +46,20 @@ struct Inquiry {
     return auditor.culprit();
   }
 
-  void blame_whole(const Tensors& inputs, std::vector<RecordId> sources) {
-    if (recipe == nullptr) return;
+  /// Starts with the rewrites of the `sources`.
+  [[nodiscard]] std::optional<Culprit> audit_whole(const Tensors& inputs, std::vector<RecordId> sources) const {
     const bool is_narrowed = !sources.empty();
     std::optional<Culprit> culprit = audit(recipe->source, recipe->options, {inputs, std::move(sources)});
-    if (!culprit && is_narrowed) culprit = audit(recipe->source, recipe->options, {inputs});
-    accuse(std::move(culprit));
+    if (!culprit && is_narrowed) return audit(recipe->source, recipe->options, {inputs});
+    return culprit;
+  }
+
+  /// Whether the culprit's assumptions excuse it on boundary inputs that break these. If so, it warns.
+  bool excuses(const std::optional<Culprit>& culprit, const Assumptions& broken, const std::string& inputs) {
+    if (!culprit || !Claims(culprit->assumptions).excuse(broken)) return false;
+    warnings.insert(
+        cat(printable(culprit->rule), " is off on ", inputs, ", as it assumes: ", join(culprit->assumptions, "; ")));
+    return true;
   }
 
   void accuse(std::optional<Culprit> culprit) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -38,6 +39,12 @@ inline bool meets(const Difference& difference, const Thresholds& bounds) {
 
 /// Unknowable is what is far off, but no further than rounding would take the reference itself.
 enum class Ruling : std::uint8_t { right, unknowable, wrong };
+
+struct Objection {
+  std::string detail;
+  bool is_gross =
+      false;  ///< No approximation explains it: the result fails, or has another shape, a NaN or an infinity.
+};
 
 /// Judges what a result gives for a slice of the reference, on one set of inputs.
 class Judge {
@@ -74,8 +81,8 @@ class Judge {
   }
 
   /// Why a graph with the same inputs does not give the slice's first outputs, if so.
-  [[nodiscard]] std::optional<std::string> why_not(const Engine& engine, const Graph<>& result,
-                                                   const Thresholds& also = {}) const {
+  [[nodiscard]] std::optional<Objection> why_not(const Engine& engine, const Graph<>& result,
+                                                 const Thresholds& also = {}) const {
     Tensors got;
     try {
       Tensors inputs = case_.inputs;
@@ -83,12 +90,12 @@ class Judge {
       for (std::size_t k = 0; k < inputs.size(); ++k) inputs[k] = as_float_dtype(inputs[k], declared[k].dtype());
       got = run_on(engine, result, inputs);
     } catch (const Error& error) {
-      return cat("the result does not run: ", error.what());
+      return Objection{cat("the result does not run: ", error.what()), true};
     }
     for (std::size_t k = 0; k < got.size(); ++k) {
       const Difference found = difference(k, got[k]);
       if (!(are_set(also) && meets(found, also)) && rule_on(k, got[k], found) == Ruling::wrong)
-        return explain(k, found);
+        return Objection{explain(k, found), !std::isfinite(found.absolute)};
     }
     return std::nullopt;
   }

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/detail/eval/samples/input_plan.hpp"
 #include "opmap/detail/verify/judge.hpp"
 #include "opmap/detail/verify/pairing.hpp"
 
@@ -35,15 +36,17 @@ class LayerRun {
     std::optional<TestCase> test_case{};
   };
 
-  /// Throws if the reference does not run.
-  LayerRun(const Pairing& pairing, const Tensors& inputs, const VerifyOptions& options,
+  /// Throws if the reference does not run. Inputs that `are_generated` may be invalid: if it `gives_nan` on
+  /// them, any answer will do in place of a NaN.
+  LayerRun(const Pairing& pairing, const Tensors& inputs, bool are_generated, const VerifyOptions& options,
            const Strings& approximate_rules, bool may_narrow)
       : pairing_(pairing),
         options_(options),
         ours_(Access::store(pairing.reference)),
         theirs_(Access::store(pairing.result)),
         lossy_(theirs_.context().history, approximate_rules),
-        may_narrow_(may_narrow) {
+        may_narrow_(may_narrow),
+        inputs_(inputs) {
     ValueIds values;
     for (const Pair& pair : pairing.pairs) values.push_back(pair.reference);
     expected_ = run_on(options.reference, exposing(pairing.reference, values), inputs);
@@ -52,8 +55,19 @@ class LayerRun {
       sizes_.learn(ours_.value(ours_.inputs()[k]).type, inputs[k]);
     }
     for (std::size_t k = 0; k < values.size(); ++k) right_.try_emplace(values[k], expected_[k]);
-    run_result(result_inputs(inputs));
+    ignores_nan_ = are_generated && gives_nan();
   }
+
+  /// Whether an output of the reference holds one.
+  [[nodiscard]] bool gives_nan() const {
+    return any_of(pairing_.pairs,
+                  [&](const Pair& pair) { return pair.output && samples::holds_nan(right_.at(pair.reference)); });
+  }
+
+  [[nodiscard]] const Tensors& inputs() const { return inputs_; }
+
+  /// Sets the result's values, as far as it gets. Call this once, before any comparison.
+  void run_result() { run_result_on(result_inputs()); }
 
   /// Why the result does not run, if so. The layers before that are compared all the same.
   [[nodiscard]] const std::optional<std::string>& failure() const { return failure_; }
@@ -61,22 +75,23 @@ class LayerRun {
   /// The reference's own inputs and paired values.
   [[nodiscard]] const std::unordered_map<ValueId, Tensor>& right_values() const { return right_; }
 
-  [[nodiscard]] Tensors result_inputs(const Tensors& inputs) const {
+  [[nodiscard]] Tensors result_inputs() const {
     Tensors theirs;
     for (const std::size_t place : pairing_.inputs) {
       const Terminal& terminal = theirs_.input_terminals[theirs.size()];
-      const bool is_given = place < inputs.size() &&
-                            (!terminal.default_value || inputs[place] != ours_.input_terminals[place].default_value);
-      theirs.push_back(is_given ? as_float_dtype(inputs[place], terminal.declared.dtype) : terminal.default_value);
+      const bool is_given = place < inputs_.size() &&
+                            (!terminal.default_value || inputs_[place] != ours_.input_terminals[place].default_value);
+      theirs.push_back(is_given ? as_float_dtype(inputs_[place], terminal.declared.dtype) : terminal.default_value);
     }
     return theirs;
   }
 
-  /// Compares as if the `ignored` pairs were none. Absent outcomes are of those, and of views that could not be taken.
-  std::vector<std::optional<Outcome>> compare_layers(const std::unordered_set<std::size_t>& ignored = {}) {
+  /// Compares as if the `ignored` values had no partners. Absent outcomes are of those, and of views that could not be
+  /// taken.
+  std::vector<std::optional<Outcome>> compare_layers(const std::unordered_set<ValueId>& ignored) {
     std::unordered_set<ValueId> our_cuts;
     std::unordered_set<ValueId> their_cuts;
-    const auto counts = [&](std::size_t k) { return got_[k] && !ignored.contains(k); };
+    const auto counts = [&](std::size_t k) { return got_[k] && !ignored.contains(pairing_.pairs[k].reference); };
     for (std::size_t k = 0; k < got_.size(); ++k) {
       if (counts(k)) our_cuts.insert(pairing_.pairs[k].reference), their_cuts.insert(pairing_.pairs[k].result);
     }
@@ -106,7 +121,7 @@ class LayerRun {
     }
   }
 
-  void run_result(const Tensors& inputs) {
+  void run_result_on(const Tensors& inputs) {
     std::size_t fails = pairing_.pairs.size();
     for (std::size_t runs = run_first(fails, inputs) ? fails : 0; runs + 1 < fails;) {
       const std::size_t middle = (runs + fails) / 2;
@@ -131,6 +146,17 @@ class LayerRun {
     return std::nullopt;
   }
 
+  /// A length that has changed before the layer is not the layer's fault.
+  [[nodiscard]] bool has_right_shape(std::size_t index, const Cone& cone, const Tensors& inputs) const {
+    if (got_[index].shape() == expected_[index].shape()) return true;
+    try {
+      const Graph<> layer = graph_of_cone(module_of(pairing_.reference), ours_, cone);
+      return got_[index].shape() == run_on(options_.reference, layer, inputs)[0].shape();
+    } catch (const Error&) {
+      return false;
+    }
+  }
+
   Outcome compare_layer(std::size_t index, Cone our_cone, const Cone& their_cone) {
     const Pair& pair = pairing_.pairs[index];
     const Value value(ours_, pair.reference);
@@ -140,10 +166,13 @@ class LayerRun {
                     std::move(our_cone)};
     Verification::Layer& layer = outcome.layer;
     const Cone& cone = outcome.cone;
-    const Leeway leeway(Arithmetic(ours_, cone), Arithmetic(theirs_, their_cone, &lossy_), may_narrow_);
+    Leeway leeway(Arithmetic(ours_, cone), Arithmetic(theirs_, their_cone, &lossy_), may_narrow_);
+    leeway.ignores_nan = ignores_nan_;
     outcome.is_lossy = leeway.is_lossy;
     outcome.is_narrowed = leeway.is_narrowed;
     layer.accumulated = measure(got_[index], expected_[index], leeway);
+    if (layer.is_output)
+      layer.accumulated = new_nan_or_infinity(got_[index], expected_[index]).value_or(layer.accumulated);
 
     Tensors inputs;
     bool inputs_are_right = true;
@@ -152,7 +181,7 @@ class LayerRun {
       inputs_are_right = inputs_are_right && inputs.back() == right_.at(input);
     }
     const auto random = random_node(ours_, cone);
-    if (random && random_node(theirs_, their_cone) && got_[index].shape() == expected_[index].shape()) {
+    if (random && random_node(theirs_, their_cone) && has_right_shape(index, cone, inputs)) {
       layer.is_checked = false;
       outcome.detail =
           cat(random->label(), ", which is random",
@@ -198,6 +227,8 @@ class LayerRun {
   const Store& theirs_;
   LossyRecords lossy_;
   bool may_narrow_;
+  Tensors inputs_;
+  bool ignores_nan_ = false;
   SymbolSizes sizes_;
   Tensors expected_;  ///< By pair.
   Tensors got_;

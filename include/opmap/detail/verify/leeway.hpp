@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -78,6 +79,7 @@ struct Leeway {
   Fill fill = Fill::random;  ///< Of generated inputs that need not be like real ones.
   bool is_generated = false;
   double least_scale = 0;
+  bool ignores_nan = false;  ///< Of the reference.
 
   /// Unless it `may_narrow`, a result cannot excuse itself by a coarser dtype.
   Leeway(const Arithmetic& reference, const Arithmetic& result, bool may_narrow)
@@ -95,6 +97,7 @@ struct Leeway {
 
 /// Whether two unequal elements say the same, as far as this layer can be asked to.
 inline bool counts_as_equal(double got, double expected, const Leeway& leeway) {
+  if (leeway.ignores_nan && std::isnan(expected)) return true;
   if (leeway.is_generated && !std::isfinite(expected)) {
     if (leeway.fill == Fill::with_nan) return !std::isfinite(got);
     // Where the reference overflows, or meets inf - inf, a more stable formula may give a number.
@@ -134,6 +137,17 @@ struct Elements {
     return (is_low_bit(tensor.dtype()) ? unpacked(tensor) : tensor).to_vector();
   }
 };
+
+/// Where `got` first has a NaN or an infinity that `expected` has not. No leeway applies.
+inline std::optional<Difference> new_nan_or_infinity(const Tensor& got, const Tensor& expected) {
+  if (!is_float(got.dtype()) || !is_float(expected.dtype()) || got.shape() != expected.shape()) return std::nullopt;
+  const std::vector<double> ours = expected.to_vector(), theirs = got.to_vector();
+  for (std::size_t k = 0; k < ours.size(); ++k) {
+    if (!std::isfinite(theirs[k]) && theirs[k] != ours[k] && !std::isnan(ours[k]))
+      return mismatch(show_element(k, got.shape(), theirs[k], ours[k]));
+  }
+  return std::nullopt;
+}
 
 inline Difference measure(const Tensor& got, const Tensor& expected, const Leeway& leeway) {
   if (got.dtype() == expected.dtype() && is_low_bit(got.dtype()) && got != expected)

@@ -13,8 +13,9 @@
 
 namespace opmap::detail::checking {
 
-inline constexpr std::array single_op_fills{Fill::random, Fill::zeros, Fill::ones, Fill::identity, Fill::negative,
-                                            Fill::small,  Fill::tiny,  Fill::huge, Fill::with_nan, Fill::with_infinity};
+inline constexpr std::array single_op_fills{Fill::random,   Fill::zeros,         Fill::ones,   Fill::identity,
+                                            Fill::negative, Fill::small,         Fill::tiny,   Fill::huge,
+                                            Fill::with_nan, Fill::with_infinity, Fill::shifted};
 
 /// Equal for layers that differ only in their weights.
 inline std::string signature_of(const Store& store, const Cone& cone) {
@@ -50,6 +51,7 @@ struct SingleOpFault {
   std::string detail;
   TestCase test_case;
   Leeway leeway;
+  bool is_gross = false;
 };
 
 /// Holds `result` against the slice `real.graph` on every fill.
@@ -73,8 +75,8 @@ inline std::vector<SingleOpFault> try_alone(const TestCase& real, const Graph<>&
     } catch (const Error&) {
       continue;  // where the reference has no answer, any answer will do
     }
-    if (auto detail = judge->why_not(options.result, result, options.thresholds))
-      faults.push_back({std::move(*detail), judge->test_case(), leeway});
+    if (auto objection = judge->why_not(options.result, result, options.thresholds))
+      faults.push_back({std::move(objection->detail), judge->test_case(), leeway, objection->is_gross});
   }
   return faults;
 }

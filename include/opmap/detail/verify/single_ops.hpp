@@ -80,28 +80,27 @@ class SingleOpLevel {
     for (SingleOpFault& fault : try_alone(layer, *result, leeway, inquiry_.options)) {
       std::optional<Culprit> culprit =
           inquiry_.audit(layer.graph, conversion, {fault.test_case.inputs, {}, fault.leeway});
-      if (const auto excuse = excuse_for(fault.leeway, culprit)) {
-        inquiry_.warnings.insert(cat(culprit ? printable(culprit->rule) : "a rule", " is off on ", fault.leeway.fill,
-                                     " inputs, as ", *excuse));
-        continue;
-      }
+      if (is_excused(fault, culprit)) continue;
       report_single(cone, std::move(fault));
       return inquiry_.accuse(std::move(culprit));
     }
   }
 
-  /// Why a rule never claimed to hold on such inputs, if so.
-  static std::optional<std::string> excuse_for(const Leeway& leeway, const std::optional<Culprit>& culprit) {
-    if (leeway.fill == Fill::random) return std::nullopt;
-    if (leeway.is_lossy) return "it is approximate";
-    if (!culprit) return std::nullopt;
-    if (!culprit->assumptions.empty()) return "it assumes: " + join(culprit->assumptions, "; ");
-    const auto sums_products = [](const Graph<>& graph) {
-      return any_of(graph.nodes(), [](const AnyNode& node) { return node.is<ops::MatMul>() || node.is<ops::Conv>(); });
-    };
-    const bool is_not_finite = leeway.fill == Fill::with_nan || leeway.fill == Fill::with_infinity;
-    if (is_not_finite && sums_products(culprit->rewritten)) return "its sums of products also multiply them by zeros";
-    return std::nullopt;
+  /// Whether the rule never claimed to hold on such inputs. If so, it warns.
+  bool is_excused(const SingleOpFault& fault, const std::optional<Culprit>& culprit) {
+    const Fill fill = fault.leeway.fill;
+    if (fill == Fill::random) return false;
+    const std::string inputs = cat(fill, " inputs");
+    if (inquiry_.excuses(culprit, broken_by(fill), inputs)) return true;
+    const auto sums_products = [](const AnyNode& node) { return is_any<ops::MatMul, ops::Conv>(node); };
+    const bool is_finite = fill != Fill::with_nan && fill != Fill::with_infinity;
+    const bool is_approximate = fault.leeway.is_lossy && !(fault.is_gross && is_finite);
+    const bool spreads = !is_finite && culprit && any_of(culprit->rewritten.nodes(), sums_products);
+    if (!is_approximate && !spreads) return false;
+    inquiry_.warnings.insert(
+        cat(culprit ? printable(culprit->rule) : "a rule", " is off on ", inputs, ", as ",
+            is_approximate ? "it is approximate" : "its sums of products also multiply them by zeros"));
+    return true;
   }
 
   /// Between two graphs, only a node that has the same op and reads the same values can be held against another.

@@ -1,14 +1,15 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/verify/corners.hpp"
 #include "opmap/detail/verify/single_ops.hpp"
 #include "opmap/detail/verify/timing.hpp"
 #include "opmap/detail/verify/whole_model.hpp"
-#include "opmap/verify/plausible_inputs.hpp"
 #include "opmap/verify/verify.hpp"
 
 namespace opmap {
@@ -30,22 +31,57 @@ inline void note_what_is_unchecked(Inquiry& inquiry) {
   }
 }
 
-/// With the defaults filled in.
-inline std::vector<Tensors> input_sets(const Pairing& pairing, const VerifyOptions& options) {
-  std::vector<Tensors> sets = options.inputs;
+inline ValueIds paired_outputs(const Pairing& pairing) {
   ValueIds outputs;
   for (const Pair& pair : pairing.pairs) {
     if (pair.output) outputs.push_back(pair.reference);
   }
-  for (std::uint64_t round = 0; round < 2 && options.inputs.empty(); ++round)
-    sets.push_back(
-        plausible_inputs(exposing(pairing.reference, outputs), (2 * options.seed) + round, options.reference));
-  for (Tensors& set : sets) {
-    const std::vector<Datum> checked = checked_inputs(pairing.reference, set);
-    set.clear();
-    for (const Datum& datum : checked) set.push_back(datum.tensor);
+  return outputs;
+}
+
+/// Runs the reference, with the defaults of its inputs filled in. Throws if that fails.
+inline LayerRun run_reference(const Inquiry& inquiry, const Tensors& given) {
+  Tensors inputs;
+  for (const Datum& datum : checked_inputs(inquiry.pairing.reference, given)) inputs.push_back(datum.tensor);
+  const bool may_narrow = inquiry.recipe == nullptr || inquiry.recipe->options.precision.request.start != nullptr;
+  return {inquiry.pairing,           inputs,    inquiry.options.inputs.empty(), inquiry.options,
+          inquiry.approximate_rules, may_narrow};
+}
+
+/// Absent if these inputs prove nothing: the reference fails, or the result declares other sizes.
+inline std::optional<LayerRun> run_reference_if_valid(const Inquiry& inquiry, const Tensors& inputs) {
+  try {
+    LayerRun layers = run_reference(inquiry, inputs);
+    checked_inputs(inquiry.pairing.result, layers.result_inputs());
+    return layers;
+  } catch (const Error&) {
+    return std::nullopt;
   }
-  return sets;
+}
+
+inline void check_corners(Inquiry& inquiry, WholeModelLevel& whole, const samples::InputPlan& usual) {
+  const Graph<>& reference = inquiry.pairing.reference;
+  const Tensors usual_inputs = samples::draw_inputs(reference, usual);
+  const auto corners = corners_of(reference, usual);
+  for (std::size_t k = 0; k < corners.size(); ++k) {
+    if (inquiry.options.progress) inquiry.options.progress("boundaries", k, corners.size());
+    std::size_t compared = 0;
+    bool gives_nan = false;
+    for (const samples::InputPlan& plan : corners[k].plans) {
+      if (inquiry.found.fault || compared == corners[k].enough) break;
+      const Tensors inputs = samples::draw_inputs(reference, plan);
+      std::optional<LayerRun> layers = inputs == usual_inputs ? std::nullopt : run_reference_if_valid(inquiry, inputs);
+      if (!layers) continue;
+      gives_nan = layers->gives_nan();
+      if (gives_nan) continue;
+      whole.check(*layers, corners[k]);
+      ++compared;
+    }
+    if (compared > 0)
+      inquiry.found.corners.emplace_back(corners[k].name);
+    else if (gives_nan)
+      inquiry.warnings.insert(cat("the reference itself gives NaN on inputs with ", corners[k].name));
+  }
 }
 
 inline void check_speed(Inquiry& inquiry, const Tensors& inputs, const Tensors& result_inputs) {
@@ -67,16 +103,22 @@ inline Verification verify_pairs(Pairing pairing, const VerifyOptions& options, 
   Verification& found = inquiry.found;
   note_what_is_unchecked(inquiry);
   WholeModelLevel whole(inquiry);
-  const std::vector<Tensors> sets = input_sets(inquiry.pairing, options);
+  std::vector<Tensors> sets = options.inputs;
+  std::vector<samples::InputPlan> plans;
+  for (std::uint64_t round = 0; round < 2 && options.inputs.empty(); ++round) {
+    const Graph<> reference = exposing(inquiry.pairing.reference, paired_outputs(inquiry.pairing));
+    plans.push_back(usual_plan(reference, (2 * options.seed) + round, options.reference));
+    sets.push_back(samples::draw_inputs(reference, plans.back()));
+  }
   for (std::size_t k = 0; k < sets.size() && !found.fault; ++k) {
     if (options.progress) options.progress("inputs", k, sets.size());
-    LayerRun layers(inquiry.pairing, sets[k], options, inquiry.approximate_rules,
-                    recipe == nullptr || recipe->options.precision.request.start != nullptr);
-    whole.check(layers, sets[k]);
+    LayerRun layers = run_reference(inquiry, sets[k]);
+    whole.check(layers);
     if (k + 1 < sets.size()) continue;
     if (!found.fault && options.single_ops) SingleOpLevel(inquiry).check(layers.right_values());
-    if (!found.fault && options.max_slowdown) check_speed(inquiry, sets[k], layers.result_inputs(sets[k]));
+    if (!found.fault && options.max_slowdown) check_speed(inquiry, layers.inputs(), layers.result_inputs());
   }
+  if (!found.fault && options.single_ops && !plans.empty()) check_corners(inquiry, whole, plans[0]);
   found.layers = whole.layers();
   found.unchecked.assign(inquiry.unchecked.begin(), inquiry.unchecked.end());
   found.warnings.assign(inquiry.warnings.begin(), inquiry.warnings.end());

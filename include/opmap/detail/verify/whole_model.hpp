@@ -6,13 +6,18 @@
 
 // The level of the whole model.
 
+#include <algorithm>
+#include <cmath>
 #include <map>
+#include <optional>
 #include <string>
+#include <unordered_map>
 #include <unordered_set>
 #include <utility>
 #include <vector>
 
 #include "opmap/detail/core/lists.hpp"
+#include "opmap/detail/verify/corners.hpp"
 #include "opmap/detail/verify/inquiry.hpp"
 #include "opmap/detail/verify/layers.hpp"
 #include "opmap/detail/verify/twins.hpp"
@@ -26,27 +31,30 @@ class WholeModelLevel {
         ours_(Access::store(inquiry.pairing.reference)),
         theirs_(Access::store(inquiry.pairing.result)) {}
 
-  void check(LayerRun& layers, const Tensors& inputs) {
-    Verification& found = inquiry_.found;
-    found.inputs.push_back(describe(inputs));
-    Outcomes outcomes = layers.compare_layers();
-    const bool is_by_name = inquiry_.recipe == nullptr && &ours_ != &theirs_;
-    if (is_by_name && !layers.failure()) drop_namesakes(layers, outcomes);
+  void check(LayerRun& layers) {
+    inquiry_.found.inputs.push_back(describe(layers.inputs()));
+    const Outcomes outcomes = compare(layers);
     bool is_narrowed = false;
     for (std::size_t k = 0; k < outcomes.size(); ++k) {
       if (!outcomes[k]) continue;
       const Verification::Layer& layer = outcomes[k]->layer;
       keep_worst(k, layer);
       is_narrowed = is_narrowed || outcomes[k]->is_narrowed;
-      if (!layer.is_checked) inquiry_.unchecked.insert(outcomes[k]->detail);
+      if (!layer.is_checked && layer.passed) inquiry_.unchecked.insert(outcomes[k]->detail);
       if (layer.is_output) warn_if_vacuous(layer, layers.right_values().at(inquiry_.pairing.pairs[k].reference));
-      if (!layer.passed && !found.fault) report(inquiry_.pairing.pairs[k], std::move(*outcomes[k]), inputs);
     }
-    if (is_by_name && is_narrowed && !are_set(inquiry_.options.thresholds))
+    if (is_by_name() && is_narrowed && !are_set(inquiry_.options.thresholds))
       inquiry_.warnings.insert("the second model computes in a lower precision, and is only held to that");
-    if (found.fault || !layers.failure()) return;
-    found.fault = {.inputs = describe(inputs), .detail = "the result does not run: " + *layers.failure()};
-    inquiry_.blame_whole(inputs, {});
+    report_first_fault(layers, outcomes, nullptr);
+  }
+
+  /// Only a fault counts here. The errors on such inputs say little about those on ordinary ones.
+  void check(LayerRun& layers, const Corner& corner) {
+    const Outcomes outcomes = compare(layers);
+    report_first_fault(layers, outcomes, &corner);
+    for (std::size_t k = 0; k < outcomes.size() && inquiry_.found.fault; ++k) {
+      if (outcomes[k]) keep_worst(k, outcomes[k]->layer);
+    }
   }
 
   [[nodiscard]] std::vector<Verification::Layer> layers() const {
@@ -58,22 +66,74 @@ class WholeModelLevel {
  private:
   using Outcomes = std::vector<std::optional<LayerRun::Outcome>>;
 
-  void report(const Pair& pair, LayerRun::Outcome outcome, const Tensors& inputs) {
+  [[nodiscard]] bool is_by_name() const { return inquiry_.recipe == nullptr && &ours_ != &theirs_; }
+
+  static bool fails(const std::optional<LayerRun::Outcome>& outcome) { return outcome && !outcome->layer.passed; }
+
+  Outcomes compare(LayerRun& layers) {
+    layers.run_result();
+    Outcomes outcomes = layers.compare_layers(inquiry_.namesakes);
+    if (is_by_name() && !layers.failure()) drop_namesakes(layers, outcomes);
+    if (!any_of(outcomes, &fails)) trace_broken_output(outcomes);
+    return outcomes;
+  }
+
+  /// Layers that are each within their tolerance may together give an output another shape, a NaN or an infinity.
+  /// That fails the first layer on the way there which has one of those, or another integer.
+  void trace_broken_output(Outcomes& outcomes) const {
+    std::unordered_map<ValueId, LayerRun::Outcome*> diverged;
+    const Verification::Layer* output = nullptr;
+    LayerRun::Outcome* origin = nullptr;
+    for (std::size_t k = 0; k < outcomes.size() && output == nullptr; ++k) {
+      if (!outcomes[k] || std::isfinite(outcomes[k]->layer.accumulated.relative)) continue;
+      const ValueIds& inputs = outcomes[k]->cone.inputs;
+      const auto earlier =
+          std::find_if(inputs.begin(), inputs.end(), [&](ValueId id) { return diverged.contains(id); });
+      origin = earlier == inputs.end() ? &*outcomes[k] : diverged.at(*earlier);
+      diverged[inquiry_.pairing.pairs[k].reference] = origin;
+      const Verification::Layer& layer = outcomes[k]->layer;
+      if (layer.is_output && !std::isfinite(layer.accumulated.absolute)) output = &layer;
+    }
+    if (output == nullptr) return;
+    origin->layer.passed = false;
+    origin->detail = cat("at the output ", quote(output->value), ", ", output->accumulated.where);
+    if (&origin->layer != output) origin->detail += "\n  that starts here, where " + origin->layer.accumulated.where;
+    origin->detail += "\n  no layer alone is off by more than its tolerance";
+  }
+
+  void report_first_fault(const LayerRun& layers, const Outcomes& outcomes, const Corner* corner) {
+    const auto first = std::find_if(outcomes.begin(), outcomes.end(), &fails);
+    if (first == outcomes.end() && !layers.failure()) return;
+    Verification::Fault fault;
+    std::vector<RecordId> sources;
+    if (first == outcomes.end()) {
+      fault.detail = "the result does not run: " + *layers.failure();
+    } else {
+      fault = fault_at(inquiry_.pairing.pairs[static_cast<std::size_t>(first - outcomes.begin())], **first);
+      for_each_nested(ours_, (*first)->cone.nodes,
+                      [&](const AnyNode& each) { sources.push_back(Access::data(each).origin); });
+    }
+    fault.inputs = describe(layers.inputs()) + (corner != nullptr ? cat(", with ", corner->name) : "");
+    const bool has_rule_to_blame = inquiry_.recipe != nullptr && (first == outcomes.end() || fault.minimal);
+    std::optional<Culprit> culprit;
+    if (has_rule_to_blame) culprit = inquiry_.audit_whole(layers.inputs(), std::move(sources));
+    if (corner != nullptr && inquiry_.excuses(culprit, corner->broken, cat("inputs with ", corner->name))) return;
+    inquiry_.found.fault = std::move(fault);
+    if (has_rule_to_blame) inquiry_.accuse(std::move(culprit));
+  }
+
+  [[nodiscard]] Verification::Fault fault_at(const Pair& pair, const LayerRun::Outcome& outcome) const {
     const Verification::Layer& layer = outcome.layer;
-    std::optional<Verification::Fault>& fault = inquiry_.found.fault;
-    fault = {layer.node, layer.op, describe(inputs), outcome.detail, {}, std::move(outcome.test_case)};
+    Verification::Fault fault{layer.node, layer.op, {}, outcome.detail, {}, outcome.test_case};
     const std::optional<AnyNode> node = Value(ours_, pair.reference).producer();
     const std::optional<AnyNode> twin = Value(theirs_, pair.result).producer();
     if (node && node->op_name() != layer.op)
-      fault->detail += cat("\n  within it, at ", printable(node->op_name()), ' ',
-                           quote(node->name().empty() ? layer.value : node->name()));
+      fault.detail += cat("\n  within it, at ", printable(node->op_name()), ' ',
+                          quote(node->name().empty() ? layer.value : node->name()));
     if (const auto inner =
             node && twin && inquiry_.recipe == nullptr ? TwinDifferences(*node, *twin).inner_node() : std::nullopt)
-      fault->detail += cat("\n  in its subgraphs, ", *inner, " differs");
-    std::vector<RecordId> sources;
-    for_each_nested(ours_, outcome.cone.nodes,
-                    [&](const AnyNode& each) { sources.push_back(Access::data(each).origin); });
-    if (fault->minimal) inquiry_.blame_whole(inputs, std::move(sources));
+      fault.detail += cat("\n  in its subgraphs, ", *inner, " differs");
+    return fault;
   }
 
   [[nodiscard]] std::string describe(const Tensors& inputs) const {
@@ -103,27 +163,27 @@ class WholeModelLevel {
 
   /// Another tool may give a name to another value. Then its readers fail too, and pass once it is left out.
   void drop_namesakes(LayerRun& layers, Outcomes& outcomes) {
-    const auto fails = [](const auto& outcome) { return outcome && !outcome->layer.passed; };
     std::unordered_set<ValueId> read_by_failures;
     for (const auto& outcome : outcomes) {
       if (fails(outcome)) read_by_failures.insert(outcome->cone.inputs.begin(), outcome->cone.inputs.end());
     }
-    std::unordered_set<std::size_t> namesakes;
+    std::unordered_set<ValueId> namesakes = inquiry_.namesakes;
+    Strings names;
     for (std::size_t k = 0; k < outcomes.size(); ++k) {
-      if (fails(outcomes[k]) && !outcomes[k]->layer.is_output &&
-          read_by_failures.contains(inquiry_.pairing.pairs[k].reference))
-        namesakes.insert(k);
+      const ValueId value = inquiry_.pairing.pairs[k].reference;
+      if (!fails(outcomes[k]) || outcomes[k]->layer.is_output || !read_by_failures.contains(value)) continue;
+      namesakes.insert(value);
+      names.push_back(outcomes[k]->layer.value);
     }
-    if (namesakes.empty()) return;
+    if (names.empty()) return;
     Outcomes without = layers.compare_layers(namesakes);
-    if (any_of(without, fails)) return;
+    if (any_of(without, &fails)) return;
     for (std::size_t k = 0; k < without.size(); ++k) {
       if (without[k] && without[k]->is_lossy && !outcomes[k]->is_lossy) return;  // it passes only by a wider bound
     }
-    for (const std::size_t k : namesakes) inquiry_.namesakes.insert(inquiry_.pairing.pairs[k].reference);
-    inquiry_.warnings.insert(cat(counted(namesakes.size(), "name"),
-                                 " stood for other values in the two models, such as ",
-                                 quote(outcomes[*std::min_element(namesakes.begin(), namesakes.end())]->layer.value)));
+    inquiry_.namesakes = std::move(namesakes);
+    inquiry_.warnings.insert(
+        cat(counted(names.size(), "name"), " stood for other values in the two models, such as ", quote(names[0])));
     outcomes = std::move(without);
   }
 

@@ -8,9 +8,9 @@
 #include <string>
 #include <string_view>
 
+#include "opmap/detail/eval/samples/input_sizes.hpp"
 #include "opmap/detail/graph/meaning.hpp"
 #include "opmap/detail/graph/queries.hpp"
-#include "opmap/detail/verify/input_sizes.hpp"
 
 namespace opmap::detail::checking {
 
@@ -144,7 +144,7 @@ class WorkCounter {
 };
 
 /// Small sizes for the dynamic dimensions of a graph's inputs.
-inline DimBindings nominal_sizes(const Graph<>& graph) { return InputSizes(graph, 0).candidates()[0]; }
+inline DimBindings nominal_sizes(const Graph<>& graph) { return samples::InputSizes(graph, 0).candidates()[0]; }
 
 inline Work work_of(const Graph<>& graph, const DimBindings& sizes) { return WorkCounter(sizes).of(graph); }
 

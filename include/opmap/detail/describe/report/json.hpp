@@ -43,6 +43,14 @@ inline Json as_json(const Report& report) {
   Json gains = Json::array();
   for (const auto& [assumption, text, nodes, converts] : report.gains)
     gains.push_back({{"assume", assumption}, {"assumption", text}, {"nodes", nodes}, {"converts", converts}});
+  Json errors = Json::array();
+  for (const auto& [error, output, samples, are_held_out, are_generated] : report.output_errors) {
+    errors.push_back({{"error", error},
+                      {"output", output},
+                      {"samples", samples},
+                      {"held_out", are_held_out},
+                      {"generated", are_generated}});
+  }
   return {{"target", report.target},
           {"opset", report.opset},
           {"converts", report.refusals.empty()},
@@ -56,6 +64,7 @@ inline Json as_json(const Report& report) {
           {"gains", gains},
           {"misses", misses},
           {"kept_wide", kept_wide},
+          {"output_errors", errors},
           {"warnings", report.warnings}};
 }
 
@@ -82,6 +91,7 @@ inline Json as_json(const Verification& verification) {
   Json json{{"passed", !verification.fault},
             {"fault", nullptr},
             {"inputs", verification.inputs},
+            {"corners", verification.corners},
             {"single_ops", verification.single_ops},
             {"unchecked", verification.unchecked},
             {"warnings", verification.warnings},

@@ -73,11 +73,17 @@ inline Markup verdicts(const ReportFile& file, const std::optional<Costs>& costs
   if (const auto& report = file.conversion) {
     const std::string target =
         cat("the target ", quote(report->target), report->opset > 0 ? cat(" at opset ", report->opset) : "");
-    boxes += report->refusals.empty()
-                 ? tag("div class=good", cat("Every node has a place on ", target,
-                                             file.verification ? "." : ". The result was not verified."))
-                 : tag("div class=bad", cat("Refused: ", counted(report->obstacles.size(), "node"),
-                                            " cannot be converted for ", target, "."));
+    if (report->refusals.empty()) {
+      boxes += tag("div class=good", cat("Every node has a place on ", target,
+                                         file.verification ? "." : ". The result was not verified."));
+    } else if (refuses_whole_result(*report)) {
+      boxes += tag("div class=bad", lines_of("Refused: " + show_refusals(*report)));
+    } else {
+      boxes += tag("div class=bad", cat("Refused: ", counted(report->obstacles.size(), "node"),
+                                        " cannot be converted for ", target, "."));
+    }
+    for (const Report::OutputError& measured : report->output_errors)
+      boxes += tag("div class=note", cat("Output error: ", show_output_error(measured), "."));
     warnings = report->warnings;
   }
   if (const auto& verification = file.verification) {
@@ -136,6 +142,8 @@ inline Markup errors_section(const Verification& verification) {
           {name(layer.value), rough(sum.relative), rough(sum.mean), rough(sum.absolute), rough(1 - sum.cosine)});
   }
   return tag("h2", "Error by layer") + tag("p", cat("On ", join(verification.inputs, "; and on "), ".")) +
+         (verification.corners.empty() ? Markup()
+                                       : tag("p", cat("Also compared with ", join(verification.corners), "."))) +
          ErrorPlot(verification.layers).markup() +
          table({"output", "#largest relative", "#mean relative", "#largest absolute", "#1 − cosine"}, outputs) +
          folded(cat("All ", counted(all.size(), "layer")), table({"#", "node", "op", "#own", "#accumulated"}, all));

@@ -11,7 +11,7 @@
 #include "opmap/detail/ops/op_structs.hpp"
 #include "opmap/graph/graph.hpp"
 
-namespace opmap::detail::checking {
+namespace opmap::detail::samples {
 
 class InputSizes {
  public:
@@ -52,6 +52,9 @@ class InputSizes {
           sizes[k] = !free_[k].is_batch ? size : with_batch ? (size < 64 ? size : 1) : sizes[k];
       }
     }
+    for (const std::int64_t size : {512, 256}) {  // one long signal, where nothing tells which axes are the batch
+      for (std::size_t k = 0; k < count; ++k) lists.emplace_back(free_.size(), 1)[k] = size;
+    }
     std::vector<DimBindings> all;
     for (const Ints& sizes : lists) {
       DimBindings bindings = bind(sizes);
@@ -60,7 +63,48 @@ class InputSizes {
     return all;
   }
 
+  /// `usual` with all leading axes empty, and then with each alone.
+  [[nodiscard]] std::vector<DimBindings> with_empty_batch(const DimBindings& usual) const {
+    std::vector<Shape> groups(1);
+    for (const Free& each : free_) {
+      if (each.axis != 0) continue;
+      groups.push_back(joined({each.symbol}, namesakes_of(each.symbol)));
+      groups[0] = joined(groups[0], groups.back());
+    }
+    std::vector<DimBindings> all;
+    for (const Shape& group : groups) {
+      const DimBindings sizes = resized(usual, group, 0);
+      const bool is_empty = any_of(sizes, [](const auto& binding) { return binding.second == 0; });
+      if (is_empty && !is_in(all, sizes)) all.push_back(sizes);
+    }
+    return all;
+  }
+
+  /// `usual` with unequal sizes under one name: first all but one axis of the name change, and then each alone.
+  [[nodiscard]] std::vector<DimBindings> with_unequal_namesakes(const DimBindings& usual) const {
+    std::vector<Shape> groups;
+    for (const Free& each : free_) groups.push_back(namesakes_of(each.symbol));
+    for (const auto& [namesake, first] : namesakes_) groups.insert(groups.end(), {Shape{first}, Shape{namesake}});
+    std::vector<DimBindings> all;
+    for (const Shape& group : groups) {
+      if (group.empty()) continue;
+      const std::int64_t longer = substitute(group[0], usual).constant().value_or(1) + 1;
+      for (const std::int64_t size : {std::int64_t{1}, longer}) {
+        const DimBindings sizes = resized(usual, group, size);
+        const auto differs = [&](const auto& pair) {
+          return substitute(pair.first, sizes) != substitute(pair.second, sizes);
+        };
+        if (any_of(namesakes_, differs) && !is_in(all, sizes)) all.push_back(sizes);
+        if (all.size() == most_unequal) return all;
+      }
+    }
+    return all;
+  }
+
  private:
+  /// A decoder has hundreds of axes named "batch", and each try takes a run.
+  static constexpr std::size_t most_unequal = 12;
+
   struct Free {
     Dim symbol;
     std::size_t axis;
@@ -96,11 +140,36 @@ class InputSizes {
     return sizes;
   }
 
-  /// Sizes that the model's ops demand to be equal become so.
+  [[nodiscard]] Shape namesakes_of(const Dim& symbol) const {
+    Shape others;
+    for (const auto& [namesake, first] : namesakes_) {
+      if (first == symbol) others.push_back(namesake);
+    }
+    return others;
+  }
+
+  static std::int64_t within_bounds(const Dim& symbol, std::int64_t size) {
+    const auto [low, high] = bounds_of(symbol);
+    return std::clamp(size, low, high);
+  }
+
+  [[nodiscard]] DimBindings resized(DimBindings sizes, const Shape& group, std::int64_t size) const {
+    for (auto& [symbol, own] : sizes) {
+      if (is_in(group, symbol)) own = within_bounds(symbol, size);
+    }
+    return as_demanded(sizes);
+  }
+
   [[nodiscard]] DimBindings bind(const Ints& sizes) const {
     DimBindings chosen;
-    for (std::size_t k = 0; k < sizes.size(); ++k) chosen.emplace_back(free_[k].symbol, sizes[k]);
+    for (std::size_t k = 0; k < sizes.size(); ++k)
+      chosen.emplace_back(free_[k].symbol, within_bounds(free_[k].symbol, sizes[k]));
     for (const auto& [namesake, first] : namesakes_) chosen.emplace_back(namesake, substitute(first, chosen));
+    return as_demanded(chosen);
+  }
+
+  /// Sizes that the model's ops demand to be equal become so.
+  [[nodiscard]] DimBindings as_demanded(const DimBindings& chosen) const {
     DimBindings bindings = chosen;
     for (auto& [symbol, size] : bindings) {
       const Dim demanded = substitute(symbols_.resolve(symbol), chosen);
@@ -115,4 +184,4 @@ class InputSizes {
   DimBindings namesakes_;  ///< Each with the first symbol of its name.
 };
 
-}  // namespace opmap::detail::checking
+}  // namespace opmap::detail::samples
