@@ -64,7 +64,7 @@ void add_source(CLI::App& app, Source& source) {
   app.add_option("--percentile", source.precision.percentile, "Clip int8 ranges here; by default at the extremes")
       ->type_name("P");
   app.add_option("--max-error", source.precision.max_error,
-                 "Keep the most sensitive layers wide until the outputs' error is below this")
+                 "Keep layers wide until the outputs' error is below this; by default, fail above 0.5")
       ->type_name("E");
 }
 

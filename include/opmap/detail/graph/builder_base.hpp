@@ -37,17 +37,18 @@ class BuilderBase {
   }
 
   [[gnu::noinline]] void assume(std::string assumption) {
-    if (origin_ != no_record) store_->context().history[origin_].assumptions.push_back(std::move(assumption));
+    if (origin_ != no_record) store_->context().history[origin_].claims.own.push_back(std::move(assumption));
   }
 
   [[gnu::noinline]] bool may_assume(Assumption assumption) {
     Context& context = store_->context();
-    const bool is_asked_for = context.assumed.contains(assumption);
-    if (is_asked_for)
-      assume(std::string(statement_of(assumption)));
-    else
+    if (!context.assumed.contains(assumption)) {
       context.denied.insert(assumption);
-    return is_asked_for;
+      return false;
+    }
+    if (origin_ != no_record && !is_in(context.history[origin_].claims.named, assumption))
+      context.history[origin_].claims.named.push_back(assumption);
+    return true;
   }
 
   [[gnu::noinline]] void assume(Assumption assumption) {

@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/detail/core/lists.hpp"
+#include "opmap/graph/assumption.hpp"
 #include "opmap/graph/step.hpp"
 
 namespace opmap::detail {
@@ -14,14 +16,34 @@ namespace opmap::detail {
 using RecordId = std::uint32_t;
 inline constexpr RecordId no_record = ~RecordId{0};
 
+/// What a rule takes for granted.
+struct Claims {
+  std::vector<Assumption> named{};  ///< The user asked for these.
+  std::vector<std::string> own{};   ///< In the words of an embedder's rule.
+
+  [[nodiscard]] std::vector<std::string> statements() const {
+    std::vector<std::string> all = own;
+    for (const Assumption assumption : named) all.emplace_back(statement_of(assumption));
+    return all;
+  }
+
+  [[nodiscard]] bool name_any_of(const std::vector<Assumption>& broken) const {
+    return any_of(broken, [&](Assumption assumption) { return is_in(named, assumption); });
+  }
+
+  /// Whether they excuse boundary inputs that break these. Any such input may break what is said in own words.
+  [[nodiscard]] bool excuse(const std::vector<Assumption>& broken) const { return !own.empty() || name_any_of(broken); }
+};
+
 /// A node of the source model, or one rewrite.
 struct Record {
   Step step = Step::source;
   std::string name{};               ///< Of the source node (else of its first output), or of the rule.
   std::string op{};                 ///< Of the source node, or of the node that was replaced.
   std::vector<RecordId> parents{};  ///< The origins of the matched nodes, the root's first.
-  std::vector<std::string> assumptions{};
-  bool unchecked = false;  ///< The rewrite is itself the only meaning that one of its sides has.
+  Claims claims{};
+  std::vector<std::string> trusted{};  ///< What the shape rules of described ops could not confirm. It excuses nothing.
+  bool unchecked = false;              ///< The rewrite is itself the only meaning that one of its sides has.
 };
 
 /// Every node points into this, so it is both their provenance and the log of rewrites.

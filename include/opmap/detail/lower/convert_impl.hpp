@@ -90,9 +90,8 @@ class Converter {
     const DimBindings namesakes = input_namesakes(module_.main);
     if (namesakes.empty()) return;
     if (!context.assumed.contains(Assumption::same_names)) return context.denied.insert(Assumption::same_names);
-    for (const auto& [namesake, first] : namesakes) {
+    for (const auto& [namesake, first] : namesakes)
       reporter_.assume(std::string(statement_of(Assumption::same_names)), quote(to_string(namesake)));
-    }
     substitute_in_inputs(module_.main, namesakes);
     retype(module_);
   }

@@ -9,19 +9,9 @@
 #include "opmap/detail/core/lists.hpp"
 #include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/lower/legality.hpp"
-#include "opmap/detail/ops/runtime_quirks.hpp"
 #include "opmap/lower/report.hpp"
 
 namespace opmap::detail {
-
-/// A constant is safe, since the writer gives the node its own copy.
-inline bool shares_what_is_overwritten(const AnyNode& node) {
-  for (std::size_t k = 0; k < node.input_count(); ++k) {
-    if (!is_overwritten(node, k) || node.input(k).is_constant()) continue;
-    if (node.input(k).use_count() > 1 || Access::data(node.input(k)).role == ValueData::Role::capture) return true;
-  }
-  return false;
-}
 
 /// Writes a conversion's Report, mostly from the model's history.
 class Reporter {
@@ -30,6 +20,7 @@ class Reporter {
   Reporter(const Module& module, std::string target, int opset) : module_(module), first_record_(history().size()) {
     report_.target = std::move(target);
     report_.opset = opset;
+    old_weight_bytes_ = weight_bytes();
     for_each_node_in(module_.main, [&](const AnyNode& node) {
       ++report_.ops_before[node.op_name()];
       if (origin_of(node) != no_record) sources_.emplace_back(origin_of(node), node.op_name());
@@ -78,10 +69,6 @@ class Reporter {
       if (any_of(outputs, [](Value output) { return output && output.type() != Type(); })) {
         assume("an unknown op's results have the dtypes and ranks that the file declares", node.label());
       }
-      if (module_.opset > 0 && module_.opset < 19 && may_average_past_its_padding(node)) {
-        assume("what a window overhangs is not averaged, as ONNX says; ONNX Runtime counts it before opset 19",
-               node.label());
-      }
     });
   }
 
@@ -97,9 +84,6 @@ class Reporter {
       if (fate == "unknown") ++unknown[node.op_name()];
       const bool is_described = Access::data(node).row->defaults != nullptr;
       if (fate == "direct" && is_described && !has_meaning(node)) ++meaningless[node.op_name()];
-      if (shares_what_is_overwritten(node))
-        assume("training leaves a mean and variance as they are, as ONNX says; ONNX Runtime overwrites them",
-               node.label());
       if (origin_of(node) != no_record) fates[origin_of(node)] = {fate, {}};
     });
     add_rewrites(fates);
@@ -118,6 +102,7 @@ class Reporter {
     for (const auto& [key, count] : counts) {
       report_.fates.push_back({std::get<0>(key), std::string(std::get<1>(key)), std::string(std::get<2>(key)), count});
     }
+    if (!has_refusals()) warn_if_weights_grow();
     for (const auto& [op, count] : meaningless)
       warn(cat(quote(op), " has no decomposition and stays as it is (", counted(count, "node"), ")"));
     for (const auto& [op, count] : unknown) {
@@ -140,11 +125,25 @@ class Reporter {
     findings[entry->second].nodes.push_back(std::move(node));
   }
 
+  [[nodiscard]] std::size_t weight_bytes() const {
+    std::size_t bytes = 0;
+    for_each_store(module_.main, [&](const Store& store) {
+      for (const Value constant : Graph<>(store).constants()) bytes += constant.constant().byte_size();
+    });
+    return bytes;
+  }
+
+  void warn_if_weights_grow() {
+    constexpr std::size_t slack = std::size_t{1} << 16U;  // for the tables of routes
+    if (const std::size_t bytes = weight_bytes(); bytes > old_weight_bytes_ + (old_weight_bytes_ / 4) + slack)
+      warn(cat("the weights grow from ", old_weight_bytes_, " to ", bytes, " bytes"));
+  }
+
   /// Those of rules, and those of the source nodes' shape rules.
   void add_assumptions() {
     for (RecordId id = 0; id < history().size(); ++id) {
       const RecordId source = history().first_source(id);
-      for (const std::string& assumption : history()[id].assumptions) {
+      for (const std::string& assumption : joined(history()[id].claims.statements(), history()[id].trusted)) {
         assume(assumption, source == no_record ? printable(history()[id].op)
                                                : printable(history()[source].op) + " " + quote(history()[source].name));
       }
@@ -169,6 +168,7 @@ class Reporter {
 
   const Module& module_;
   RecordId first_record_;
+  std::size_t old_weight_bytes_ = 0;
   Report report_;
   std::vector<std::pair<RecordId, std::string>> sources_;
   std::set<RecordId> refused_;

@@ -150,11 +150,9 @@ OPMAP_GATE std::string structure(const Graph<>& graph) { return detail::Structur
 
 OPMAP_GATE Verdict same_numbers(const Graph<>& before, const Graph<>& after, std::optional<double> tolerance) {
   using enum Fill;
-  Strings statements;  // those of a source node are notes of its shape rule
-  for (const detail::Record& record : detail::module_of(after).context.history.records()) {
-    if (record.step != Step::source) statements = detail::joined(std::move(statements), record.assumptions);
-  }
-  const detail::checking::Claims claims(statements);
+  detail::Claims claims;
+  for (const detail::Record& record : detail::module_of(after).context.history.records())
+    claims = {detail::joined(claims.named, record.claims.named), detail::joined(claims.own, record.claims.own)};
   std::vector<std::pair<Fill, std::int64_t>> trials{{random, 2}, {random, 5}, {random, 1}};
   if (!claims.excuse({Assumption::nonempty})) trials.emplace_back(random, 0);
   for (const Fill fill : {zeros, ones, negative, tiny, huge, with_nan, with_infinity}) {

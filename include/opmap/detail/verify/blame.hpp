@@ -164,7 +164,7 @@ struct RewriteSides {
 struct Culprit {
   RecordId record;
   std::string rule;
-  Strings assumptions;
+  Claims claims;
   std::string detail;
   TestCase minimal;
   Graph<> rewritten;
@@ -237,20 +237,9 @@ class Auditor final : public RewriteObserver {
       leeway.is_generated = true, leeway.fill = generated->fill, leeway.least_scale = generated->least_scale;
     const Judge judge(evaluator_, before, values_->of(rewrite.store, sides.inputs), leeway);
     if (auto objection = judge.why_not(evaluator_, Graph<>(sides.after), options_.thresholds)) {
-      culprit_ = {rewrite.record,    record.name,         {}, std::move(objection->detail),
+      culprit_ = {rewrite.record,    record.name,         record.claims, std::move(objection->detail),
                   judge.test_case(), Graph<>(sides.after)};
-      culprit_->assumptions = stated_by_rule(record, *sides.after);
     }
-  }
-
-  /// The shape rules of the new nodes write notes into the record too. Typing those nodes anew tells which they are.
-  static Strings stated_by_rule(const Record& record, const Module& rewritten) {
-    Module copy(rewritten);
-    if (!record.assumptions.empty()) infer_types(copy.main);
-    Strings stated = record.assumptions;
-    for (const Record& source : copy.context.history.records())
-      drop_if(stated, [&](const std::string& statement) { return is_in(source.assumptions, statement); });
-    return stated;
   }
 
   Brief brief_;

@@ -56,9 +56,9 @@ struct Inquiry {
 
   /// Whether the culprit's assumptions excuse it on boundary inputs that break these. If so, it warns.
   bool excuses(const std::optional<Culprit>& culprit, const Assumptions& broken, const std::string& inputs) {
-    if (!culprit || !Claims(culprit->assumptions).excuse(broken)) return false;
-    warnings.insert(
-        cat(printable(culprit->rule), " is off on ", inputs, ", as it assumes: ", join(culprit->assumptions, "; ")));
+    if (!culprit || !culprit->claims.excuse(broken)) return false;
+    warnings.insert(cat(printable(culprit->rule), " is off on ", inputs,
+                        ", as it assumes: ", join(culprit->claims.statements(), "; ")));
     return true;
   }
 
@@ -72,7 +72,7 @@ struct Inquiry {
     }
     fault.rule = culprit->rule;
     if (culprit->detail != fault.detail) fault.detail += "\n  at the rewrite itself, " + culprit->detail;
-    for (const std::string& assumption : culprit->assumptions) fault.detail += "\n  it assumes: " + assumption;
+    for (const std::string& assumption : culprit->claims.statements()) fault.detail += "\n  it assumes: " + assumption;
     fault.minimal = std::move(culprit->minimal);
     fault.rewritten = std::move(culprit->rewritten);
   }
