@@ -19,6 +19,9 @@ A port `x?` is optional, and `x...` variadic. Attributes are in the order of the
 initializers must keep. One without a default is a `std::optional` (`?`), unless it is required. The opsets are those in
 which the op changed; [files](files.md#opsets) says how the older forms are read and written.
 
+Three structs differ from their newest form. `Gemm` multiplies matrices only: a Gemm of opset 29 whose `A` may have
+another rank is decomposed into a `MatMul` for an engine. `ReduceLogSum` and `ReduceLogSumExp` still take integers.
+
 | struct | inputs | outputs | attributes | opsets |
 | --- | --- | --- | --- | --- |
 """

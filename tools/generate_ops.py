@@ -29,16 +29,29 @@ MEMBER_TYPES = {
     "SPARSE_TENSOR": "EncodedAttribute",
     "TYPE_PROTO": "EncodedAttribute",
 }
-DTYPE_ATTRIBUTES = {"to", "dtype", "output_dtype", "output_datatype", "stash_type", "softmax_precision", "precision"}
-DTYPE_DEFAULTS = {0: "DType::unknown", 1: "f32", 6: "i32"}
+DTYPE_ATTRIBUTES = [
+    "to",
+    "dtype",
+    "output_dtype",
+    "output_datatype",
+    "output_type",
+    "stash_type",
+    "softmax_precision",
+    "precision",
+]
+DTYPE_DEFAULTS = {0: "DType::unknown", 1: "f32", 2: "u8", 6: "i32"}
 CONTAINERS = ("tensor({})", "seq(tensor({}))", "optional(tensor({}))", "optional(seq(tensor({})))")
+
+# Opset 28 took the integers from these. Their structs keep the ports of opset 18, so that older models still load.
+PORTS_OF_OPSET = {"ReduceLogSum": 18, "ReduceLogSumExp": 18}
 
 # What ONNX's schemas do not record.
 TRAITS = {
     "elementwise": """Abs Acos Acosh Add And Asin Asinh Atan Atanh BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor
-        Cast Ceil Celu Clip Cos Cosh Div Elu Equal Erf Exp Floor Gelu Greater GreaterOrEqual HardSigmoid HardSwish
-        IsInf IsNaN LeakyRelu Less LessOrEqual Log Max Mean Min Mish Mod Mul Neg Not Or PRelu Pow Reciprocal Relu Round
-        Selu Shrink Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Sub Sum Swish Tan Tanh ThresholdedRelu Where Xor""",
+        Cast Ceil Celu Clip Cos Cosh Div Elu Equal Erf Exp Expm1 Floor Gelu Greater GreaterOrEqual HardSigmoid
+        HardSwish IsInf IsNaN LeakyRelu Less LessOrEqual Log Log1p Max Mean Min Mish Mod Mul Neg Not Or PRelu Pow
+        Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Sub Sum Swish Tan Tanh
+        ThresholdedRelu Where Xor""",
     "commutative": "Add And BitwiseAnd BitwiseOr BitwiseXor Equal Max Mean Min Mul Or Sum Xor",
     "associative": "Add Mul",
     "random": "Bernoulli Dropout Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike",
@@ -121,7 +134,8 @@ def op_struct(index: int, history: list[defs.OpSchema]) -> str:
     schema = history[-1]
     attributes, bodies = ordered_attributes(history), bodies_of(schema)
     fields = [f'.name = "{schema.name}"']
-    for side, parameters in ("inputs", schema.inputs), ("outputs", schema.outputs):
+    signature = defs.get_schema(schema.name, PORTS_OF_OPSET.get(schema.name, schema.since_version))
+    for side, parameters in ("inputs", signature.inputs), ("outputs", signature.outputs):
         if parameters:
             fields.append(f".{side} = {{" + (",\n" + " " * (len(side) + 11)).join(map(port, parameters)) + "}")
     if bodies:

@@ -39,6 +39,12 @@ class Routes(CommandCase):
         for after, before in zip(run(self.out, **inputs), run(source, **inputs), strict=True):
             np.testing.assert_allclose(after, before, rtol=1e-5, strict=True)
 
+    def test_all_64_bits_survive_a_sum(self):
+        source = self.model("(int64[64] x, int64[64] u) => (int64[64] y) { y = BitwiseXor(x, u) }", at_opset(18))
+        self.convert(source, "--target", "core")
+        x, u = RANDOM.integers(-(2**63), 2**63, (2, 64))
+        np.testing.assert_array_equal(run(self.out, x=x, u=u)[0], x ^ u)
+
     def test_empty_tensors_before_opset_14(self):
         source = self.model("(float[n,m] x, int64[2] r) => (float[a,b] y) { y = Tile(x, r) }")
         for opset in 9, 13:

@@ -58,7 +58,8 @@ TEST_CASE("a result that is undefined is an error") {
   CHECK_THROWS_WITH(run(ops::Div{}, {ints({lowest}), ints({-1})}), ContainsSubstring("overflows"));
   CHECK_THROWS_WITH(run(ops::Div{}, {ints({-128}, i8), ints({-1}, i8)}), ContainsSubstring("overflows"));
   CHECK_THROWS_WITH(run(ops::Pow{}, {ints({2}, i32), ints({31})}), ContainsSubstring("overflows"));
-  CHECK_THROWS_WITH(run(ops::BitShift{"LEFT"}, {ints({1}, u8), ints({8}, u8)}), ContainsSubstring("no defined result"));
+  CHECK(run(ops::BitShift{"LEFT"}, {ints({1}, u8), ints({8}, u8)}) == ints({0}, u8));
+  CHECK(run(ops::BitShift{"RIGHT"}, {ints({-5, -5, 5}, i8), ints({1, 8, -1}, i8)}) == ints({-3, -1, 0}, i8));
   CHECK_THROWS_WITH(run(ops::ReduceMean{}, {ints({})}), ContainsSubstring("undefined"));
   CHECK_THROWS_WITH(run(ops::ArgMax{}, {floats({1, not_a_number})}), ContainsSubstring("NaN"));
 

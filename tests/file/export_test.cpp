@@ -89,7 +89,7 @@ TEST_CASE("the model's opset is raised as far as needed, and one that is asked f
   const auto module = import_model(model(20, "(f32[2] x) => (y) { a = Gelu(x)  b = Relu(a)  y = Mish(b) }"));
   CHECK_THROWS_WITH(export_model(*module, 13), ContainsSubstring("Gelu 'a': Gelu came with opset 20") &&
                                                    ContainsSubstring("Mish 'y': Mish came with opset 18"));
-  CHECK_THROWS_WITH(export_model(*module, 28), ContainsSubstring("no opset 28"));
+  CHECK_THROWS_WITH(export_model(*module, 30), ContainsSubstring("no opset 30"));
   CHECK(export_model(*module, 25).ir_version == 13);
   module->opset = 11;
   CHECK(opset_of(export_model(*module, {})) == 20);

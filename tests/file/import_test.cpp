@@ -65,7 +65,7 @@ TEST_CASE("a broken graph is refused by name") {
     INFO(nodes);
     CHECK_THROWS_WITH(import_model(model(12, cat("(f32[2] x) => (y) {", nodes, "}"))), ContainsSubstring(message));
   }
-  CHECK_THROWS_WITH(import_model(model(28, "(f32[2] x) => (x) {}")), ContainsSubstring("opset 28 is newer than 27"));
+  CHECK_THROWS_WITH(import_model(model(30, "(f32[2] x) => (x) {}")), ContainsSubstring("opset 30 is newer than 29"));
   CHECK_THROWS_WITH(import_model({}), ContainsSubstring("no opset"));
 }
 

@@ -60,6 +60,7 @@ TEST_CASE("every typed field gives the bytes that raw_data would") {
       {boolean, 3, text(9, "\0\1\xFF"s), "\0\1\1"s},
       {DType::f8e5m2, 1, numbers(5, {0xBC}), "\xBC"},
       {DType::i4, 3, numbers(5, {0xF1, 0x07}), "\xF1\x07"},
+      {DType::f6e2m3, 3, numbers(5, {0x01, 0x3F, 0x22}), "\xC1\x2F\x02"},
       {DType::u2, 5, numbers(5, {0xE4, 0x03}), "\xE4\x03"},
   };
   Folder folder;

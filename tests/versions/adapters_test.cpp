@@ -32,6 +32,13 @@ constexpr const char* normalized = "f32[1,2,4] x, f32[2] s";
 
 // clang-format off
 const std::vector<Case> adapted{
+    {29, 13, "f32[2,2] x", "y = Gemm(x, x)", "y = Gemm(x, x)"},
+    {29, 29, "f32[2] x, f32[2,2] w", "y = Gemm<transA=1>(x, w)", "y = Gemm<transA=1>(x, w)"},
+    {29, 28, "f32[5,3,2] x, f32[2,2] w", "y = Gemm(x, w)", "y = MatMul(x, w)"},
+    {17, 29, "i64[] n", "y = HammingWindow(n)", "y = HammingWindow<alpha=0.54347825, beta=0.45652175>(n)"},
+    {28, 13, image, "y = SpaceToDepth<blocksize=2, mode='DCR'>(x)", "y = SpaceToDepth<blocksize=2>(x)"},
+    {25, 23, image, "y = Attention<left_window_size=-1>(x, x, x)", "y = Attention(x, x, x)"},
+    {18, 27, "i32[2] x", "y = ReduceLogSum(x)", "y = ReduceLogSum(x)"},
     {6, 7, "f32[2,3] x, f32[3] b", "y = Add<broadcast=1, axis=1>(x, b)", "y = Add(x, b)"},
     {6, 13, "f32[2,3] x, f32[2] b", "y = Sub<broadcast=1, axis=0>(x, b)", "y_Unsqueeze_output = Unsqueeze(b, [1]); y = Sub(x, y_Unsqueeze_output)"},
     {7, 6, "f32[2,3] x, f32[3] b", "y = Less(x, b)", "y = Less<broadcast=1>(x, b)"},
@@ -126,6 +133,15 @@ const std::vector<Case> refused{
     {9, 8, matrix, "y = Scan<num_scan_inputs=1, body=(a) => (b) { b = Neg(a) }>(x)", "has a batch axis"},
     {11, 10, "bool[] c", "y = If<then_branch=() => (p) { p = [1] }, else_branch=() => (q) { q = [1,2] }>(c)", "the same shapes"},
     {6, 5, matrix, "y = Relu(x)", "no version of Relu older than 6"},
+    {25, 24, image, "y = Attention<right_window_size=0>(x, x, x)", "right_window_size=0 needs opset 25"},
+    {28, 27, image, "y = SpaceToDepth<blocksize=2, mode='CRD'>(x)", "needs opset 28"},
+    {28, 27, matrix, "y = Mod(x, x)", "floats without fmod"},
+    {28, 27, "u8[2] x", "y = BitShift<direction='LEFT'>(x, u8[]{8})", "a shift by 8"},
+    {27, 28, "i32[2] x", "y = ReduceLogSum(x)", "does not allow i32"},
+    {29, 28, "i64[] n", "y = HammingWindow(n)", "25/46"},
+    {29, 28, scattered, "y = ScatterElements<reduction='mean'>(x, i, u)", "no reduction 'mean'"},
+    {29, 28, "f32[1,2,2] x", "z, s, y = LinearAttention<q_num_heads=1, kv_num_heads=1, update_rule='linear'>(x, x, x)", "'states'"},
+    {28, 29, "f32[2] x, f32[2,2] w", "y = Gemm(x, w)", "would not give a matrix"},
     // These stay opaque.
     {9, 12, matrix, "z, y = Dropout(x)", "its mask is used"},
     {9, 14, normalized, "y, m, v, a, b = BatchNormalization(x, s, s, s, s)", "training mode"},

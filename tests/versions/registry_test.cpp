@@ -30,7 +30,7 @@ int library_opset() { return OpSchemaRegistry::DomainToVersionRange::Instance().
 /// ONNX corrected the types of these after release 1.12, without a new version.
 bool has_outdated_types(const OpSchema& schema) {
   const std::string version = cat(schema.Name(), ' ', schema.SinceVersion());
-  return library_opset() < ops::newest_opset && (version == "Erf 13" || version == "GridSample 16");
+  return library_opset() < 27 && (version == "Erf 13" || version == "GridSample 16");
 }
 
 TypeSet type_set_of(const OpSchema::FormalParameter& parameter) {
@@ -145,6 +145,8 @@ TEST_CASE("each op's struct is its newest schema") {
     INFO(schema.name);
     std::set<int> own(schema.versions.begin(), schema.versions.end());
     std::erase_if(own, [&](int version) { return version > library_opset(); });
+    // ONNX 1.22 has opset 27, but this version came later.
+    if (schema.name == "Attention" && library_opset() < 28) own.erase(25);
     CHECK(own == versions[std::string(schema.name)]);
   }
 }

@@ -36,6 +36,24 @@ inline std::size_t element_count(std::span<const std::int64_t> shape) {
 
 inline std::size_t byte_count(DType dtype, std::size_t elements) { return (elements * bit_width(dtype) + 7) / 8; }
 
+/// The `width` bits, up to 9, from bit `first` on. Bits count from the lowest of the first byte.
+inline unsigned read_bits(const std::byte* bytes, std::size_t first, std::size_t width) {
+  unsigned window = std::to_integer<unsigned>(bytes[first / 8]);
+  if ((first % 8) + width > 8) window |= std::to_integer<unsigned>(bytes[(first / 8) + 1]) << 8U;
+  return (window >> (first % 8)) & ((1U << width) - 1);
+}
+
+/// Packs the lowest `width` bits of each code into `bytes`, with zeros after the last.
+inline void pack_codes(std::span<const std::byte> codes, std::size_t width, std::span<std::byte> bytes) {
+  for (std::byte& byte : bytes) byte = std::byte{0};
+  for (std::size_t k = 0; k < codes.size(); ++k) {
+    const std::size_t first = k * width;
+    const unsigned window = (std::to_integer<unsigned>(codes[k]) & ((1U << width) - 1)) << (first % 8);
+    bytes[first / 8] |= static_cast<std::byte>(window & 0xFFU);
+    if (window > 0xFFU) bytes[(first / 8) + 1] |= static_cast<std::byte>(window >> 8U);
+  }
+}
+
 struct TensorAccess;
 
 }  // namespace detail

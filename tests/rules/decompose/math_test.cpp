@@ -37,6 +37,8 @@ TEST_CASE("activations") {
 TEST_CASE("arithmetic") {
   CHECK_THAT(graph<f32>({4}, [](GraphBuilder<>& b, Value x) { return b(Div{}, x, b(Cos{}, x)); }),
              DoesNotFire<CosViaSin>("loses digits"));
+  CHECK_THAT(graph<f32>({4}, [](GraphBuilder<>& b, Value x) { return b(Log{}, b(Mul{}, b(Sigmoid{}, x), 2)); }),
+             DoesNotFire<SigmoidViaTanh>("loses digits"));
   CHECK_THAT(unary(Neg{}, {16}), RewritesTo<NegAsMul>("y = Mul(x, -1)"));
   CHECK_THAT(unary(Reciprocal{}, {16}), RewritesTo<ReciprocalAsDiv>("y = Div(1, x)"));
   CHECK_THAT(unary(CastLike{}, {16}, Tensor::scalar(f16, 0)), RewritesTo<CastLikeAsCast>("y = Cast<to=f16>(x)"));
@@ -77,8 +79,11 @@ TEST_CASE("reductions") {
              RewritesTo<GlobalAveragePoolAsMean>("y = ReduceMean(x, [2,3])"));
   CHECK_THAT(unary(Softmax{.axis = 0}, {4, sym("n")}),
              RewritesTo<SoftmaxViaExp>("t0 = Exp(Sub(x, ReduceMax(x, [0]))); y = Div(t0, ReduceSum(t0, [0]))"));
-  CHECK_THAT(unary(LogSoftmax{}, {sym("n"), 4}),
-             RewritesTo<LogSoftmaxViaExp>("t0 = Sub(x, ReduceMax(x, [1])); y = Sub(t0, Log(ReduceSum(Exp(t0), [1])))"));
+  CHECK_THAT(
+      unary(LogSoftmax{}, {sym("n"), 4}),
+      RewritesTo<LogSoftmaxViaExp>("t0 = Sub(x, ReduceMax(x, [1])); t1 = Exp(t0); t2 = Floor(t1);"
+                                   "t3 = Add(ReduceSum(Sub(t1, t2), [1]), Sub(ReduceSum(t2, [1]), 1)); t4 = Add(t3, 1);"
+                                   "y = Sub(t0, Add(Log(t4), Div(Sub(t3, Sub(t4, 1)), t4)))"));
 }
 
 TEST_CASE("normalizations") {

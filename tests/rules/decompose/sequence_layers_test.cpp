@@ -1,4 +1,5 @@
 #include "opmap/detail/rules/decompose/attention.hpp"
+#include "opmap/detail/rules/decompose/linear_attention.hpp"
 #include "opmap/detail/rules/decompose/recurrent.hpp"
 #include "opmap/detail/rules/decompose/signal.hpp"
 #include "opmap/verify/compare.hpp"

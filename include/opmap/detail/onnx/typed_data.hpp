@@ -38,16 +38,25 @@ inline Tensor view_tensor(DType dtype, Ints shape, std::string_view bytes, std::
   return {dtype, std::move(shape), std::as_bytes(std::span(bytes)), std::move(owner)};
 }
 
-/// One number holds an element's bits, or a byte of low-bit elements. Writers differ in how they extend the sign.
+/// One number holds an element's bits, or a byte of 4- or 2-bit elements. Writers differ in how they extend the sign.
 inline void append_number(std::string& bytes, DType dtype, std::uint64_t number) {
   const std::size_t bits = std::max<std::size_t>(bit_width(dtype), 8);
   auto value = static_cast<std::int64_t>(number);
   if (typed_field_of(dtype).number == tensor_field::int32_data) value = static_cast<std::int32_t>(value);
   if (dtype == boolean) value = value != 0 ? 1 : 0;
-  if (bits < 64 && (value < -(std::int64_t{1} << (bits - 1)) || value >= std::int64_t{1} << bits)) {
+  const bool overflows = bits < 64 && (value < -(std::int64_t{1} << (bits - 1)) || value >= std::int64_t{1} << bits);
+  if (overflows || (bit_width(dtype) == 6 && (value < 0 || value >= 64))) {
     throw_invalid("its element ", value, " does not fit ", dtype);
   }
   bytes.append(reinterpret_cast<const char*>(&value), bits / 8);
+}
+
+/// 6-bit elements come one to a number, and are stored without gaps.
+inline Tensor packed_tensor(DType dtype, Ints shape, std::string_view codes) {
+  if (codes.size() != element_count(shape)) throw_invalid(codes.size(), " elements do not fill the shape ", shape);
+  return Tensor::make_bytes(dtype, std::move(shape), [&](std::span<std::byte> bytes) {
+    pack_codes(std::as_bytes(std::span(codes)), bit_width(dtype), bytes);
+  });
 }
 
 /// What is allocated follows from the `message`'s real size, never from the shape that it claims.
@@ -72,6 +81,7 @@ inline Tensor decode_typed_data(DType dtype, Ints shape, std::string_view messag
     }
   }
   if (dtype == DType::string) return Tensor::of_strings(std::move(shape), std::move(strings));
+  if (bit_width(dtype) == 6) return packed_tensor(dtype, std::move(shape), bytes);
   if (!whole_run.empty()) return view_tensor(dtype, std::move(shape), whole_run, owner);
   const auto decoded = std::make_shared<const std::string>(std::move(bytes));
   return view_tensor(dtype, std::move(shape), *decoded, decoded);

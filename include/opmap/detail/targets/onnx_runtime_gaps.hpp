@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <concepts>
+#include <tuple>
 
 #include "opmap/detail/ops/runtime_quirks.hpp"
 #include "opmap/detail/targets/onnx_runtime_attention.hpp"
@@ -118,8 +119,29 @@ struct NoRoundedMod {
       }));
 };
 
-struct NoKernelFromOpset22 {
-  static constexpr Limit limits = no_kernel_from(22);
+/// Version 1.26 shifts by the amount modulo the width, where opset 28 asks for 0.
+struct NoWrappingShift {
+  static constexpr Limit limits = except_at_opsets(
+      28, ops::newest_opset,
+      limit::where("it shifts by a constant", [](const AnyNode& shift) { return shift.input(1).is_constant(); }));
+};
+
+/// Its kernel has no epsilon, and so gives NaN where the variance is 0.
+struct NoVarianceWithoutEpsilon {
+  static constexpr Limit limits =
+      except_at_opsets(29, ops::newest_opset,
+                       limit::where("the kernel of this opset adds epsilon", [](const AnyNode&) { return false; }));
+};
+
+/// From opset 25 on, version 1.32 has no kernel, and 1.26 has one that knows no windows.
+struct AttentionGaps {
+  static constexpr auto limits = std::apply([](const auto&... each) { return limit::all(no_kernel_from(25), each...); },
+                                            AttentionInOnnxRuntime::limits);
+};
+
+template <int Opset>
+struct NoKernelFromOpset {
+  static constexpr Limit limits = no_kernel_from(Opset);
 };
 
 }  // namespace detail
@@ -128,7 +150,8 @@ struct NoKernelFromOpset22 {
 template <detail::GivesToOnnxRuntime<ops::Add> T> struct Support<ops::Add, T> : detail::NoKernelFor<"A", bf16> {};
 template <detail::GivesToOnnxRuntime<ops::AffineGrid> T> struct Support<ops::AffineGrid, T> : detail::NoKernelFor<"theta", f16> {};
 template <detail::GivesToOnnxRuntime<ops::Atan> T> struct Support<ops::Atan, T> : detail::NoKernelFor<"input", f64> {};
-template <detail::GivesToOnnxRuntime<ops::Attention> T> struct Support<ops::Attention, T> : detail::AttentionInOnnxRuntime {};
+template <detail::GivesToOnnxRuntime<ops::Attention> T> struct Support<ops::Attention, T> : detail::AttentionGaps {};
+template <detail::GivesToOnnxRuntime<ops::BitShift> T> struct Support<ops::BitShift, T> : detail::NoWrappingShift {};
 template <detail::GivesToOnnxRuntime<ops::Clip> T> struct Support<ops::Clip, T> : detail::AllGaps<detail::NoKernelFor<"input", i16, u16, i64>, detail::KernelFrom<12, "input", f64>, detail::KernelFrom<13, "input", i16, u16>> {};
 template <detail::GivesToOnnxRuntime<ops::Conv> T> struct Support<ops::Conv, T> : detail::NoKernelFor<"X", f64> {};
 template <detail::GivesToOnnxRuntime<ops::Cos> T> struct Support<ops::Cos, T> : detail::NoKernelFor<"input", f64> {};
@@ -138,13 +161,13 @@ template <detail::GivesToOnnxRuntime<ops::Elu> T> struct Support<ops::Elu, T> : 
 template <detail::GivesToOnnxRuntime<ops::Erf> T> struct Support<ops::Erf, T> : detail::NoKernelFor<"input", f64> {};
 template <detail::GivesToOnnxRuntime<ops::Gemm> T> struct Support<ops::Gemm, T> : detail::NoKernelFor<"A", i32, i64, u32, u64> {};
 template <detail::GivesToOnnxRuntime<ops::Max> T> struct Support<ops::Max, T> : detail::AllGaps<detail::NoKernelFor<"data_0", i16, u16, i64>, detail::KernelFrom<8, "data_0", f64>> {};
-template <detail::GivesToOnnxRuntime<ops::MeanVarianceNormalization> T> struct Support<ops::MeanVarianceNormalization, T> : detail::NoKernelFor<"X", f16> {};
+template <detail::GivesToOnnxRuntime<ops::MeanVarianceNormalization> T> struct Support<ops::MeanVarianceNormalization, T> : detail::AllGaps<detail::NoKernelFor<"X", f16>, detail::NoVarianceWithoutEpsilon> {};
 template <detail::GivesToOnnxRuntime<ops::Min> T> struct Support<ops::Min, T> : detail::AllGaps<detail::NoKernelFor<"data_0", i16, u16, i64>, detail::KernelFrom<8, "data_0", f64>> {};
 template <detail::GivesToOnnxRuntime<ops::Mod> T> struct Support<ops::Mod, T> : detail::NoRoundedMod {};
 template <detail::GivesToOnnxRuntime<ops::NonZero> T> struct Support<ops::NonZero, T> : detail::NoKernelFor<"X", f64, i8> {};
 template <detail::GivesToOnnxRuntime<ops::OneHot> T> struct Support<ops::OneHot, T> : detail::NoKernelFor<"values", f64, bf16> {};
 template <detail::GivesToOnnxRuntime<ops::Pad> T> struct Support<ops::Pad, T> : detail::NoKernelFor<"data", i16, u16> {};
-template <detail::GivesToOnnxRuntime<ops::ReduceLogSumExp> T> struct Support<ops::ReduceLogSumExp, T> : detail::NoKernelFor<"data", f16> {};
+template <detail::GivesToOnnxRuntime<ops::ReduceLogSumExp> T> struct Support<ops::ReduceLogSumExp, T> : detail::AllGaps<detail::NoKernelFor<"data", f16>, detail::NoKernelFromOpset<28>> {};
 template <detail::GivesToOnnxRuntime<ops::ReduceMax> T> struct Support<ops::ReduceMax, T> : detail::NoKernelFor<"data", u32, u64, i64> {};
 template <detail::GivesToOnnxRuntime<ops::ReduceMin> T> struct Support<ops::ReduceMin, T> : detail::NoKernelFor<"data", u32, u64, i64> {};
 template <detail::GivesToOnnxRuntime<ops::ReduceSum> T> struct Support<ops::ReduceSum, T> : detail::NoKernelFor<"data", u32, u64> {};
@@ -167,15 +190,21 @@ template <detail::GivesToOnnxRuntime<ops::Selu> T> struct Support<ops::Selu, T> 
 template <detail::GivesToOnnxRuntime<ops::Softsign> T> struct Support<ops::Softsign, T> : detail::RunsOnlyAt18<"input", f64> {};
 template <detail::GivesToOnnxRuntime<ops::ThresholdedRelu> T> struct Support<ops::ThresholdedRelu, T> : detail::RunsOnlyAt18<"X", f64> {};
 
-template <detail::GivesToOnnxRuntime<ops::Bernoulli> T> struct Support<ops::Bernoulli, T> : detail::NoKernelFromOpset22 {};
-template <detail::GivesToOnnxRuntime<ops::GlobalLpPool> T> struct Support<ops::GlobalLpPool, T> : detail::NoKernelFromOpset22 {};
-template <detail::GivesToOnnxRuntime<ops::MaxRoiPool> T> struct Support<ops::MaxRoiPool, T> : detail::NoKernelFromOpset22 {};
-template <detail::GivesToOnnxRuntime<ops::Multinomial> T> struct Support<ops::Multinomial, T> : detail::NoKernelFromOpset22 {};
-template <detail::GivesToOnnxRuntime<ops::RandomNormal> T> struct Support<ops::RandomNormal, T> : detail::NoKernelFromOpset22 {};
-template <detail::GivesToOnnxRuntime<ops::RandomNormalLike> T> struct Support<ops::RandomNormalLike, T> : detail::NoKernelFromOpset22 {};
-template <detail::GivesToOnnxRuntime<ops::RandomUniform> T> struct Support<ops::RandomUniform, T> : detail::NoKernelFromOpset22 {};
-template <detail::GivesToOnnxRuntime<ops::RandomUniformLike> T> struct Support<ops::RandomUniformLike, T> : detail::NoKernelFromOpset22 {};
-template <detail::GivesToOnnxRuntime<ops::RoiAlign> T> struct Support<ops::RoiAlign, T> : detail::NoKernelFromOpset22 {};
+template <detail::GivesToOnnxRuntime<ops::Bernoulli> T> struct Support<ops::Bernoulli, T> : detail::NoKernelFromOpset<22> {};
+template <detail::GivesToOnnxRuntime<ops::GlobalLpPool> T> struct Support<ops::GlobalLpPool, T> : detail::NoKernelFromOpset<22> {};
+template <detail::GivesToOnnxRuntime<ops::MaxRoiPool> T> struct Support<ops::MaxRoiPool, T> : detail::NoKernelFromOpset<22> {};
+template <detail::GivesToOnnxRuntime<ops::Multinomial> T> struct Support<ops::Multinomial, T> : detail::NoKernelFromOpset<22> {};
+template <detail::GivesToOnnxRuntime<ops::RandomNormal> T> struct Support<ops::RandomNormal, T> : detail::NoKernelFromOpset<22> {};
+template <detail::GivesToOnnxRuntime<ops::RandomNormalLike> T> struct Support<ops::RandomNormalLike, T> : detail::NoKernelFromOpset<22> {};
+template <detail::GivesToOnnxRuntime<ops::RandomUniform> T> struct Support<ops::RandomUniform, T> : detail::NoKernelFromOpset<22> {};
+template <detail::GivesToOnnxRuntime<ops::RandomUniformLike> T> struct Support<ops::RandomUniformLike, T> : detail::NoKernelFromOpset<22> {};
+template <detail::GivesToOnnxRuntime<ops::RoiAlign> T> struct Support<ops::RoiAlign, T> : detail::NoKernelFromOpset<22> {};
+
+template <detail::GivesToOnnxRuntime<ops::DequantizeLinear> T> struct Support<ops::DequantizeLinear, T> : detail::NoKernelFromOpset<28> {};
+template <detail::GivesToOnnxRuntime<ops::Optional> T> struct Support<ops::Optional, T> : detail::NoKernelFromOpset<28> {};
+template <detail::GivesToOnnxRuntime<ops::OptionalGetElement> T> struct Support<ops::OptionalGetElement, T> : detail::NoKernelFromOpset<28> {};
+template <detail::GivesToOnnxRuntime<ops::OptionalHasElement> T> struct Support<ops::OptionalHasElement, T> : detail::NoKernelFromOpset<28> {};
+template <detail::GivesToOnnxRuntime<ops::QuantizeLinear> T> struct Support<ops::QuantizeLinear, T> : detail::NoKernelFromOpset<28> {};
 
 template <detail::GivesToOnnxRuntime<ops::Gelu> T> struct Support<ops::Gelu, T> : detail::NoKernelFor<"X", f64, bf16> {};
 template <detail::GivesToOnnxRuntime<ops::GroupNormalization> T> struct Support<ops::GroupNormalization, T> : detail::NoKernelFor<"X", bf16> {};

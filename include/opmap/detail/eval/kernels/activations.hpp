@@ -22,20 +22,38 @@ T hard_sigmoid(T x, T alpha, T beta) {
   return smaller(larger((alpha * x) + beta, T{0}), T{1});
 }
 
+inline constexpr auto erf_gelu = []<class T>(T x) { return x / 2 * std::erfc(-x / std::numbers::sqrt2_v<T>); };
+
+/// (1 + tanh(u)) / 2 = sigmoid(2 u)
+inline constexpr double gelu_scale = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+inline constexpr auto tanh_gelu = []<class T>(T x) {
+  return x * sigmoid(static_cast<T>(gelu_scale) * (x + (static_cast<T>(0.044715) * x * x * x)));
+};
+
 inline void gelu_by_erf(KernelCall& call) {
   // Further out, 1 + erf cancels.
   map_input_in_blocks(
       call, 2.5F, [](const FloatBlock& x) { return 0.5F * x * (1 + (x * (std::numbers::sqrt2_v<float> / 2)).erf()); },
-      []<class T>(T x) { return x / 2 * std::erfc(-x / std::numbers::sqrt2_v<T>); });
+      erf_gelu);
 }
 
-/// (1 + tanh(u)) / 2 = sigmoid(2 u)
 inline void gelu_by_tanh(KernelCall& call) {
-  constexpr double scale = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
   map_input_in_blocks(
       call, 8,
-      [](const FloatBlock& x) { return x / (1 + (-static_cast<float>(scale) * (x + (0.044715F * x.cube()))).exp()); },
-      []<class T>(T x) { return x * sigmoid(static_cast<T>(scale) * (x + (static_cast<T>(0.044715) * x * x * x))); });
+      [](const FloatBlock& x) {
+        return x / (1 + (-static_cast<float>(gelu_scale) * (x + (0.044715F * x.cube()))).exp());
+      },
+      tanh_gelu);
+}
+
+/// activation(a) b, rounded once
+template <class Activation>
+void gate_second_input(KernelCall& call, const Activation& activation) {
+  const Tensor& a = call.input(0);
+  const Tensor& b = call.input(1);
+  require_same_dtype(a, b);
+  if (a.shape() != b.shape()) throw_invalid("A and B have the shapes ", a.shape(), " and ", b.shape());
+  set_like_input(call, combined<double>(call, a, b, [&](double gate, double x) { return activation(gate) * x; }));
 }
 
 }  // namespace detail::kernels
@@ -149,6 +167,23 @@ struct Kernel<ops::Gelu> {
     if (op.approximate == "none") return detail::kernels::gelu_by_erf(call);
     if (op.approximate == "tanh") return detail::kernels::gelu_by_tanh(call);
     detail::throw_invalid("the approximation ", detail::quote(op.approximate), " is unknown");
+  }
+};
+
+template <>
+struct Kernel<ops::GeGLU> {
+  static void apply(const ops::GeGLU& op, KernelCall& call) {
+    using namespace detail::kernels;
+    if (op.approximate == "none") return gate_second_input(call, erf_gelu);
+    if (op.approximate == "tanh") return gate_second_input(call, tanh_gelu);
+    detail::throw_invalid("the approximation ", detail::quote(op.approximate), " is unknown");
+  }
+};
+
+template <>
+struct Kernel<ops::SwiGLU> {
+  static void apply(const ops::SwiGLU& op, KernelCall& call) {
+    detail::kernels::gate_second_input(call, [op](double x) { return x * detail::kernels::sigmoid(op.alpha * x); });
   }
 };
 

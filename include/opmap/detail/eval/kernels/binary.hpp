@@ -35,7 +35,9 @@ T quotient(T a, T b, std::int64_t lowest) {
 template <class T>
 T remainder_of(T a, T b, bool has_sign_of_divisor) {
   if constexpr (std::is_floating_point_v<T>) {
-    return std::fmod(a, b);
+    const T rest = std::fmod(a, b);
+    if (!has_sign_of_divisor) return rest;
+    return std::copysign(rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest, b);
   } else {
     if (b == 0) throw_unsupported("integer division by zero");
     if constexpr (std::is_signed_v<T>) {
@@ -137,7 +139,6 @@ struct Kernel<ops::Div> {
 template <>
 struct Kernel<ops::Mod> {
   static void apply(const ops::Mod& op, KernelCall& call) {
-    if (op.fmod == 0 && is_float(call.input(0).dtype())) detail::throw_invalid("floats need fmod = 1");
     detail::kernels::combine_inputs(call,
                                     [op](auto a, auto b) { return detail::kernels::remainder_of(a, b, op.fmod == 0); });
   }
@@ -259,11 +260,14 @@ struct Kernel<ops::BitShift> {
     const bool left = op.direction == "LEFT";
     if (!left && op.direction != "RIGHT")
       detail::throw_invalid("the direction ", detail::quote(op.direction), " is unknown");
-    detail::kernels::combine_bits(
-        call, [left, width = bit_width(call.input(0).dtype())](std::uint64_t x, std::uint64_t by) {
-          if (by >= width) detail::throw_unsupported("a shift of ", width, " bits by ", by, " has no defined result");
-          return left ? x << by : x >> by;
-        });
+    const std::size_t width = bit_width(call.input(0).dtype());
+    const bool is_signed = is_signed_integer(call.input(0).dtype());
+    // As u64, a negative number has its sign extended, and a negative amount is beyond the width.
+    detail::kernels::combine_bits(call, [=](std::uint64_t x, std::uint64_t by) {
+      const std::uint64_t fill = !left && is_signed && (x >> 63U) != 0 ? ~std::uint64_t{0} : 0;
+      if (by >= width) return fill;
+      return left ? x << by : ((x ^ fill) >> by) ^ fill;
+    });
   }
 };
 

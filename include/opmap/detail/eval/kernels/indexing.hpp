@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <string>
+#include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "opmap/detail/eval/kernels/support/arithmetic.hpp"
 #include "opmap/detail/eval/kernels/support/cells.hpp"
@@ -94,11 +96,58 @@ Tensor scattered_by_reduction(const Tensor& x, const Selection& selection, const
   return out.as(x.dtype());
 }
 
+/// The mean of a known number of terms. No sum overflows, and integers are rounded down.
+template <class T>
+class RunningMean {
+ public:
+  void expect_term() { ++count_; }
+
+  void add(T term) {
+    if constexpr (std::is_integral_v<T>) {
+      quotients_ = plus(quotients_, term / count_);
+      rest_ += term % count_;
+    } else {
+      rest_ += term;
+    }
+  }
+
+  [[nodiscard]] T value() const {
+    auto share = static_cast<T>(rest_ / count_);
+    if constexpr (std::is_floating_point_v<T>) return share;
+    if (share * count_ > rest_) --share;
+    return plus(quotients_, share);
+  }
+
+ private:
+  T count_ = 1;
+  T quotients_ = 0;
+  std::conditional_t<std::is_integral_v<T>, T, long double> rest_ = 0;
+};
+
+template <class T>
+Tensor scattered_by_mean(const Tensor& x, const Selection& selection, const Tensor& updates) {
+  if (x.dtype() == boolean) throw_invalid("truth values have no mean");
+  const auto target = [&](std::size_t update) {
+    const auto length = static_cast<std::size_t>(selection.length);
+    return (static_cast<std::size_t>(selection.runs[update / length]) * length) + (update % length);
+  };
+  const Carried<T> data(x), values(updates);
+  std::vector<RunningMean<T>> means(data.size());
+  for (std::size_t k = 0; k < values.size(); ++k) means[target(k)].expect_term();
+  for (std::size_t k = 0; k < data.size(); ++k) means[k].add(data[k]);
+  for (std::size_t k = 0; k < values.size(); ++k) means[target(k)].add(values[k]);
+  const Result<T> out(x.shape());
+  std::ranges::transform(means, out.begin(), &RunningMean<T>::value);
+  return out.as(x.dtype());
+}
+
 /// Without a reduction, the last update of an element wins.
 inline Tensor scattered(const Tensor& x, const Selection& selection, const Tensor& updates,
                         const std::string& reduction) {
   require_same_dtype(x, updates);
   if (updates.shape() != selection.shape) throw_invalid("updates must be ", selection.shape, ", not ", updates.shape());
+  if (reduction == "mean")
+    return visit_carrier(x.dtype(), [&]<class T>(T) { return scattered_by_mean<T>(x, selection, updates); });
   if (reduction != "none") {
     return visit_carrier(x.dtype(),
                          [&]<class T>(T) { return scattered_by_reduction<T>(x, selection, updates, reduction); });

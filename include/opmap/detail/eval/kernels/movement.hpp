@@ -186,7 +186,9 @@ struct Kernel<ops::SpaceToDepth> {
     const std::int64_t b = op.blocksize;
     const auto [area, n, c, h, w] = BlockedImage(x, b);
     if (h % b != 0 || w % b != 0) detail::throw_invalid("blocks of ", b, " do not fit ", x.shape());
-    const Tensor moved = transposed(x.reshaped({n, c, h / b, b, w / b, b}), {0, 3, 5, 1, 2, 4});
+    if (op.mode != "DCR" && op.mode != "CRD") detail::throw_invalid("the mode ", detail::quote(op.mode), " is unknown");
+    const Ints perm = op.mode == "DCR" ? Ints{0, 3, 5, 1, 2, 4} : Ints{0, 1, 3, 5, 2, 4};
+    const Tensor moved = transposed(x.reshaped({n, c, h / b, b, w / b, b}), perm);
     call.set_output(0, moved.reshaped({n, c * area, h / b, w / b}));
   }
 };

@@ -88,6 +88,20 @@ struct Kernel<ops::Log> {
 };
 
 template <>
+struct Kernel<ops::Log1p> {
+  static void apply(const ops::Log1p& /*op*/, KernelCall& call) {
+    detail::kernels::map_floats(call, [](auto x) { return std::log1p(x); });
+  }
+};
+
+template <>
+struct Kernel<ops::Expm1> {
+  static void apply(const ops::Expm1& /*op*/, KernelCall& call) {
+    detail::kernels::map_floats(call, [](auto x) { return std::expm1(x); });
+  }
+};
+
+template <>
 struct Kernel<ops::Sin> {
   static void apply(const ops::Sin& /*op*/, KernelCall& call) {
     detail::kernels::map_floats(call, [](auto x) { return std::sin(x); });

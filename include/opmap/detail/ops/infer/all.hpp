@@ -12,6 +12,7 @@
 #include "opmap/detail/ops/infer/indexing.hpp"
 #include "opmap/detail/ops/infer/matrix.hpp"
 #include "opmap/detail/ops/infer/normalization.hpp"
+#include "opmap/detail/ops/infer/packing.hpp"
 #include "opmap/detail/ops/infer/pooling.hpp"
 #include "opmap/detail/ops/infer/reduction.hpp"
 #include "opmap/detail/ops/infer/reshape.hpp"
@@ -25,8 +26,9 @@ namespace detail::shape_rules {
 
 /// The ops whose attribute `axis` counts the axes of their first input.
 template <OneOf<ops::ArgMax, ops::ArgMin, ops::Gather, ops::GatherElements, ops::Hardmax, ops::LayerNormalization,
-                ops::LogSoftmax, ops::LpNormalization, ops::RMSNormalization, ops::Scatter, ops::ScatterElements,
-                ops::Softmax, ops::Split, ops::SplitToSequence, ops::TensorScatter, ops::TopK>
+                ops::LogCumSumExp, ops::LogSoftmax, ops::LpNormalization, ops::Pack, ops::RMSNormalization,
+                ops::Scatter, ops::ScatterElements, ops::Softmax, ops::Split, ops::SplitToSequence, ops::TensorScatter,
+                ops::TopK, ops::Unpack>
               Op>
 void normalize(Op& op, Normalization& node) {
   normalize_axis(op.axis, node.shape(0).size());

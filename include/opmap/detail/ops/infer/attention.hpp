@@ -39,12 +39,19 @@ inline void infer(const ops::Attention& op, Inference& node) {
 
 inline void infer(const ops::LinearAttention& op, Inference& node) {
   require_choice("update_rule", op.update_rule, {"linear", "gated", "delta", "gated_delta"});
-  if (!node.has_input(3)) node.output(1).dtype = node.input(0).dtype;
+  if (!node.has_input(3)) node.output(1).dtype = node.output(2).dtype = node.input(0).dtype;
+  const bool has_value_heads = bounded("v_num_heads", op.v_num_heads, 0) > 0;
+  require_that(!has_value_heads || op.q_num_heads == op.kv_num_heads,
+               "with v_num_heads, q_num_heads must equal kv_num_heads");
   const Shape q = by_heads(node, 0, 3, op.q_num_heads);
   const Shape k = by_heads(node, 1, 3, op.kv_num_heads);
-  const Shape v = by_heads(node, 2, 3, op.kv_num_heads);
-  node.output(0).shape = Shape{q[0], q[2], q[1] * v[3]};
-  node.output(1).shape = Shape{q[0], k[1], node.require_equal(q[3], k[3], "the head sizes of query and key"), v[3]};
+  const Shape v = by_heads(node, 2, 3, has_value_heads ? op.v_num_heads : op.kv_num_heads);
+  const Dim& output_heads = has_value_heads ? v[1] : q[1];
+  divided(output_heads, k[1], "the number of the output's heads");
+  const Shape state{v[1], node.require_equal(q[3], k[3], "the head sizes of query and key"), v[3]};
+  node.output(0).shape = Shape{q[0], q[2], output_heads * v[3]};
+  node.output(1).shape = joined({q[0]}, state);
+  node.output(2).shape = joined({q[0], q[2]}, state);
 }
 
 inline void infer(const ops::RotaryEmbedding& op, Inference& node) {

@@ -142,6 +142,7 @@ inline void infer(const ops::DepthToSpace& op, Inference& node) {
 }
 
 inline void infer(const ops::SpaceToDepth& op, Inference& node) {
+  require_choice("mode", op.mode, {"DCR", "CRD"});
   const Dim block = bounded("blocksize", op.blocksize, 1);
   const Shape x = shape_of_rank(node, 0, 4);
   node.output().shape =

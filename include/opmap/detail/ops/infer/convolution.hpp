@@ -133,7 +133,7 @@ inline void infer(const ops::CausalConvWithState& op, Inference& node) {
   const Dim channels =
       with_bias(node, 2, node.require_equal(x[1], w[0], "the channels of the input and of the weights"));
   node.output(0).shape = Shape{x[0], channels, x[2]};
-  node.output(1).shape = as_sizes(node, {x[0], channels, w[2] - 1});
+  node.output(1).shape = as_sizes(node, {x[0], channels, (w[2] - 1) * bounded("dilation", op.dilation, 1)});
 }
 
 inline void infer(const ops::Col2Im& op, Inference& node) {

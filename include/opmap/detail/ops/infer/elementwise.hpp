@@ -95,6 +95,13 @@ inline void infer(const ops::Gelu& op, Inference& node) {
   keep_shape(node);
 }
 
+template <OneOf<ops::GeGLU, ops::SwiGLU> Op>
+void infer(const Op& op, Inference& node) {
+  if constexpr (requires { op.approximate; }) require_choice("approximate", op.approximate, {"none", "tanh"});
+  keep_shape(node);
+  node.output().shape = require_equal_shapes(node, node.shape(0), node.shape(1), "the shapes of A and B");
+}
+
 inline void infer(const ops::Clip&, Inference& node) {
   const Dim low = single(node, 1);
   const Dim high = single(node, 2);

@@ -53,7 +53,7 @@ inline void infer(const ops::GatherND& op, Inference& node) {
 }
 
 inline void require_scatter_reduction(std::string_view reduction) {
-  require_choice("reduction", reduction, {"none", "add", "mul", "max", "min"});
+  require_choice("reduction", reduction, {"none", "add", "mul", "max", "min", "mean"});
 }
 
 template <OneOf<ops::Scatter, ops::ScatterElements> Op>

@@ -42,6 +42,17 @@ inline void infer(const ops::Gemm& op, Inference& node) {
   }
 }
 
+inline void infer(const ops::GroupedMatMul& op, Inference& node) {
+  const Shape x = shape_of_rank(node, 0, 2);
+  Shape w = shape_of_rank(node, 1, 3);
+  const Shape selections = shape_of_rank(node, 2, 2);
+  if (op.transB != 0) std::swap(w[1], w[2]);
+  node.require_equal(x[1], w[1], "the inner sizes");
+  if (node.has_input(3))
+    require_equal_shapes(node, shape_of_rank(node, 3, 2), {w[0], w[2]}, "a size of the bias and of the weights");
+  node.output().shape = Shape{node.require_equal(x[0], selections[0], "the numbers of rows"), selections[1], w[2]};
+}
+
 inline void infer(const ops::Det&, Inference& node) {
   const Shape& shape = shape_of_least_rank(node, 0, 2);
   node.require_equal(shape[shape.size() - 2], shape.back(), "the numbers of rows and columns");

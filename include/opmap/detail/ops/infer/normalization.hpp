@@ -6,7 +6,9 @@
 
 namespace opmap::detail::shape_rules {
 
-template <OneOf<ops::Softmax, ops::LogSoftmax, ops::Hardmax, ops::LpNormalization, ops::RMSNormalization> Op>
+template <
+    OneOf<ops::Softmax, ops::LogSoftmax, ops::Hardmax, ops::LogCumSumExp, ops::LpNormalization, ops::RMSNormalization>
+        Op>
 void infer(const Op& op, Inference& node) {
   keep_shape(node, op.axis);
 }

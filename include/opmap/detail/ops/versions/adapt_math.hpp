@@ -89,6 +89,32 @@ inline void lower_clip(Draft& node) {
   if (low > high) node.set("min", high);
 }
 
+// Before 28 a shift by the width or more had no defined result.
+inline void lower_long_shift(Draft& node) {
+  const Tensor amounts = node.constant(1);
+  const auto width = static_cast<double>(bit_width(amounts.dtype()));
+  for (std::size_t k = 0; k < amounts.size(); ++k) {
+    if (amounts.at(k) >= width) throw_unsupported("a shift by ", amounts.at(k), " needs opset 28");
+  }
+}
+
+inline void lower_floored_mod(Draft& node) {
+  if (node.get("fmod") == 0 && is_float(node.type(0).dtype)) throw_unsupported("floats without fmod need opset 28");
+}
+
+// The coefficients before 29, which are not the defaults since.
+inline constexpr float old_hamming_alpha = 25.0F / 46, old_hamming_beta = 21.0F / 46;
+
+inline void lift_hamming_window(Draft& node) {
+  node.set("alpha", old_hamming_alpha);
+  node.set("beta", old_hamming_beta);
+}
+
+inline void lower_hamming_window(Draft& node) {
+  if (node.take<float>("alpha") != old_hamming_alpha || node.take<float>("beta") != old_hamming_beta)
+    throw_unsupported("before opset 29 its coefficients are 25/46 and 21/46");
+}
+
 // These matter only for dtypes that came with them.
 inline void lower_saturate(Draft& node) { node.drop("saturate"); }
 inline void lower_round_mode(Draft& node) { node.drop("round_mode"); }

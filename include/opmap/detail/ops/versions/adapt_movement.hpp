@@ -150,6 +150,8 @@ inline void lower_scatter_extremes(Draft& node) {
   refuse_value(node, "reduction", "min");
 }
 
+inline void lower_scatter_mean(Draft& node) { refuse_value(node, "reduction", "mean"); }
+
 inline void refuse_negative_indices(const Draft& node, std::size_t index) {
   const Tensor indices = node.constant(index);
   for (std::size_t k = 0; k < indices.size(); ++k) {

@@ -122,6 +122,13 @@ inline void lower_attention(Draft& node) {
   }
 }
 
+inline void lower_linear_attention(Draft& node) {
+  if (node.get("v_num_heads") == node.get("kv_num_heads")) node.drop("v_num_heads");
+  if (node.outputs.size() < 3) return;
+  if (node.outputs[2].read) throw_unsupported("its output 'states' needs opset 29");
+  node.outputs.pop_back();
+}
+
 inline void lift_roi_align(Draft& node) {
   node.set("coordinate_transformation_mode", std::string("output_half_pixel"));
 }

@@ -125,7 +125,18 @@ inline constexpr auto changes = std::to_array<Change>({
     {25,
      "Cast CastLike Constant ConstantOfShape DequantizeLinear Flatten Identity If Loop Pad QuantizeLinear Reshape Scan "
      "Shape Size Squeeze Transpose Unsqueeze"},
+    {25, "Attention"},
     {27, "Range", nullptr, lower_stash_type},
+    {28,
+     "Cast Celu Compress DepthToSpace DequantizeLinear Einsum OneHot Optional OptionalGetElement OptionalHasElement "
+     "QuantizeLinear ReduceLogSum ReduceLogSumExp ReverseSequence SpaceToDepth Unique"},
+    {28, "BitShift", nullptr, lower_long_shift},
+    {28, "Mod", nullptr, lower_floored_mod},
+    {29, "CausalConvWithState GatherND MeanVarianceNormalization"},
+    {29, "Gemm"},  // see batched_gemm.hpp
+    {29, "HammingWindow", lift_hamming_window, lower_hamming_window},
+    {29, "LinearAttention", nullptr, lower_linear_attention},
+    {29, "ScatterElements ScatterND", nullptr, lower_scatter_mean},
 });
 
 inline constexpr std::size_t no_change = changes.size();

@@ -6,6 +6,7 @@
 
 #include "opmap/detail/core/lists.hpp"
 #include "opmap/detail/graph/queries.hpp"
+#include "opmap/detail/ops/versions/batched_gemm.hpp"
 #include "opmap/detail/ops/versions/changes.hpp"
 #include "opmap/detail/ops/versions/versions.hpp"
 
@@ -77,6 +78,10 @@ inline void check_types(const Draft& node) {
 inline bool is_oldest(const OpVersion& version) { return &version == &versions_of(version.op_index).front(); }
 inline bool is_newest(const OpVersion& version) { return &version == &versions_of(version.op_index).back(); }
 
+inline int last_opset_of(const AnyNode& legacy_node) {
+  return legacy_node.is<legacy::BatchedGemm>() ? ops::newest_opset : legacy::last_opset(legacy_node);
+}
+
 inline void step_down(Draft& node) {
   const OpVersion& newer = *node.version;
   const Change* change = change_that_made(newer);
@@ -137,6 +142,10 @@ OPMAP_GATE const OpRow& lift(Draft& draft) {
   drop_if(draft.attributes, [](const Attribute& attribute) { return attribute.name.starts_with("__"); });
   adapt::check_attributes(draft);
   adapt::check_ports(draft);
+  if (legacy::is_batched_gemm(draft)) {
+    adapt::become_legacy(draft, legacy::batched_gemm);
+    return *draft.legacy;
+  }
   if (draft.version->deprecated && !adapt::is_oldest(*draft.version)) --draft.version;
   while (!adapt::is_newest(*draft.version)) {
     adapt::fill_defaults(draft);
@@ -151,14 +160,15 @@ OPMAP_GATE const OpRow& lift(Draft& draft) {
 OPMAP_GATE Draft legacy_draft(const AnyNode& node) {
   Draft draft = draft_of(node);
   const std::string op = draft.take<std::string>("op").value_or(std::string(node.schema().name));
-  draft.version = find_version(op, legacy::last_opset(node));
+  draft.version = find_version(op, adapt::last_opset_of(node));
   return draft;
 }
 
 OPMAP_GATE Draft lower(const AnyNode& node, int opset) {
+  legacy::check_gemm_rank(node, opset);
   const bool is_old = is_legacy(node);
-  if (is_old && opset > legacy::last_opset(node))
-    throw_unsupported("this form ended with opset ", legacy::last_opset(node));
+  if (is_old && opset > adapt::last_opset_of(node))
+    throw_unsupported("this form ended with opset ", adapt::last_opset_of(node));
   Draft draft = is_old ? legacy_draft(node) : draft_of(node);
   if (!is_old) draft.version = &versions_of(Access::data(node).row->id).back();
   while (draft.version->since > opset) adapt::step_down(draft);

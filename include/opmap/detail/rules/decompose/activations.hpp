@@ -142,6 +142,23 @@ struct SwishByDefinition {
   }
 };
 
+/// swiglu(a, b) = swish(a) b
+struct SwiGluByDefinition {
+  using emits = OpSet<ops::Swish, ops::Mul>;
+  static Replacement apply(Builder<emits>& b, Node<ops::SwiGLU> node) {
+    return b(ops::Mul{}, b(ops::Swish{.alpha = node->alpha}, node.input(0)), node.input(1));
+  }
+};
+
+/// geglu(a, b) = gelu(a) b, with 16-bit floats as f32
+struct GeGluByDefinition {
+  using emits = OpSet<ops::Gelu, ops::Mul, ops::Cast>;
+  static Replacement apply(Builder<emits>& b, Node<ops::GeGLU> node) {
+    const auto gate = detail::term_of(b, node.input(0)).wide().through(ops::Gelu{.approximate = node->approximate});
+    return (gate * gate.beside(node.input(1)).wide()).as(node.input(0).dtype());
+  }
+};
+
 /// softplus(x) = max(x, 0) + log(u) + (e - (u - 1)) / u, where e = exp(-|x|) and u = 1 + e.
 /// This cannot overflow, and the last term gives back what rounding u takes from a small e.
 struct SoftplusViaLog {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "opmap/detail/ops/versions/batched_gemm.hpp"
 #include "opmap/detail/rules/decompose/math_terms.hpp"
 
 namespace opmap::rules {
@@ -91,10 +92,25 @@ struct ModViaFloor {
   using emits = OpSet<ops::Div, ops::Mul, ops::Sub, ops::Abs, ops::Floor, ops::Sign, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<ops::Mod> node) {
     detail::math::require_floats(node.input(0));
+    if (node->fmod == 0) return refuse("it has no fmod");
     const auto x = detail::term_of(b, node.input(0)).wide();
     const auto size = abs(x), step = abs(x.beside(node.input(1)).wide());
     const auto r = size - floor(size / step) * step;
     return (r * x.through(ops::Sign{})).as(node.input(0).dtype());
+  }
+};
+
+/// mod(x, y) = r = fmod(x, y) for floats, or r + y where r and y differ in sign; a zero has the sign of y
+struct ModViaFmod {
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = OpSet<ops::Mod, ops::Add, ops::Mul, ops::Abs, ops::Less, ops::Where>;
+  static Replacement apply(Builder<emits>& b, Node<ops::Mod> node) {
+    const auto x = detail::term_of(b, node.input(0)), y = x.beside(node.input(1));
+    detail::math::require_floats(x);
+    if (node->fmod != 0) return refuse("it has fmod");
+    const auto sign = pick(y < 0, x.beside(-1), 1);
+    const auto r = x.through(ops::Mod{.fmod = 1}, y.value()), moved = r + y;
+    return abs(pick(r * sign < 0, moved, r)) * sign;
   }
 };
 
@@ -108,17 +124,23 @@ struct ReciprocalAsDiv {
 struct GemmAsMatMul {
   using emits = OpSet<ops::MatMul, ops::Transpose, ops::Mul, ops::Add, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<ops::Gemm> gemm) {
-    const bool is_scaled = gemm->alpha != 1 || (gemm.input(2) && gemm->beta != 1);
-    const auto operand = [&](std::size_t index, std::int64_t transposed) {
-      // Before its factor, a term may be too large for 16 bits.
-      const Value x = is_scaled ? detail::widened(b, gemm.input(index)) : gemm.input(index);
-      return transposed != 0 ? b(ops::Transpose{.perm = Ints{1, 0}}, x) : x;
-    };
-    const auto times = [&](Value x, float factor) { return factor == 1 ? x : b(ops::Mul{}, x, factor); };
-    const Value left = operand(0, gemm->transA);
-    Value y = times(b(ops::MatMul{}, left, operand(1, gemm->transB)), gemm->alpha);
-    if (gemm.input(2) && gemm->beta != 0) y = b(ops::Add{}, y, times(operand(2, 0), gemm->beta));
-    return detail::cast_to(b, gemm.input(0).dtype(), y);
+    if (!gemm.input(0).has_rank() || gemm.input(0).rank() != 2) return refuse("A may be a vector");
+    return detail::legacy::gemm_by_matmul(b, *gemm, gemm);
+  }
+};
+
+/// gemm(a, b, c) = gemm(a as a matrix, b, c), since ONNX Runtime takes a vector for one row
+struct GemmOfMatrix {
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = OpSet<ops::Gemm, ops::Reshape, ops::Expand>;
+  static Replacement apply(Builder<emits>& b, Node<ops::Gemm> gemm) {
+    const Value a = gemm.input(0), w = gemm.input(1);
+    if (a.has_rank() && a.rank() == 2) return refuse("A is a matrix");
+    const std::int64_t depth = w.has_rank() ? w.dim(gemm->transB != 0 ? 1 : 0).constant().value_or(0) : 0;
+    Values inputs = gemm.inputs();
+    inputs[0] = gemm->transA == 0 && depth > 0 ? b(ops::Reshape{}, a, Ints{-1, depth})
+                                               : b(ops::Reshape{}, b(ops::Expand{}, a, Ints{1, 1}), Ints{0, 0});
+    return b(*gemm, inputs);
   }
 };
 

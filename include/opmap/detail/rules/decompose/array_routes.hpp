@@ -29,7 +29,7 @@ using ArrayRoutes = Routes<
     // indices and products
     GatherElementsAsGather, GatherNDAsGather, CompressAsGather, ReverseSequenceAsGather, UniqueBySorting,
     ScatterAsScatterElements, ScatterElementsAsScatterND, ScatterNDAsScatterElements, ScatterNDAsGather,
-    ScatterNDByComparison, ScatterReductionBySorting, TensorScatterAsScatterND, EinsumAsMatMul,
+    ScatterNDByComparison, ScatterReductionBySorting, ScatterMeanViaSums, TensorScatterAsScatterND, EinsumAsMatMul,
     // loops and sequences
     ScanAsLoop, LoopUnrolled, SequenceAtAsTensor, SequenceLengthAsNumber, ConcatFromSequenceAsConcat,
     OptionalHasElementAsConstant, OptionalGetElementAsNothing,

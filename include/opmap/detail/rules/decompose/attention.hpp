@@ -54,39 +54,6 @@ inline Term default_scale(Formula& f, const Term& q) {
   return 1 / f(ops::Sqrt{}, at_least(q.size(-1).to(q.dtype()), 1));
 }
 
-inline Replacement linear_attention(Formula& f, Node<ops::LinearAttention> node) {
-  const DType dtype = node.input(0).dtype();
-  // By token: [length, batch, heads, the rest]
-  const auto tokens = [&](std::size_t index, std::int64_t heads) {
-    return split_heads(f.of(node.input(index)).to(f32), heads).transpose({1, 0, 2, 3});
-  };
-  const bool gated = node->update_rule.starts_with("gated");
-  const bool corrects = node->update_rule.ends_with("delta");
-  if (gated != static_cast<bool>(node.input(4)) || corrects != static_cast<bool>(node.input(5)))
-    return refuse("decay belongs to the gated rules and beta to the delta rules");
-  const std::int64_t heads = node->kv_num_heads;
-  const Term q = tokens(0, node->q_num_heads);
-  const Term k = tokens(1, heads);
-  const Term v = tokens(2, heads).unsqueeze({3});
-  const Term readers = q.reshape({q.size(0), q.size(1), heads, node->q_num_heads / heads, q.size(3)});
-  const Term decay = gated ? f(ops::Exp{}, tokens(4, heads)).unsqueeze({4}) : Term();
-  const Term beta = corrects ? f.of(node.input(5)).to(f32).transpose({1, 0, 2}).unsqueeze({3, 4}) : Term();
-  const Term past =
-      node.input(3) ? f.of(node.input(3)).to(f32) : f.zeros(f32, {k.size(1), heads, k.size(3), v.size(4)});
-
-  const Terms last = f.repeat(q.size(0), {past}, [&](const Term& t, const Terms& carried) {
-    const Term kept = gated ? carried[0] * decay.gather(0, t) : carried[0];
-    const Term key = k.gather(0, t);
-    Term change = v.gather(0, t);
-    if (corrects) change = (change - matmul(key.unsqueeze({2}), kept)) * beta.gather(0, t);
-    const Term state = kept + (key.unsqueeze({3}) * change);
-    return Trip{{state}, {matmul(readers.gather(0, t), state)}};
-  });
-  const Term y = last[1].reshape({q.size(0), q.size(1), v.size(4) * node->q_num_heads}).transpose({1, 0, 2});
-  const Term scale = node->scale != 0 ? f.of(node->scale, f32) : default_scale(f, q);
-  return results_of(node, {(y * scale).to(dtype), last[0].to(node.input(3) ? node.input(3).dtype() : dtype)});
-}
-
 }  // namespace detail::formula
 
 namespace rules {
@@ -155,24 +122,6 @@ struct RotaryEmbeddingByDefinition {
     }
     if (rotated.as_dim() != x.dim(3)) parts.push_back(x.slice(3, rotated, axis_end));
     return concat(3, parts).to(given.dtype()).reshape(given.sizes());
-  }
-};
-
-/// linear_attention: for each token, state = exp(decay) state + k' beta (v - k state), and y = scale q state
-struct LinearAttentionAsLoop {
-  using emits = detail::formula::Emits<ops::Exp, ops::Sqrt, ops::Loop>;
-  static Replacement apply(Builder<emits>& b, Node<ops::LinearAttention> node) {
-    detail::formula::Formula f(b);
-    return detail::formula::linear_attention(f, node);
-  }
-};
-
-/// linear_attention = its tokens one after another, for a static length of up to 128
-struct LinearAttentionUnrolled {
-  using emits = detail::formula::Emits<ops::Exp, ops::Sqrt>;
-  static Replacement apply(Builder<emits>& b, Node<ops::LinearAttention> node) {
-    detail::formula::Formula f(b);
-    return detail::formula::linear_attention(f, node);
   }
 };
 

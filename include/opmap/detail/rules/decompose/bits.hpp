@@ -49,7 +49,12 @@ struct BitwiseAsArithmetic {
       return ((column + sign) / powers - sign).template with<ops::Mod>(2);
     };
     const auto weights = bits_of(x) * powers;
-    auto both = (weights * bits_of(y)).through(ops::ReduceSum{.keepdims = 0}, Ints{-1});
+    const auto terms = weights * bits_of(y);
+    const auto sum = [](Term some) { return some.through(ops::ReduceSum{.keepdims = 0}, Ints{-1}); };
+    // ONNX Runtime sums integers as f64, which holds either half of 64 bits.
+    const auto low_terms = length > 32 ? terms.template with<ops::Mod>(0x1p32) : terms;
+    auto both = sum(low_terms);
+    if (length > 32) both = both + sum(terms - low_terms);
     if (has_sign) {
       const auto top = (x < 0).as(carrier) * -std::ldexp(1.0, static_cast<int>(length));
       both = both + top * (y < 0).as(carrier);
@@ -60,20 +65,26 @@ struct BitwiseAsArithmetic {
   }
 };
 
-/// x << n = x 2^n, and x >> n = x / 2^n. A shift by the width or more gives 0.
+/// x << n = x 2^n, and x >> n = floor(x / 2^n). A negative shift, or one by the width or more, leaves only the sign.
 struct BitShiftAsArithmetic {
   static constexpr auto accuracy = Accuracy::exact;
-  using emits = OpSet<ops::Mul, ops::Div, ops::Gather, ops::Less, ops::Cast>;
+  using emits = OpSet<ops::Mul, ops::Div, ops::Add, ops::Sub, ops::Gather, ops::Less, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<ops::BitShift> node) {
     using namespace detail::math;
     if (node->direction != "LEFT" && node->direction != "RIGHT") return refuse("its direction is unknown");
     const DType dtype = node.input(0).dtype();
-    const DType carrier = dtype == u64 ? u64 : dtype == u32 ? i64 : i32;
+    const DType carrier = bit_width(dtype) == 64 ? dtype : bit_width(dtype) == 32 ? i64 : i32;
+    const bool is_left = node->direction == "LEFT", has_sign = is_signed_integer(dtype);
     const auto x = Term(b, node.input(0)).as(carrier), n = Term(b, node.input(1)).as(carrier);
-    const auto is_inside = (n < static_cast<double>(bit_width(dtype))).as(carrier);
-    const auto power =
-        x.beside(powers_of_two(carrier, bit_width(dtype))).through(ops::Gather{}, (n * is_inside).as(i64).value());
-    return (node->direction == "LEFT" ? x * (power * is_inside) : x / power * is_inside).as(dtype);
+    // To the right, a shift by one less than the width leaves only the sign too.
+    const std::size_t end = bit_width(dtype) - (has_sign && !is_left ? 1 : 0);
+    auto is_inside = (n < static_cast<double>(end)).as(carrier);
+    if (has_sign) is_inside = is_inside - (n < 0).as(carrier);
+    const auto power = x.beside(powers_of_two(carrier, end)).through(ops::Gather{}, (n * is_inside).as(i64).value());
+    if (is_left) return (x * (power * is_inside)).as(dtype);
+    if (!has_sign) return (x / power * is_inside).as(dtype);
+    const auto is_negative = (x < 0).as(carrier);  // Div truncates, and a shift rounds down.
+    return ((x + is_negative) / power * is_inside - is_negative).as(dtype);
   }
 };
 

@@ -95,7 +95,7 @@ struct DepthToSpaceAsTranspose {
   }
 };
 
-/// space_to_depth(x) = reshape(transpose(reshape(x, [n, c, h, k, w, k])), [n, k * k * c, h, w])
+/// space_to_depth(x) = reshape(transpose(reshape(x, [n, c, h, k, w, k])), [n, k * k * c, h, w]); with CRD, c is first
 struct SpaceToDepthAsTranspose {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = detail::arrays::SizingAnd<ops::Transpose>;
@@ -105,7 +105,8 @@ struct SpaceToDepthAsTranspose {
     const Value x = node.input(0);
     const Length k = node->blocksize;
     const Length n = s.size(x, 0), c = s.size(x, 1), h = s.size(x, 2) / k, w = s.size(x, 3) / k;
-    const Value moved = permuted(b, s.reshape(x, {n, c, h, k, w, k}), {0, 3, 5, 1, 2, 4});
+    const Ints perm = node->mode == "DCR" ? Ints{0, 3, 5, 1, 2, 4} : Ints{0, 1, 3, 5, 2, 4};
+    const Value moved = permuted(b, s.reshape(x, {n, c, h, k, w, k}), perm);
     return s.reshape(moved, {n, k * k * c, h, w});
   }
 };

@@ -25,18 +25,18 @@ using MathRoutes = Routes<
     // activations
     LeakyReluAsWhere, LeakyReluViaRelu, PReluAsWhere, PReluViaRelu, ThresholdedReluAsWhere, ShrinkAsWhere, EluViaTanh,
     SeluViaElu, CeluViaElu, SoftsignByDefinition, HardSigmoidAsClip, HardSigmoidViaRelu, HardSwishByDefinition,
-    SwishByDefinition, SoftplusViaLog, MishByDefinition, MishViaSigmoid, GeluViaErf, GeluViaTanh, GeluViaSigmoid,
-    GeluInTanhForm, SigmoidViaExp, SigmoidViaTanh, TanhViaSigmoid, TanhAsScaledSigmoid, TanhAsFraction, ErfViaTanh,
-    ErfInDoublePrecision,
+    SwishByDefinition, SwiGluByDefinition, GeGluByDefinition, SoftplusViaLog, MishByDefinition, MishViaSigmoid,
+    GeluViaErf, GeluViaTanh, GeluViaSigmoid, GeluInTanhForm, SigmoidViaExp, SigmoidViaTanh, TanhViaSigmoid,
+    TanhAsScaledSigmoid, TanhAsFraction, ErfViaTanh, ErfInDoublePrecision,
     // extremes
     ReluAsMax, ClipAsMaxMin, AbsAsMax, MaxAsRelu, MaxViaRelu, ExtremeInPairs<ops::Max>, ExtremeInPairs<ops::Min>,
     ExtremeAsClip<ops::Max>, ExtremeAsClip<ops::Min>, ExtremeAsWhere<ops::Max>, ExtremeAsWhere<ops::Min>,
     ExtremeByNegation<ops::Max>, ExtremeByNegation<ops::Min>, ExtremeKeepingNaN<ops::Max>, ExtremeKeepingNaN<ops::Min>,
     // arithmetic
-    NegAsMul, NegAsSub, SubAsAdd, DivViaReciprocal, SumAsAdd, MeanAsAdd, ModViaDiv, ModViaFloor, ReciprocalAsDiv,
-    GemmAsMatMul, DetByElimination, DetInLoop, PowAsProduct, PowAsSqrt, PowViaExp, PowByCases, PowInOneDtype, SqrtAsPow,
-    SqrtViaExp, ReciprocalAsPow, ExpAsPow, LogViaSqrt, CeilViaFloor, FloorViaCeil, FloorViaRound, FloorViaCast,
-    RoundViaFloor, SignAsWhere,
+    NegAsMul, NegAsSub, SubAsAdd, DivViaReciprocal, SumAsAdd, MeanAsAdd, ModViaDiv, ModViaFloor, ModViaFmod,
+    ReciprocalAsDiv, GemmAsMatMul, GemmOfMatrix, DetByElimination, DetInLoop, PowAsProduct, PowAsSqrt, PowViaExp,
+    PowByCases, PowInOneDtype, SqrtAsPow, SqrtViaExp, ReciprocalAsPow, ExpAsPow, LogViaSqrt, Log1pViaLog, Expm1ViaExp,
+    CeilViaFloor, FloorViaCeil, FloorViaRound, FloorViaCast, RoundViaFloor, SignAsWhere,
     // trigonometry
     TanViaSin, CosViaSin, SinViaCos, SinAsSeries, AsinViaAtan, AcosViaAtan, AtanAsSeries, CoshViaExp, SinhViaTanh,
     AsinhViaLog, AcoshViaLog, AtanhViaLog,

@@ -121,6 +121,14 @@ inline Term polynomial(Term x, const std::vector<double>& c) {
   return sum + c[0];
 }
 
+/// log(1 + e), for a finite e above -1. The last term gives back what rounding 1 + e takes from a small e.
+/// Emits Add, Sub, Div and Log.
+inline Term log_of_one_plus(Term e) {
+  const Term u = e + 1;
+  const Term lost = (e - (u - 1)) / u;
+  return log(u) + lost;
+}
+
 /// The elements from `first` up to but not including `end` along one axis. Emits Slice.
 inline Term part_of(Term x, std::int64_t axis, std::int64_t first,
                     std::int64_t end = std::numeric_limits<std::int64_t>::max()) {
@@ -164,6 +172,20 @@ inline bool is_finite_constant(Value value) {
 
 inline void require_floats(Value x) {
   if (!is_float(x.dtype())) throw_unsupported("it is for floats, not ", x.dtype());
+}
+
+/// For a route that is exact only to the rounding of 1. Throws, and so refuses, if `y` or a multiple of it reaches a
+/// divisor or a logarithm within `steps` nodes.
+inline void require_small_errors_to_stay_small(Value y, int steps = 6) {
+  for (const AnyNode& user : y.users()) {
+    if ((user.is<ops::Div>() && user.input(1) == y) || is_any<ops::Reciprocal, ops::Log>(user))
+      throw_unsupported("it loses digits near zero, which ", user.op_name(), " would show");
+    const bool stays_near_zero =
+        is_any<ops::Abs, ops::Cast, ops::Concat, ops::Div, ops::Flatten, ops::Gather, ops::Identity, ops::Mul, ops::Neg,
+               ops::ReduceMean, ops::ReduceSum, ops::Reshape, ops::Slice, ops::Sqrt, ops::Squeeze, ops::Transpose,
+               ops::Unsqueeze>(user);
+    if (stays_near_zero && steps > 1) require_small_errors_to_stay_small(user.output(), steps - 1);
+  }
 }
 
 /// x, at least as f32, for a route that may miss a whole result by its last digit. If the result of `node` is then

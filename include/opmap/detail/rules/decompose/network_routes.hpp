@@ -4,11 +4,15 @@
 #include "opmap/detail/rules/decompose/conv_transpose.hpp"
 #include "opmap/detail/rules/decompose/convolutions.hpp"
 #include "opmap/detail/rules/decompose/grids.hpp"
+#include "opmap/detail/rules/decompose/grouped_products.hpp"
+#include "opmap/detail/rules/decompose/linear_attention.hpp"
 #include "opmap/detail/rules/decompose/ngrams.hpp"
+#include "opmap/detail/rules/decompose/packing.hpp"
 #include "opmap/detail/rules/decompose/pools.hpp"
 #include "opmap/detail/rules/decompose/recurrent.hpp"
 #include "opmap/detail/rules/decompose/regions.hpp"
 #include "opmap/detail/rules/decompose/resize.hpp"
+#include "opmap/detail/rules/decompose/running_log_sums.hpp"
 #include "opmap/detail/rules/decompose/signal.hpp"
 
 namespace opmap::rules {
@@ -24,6 +28,7 @@ using NetworkRoutes =
            RecurrenceAsLoop<ops::LSTM>, RecurrenceUnrolled<ops::RNN>, RecurrenceUnrolled<ops::GRU>,
            RecurrenceUnrolled<ops::LSTM>, DftAsMatMul, StftAsDft, WindowViaCos<ops::HannWindow>,
            WindowViaCos<ops::HammingWindow>, WindowViaCos<ops::BlackmanWindow>, MelWeightMatrixByDefinition,
-           TfIdfByComparison>;
+           TfIdfByComparison, GroupedMatMulAsMatMul, LogCumSumExpByDoubling, LogCumSumExpInLoop, PackAsArithmetic,
+           UnpackAsArithmetic, DequantizePackedAsGathers>;
 
 }  // namespace opmap::rules

@@ -177,4 +177,29 @@ struct LogViaSqrt {
   }
 };
 
+/// log1p(x) = x log(u) / (u - 1), where u = 1 + x; or x where u is 1 or infinite. The rounding of u cancels out.
+struct Log1pViaLog {
+  using emits = OpSet<ops::Log, ops::Add, ops::Sub, ops::Mul, ops::Div, ops::Equal, ops::Where, ops::Cast>;
+  static Replacement apply(Builder<emits>& b, Node<ops::Log1p> node) {
+    const auto x = detail::term_of(b, node.input(0)).wide();
+    const auto u = x + 1, log_u = log(u);
+    const auto slope = log_u / (u - 1);
+    const auto finite_slope = pick(equals(u, detail::math::endless), 1, slope);
+    return (x * pick(equals(u, 1), 1, finite_slope)).as(node.input(0).dtype());
+  }
+};
+
+/// expm1(x) = u - 1, where u = exp(x). Up to 1 in size it is x (u - 1) / log(u), in which the rounding of u cancels
+/// out.
+struct Expm1ViaExp {
+  using emits =
+      OpSet<ops::Exp, ops::Log, ops::Abs, ops::Sub, ops::Mul, ops::Div, ops::Equal, ops::Less, ops::Where, ops::Cast>;
+  static Replacement apply(Builder<emits>& b, Node<ops::Expm1> node) {
+    const auto x = detail::term_of(b, node.input(0)).wide();
+    const auto u = exp(x), large = u - 1, slope = large / log(u);
+    const auto small = x * pick(equals(u, 1), 1, slope);
+    return pick(1 < abs(x), large, small).as(node.input(0).dtype());
+  }
+};
+
 }  // namespace opmap::rules

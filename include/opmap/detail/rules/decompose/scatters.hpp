@@ -6,6 +6,7 @@
 
 #include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/rules/decompose/gathers.hpp"
+#include "opmap/detail/rules/decompose/math_terms.hpp"
 
 namespace opmap {
 namespace detail::arrays {
@@ -132,6 +133,7 @@ struct ScatterReductionBySorting {
     using namespace detail::arrays;
     const std::string& reduction = scatter->reduction;
     if (reduction == "none") return refuse("it has no reduction");
+    if (reduction == "mean") return refuse("a mean is not taken in pairs");
     Sizer s(b);
     const RowScatter flat(narrowed_to(Sizing(), b), s, scatter);
     const Length n = s.size(flat.places, 0);
@@ -192,6 +194,41 @@ struct ScatterReductionBySorting {
     });
     const Value one = s.scalar(1);
     return b.outputs<2>(ops::Loop{}, count, b(ops::Less{}, one, count), totals, one, step)[0];
+  }
+};
+
+/// scatter_nd<mean>(x, i, u) = scatter_nd<add>(x / n, i, u / n[i]), where n counts the terms of each slice. For
+/// integers the remainders are summed apart. So no sum overflows.
+struct ScatterMeanViaSums {
+  using emits = detail::arrays::SizingAnd<ops::ScatterND, ops::Expand, ops::Mod>;
+  static Replacement apply(Builder<emits>& b, Node<ops::ScatterND> scatter) {
+    using namespace detail::arrays;
+    using detail::math::Term;
+    if (scatter->reduction != "mean") return refuse("it takes no mean");
+    const DType dtype = scatter.input(0).dtype();
+    if (!is_float(dtype) && (!is_integer(dtype) || dtype == u64)) return refuse("it is for floats, and what i64 holds");
+    const DType carrier = is_integer(dtype) ? i64 : dtype == f64 ? f64 : f32;
+    Sizer s(b);
+    const RowScatter flat(narrowed_to(Sizing(), b), s, scatter);
+    const Value tuples = s.upright(flat.places, 1);
+    const auto sum = [&](const Term& rows, Value updates) {
+      return rows.through(ops::ScatterND{.reduction = "add"}, tuples, updates);
+    };
+    const auto ones_for = [&](Value list) {
+      return Term(b, b(ops::Expand{}, Tensor::scalar(i64, 1), s.list({s.size(list, 0)})));
+    };
+    const Term ones = ones_for(flat.rows);
+    const Term n(b, s.upright(sum(ones, ones_for(flat.places)).as(carrier), flat.rows.rank() - 1));
+    const Term n_of_update = n.through(ops::Gather{}, flat.places);
+    const Term x = Term(b, flat.rows).as(carrier), u = Term(b, flat.updates).as(carrier);
+    const Term x_share = x / n, u_share = u / n_of_update;
+    Term mean = sum(x_share, u_share);
+    if (is_integer(dtype)) {
+      const Term x_rest = x - x_share * n;
+      const Term rest = sum(x_rest, u - u_share * n_of_update);
+      mean = mean + (rest - rest.with<ops::Mod>(n)) / n;
+    }
+    return s.reshape(mean.as(dtype), flat.sizes);
   }
 };
 

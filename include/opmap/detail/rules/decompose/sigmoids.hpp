@@ -18,6 +18,7 @@ struct SigmoidViaExp {
 struct SigmoidViaTanh {
   using emits = OpSet<ops::Tanh, ops::Mul, ops::Add>;
   static Replacement apply(Builder<emits>& b, Node<ops::Sigmoid> node) {
+    detail::math::require_small_errors_to_stay_small(node.output());
     return tanh(detail::term_of(b, node.input(0)) * 0.5) * 0.5 + 0.5;
   }
 };

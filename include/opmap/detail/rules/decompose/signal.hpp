@@ -25,7 +25,7 @@ inline Term fourier_table(Formula& f, const Amounts& sizes, const Term& length, 
 
 /// a0, a1 and a2 of a0 - a1 cos(t) + a2 cos(2 t)
 constexpr std::array<double, 3> cosine_terms(const ops::HannWindow&) { return {0.5, 0.5, 0}; }
-constexpr std::array<double, 3> cosine_terms(const ops::HammingWindow&) { return {25.0 / 46, 21.0 / 46, 0}; }
+constexpr std::array<double, 3> cosine_terms(const ops::HammingWindow& op) { return {op.alpha, op.beta, 0}; }
 constexpr std::array<double, 3> cosine_terms(const ops::BlackmanWindow&) { return {0.42, 0.5, 0.08}; }
 
 }  // namespace detail::formula

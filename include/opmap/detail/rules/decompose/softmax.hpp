@@ -19,15 +19,18 @@ struct SoftmaxViaExp {
   }
 };
 
-/// log_softmax(x) = z - log(sum(exp(z))), where z = x - max(x)
+/// log_softmax(x) = z - log(1 + rest), where z = x - max(x) and rest = sum(exp(z)) - 1. The ones of the maxima are
+/// summed apart, so that a small rest is not rounded away.
 struct LogSoftmaxViaExp {
-  using emits = OpSet<ops::ReduceMax, ops::Sub, ops::Exp, ops::ReduceSum, ops::Log, ops::Cast>;
+  using emits =
+      OpSet<ops::ReduceMax, ops::ReduceSum, ops::Add, ops::Sub, ops::Div, ops::Exp, ops::Log, ops::Floor, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<ops::LogSoftmax> softmax) {
-    const Value x = detail::widened(b, softmax.input(0));
+    const auto x = detail::term_of(b, softmax.input(0)).wide();
     const Ints axis{softmax->axis};
-    const Value z = b(ops::Sub{}, x, b(ops::ReduceMax{}, x, axis));
-    const Value total = b(ops::ReduceSum{}, b(ops::Exp{}, z), axis);
-    return detail::cast_to(b, softmax.input(0).dtype(), b(ops::Sub{}, z, b(ops::Log{}, total)));
+    const auto z = x - x.through(ops::ReduceMax{}, axis), e = exp(z), ones = floor(e);
+    const auto ties = ones.through(ops::ReduceSum{}, axis) - 1;
+    const auto rest = (e - ones).through(ops::ReduceSum{}, axis) + ties;
+    return (z - log_of_one_plus(rest)).as(softmax.input(0).dtype());
   }
 };
 

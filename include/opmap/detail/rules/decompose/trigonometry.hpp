@@ -12,14 +12,6 @@ namespace opmap::detail::math {
 /// Beyond this, x^2 + 1 and x^2 - 1 round to x^2 even in f64.
 inline constexpr double dwarfs_one = 0x1p28;
 
-/// log(1 + e), for a finite e above -1. The last term gives back what rounding 1 + e takes from a small e.
-/// Emits Add, Sub, Div and Log.
-inline Term log_of_one_plus(Term e) {
-  const Term u = e + 1;
-  const Term lost = (e - (u - 1)) / u;
-  return log(u) + lost;
-}
-
 }  // namespace opmap::detail::math
 
 namespace opmap::rules {
@@ -38,10 +30,7 @@ struct TanViaSin {
 struct CosViaSin {
   using emits = OpSet<ops::Sin, ops::Mul, ops::Add>;
   static Replacement apply(Builder<emits>& b, Node<ops::Cos> node) {
-    for (const AnyNode& user : node.output().users()) {
-      if ((user.is<ops::Div>() && user.input(1) == node.output()) || user.is<ops::Reciprocal>() || user.is<ops::Log>())
-        return refuse("it loses digits near zero, which ", user.op_name(), " would show");
-    }
+    detail::math::require_small_errors_to_stay_small(node.output());
     return square((detail::term_of(b, node.input(0)) * 0.5).through(ops::Sin{})) * -2 + 1;
   }
 };

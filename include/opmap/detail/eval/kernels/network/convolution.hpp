@@ -167,18 +167,19 @@ inline void causal_conv(const ops::CausalConvWithState& op, KernelCall& call) {
   const Index channels = x.dim(1), length = x.dim(2);
   const Index taps = bounded("the kernel's size", input_of_rank(call, 1, 3, 3).shape()[2]);
   const Reals w = read_shaped(call, 1, {channels, 1, taps}), bias = read_shaped(call, 2, {channels});
-  Reals state = read_shaped(call, 3, {x.dim(0), channels, taps - 1}), y = x;
+  const Index history = (taps - 1) * bounded("dilation", op.dilation);
+  Reals state = read_shaped(call, 3, {x.dim(0), channels, history}), y = x;
   const Index lanes = x.size() == 0 ? 0 : x.dim(0) * channels;
-  Reals line = filled(call, {lanes == 0 ? 0 : taps - 1 + length});
+  Reals line = filled(call, {lanes == 0 ? 0 : history + length});
   for (Index lane = 0; lane < lanes; ++lane) {
-    double* past = state.from(lane * (taps - 1));
-    std::copy_n(x.from(lane * length), length, std::copy_n(past, taps - 1, line.from(0)));
+    double* past = state.from(lane * history);
+    std::copy_n(x.from(lane * length), length, std::copy_n(past, history, line.from(0)));
     for (Index t = 0; t < length; ++t) {
       double sum = bias[lane % channels];
-      for (Index tap = 0; tap < taps; ++tap) sum += line[t + tap] * w[(lane % channels * taps) + tap];
+      for (Index tap = 0; tap < taps; ++tap) sum += line[t + (tap * op.dilation)] * w[(lane % channels * taps) + tap];
       y[(lane * length) + t] = swish ? sum * sigmoid(sum) : sum;
     }
-    std::copy_n(line.from(length), taps - 1, past);
+    std::copy_n(line.from(length), history, past);
   }
   write(call, 0, call.input(0).dtype(), y);
   write(call, 1, call.input(0).dtype(), state);

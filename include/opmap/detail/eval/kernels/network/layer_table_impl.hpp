@@ -2,6 +2,7 @@
 
 #include "opmap/detail/eval/kernels/network.hpp"
 #include "opmap/detail/eval/kernels/network/attention.hpp"
+#include "opmap/detail/eval/kernels/network/linear_attention.hpp"
 #include "opmap/detail/eval/kernels/network/normalization.hpp"
 #include "opmap/detail/eval/kernels/network/recurrent.hpp"
 #include "opmap/detail/eval/kernels/network/softmax.hpp"
@@ -14,7 +15,7 @@ OPMAP_GATE KernelFn find_layer_kernel(OpId id) {
   return find_kernel_among(
       OpSet<Attention, LinearAttention, RotaryEmbedding, BatchNormalization, InstanceNormalization, GroupNormalization,
             LayerNormalization, RMSNormalization, MeanVarianceNormalization, LpNormalization, LRN, RNN, GRU, LSTM,
-            Softmax, LogSoftmax, Hardmax, NegativeLogLikelihoodLoss, SoftmaxCrossEntropyLoss>(),
+            Softmax, LogSoftmax, LogCumSumExp, Hardmax, NegativeLogLikelihoodLoss, SoftmaxCrossEntropyLoss>(),
       id);
 }
 

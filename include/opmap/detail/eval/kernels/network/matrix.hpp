@@ -87,7 +87,8 @@ T times(float factor, T value) {
 
 template <class T>
 Tensor general_product(const ops::Gemm& op, const KernelCall& call) {
-  Buffer<T> a = read<T>(input_of_rank(call, 0, 2, 2));
+  Buffer<T> a = read<T>(input_of_rank(call, 0, 1, 2));
+  if (a.shape.size() == 1) a.shape = {1, a.size()};  // as ONNX Runtime allows
   const Tensor b = converted(input_of_rank(call, 1, 2, 2), dtype_of<T>);
   if (op.transA != 0) a = gathered(a, strided_offsets(call, {a.dim(1), a.dim(0)}, {1, a.dim(1)}));
   const bool transposed = op.transB != 0;
@@ -107,6 +108,32 @@ Tensor general_product(const ops::Gemm& op, const KernelCall& call) {
 
 inline void gemm(const ops::Gemm& op, KernelCall& call) {
   compute_product(call, [&]<class T>(T) { return general_product<T>(op, call); });
+}
+
+template <class T>
+Tensor grouped_product(const ops::GroupedMatMul& op, const KernelCall& call) {
+  const Buffer<T> x = read<T>(input_of_rank(call, 0, 2, 2));
+  const Ints& stack = input_of_rank(call, 1, 3, 3).shape();
+  const bool transposed = op.transB != 0;
+  const Index groups = stack[0], depth = x.dim(1), columns = stack[transposed ? 1 : 2];
+  const kernels::Carried<T> w(
+      input_of_shape(call, 1, transposed ? Ints{groups, columns, depth} : Ints{groups, depth, columns}));
+  const Index selections = input_of_rank(call, 2, 2, 2).shape()[1];
+  const Indices chosen = read<Index>(input_of_shape(call, 2, {x.dim(0), selections}));
+  const Buffer<T> bias = call.has_input(3) ? read<T>(input_of_shape(call, 3, {groups, columns})) : Buffer<T>();
+  Buffer<T> y = filled<T>(call, {x.dim(0), selections, columns});
+  for (Index k = 0; k < chosen.size(); ++k) {
+    if (chosen[k] < 0 || chosen[k] >= groups) throw_invalid("there is no group ", chosen[k], " among ", groups);
+    T* row = y.from(k * columns);
+    if (call.has_input(3)) std::copy_n(bias.from(chosen[k] * columns), columns, row);
+    add_product({1, depth, columns, transposed}, x.from(k / selections * depth),
+                w.data() + (chosen[k] * depth * columns), row);
+  }
+  return tensor_of(y);
+}
+
+inline void grouped_mat_mul(const ops::GroupedMatMul& op, KernelCall& call) {
+  compute_product(call, [&]<class T>(T) { return grouped_product<T>(op, call); });
 }
 
 /// By elimination with partial pivoting, which overwrites the matrix.
@@ -146,6 +173,8 @@ template <>
 struct Kernel<ops::MatMul> : detail::network::Calls<detail::network::mat_mul> {};
 template <>
 struct Kernel<ops::Gemm> : detail::network::Calls<detail::network::gemm> {};
+template <>
+struct Kernel<ops::GroupedMatMul> : detail::network::Calls<detail::network::grouped_mat_mul> {};
 template <>
 struct Kernel<ops::Det> : detail::network::Calls<detail::network::det> {};
 

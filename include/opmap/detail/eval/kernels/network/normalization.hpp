@@ -134,9 +134,8 @@ inline void mean_variance_normalization(const ops::MeanVarianceNormalization& op
   Ints reduced = op.axes.empty() ? Ints() : x.shape;
   for (const Index axis : op.axes) reduced[checked_axis(axis, x.shape.size())] = 1;
   const Moments moments(call, x, reduced);
-  constexpr double epsilon = 1e-9;  // From the op's definition as a function, which adds it outside the root.
   for (Index k = 0; k < x.size(); ++k) {
-    x[k] = (x[k] - moments.mean[moments.group[k]]) / (std::sqrt(moments.variance[moments.group[k]]) + epsilon);
+    x[k] = (x[k] - moments.mean[moments.group[k]]) / (std::sqrt(moments.variance[moments.group[k]]) + op.epsilon);
   }
   write(call, 0, call.input(0).dtype(), x);
 }

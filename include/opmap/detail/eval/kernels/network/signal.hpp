@@ -131,7 +131,7 @@ inline void hann_window(const ops::HannWindow& op, KernelCall& call) {
 }
 
 inline void hamming_window(const ops::HammingWindow& op, KernelCall& call) {
-  write_cosine_window(call, op.output_datatype, op.periodic != 0, 25.0 / 46, 21.0 / 46, 0);
+  write_cosine_window(call, op.output_datatype, op.periodic != 0, op.alpha, op.beta, 0);
 }
 
 inline void blackman_window(const ops::BlackmanWindow& op, KernelCall& call) {

@@ -90,6 +90,20 @@ inline void cross_entropy_loss(const ops::SoftmaxCrossEntropyLoss& op, KernelCal
   write(call, 1, call.input(0).dtype(), x);
 }
 
+inline void log_cum_sum_exp(const ops::LogCumSumExp& op, KernelCall& call) {
+  Reals y = read(call.input(0));
+  const Lanes lanes(y.shape, checked_axis(op.axis, y.shape.size()));
+  for (Index lane = 0; lane < lanes.count; ++lane) {
+    double* line = y.from(lanes.start(lane));
+    for (Index k = 1; k < lanes.length; ++k) {
+      const double total = line[(k - 1) * lanes.inner], next = line[k * lanes.inner];
+      const double gap = total == next ? 0 : std::fabs(total - next);  // equal infinities have no difference
+      line[k * lanes.inner] = std::max(total, next) + std::log1p(std::exp(-gap));
+    }
+  }
+  write(call, 0, call.input(0).dtype(), y);
+}
+
 }  // namespace opmap::detail::network
 
 namespace opmap {
@@ -98,6 +112,8 @@ template <>
 struct Kernel<ops::Softmax> : detail::network::Calls<detail::network::plain_softmax> {};
 template <>
 struct Kernel<ops::LogSoftmax> : detail::network::Calls<detail::network::log_softmax> {};
+template <>
+struct Kernel<ops::LogCumSumExp> : detail::network::Calls<detail::network::log_cum_sum_exp> {};
 template <>
 struct Kernel<ops::Hardmax> : detail::network::Calls<detail::network::hardmax> {};
 template <>

@@ -17,7 +17,7 @@ OPMAP_GATE Cells::Cells(const Tensor& tensor) : data_(tensor.bytes().data()), wi
     if (tensor.dtype() == DType::string) {
       reinterpret_cast<const std::string**>(unpacked_.get())[k] = &tensor.strings()[k];
     } else {
-      unpacked_.get()[k] = (data_[k * bits / 8] >> (k * bits % 8)) & static_cast<std::byte>((1U << bits) - 1);
+      unpacked_.get()[k] = static_cast<std::byte>(read_bits(data_, k * bits, bits));
     }
   }
   data_ = unpacked_.get();
@@ -90,11 +90,8 @@ OPMAP_GATE Tensor Canvas::finish() const {
     }
     return Tensor::of_strings(shape_, std::move(strings));
   }
-  return Tensor::make_bytes(dtype_, shape_, [&](std::span<std::byte> bytes) {
-    std::ranges::fill(bytes, std::byte{0});
-    const auto mask = static_cast<std::byte>((1U << bits) - 1);
-    for (std::size_t k = 0; k < count_; ++k) bytes[k * bits / 8] |= (cells_.get()[k] & mask) << (k * bits % 8);
-  });
+  return Tensor::make_bytes(dtype_, shape_,
+                            [&](std::span<std::byte> bytes) { pack_codes({cells_.get(), count_}, bits, bytes); });
 }
 
 OPMAP_GATE Tensor filled(DType dtype, const Ints& shape, const Tensor& value) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// The dtypes that opmap stores but does not compute with: 8- and 4-bit floats, 4- and 2-bit integers.
+// The dtypes that opmap stores but does not compute with: 8-, 6- and 4-bit floats, 4- and 2-bit integers.
 
 #include <algorithm>
 #include <cmath>
@@ -13,8 +13,8 @@
 namespace opmap::detail::kernels {
 
 inline constexpr DTypeSet low_bit_integers{DType::i4, DType::u4, DType::i2, DType::u2};
-inline constexpr DTypeSet low_bit_floats{DType::f8e4m3fn,   DType::f8e4m3fnuz, DType::f8e5m2,
-                                         DType::f8e5m2fnuz, DType::f4e2m1,     DType::f8e8m0};
+inline constexpr DTypeSet low_bit_floats{DType::f8e4m3fn, DType::f8e4m3fnuz, DType::f8e5m2, DType::f8e5m2fnuz,
+                                         DType::f4e2m1,   DType::f8e8m0,     DType::f6e2m3, DType::f6e3m2};
 
 /// A signed float of a few bits. Its codes above `largest` are infinity or NaN.
 struct TinyFloat {
@@ -31,6 +31,8 @@ struct TinyFloat {
       case DType::f8e4m3fnuz: return {0x80, 3, 8, 0x7F, 0x80};
       case DType::f8e5m2: return {0x80, 2, 15, 0x7B, 0x7E, 0x7C};
       case DType::f8e5m2fnuz: return {0x80, 2, 16, 0x7F, 0x80};
+      case DType::f6e2m3: return {0x20, 3, 1, 0x1F, std::nullopt};
+      case DType::f6e3m2: return {0x20, 2, 3, 0x1F, std::nullopt};
       case DType::f4e2m1: return {0x8, 1, 1, 0x7, std::nullopt};
       default: throw_unsupported("it cannot round to ", dtype, " here");
     }
@@ -51,7 +53,7 @@ struct TinyFloat {
   [[nodiscard]] unsigned encode(double value, bool saturate) const {
     const unsigned own_sign = std::signbit(value) ? sign : 0;
     if (std::isnan(value)) {
-      if (!nan) throw_unsupported("NaN has no defined value in a 4-bit float");
+      if (!nan) throw_unsupported("NaN has no defined value in a float of 4 or 6 bits");
       return own_sign | *nan;
     }
     const double magnitude = std::min(std::fabs(value), 0x1p20);
