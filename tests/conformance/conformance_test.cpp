@@ -39,9 +39,11 @@ constexpr std::array gaps{
     Gap{"optional_has_element_(optional|tensor)_input", "elements differ", "load_tensor reads no optionals"},
     Gap{"cast(like)?_FLOAT(16)?_to_U?INT[24](_expanded)?", "does not fit",
         "they cast floats out of range, which ONNX leaves undefined"},
-    Gap{"cast(like)?_FLOAT(16)?_to_FLOAT4E2M1(_expanded)?", "NaN has no defined value",
-        "they cast NaN to a dtype without one"},
+    Gap{"logsoftmax_small_log_probability_float16_.*_expanded(_ver18)?", "element 0 is 0",
+        "these expansions round 1 + 9e-5 to f16, but the stored outputs are those of the op"},
     Gap{"training_dropout(_default)?(_mask)?|bernoulli.*", "element", "the stored outputs are NumPy's random draws"},
+    Gap{"averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True", "element",
+        "ONNX 1.24's generator counts what a window overhangs, unlike that of 1.22, ONNX Runtime and PyTorch"},
     Gap{"dft_inverse(_opset19)?", "element 101", "the exact value is 0; the stored one, 1.9e-7, is rounding noise"},
 };
 

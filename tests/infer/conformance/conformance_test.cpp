@@ -180,9 +180,13 @@ TEST_CASE("the rules know every rank and size that libonnx infers") {
   for_each_case([](const Case& test) {
     // There libonnx repeats a size that the body declares, and that is wrong from the sixth iteration on.
     if (test.folder.filename() == "test_loop11") return;
+    // There ONNX Runtime gives another size than ONNX, so the rule claims none.
+    if (test.folder.filename().string().starts_with("test_averagepool_1d_dilations_same_")) return;
     onnx::ModelProto model;
     std::ifstream file(test.folder / "model.onnx", std::ios::binary);
     REQUIRE(model.ParseFromIstream(&file));
+    const int known = onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map().at("").second;
+    if (std::ranges::any_of(model.opset_import(), [&](const auto& opset) { return opset.version() > known; })) return;
     for (auto& output : *model.mutable_graph()->mutable_output()) {
       if (output.type().has_tensor_type()) output.mutable_type()->mutable_tensor_type()->clear_shape();
     }
