@@ -93,13 +93,16 @@ std::vector<Sample> samples(const Dim& n) {
   const auto add = [&](const char* ops, const std::vector<Operand>& inputs) {
     for (const std::string& op : words_in(ops)) all.push_back({op, inputs});
   };
-  add("Abs Acos Acosh Asin Asinh Atan Atanh Ceil Celu Cos Cosh Elu Erf Exp Floor Gelu HardSigmoid HardSwish Hardmax "
-      "IsInf IsNaN LeakyRelu Log LogSoftmax LpNormalization Mish Neg Not Reciprocal Relu Round Selu Shrink Sigmoid "
+  add("Abs Acos Acosh Asin Asinh Atan Atanh Ceil Celu Cos Cosh Elu Erf Exp Expm1 Floor Gelu HardSigmoid HardSwish "
+      "Hardmax "
+      "IsInf IsNaN LeakyRelu Log Log1p LogCumSumExp LogSoftmax LpNormalization Mish Neg Not Reciprocal Relu Round Selu "
+      "Shrink Sigmoid "
       "Sign Sin Sinh Size Softmax Softplus Softsign Sqrt Swish Tan Tanh ThresholdedRelu Transpose Trilu",
       {matrix});
   add("Add And Div Equal Greater GreaterOrEqual Less LessOrEqual Max Mean Min Mul Or Sub Sum Xor", {matrix, in({6})});
   add("ReduceL1 ReduceL2 ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare",
       {matrix, list({1})});
+  add("GeGLU SwiGLU", {matrix, matrix});
   add("Flatten GlobalAveragePool GlobalMaxPool", {image});
   return all;
 }
@@ -132,13 +135,13 @@ struct Drawn {
   std::string profile;
 };
 
-/// The ops that most routes end in are likelier, or nearly every target would refuse.
+/// Lacks few of the ops that most routes end in, or nearly every target would refuse.
 Drawn draw_target(opmap::detail::Draws& draws) {
   const Strings basic = words_in(
-      "Abs Add And Cast Concat Div Equal Exp Expand Gather Less Log MatMul Max Mul Not Pad "
+      "Abs Add And Cast Concat Div Equal Exp Expand Floor Gather Less Log MatMul Max Mul Not Pad "
       "Range ReduceMax ReduceSum Reshape Shape Slice Sqrt Sub Transpose Where");
-  const double of_basic = 0.5 + (draws.unit() / 2);
-  const double of_others = draws.unit() * 0.7;
+  const double of_basic = 0.85 + (draws.unit() * 0.15);
+  const double of_others = draws.unit() * 0.5;
   const double of_limits = draws.unit() < 0.5 ? 0 : 0.3;
   Drawn drawn;
   Strings entries;
@@ -155,7 +158,7 @@ Drawn draw_target(opmap::detail::Draws& draws) {
     if (draws.unit() < of_limits) members.emplace_back(R"("cost": 9)");
     entries.push_back(cat('"', op, "\":{", opmap::detail::join(members), '}'));
   }
-  const int opset = std::array{11, 13, 18, 24}[static_cast<std::size_t>(draws.unit() * 4)];
+  const int opset = std::array{11, 13, 18, 24, 29}[static_cast<std::size_t>(draws.unit() * 5)];
   drawn.profile = cat(R"({"format":1,"opset":)", opset, R"(,"ops":{)", opmap::detail::join(entries, ","), "}}");
   return drawn;
 }
@@ -174,7 +177,7 @@ TEST_CASE("any set of ops gives a refusal with a reason, or only legal ops and t
   const char* wanted = std::getenv("OPMAP_TRIALS");
   const std::uint64_t trials = wanted != nullptr ? std::stoul(wanted) : 400;
   const std::array pools{samples(3), samples(sym("n"))};
-  std::uint64_t lowered = 0;
+  std::uint64_t converted = 0, lowered = 0;
   for (std::uint64_t seed = 0; seed < trials; ++seed) {
     opmap::detail::Draws draws(seed);
     const Sample& sample = pools[draws.unit() < 0.5 ? 0 : 1][seed % pools[0].size()];
@@ -200,9 +203,11 @@ TEST_CASE("any set of ops gives a refusal with a reason, or only legal ops and t
     for (const auto& rewrite : report.rewrites) rules.push_back(rewrite.rule);
     INFO("rules: " << opmap::detail::join(rules));
     CHECK_THAT(result, ComputesTheSameAs(source));
+    ++converted;
     lowered += rules.empty() ? 0 : 1;
   }
-  CHECK(lowered > trials / 20);
+  CHECK(converted > trials * 2 / 3);
+  CHECK(lowered > trials / 2);
 }
 
 }  // namespace random_targets
