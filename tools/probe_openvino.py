@@ -350,7 +350,8 @@ def print_profile(engine: Engine) -> None:
     ]
     print("// Written by tools/probe_openvino.py.")
     print(f'{{\n  "format": 1,\n  "name": "openvino",\n  "description": "{description}",')
-    print('  "opset": {"min": 11},\n  "ops": {')  # the probes tell nothing of the forms of Resize before that
+    # The probes tell nothing of the forms of Resize before 11, nor of the attributes that came from 25 on.
+    print('  "opset": {"min": 11, "max": 24},\n  "ops": {')
     print(",\n".join(lines) + "\n  }\n}")
 
 

@@ -16,7 +16,7 @@ struct AttributeWords {
   FixedList<std::string_view, 11> words;
 };
 
-inline constexpr std::array<AttributeWords, 21> attribute_words{{
+inline constexpr std::array<AttributeWords, 22> attribute_words{{
     {"BitShift", "direction", {"LEFT", "RIGHT"}},
     {"DepthToSpace", "mode", {"DCR", "CRD"}},
     {"GridSample", "mode", {"linear", "nearest", "cubic"}},
@@ -33,6 +33,7 @@ inline constexpr std::array<AttributeWords, 21> attribute_words{{
     {"RoiAlign", "coordinate_transformation_mode", {"half_pixel", "output_half_pixel"}},
     {"RoiAlign", "mode", {"avg", "max"}},
     {"SoftmaxCrossEntropyLoss", "reduction", {"none", "sum", "mean"}},
+    {"SpaceToDepth", "mode", {"DCR", "CRD"}},
     {"TensorScatter", "mode", {"linear", "circular"}},
     {"Upsample", "mode", {"nearest", "linear"}},
     {"",
@@ -42,7 +43,7 @@ inline constexpr std::array<AttributeWords, 21> attribute_words{{
     {"", "approximate", {"none", "tanh"}},
     {"", "auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"}},
     {"", "direction", {"forward", "reverse", "bidirectional"}},
-    {"", "reduction", {"none", "add", "mul", "max", "min"}},
+    {"", "reduction", {"none", "add", "mul", "max", "min", "mean"}},
     {"", "round_mode", {"up", "down", "nearest"}},
 }};
 

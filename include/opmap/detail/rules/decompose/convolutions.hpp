@@ -137,12 +137,13 @@ struct CausalConvAsConv {
     const Term w = f.of(node.input(1));
     const std::int64_t channels = w.dim(0).constant().value_or(0);
     if (channels == 0) return refuse("the number of channels is not a positive constant");
-    const Term line = node.input(3) ? concat(2, {f.of(node.input(3)), x}) : x.pad(2, {w.size(2) - 1}, {0});
+    const Term history = (w.size(2) - 1) * node->dilation;
+    const Term line = node.input(3) ? concat(2, {f.of(node.input(3)), x}) : x.pad(2, {history}, {0});
     // A Conv must have a window.
     const std::int64_t spare = never_zero(x, x.dim(2)) ? 0 : 1;
     Values inputs{line, w};
     if (node.input(2)) inputs.push_back(node.input(2));
-    Term y = f(ops::Conv{.group = channels, .pads = Ints{0, spare}}, inputs);
+    Term y = f(ops::Conv{.dilations = Ints{node->dilation}, .group = channels, .pads = Ints{0, spare}}, inputs);
     if (spare != 0) y = y.slice(2, 0, -1);
     return results_of(node, {node->activation == "none" ? y : f(ops::Swish{}, y), line.slice(2, x.size(2), axis_end)});
   }

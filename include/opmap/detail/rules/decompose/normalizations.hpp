@@ -140,14 +140,14 @@ struct RmsNormByDefinition {
   }
 };
 
-/// mean_variance_norm(x) = d / (sqrt(mean(d^2)) + 1e-9), where d = x - mean(x)
+/// mean_variance_norm(x) = d / (sqrt(mean(d^2)) + epsilon), where d = x - mean(x)
 struct MeanVarianceNormByDefinition {
   using emits = OpSet<ops::ReduceMean, ops::Sub, ops::Mul, ops::Add, ops::Div, ops::Sqrt, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<ops::MeanVarianceNormalization> norm) {
     const auto x = detail::term_of(b, norm.input(0)).wide();
     const Ints axes = norm->axes.empty() ? detail::axis_range(0, x.rank()) : norm->axes;
     const auto d = x - mean_over(x, axes);
-    return (d / (sqrt(mean_over(square(d), axes)) + 1e-9)).as(norm.input(0).dtype());
+    return (d / (sqrt(mean_over(square(d), axes)) + norm->epsilon)).as(norm.input(0).dtype());
   }
 };
 
