@@ -189,6 +189,11 @@ class Numbers(Case):
         self.convert("--target", "core", "--dim-range", "h=8:")
         self.check(x=normal(1, 1, 8, 4))
 
+    def test_a_dilated_average_that_overhangs_is_refused(self):
+        pool = "AveragePool<kernel_shape = [2], strides = [2], dilations = [2], ceil_mode = 1, count_include_pad = 1>"
+        self.write(f"(float[1, 1, 6] x) => (float[1, 1, 3] y) {{ y = {pool}(x) }}", 19)
+        self.assertIn("what a dilated window overhangs", self.convert("--target", "core", status=1))
+
     def test_unpooling_puts_each_maximum_back(self):
         self.write("""(float[1, 2, 5, 5] x) => (float[1, 2, 5, 5] y) {
             p, i = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(x) s = Shape(x)

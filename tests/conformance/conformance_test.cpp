@@ -42,8 +42,9 @@ constexpr std::array gaps{
     Gap{"logsoftmax_small_log_probability_float16_.*_expanded(_ver18)?", "element 0 is 0",
         "these expansions round 1 + 9e-5 to f16, but the stored outputs are those of the op"},
     Gap{"training_dropout(_default)?(_mask)?|bernoulli.*", "element", "the stored outputs are NumPy's random draws"},
-    Gap{"averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True", "element",
-        "ONNX 1.24's generator counts what a window overhangs, unlike that of 1.22, ONNX Runtime and PyTorch"},
+    Gap{"averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True", "what a dilated window overhangs",
+        "ONNX 1.24 counts that, unlike ONNX 1.22 and ONNX Runtime, so it is refused"},
+    Gap{"maxunpool_export_4d", "1 to 3 spatial axes", "no kernel slides windows over more"},
     Gap{"dft_inverse(_opset19)?", "element 101", "the exact value is 0; the stored one, 1.9e-7, is rounding noise"},
 };
 

@@ -106,6 +106,7 @@ inline std::optional<Product> quantized_product(const AnyNode& node) {
   const auto gemm = node.as<ops::Gemm>();
   if (gemm && ((*gemm)->alpha != 1 || (node.input(2) && (*gemm)->beta != 1) || (*gemm)->transA != 0))
     return std::nullopt;
+  if (gemm && (!node.input(0).has_rank() || node.input(0).rank() != 2)) return std::nullopt;  // it takes a vector too
   const auto x = dequantized(node.input(0)), w = dequantized(node.input(1));
   if (!x || !w || !x->is_single()) return std::nullopt;
   const bool is_by_channel =

@@ -56,7 +56,7 @@ inline bool passes_overflow_on(const AnyNode& node, std::size_t input) {
 inline bool has_pole_at_zero(const AnyNode& node, Role role, std::size_t input) {
   if (role.is<ops::Div, ops::Mod>()) return input == 1;
   if (role.is<ops::Pow>()) return input == 0 && (!is_positive_constant(node.input(1)) || is_root(node));
-  return input == 0 && role.is<ops::Log, ops::Reciprocal, ops::Sqrt>();
+  return input == 0 && role.is<ops::Log, ops::Log1p, ops::Reciprocal, ops::Sqrt>();
 }
 
 inline bool is_square(const AnyNode& node) {

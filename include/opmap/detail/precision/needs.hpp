@@ -57,8 +57,9 @@ inline Digits digits_at(const AnyNode& node, Role role, std::size_t input) {
   const bool truncates = role.is<ops::Cast>() && is_integer(node.output().dtype());
   if (truncates || holds_coordinates(role, input) || (role.is<ops::OneHot>() && input < 2)) return Digits::exact;
   const bool is_position = input == 1 && role.is<ops::GridSample, ops::MaxRoiPool, ops::RoiAlign>();
-  const bool magnifies = role.is<ops::Acos, ops::Acosh, ops::Asin, ops::Atanh, ops::Ceil, ops::Cos, ops::Floor,
-                                 ops::Log, ops::Mod, ops::QuantizeLinear, ops::Range, ops::Round, ops::Sin, ops::Tan>();
+  const bool magnifies =
+      role.is<ops::Acos, ops::Acosh, ops::Asin, ops::Atanh, ops::Ceil, ops::Cos, ops::Floor, ops::Log, ops::Log1p,
+              ops::Mod, ops::QuantizeLinear, ops::Range, ops::Round, ops::Sin, ops::Tan>();
   return is_position || magnifies ? Digits::all : Digits::few;
 }
 

@@ -188,7 +188,7 @@ class Risks {
     if ((is_power(node, role) && needs_.of_results(node).finite) || role.is<ops::ReduceSumSquare>())
       return {Risk::large, Cause::powers};
     if (role.is<ops::Cosh, ops::CumProd, ops::Det, ops::ReduceProd, ops::Sinh>() ||
-        (role.is<ops::Exp>() && !is_never_positive(x)))
+        (role.is<ops::Exp, ops::Expm1>() && !is_never_positive(x)))
       return {Risk::large, Cause::exponentials};
     const bool is_sum = role.is<ops::CumSum, ops::ReduceL1, ops::ReduceSum>();
     if (role.is<ops::DFT, ops::STFT>() || (is_sum && is_long(node))) return {Risk::sum, Cause::long_sums};

@@ -25,7 +25,7 @@ struct Role {
   /// Whether it sums products, mostly with weights.
   [[nodiscard]] bool is_layer() const {
     return is<ops::Attention, ops::Conv, ops::ConvTranspose, ops::DeformConv, ops::Einsum, ops::GRU, ops::Gemm,
-              ops::LSTM, ops::MatMul, ops::RNN>();
+              ops::GroupedMatMul, ops::LSTM, ops::MatMul, ops::RNN>();
   }
 
   /// Whether the size of its result does not depend on that of its input.

@@ -8,6 +8,7 @@
 #include "opmap/detail/ops/file/bind.hpp"
 #include "opmap/detail/ops/file/export.hpp"
 #include "opmap/detail/ops/file/model_writer.hpp"
+#include "opmap/detail/ops/runtime_quirks.hpp"
 #include "opmap/ops/ops.hpp"
 
 namespace opmap::detail {
@@ -41,7 +42,19 @@ inline Attempt write_as_it_is(const Module& module, int opset) {
   return {std::move(model), writer.refusals()};
 }
 
+/// Those that the opset can spell, but for which ONNX Runtime 1.26 would then compute something else.
+inline Strings nodes_that_change_at(const Module& module, int opset) {
+  Strings reasons;
+  if (module.opset < 19 || opset >= 19) return reasons;
+  for_each_node_in(module.main, [&](const AnyNode& node) {
+    if (may_average_past_its_padding(node))
+      reasons.push_back(node.label() + ": before opset 19, what a window overhangs may be averaged too");
+  });
+  return reasons;
+}
+
 inline Attempt write_at(const Module& module, int opset) {
+  if (Strings changed = nodes_that_change_at(module, opset); !changed.empty()) return {{}, std::move(changed)};
   const bool must_inline = must_inline_functions(module, opset);
   bool must_expand = false;
   for_each_node_in(module.main, [&](const AnyNode& node) {

@@ -19,8 +19,7 @@ inline std::int64_t ir_version_for_opset(std::int64_t opset) {
 }
 
 inline std::int64_t ir_version_for(DType dtype) {
-  constexpr auto first_float6 = static_cast<DType>(27);
-  constexpr std::array first_dtypes{DType::f8e4m3fn, DType::u4, DType::f4e2m1, DType::f8e8m0, DType::u2, first_float6};
+  constexpr std::array first_dtypes{DType::f8e4m3fn, DType::u4, DType::f4e2m1, DType::f8e8m0, DType::u2, DType::f6e2m3};
   const auto newer = std::upper_bound(first_dtypes.begin(), first_dtypes.end(), dtype) - first_dtypes.begin();
   if (newer > 0) return 8 + newer;
   return dtype == bf16 ? 4 : 3;

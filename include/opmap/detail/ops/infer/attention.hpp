@@ -21,6 +21,8 @@ inline std::size_t attention_rank(const Inference& node, std::size_t index) {
 }
 
 inline void infer(const ops::Attention& op, Inference& node) {
+  bounded("left_window_size", op.left_window_size, -1);
+  bounded("right_window_size", op.right_window_size, -1);
   const std::size_t rank = attention_rank(node, 0);
   const Shape q = by_heads(node, 0, rank, op.q_num_heads);
   const Shape k = by_heads(node, 1, attention_rank(node, 1), op.kv_num_heads);

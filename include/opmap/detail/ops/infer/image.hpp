@@ -16,11 +16,14 @@ inline Dim scaled_size(const Dim& size, float scale) {
     const float scaled = static_cast<float>(*known) * scale;  // in single precision, as in the runtimes
     return scaled < 1e15F ? static_cast<std::int64_t>(scaled) : Dim::unknown();
   }
-  // With any other scale, the size depends on how the product is rounded.
-  constexpr std::int64_t unit = 64;
+  // The product must not be rounded, where sizes are taken to stay below 2^22.
+  constexpr std::int64_t unit = 64, exact_limit = 1 << 24;
   const float units = scale * unit;
   if (units != std::floor(units) || units > 1e6F) return Dim::unknown();
-  return floor_div(size * static_cast<std::int64_t>(units), unit);
+  const auto whole = static_cast<std::int64_t>(units);
+  const std::int64_t odd = whole / (whole & -whole);
+  const bool is_exact = whole % unit == 0 || odd <= 3 || provably_at_most(size * odd, exact_limit);
+  return is_exact ? floor_div(size * whole, unit) : Dim::unknown();
 }
 
 inline Dims scaled_sizes(const Inference& node, std::size_t index, Dims sizes) {

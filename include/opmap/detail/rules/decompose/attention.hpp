@@ -55,7 +55,8 @@ inline Term attention_bias(Formula& f, Node<ops::Attention> node, const Term& q,
   const Term places = f.count_to(keys);
   const Term own = query_positions(f, node, q);
   if (node->is_causal != 0) add(if_else(own < places, -endless, open));
-  // WINDOWS
+  if (node->left_window_size >= 0) add(if_else(places < own - node->left_window_size, -endless, open));
+  if (node->right_window_size >= 0) add(if_else(own + node->right_window_size < places, -endless, open));
   if (node.input(6)) add(if_else(is_unpadded(f, node, k), open, -endless));
   return bias;
 }
@@ -64,7 +65,7 @@ inline Term attention_bias(Formula& f, Node<ops::Attention> node, const Term& q,
 inline Term sees_a_key(Formula& f, Node<ops::Attention> node, const Term& bias) {
   const Value mask = node.input(3);
   const bool mask_may_hide = mask && (mask.dtype() == boolean || may_hold(mask, -endless));
-  if (!mask_may_hide && !node.input(6)) return {};  // a causal mask leaves the first key
+  if (!mask_may_hide && !node.input(6) && node->left_window_size < 0) return {};  // the first key stays visible
   const Term is_hidden = (bias.rank() == 0 ? bias.unsqueeze({0}) : bias) < -largest_finite(bias.dtype());
   const Term sees = if_else(is_hidden, f.of(0, bias.dtype()), 1).sum({is_hidden.rank() - 1}, true) > 0;
   return has_no_zero(sees) || f.may_assume(Assumption::visible_key) ? Term() : sees;

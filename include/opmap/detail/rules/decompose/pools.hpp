@@ -12,6 +12,8 @@ inline Term counted_taps(Formula& f, const Slides& slides, bool counts_padding, 
   Term all = f.of(1, dtype);
   for (const Slide& s : slides) {
     const bool overhangs = s.reach != s.after && !provably_at_most(s.reach.as_dim(), s.after.as_dim());
+    if (overhangs && counts_padding && any_of(slides, [](const Slide& each) { return each.dilation > 1; }))
+      throw_unsupported("ONNX's tests count what a dilated window overhangs, and runtimes do not");
     const bool is_full = counts_padding ? !overhangs : s.before.known() == 0 && s.reach.known() == 0;
     Term taps = s.kernel.to(dtype);
     if (!is_full) {

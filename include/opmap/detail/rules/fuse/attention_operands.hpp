@@ -25,7 +25,8 @@ inline Replacement take_over_cache(Builder<OpSet<ops::Attention>>& b, Node<ops::
   const Value keys = attention.input(1), values = attention.input(2);
   if (attention.input(4) || attention.input(6) || attention.output(1) || attention.output(2) || attention.output(3))
     return refuse("it has a cache or further results already");
-  if (attention->is_causal != 0) return refuse("a past would shift its causal mask");
+  if (attention->is_causal != 0 || attention->left_window_size >= 0 || attention->right_window_size >= 0)
+    return refuse("a past would shift its causal mask or its window");
   for (const Value grown : {keys, values}) {
     const Node<ops::Concat> concat = *grown.produced_by<ops::Concat>();
     if (grown.rank() != 4 || concat->axis != 2 || concat.input_count() != 2)

@@ -110,7 +110,7 @@ struct FoldConstants {
 
   static Replacement replace(Builder<emits>& b, const AnyNode& node) {
     // By name, since it has variants with layouts.
-    if (node.schema().name == ops::DequantizeLinear::schema.name)
+    if (node.schema().name == ops::DequantizeLinear::schema.name || node.is<ops::DequantizePacked>())
       return refuse("folding it would undo the quantization of a weight");
     if (detail::unpacks_a_weight(node)) return refuse("folding it would unpack a weight");
     return detail::fold(b, node, detail::max_folding_growth(node));

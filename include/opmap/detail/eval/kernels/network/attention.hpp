@@ -68,7 +68,13 @@ inline void add_mask(const KernelCall& call, Reals& bias) {
 }
 
 /// For a key that lies so far `ahead` of the query.
-inline bool is_out_of_sight(const ops::Attention& op, double ahead) { return op.is_causal != 0 && ahead > 0; }
+inline bool is_out_of_sight(const ops::Attention& op, double ahead) {
+  const auto exceeds = [](double distance, std::int64_t window) {
+    return window >= 0 && distance > static_cast<double>(window);
+  };
+  return (op.is_causal != 0 && ahead > 0) || exceeds(-ahead, op.left_window_size) ||
+         exceeds(ahead, op.right_window_size);
+}
 
 /// Applies all masks to scores[batch, heads, queries, keys]. Returns the rows that see no key.
 inline std::vector<Index> mask_scores(const ops::Attention& op, const KernelCall& call, Reals& scores) {

@@ -73,9 +73,12 @@ inline void average_pool(const ops::AveragePool& op, KernelCall& call) {
   };
   const auto& [z, y, x] = pool.windows.axes();
   const Index count = std::min(pool.windows.count(), pool.y.size());
+  const bool is_dilated = z.dilation * y.dilation * x.dilation > 1;
   for (Index window = 0; window < count; ++window) {
     const Index row = window / x.windows;
     const Index taps = counted(z, row / y.windows) * counted(y, row % y.windows) * counted(x, window % x.windows);
+    if (is_dilated && op.count_include_pad != 0 && taps < z.kernel * y.kernel * x.kernel)
+      throw_unsupported("ONNX's tests count what a dilated window overhangs, and runtimes do not");
     for (Index k = window; taps != 0 && k < pool.y.size(); k += count) pool.y[k] /= static_cast<double>(taps);
   }
   write(call, 0, call.input(0).dtype(), pool.y);
@@ -125,10 +128,12 @@ inline void global_lp_pool(const ops::GlobalLpPool& op, KernelCall& call) {
 inline void max_unpool(const ops::MaxUnpool& op, KernelCall& call) {
   const Reals x = read(input_of_rank(call, 0, 3));
   const Indices indices = read<Index>(input_of_shape(call, 1, x.shape));
-  const Windows windows = Windows::under(tail(x.shape, 2), op.kernel_shape, window_attributes(op));
-  const Ints implied = joined({x.dim(0), x.dim(1)}, windows.image_shape());
-  Reals y =
-      filled(call, call.has_input(2) ? input_of_shape(call, 2, {std::ssize(implied)}).to_vector<Index>() : implied);
+  const auto implied_shape = [&] {
+    const Windows windows = Windows::under(tail(x.shape, 2), op.kernel_shape, window_attributes(op));
+    return joined({x.dim(0), x.dim(1)}, windows.image_shape());
+  };
+  Reals y = filled(
+      call, call.has_input(2) ? input_of_shape(call, 2, {std::ssize(x.shape)}).to_vector<Index>() : implied_shape());
   for (Index k = 0; k < x.size(); ++k) {
     if (indices[k] < 0 || indices[k] >= y.size()) throw_invalid("index ", indices[k], " is outside ", y.shape);
     y[indices[k]] = x[k];
