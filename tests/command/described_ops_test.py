@@ -143,7 +143,7 @@ class Fusing(DescriptionCase):
         """The ops of the result, once its functions are seen to compute what the source does."""
         profile = self.write({"format": 1, "extends": "onnx", "ops": {name: support}}, "target.json")
         source = self.model(text)
-        self.opmap("convert", source, "-o", self.out, "--ops", ops, "--target", profile)
+        self.opmap("convert", source, "-o", self.out, "--ops", ops, "--target", profile, "--assume", "same-names")
         feeds = {}
         for each in onnx.load(source).graph.input:
             tensor = each.type.tensor_type

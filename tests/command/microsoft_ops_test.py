@@ -327,7 +327,7 @@ class MicrosoftOps(CommandCase):
         expected = outputs_of(*model_of([node("MultiHeadAttention", q, k, v, num_heads=2)] * 2, 14))[0]
         forms = (fed("b s", qkv),), (q, fed("b s", qkv[:, :, :, 1:].copy()))
         model, feeds = model_of([node("MultiHeadAttention", *form, num_heads=2) for form in forms], 14)
-        self.opmap("convert", self.save(model, expected), "-o", self.out)
+        self.opmap("convert", self.save(model, expected), "-o", self.out, "--target", "onnx")
         self.assert_close(["qkv", "kv"], outputs_of(self.result(), feeds)[0], expected)
 
     def test_grouped_attention(self):
@@ -360,7 +360,9 @@ class MicrosoftOps(CommandCase):
         expected = outputs_of(*model_of([op], 14))[0]
         op.inputs[4] = i32(np.arange(64) // 16)
         model, feeds = model_of([op], 14)
-        self.assertIn("ignores them", self.opmap("convert", self.save(model, expected), "-o", self.out).stderr)
+        words = "convert", self.save(model, expected), "-o", self.out, "--target", "core"
+        self.assertIn("--assume onnx-semantics would let it convert", self.opmap(*words, status=1).stderr)
+        self.opmap(*words, "--assume", "onnx-semantics")
         self.assert_close(["y"], outputs_of(self.result(), feeds)[0], expected)
 
     def test_large_low_bit_weights_stay_packed(self):

@@ -95,7 +95,7 @@ class Routes(CommandCase):
             "(float[n] x, float ratio, bool trains) => (float[n] y, bool[n] kept)"
             " { y, kept = Dropout<seed=1>(x, ratio, trains) }"
         )
-        self.convert(source, "--target", self.core_with(RandomUniformLike=True))
+        self.convert(source, "--target", self.core_with(RandomUniformLike=True), "--assume", "other-draws")
         x, ratio = floats(10_000), np.array(0.25, np.float32)
         self.assert_same(source, x=x, ratio=ratio, trains=np.array(False))
         y, kept = run(self.out, x=x, ratio=ratio, trains=np.array(True))

@@ -239,18 +239,20 @@ TEST_CASE("every node knows its source nodes and rules, and the report every sou
   CHECK(fates == opmap::Strings{"HardSwish decomposed", "Mul fused", "Sigmoid fused"});
 }
 
-TEST_CASE("an opset is a limit, and what has to be assumed is reported") {
+TEST_CASE("an opset is a limit, and only what the user asks for is assumed") {
   using opmap::targets::Onnx;
   CHECK(converted<Onnx>(unary(Mish{}, {4}), {.opset = 18}) == "y = Mish(x)");
   CHECK(converted<Onnx>(unary(Mish{}, {4}), {.opset = 17}) == "y = Mul(x, Tanh(Softplus(x)))");
-  CHECK_THAT(to_string(convert<Onnx>(unary(Neg{}, {sym("n"), sym("n")})).report()),
-             ContainsSubstring("assumed: sizes with the same name are equal, for input 'x'"));
   const auto reshape = graph<f32>({sym("n")}, {sym("k"), sym("m")}, [](GraphBuilder<>& b, Value x, Value u) {
     return b(Reshape{.allowzero = 1}, x, b(opmap::ops::Shape{}, u));
   });
   CHECK(convert<opmap::targets::Core>(reshape, {.opset = 14}).report().assumptions.empty());
-  CHECK_THAT(to_string(convert<opmap::targets::Core>(reshape, {.opset = 13}).report()),
-             ContainsSubstring("assumed: no size of the result is zero, for Reshape"));
+  const auto exact = convert<opmap::targets::Core>(reshape, {.opset = 13, .weighs_assumptions = true});
+  CHECK(exact.report().assumptions.empty());
+  CHECK_THAT(to_string(exact.report()), ContainsSubstring("--assume nonempty would save 4 nodes"));
+  CHECK_THAT(
+      to_string(convert<opmap::targets::Core>(reshape, {.opset = 13, .rules = {.assumed = {"nonempty"}}}).report()),
+      ContainsSubstring("assumed: no layer gets an empty tensor, for Reshape"));
 }
 
 TEST_CASE("the standard targets keep, but never introduce, what ONNX Runtime cannot run") {
@@ -260,7 +262,7 @@ TEST_CASE("the standard targets keep, but never introduce, what ONNX Runtime can
   CHECK_THAT(refusal<Core>(unary<f64>(Tan{}, {4})), ContainsSubstring("it needs Cos ('input' cannot be f64"));
 }
 
-TEST_CASE("sizes are followed through floats where that is exact, and the bound is reported") {
+TEST_CASE("sizes are followed through floats where that is exact") {
   const auto padded = [](double stride) {
     return convert<opmap::targets::Onnx>(graph<f32>({sym("n")}, [=](auto& b, Value x) {
       const Value size = b(Cast{.to = f32}, b(opmap::ops::Shape{}, x));
@@ -273,7 +275,7 @@ TEST_CASE("sizes are followed through floats where that is exact, and the bound 
   const Graph<> result = by_four.value();
   const Dim length = result.outputs()[0].value.dim(0);
   for (std::int64_t n = 0; n < 10; ++n) CHECK(substitute(length, {{sym("n"), n}}).constant() == (n + 3) / 4 * 4);
-  CHECK_THAT(to_string(by_four.report()), ContainsSubstring("in floats are at most 65536, for Cast"));
+  CHECK(by_four.report().assumptions.empty());
   CHECK(opmap::detail::newest_unnamed(padded(3).value().outputs()[0].value.dim(0)) > 0);
 }
 

@@ -6,16 +6,18 @@
 using namespace opmap::ops;
 
 TEST_CASE("a narrowed input narrows the index arithmetic behind it") {
-  const auto lookup = [](std::int64_t stride) {
+  const auto lookup = [](std::int64_t stride, const opmap::Strings& assumed = {"int32-arithmetic"}) {
     const auto source = graph<i64>({sym("n")}, [=](auto& b, Value x) {
       return Values{b(Gather{}, generate_tensor(f32, {9, 2}), b(Unsqueeze{}, b(Mul{}, x, stride), Ints{0})),
                     b(Equal{}, x, 1)};
     });
-    return opmap::convert<opmap::targets::Onnx>(opmap::with_io_type(source, "x", i32), {.opset = 17});
+    return opmap::convert<opmap::targets::Onnx>(opmap::with_io_type(source, "x", i32),
+                                                {.opset = 17, .rules = {.assumed = assumed}});
   };
   CHECK(structure(lookup(2).value()) == "y0 = Gather(f32[9,2], Unsqueeze(Mul(x, 2), [0])); y1 = Equal(x, 1)");
   CHECK(lookup(2).value().inputs()[0].dtype() == i32);
-  CHECK_THAT(to_string(lookup(2).report()), ContainsSubstring("assumed: the index arithmetic"));
+  CHECK_THAT(to_string(lookup(2).report()), ContainsSubstring("assumed: the arithmetic behind"));
+  CHECK_THAT(structure(lookup(2, {}).value()), ContainsSubstring("Mul(Cast<to=i64>(x), 2), [0])); y1 = Equal(x, 1)"));
   CHECK_THAT(structure(lookup(1000003).value()), ContainsSubstring("Mul(Cast<to=i64>(x), 1000003)"));
 }
 

@@ -13,7 +13,8 @@ namespace {
 
 /// The mean and the variance of a graph's first output, at an opset where ONNX Runtime has no random ops.
 std::pair<double, double> moments_without_random_ops(const Graph<>& source) {
-  const Graph<> converted = opmap::convert<opmap::targets::Onnx>(source, {.opset = 23}).value();
+  const Graph<> converted =
+      opmap::convert<opmap::targets::Onnx>(source, {.opset = 23, .rules = {.assumed = {"other-draws"}}}).value();
   for (const AnyNode& node : converted.nodes()) CHECK((!node.schema().random || node.is<Dropout>()));
   const auto draws = opmap::evaluate(converted, {})[0].to_vector<double>();
   const auto size = static_cast<double>(draws.size());
@@ -35,4 +36,9 @@ TEST_CASE("random ops keep their distributions through their routes") {
   const double never = -std::numeric_limits<double>::infinity();
   const Tensor logits = Tensor::of(f32, {1, 4}, {0, never, 0, never});
   near(graph([&](auto& b) { return b(Multinomial{.sample_size = 5000}, logits); }), 1, 1);
+}
+
+TEST_CASE("a random op with a seed keeps its numbers by default") {
+  const auto seeded = graph([](auto& b) { return b(RandomUniform{.seed = 1, .shape = {4}}); });
+  CHECK_FALSE(opmap::convert<opmap::targets::Onnx>(seeded, {.opset = 23}));
 }

@@ -81,8 +81,12 @@ TEST_CASE("attention") {
   const Tensor q = all({1, 1, 1, 1}, 1), k = tensor({1, 1, 2, 1}, {0, 5}), v = tensor({1, 1, 2, 1}, {2, 4});
   gives(ops::Attention{.is_causal = 1}, {q, k, v}, all({1, 1, 1, 1}, 2));
   gives(ops::Attention{}, {q, k, v, tensor({1, 2}, {0, 1}, boolean)}, all({1, 1, 1, 1}, 4));
-  gives(ops::Attention{}, {q, k, v, all({1, 2}, -inf)}, all({1, 1, 1, 1}, not_a_number));
-  runs_but_never_folds(ops::Attention{}, {q, k, v, all({1, 2}, 0, boolean)}, all({1, 1, 1, 1}, not_a_number));
+  gives(ops::Attention{}, {q, k, v, all({1, 2}, -inf)}, all({1, 1, 1, 1}, 0));
+  gives(ops::Attention{}, {q, k, v, all({1, 2}, 0, boolean)}, all({1, 1, 1, 1}, 0));
+  // In a static cache the query is the last valid key.
+  gives(ops::Attention{.is_causal = 1, .scale = 0}, {q, k, v, gap, gap, gap, Tensor::list({2})}, all({1, 1, 1, 1}, 3));
+  gives(ops::Attention{.left_window_size = 0}, {q, k, v, gap, gap, gap, Tensor::list({2})}, all({1, 1, 1, 1}, 4));
+  gives(ops::Attention{.right_window_size = 0}, {q, k, v}, all({1, 1, 1, 1}, 2));
   gives(ops::Attention{}, {q, k, v, all({1, 2}, -1e9)}, all({1, 1, 1, 1}, 3));
   gives(ops::Attention{}, {all({1, 1, 0, 1}, 0), k, v}, all({1, 1, 0, 1}, 0));
   // The query sees the past and itself.

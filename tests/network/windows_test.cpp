@@ -159,7 +159,7 @@ TEST_CASE("what runtimes resize or pool differently is not folded") {
   const Tensor x = tensor({3}, {0, 3, 6});
   const ops::Resize corners{.mode = "linear", .coordinate_transformation_mode = "align_corners"};
   check_same(fold(corners, {x, gap, gap, Tensor::list({2})}), tensor({2}, {0, 6}));
-  runs_but_never_folds(corners, {x, gap, all({1}, 0.75)}, tensor({2}, {0, 4.8}));
+  check_same(fold(corners, {x, gap, all({1}, 0.75)}), tensor({2}, {0, 6}));
   runs_but_never_folds(ops::Resize{.mode = "linear"}, {x, gap, all({1}, 1.25)}, tensor({3}, {0, 2.1, 4.5}));
   runs_but_never_folds(ops::MaxPool{.auto_pad = "SAME_UPPER", .kernel_shape = {2}, .dilations = Ints{2}},
                        {x.reshaped({1, 1, 3})}, tensor({1, 1, 3}, {3, 6, 3}));

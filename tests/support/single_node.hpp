@@ -50,6 +50,7 @@ Graph<> single_node(const Op& op, const Feeds& feeds, std::size_t outputs = 1) {
 /// Follows a route from the graph's last node. It is a failure if the route refuses.
 inline Graph<> after_route_row(const Graph<>& before, const opmap::detail::RouteRow& route) {
   const auto module = std::make_shared<opmap::detail::Module>(opmap::detail::module_of(before));
+  module->context.assumed.insert(opmap::Assumption::onnx_semantics);  // the evaluator is the judge
   opmap::detail::prepare_for_rewriting(*module);
   {
     opmap::detail::Attempt attempt(module->main, {module->main.node_ids().back()}, route.info);

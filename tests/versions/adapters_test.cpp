@@ -75,7 +75,9 @@ const std::vector<Case> adapted{
     {13, 9, matrix, "y = Slice(x, [1], [2], [-1], [1])", "y = Slice<axes=[1], ends=[2], starts=[1]>(x)"},
     {9, 11, matrix, "y, i = TopK<k=2>(x)", "y, i = TopK(x, [2])"},
     {11, 18, matrix, "y, z = Split(x)", "y, z = Split<num_outputs=2>(x)"},
-    {13, 18, "f32[n] x", "y, z = Split(x)", "y, z = Split<num_outputs=2>(x)"},
+    {13, 18, "f32[n] x", "y, z = Split(x)",
+     "y_Shape_output = Shape(x); y_Gather_output = Gather(y_Shape_output, [0,0]); "
+     "y_Div_output = Div(y_Gather_output, i64[]{2}); y, z = Split(x, y_Div_output)"},
     {18, 11, "f32[7] x", "y, z, w = Split<num_outputs=3>(x)", "y, z, w = Split<split=[3,3,1]>(x)"},
     {10, 11, "f16[2] x", "y = Pad<pads=[1,0], value=2.0>(x)", "y = Pad(x, [1,0], f16[]{2})"},
     {18, 10, matrix, "y = Pad(x, [1,2], f32[]{5}, [-1])", "y = Pad<pads=[0,1,0,2], value=5>(x)"},

@@ -85,7 +85,7 @@ TEST_CASE("running totals, and the positions of extremes") {
   }
   refuses("RunningByDoubling<CumSum, Add>", each(CumSum{}, 0), "dynamic");
   refuses("RunningInLoop<CumSum, Add>", of(f32, CumSum{}, {4}, 0), "static");
-  refuses("ArgExtremeViaReduce<ArgMax, ReduceMax>", of(f32, ArgMax{}, {1 << 25}), "has over");
+  refuses("ArgExtremeViaReduce<ArgMax, ReduceMax>", of(f32, ArgMax{}, {std::int64_t{1} << 31}), "has over");
 }
 
 }  // namespace math_routes

@@ -44,6 +44,12 @@ TEST_CASE("Resize gathers, and a zero weight spreads no NaN") {
              RewritesTo<ResizeAsGather>("y = Gather<axis=1>(x, [0,0,1,1])"));
   CHECK_THAT(single_node(Resize{}, {fed({2, 2}), {}, float_list({1, 2})}),
              RewritesTo<ResizeAsGather>("y = Gather<axis=1>(x, [0,0,1,1])"));
+  const Resize symmetric{.coordinate_transformation_mode = "half_pixel_symmetric"};
+  const Resize cropping{.coordinate_transformation_mode = "tf_crop_and_resize"};
+  for (const Graph<>& disputed : {single_node(symmetric, {fed({4}), {}, float_list({0.5})}),
+                                  single_node(cropping, {fed({sym("n")}), float_list({0.25, 1}), {}, int_list({4})}),
+                                  single_node(Resize{}, {fed({4}), {}, float_list({1.2})})})
+    CHECK_THAT(disputed, DoesNotFire<ResizeAsGather>("--assume onnx-semantics"));
   CHECK_THAT(single_node(Resize{.mode = "linear"}, {fed({4}, u8), {}, float_list({2})}),
              DoesNotFire<ResizeAsGather>("integers"));
   CHECK_THAT(single_node(Resize{}, {fed({4}), {}, fed({sym("k")}), int_list({8})}),

@@ -30,6 +30,7 @@ TEST_CASE("average and Lp pools") {
     for (AveragePool pool : every_pool<AveragePool>()) {
       for (const std::int64_t counts_padding : {0, 1}) {
         pool.count_include_pad = counts_padding;
+        if (pool.dilations && counts_padding != 0) pool.ceil_mode = 0;  // with it, it is refused below
         check_route<AveragePoolAsConv>(single_node(pool, {x}));
         check_route<AveragePoolAsSlices>(single_node(pool, {x}));
       }
@@ -42,6 +43,9 @@ TEST_CASE("average and Lp pools") {
   const Feed line = fed({1, 2, sym("w")});
   check_route<Pool1dAs2d<AveragePool>>(single_node(AveragePool{.kernel_shape = {3}, .pads = Ints{1, 2}}, {line}));
   const auto refused = [&](const AveragePool& pool) { return single_node(pool, {line}); };
+  CHECK_THAT(
+      refused({.kernel_shape = {2}, .strides = Ints{2}, .count_include_pad = 1, .ceil_mode = 1, .dilations = Ints{2}}),
+      DoesNotFire<AveragePoolAsSlices>("what a dilated window overhangs"));
   CHECK_THAT(refused({.kernel_shape = {65}}), DoesNotFire<AveragePoolAsSlices>("too many slices"));
   CHECK_THAT(refused({.auto_pad = "SAME_UPPER", .kernel_shape = {2}, .dilations = Ints{2}}),
              DoesNotFire<AveragePoolAsConv>("dilated pool"));

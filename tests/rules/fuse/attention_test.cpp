@@ -15,6 +15,10 @@ namespace {
 constexpr double hidden_score = -std::numeric_limits<double>::infinity();
 constexpr double lowest_score = std::numeric_limits<float>::lowest();
 
+struct ExactKernels {
+  using op_set = opmap::AnyOp;
+};
+
 using ScoreSteps = std::function<Value(GraphBuilder<>& b, Value scores)>;
 
 Value unchanged_scores(GraphBuilder<>&, Value scores) { return scores; }
@@ -73,8 +77,12 @@ ScoreSteps filled_with(double fill) {
 
 Value nan_as_zero(GraphBuilder<>& b, Value p) { return b(Where{}, b(IsNaN{}, p), 0, p); }
 
-void check_attention(const SpelledAttention& spec, const std::string& expected) {
-  CHECK_THAT(spelled(spec), RewritesTo<FuseAttention>(expected));
+/// `expected` is the form without guards. The numbers must hold with them too, where it fuses unasked.
+void check_attention(const SpelledAttention& spec, const std::string& expected,
+                     const opmap::Strings& assumed = {"visible-key", "finite-scores"}) {
+  const Graph<> source = spelled(spec);
+  CHECK_THAT(source, RewritesTo<FuseAttention>(expected, {.assumed = assumed}));
+  CHECK_THAT(opmap::convert<ExactKernels>(source).value(), ComputesTheSameAs(source));
 }
 
 void check_no_attention(const SpelledAttention& spec, const std::string& reason) {
@@ -126,9 +134,12 @@ TEST_CASE("FuseAttention sums masks, and gives them a row for each query") {
                        }},
                   "y = Attention<scale=0.5>(q, k, v, Sub(Mul(bias, 0.5), m))");
 
-  check_no_attention({.before = plus_mask({2, 1, 3, 5}), .q = {1, 2, 3, 4}, .k = {1, 2, 5, 4}}, "may enlarge");
+  check_attention({.before = plus_mask({2, 1, 3, 5}), .q = {1, 2, 3, 4}, .k = {1, 2, 5, 4}},
+                  "y = Attention<scale=1>(Expand(q, [2,1,1,1]), Expand(k, [2,1,1,1]), v, m)");
+  check_attention({.before = plus_mask({3, 5}), .k = {2, 2, 1, 4}},
+                  "y = Attention<scale=1>(q, Expand(k, [2,1,5,1]), Expand(v, [2,1,5,1]), m)");
+  check_no_attention({.before = plus_mask({2, 2, 3, 5}), .q = {2, 1, 3, 4}, .k = {2, 1, 5, 4}}, "may enlarge");
   check_no_attention({.before = plus_mask({1, 2, 2, 3, 5})}, "may enlarge");
-  check_no_attention({.before = plus_mask({3, 5}), .k = {2, 2, 1, 4}}, "may differ in length");
 }
 
 TEST_CASE("FuseAttention keeps what a row gives whose keys are all hidden") {
@@ -136,7 +147,11 @@ TEST_CASE("FuseAttention keeps what a row gives whose keys are all hidden") {
     return SpelledAttention{.before = steps, .has_finite_scores = true};
   };
   const std::string start = "y = Attention<scale=1>(f32[2,2,3,4], f32[2,2,5,4], v, ";
-  check_attention(filling(filled_with(hidden_score)), start + "Where(bool[3,5], 0, -inf))");
+  check_attention(filling(filled_with(hidden_score)),
+                  "t0 = Where(bool[3,5], 0, -inf); t1 = ReduceMax(t0, [1]); " + start + "Add(t0, Sub(t1, t1)))",
+                  {"finite-scores"});
+  check_no_attention({.before = filled_with(hidden_score)}, "--assume finite-scores");
+  check_no_attention({.before = plus_mask({3, 5}), .dtype = f16}, "--assume visible-key");
   check_no_attention(filling(filled_with(-1e4)), "not the same as adding");
   check_no_attention({.before = in_turn({plus_mask({3, 5}), filled_with(hidden_score)}), .dtype = f16},
                      "sum of the masks");
@@ -198,10 +213,10 @@ TEST_CASE("FuseAttention follows other stackings of the heads") {
        .k = {6, 2, 5, 4},
        .v = {6, 2, 5, 6}},
       "y = Attention<scale=1>(q, k, v, Reshape<allowzero=1>(Expand(m, [2,3,2,1,1]), [6,2,3,5]))");
+  check_attention({.k = {1, 2, 5, 4}}, "y = Attention<scale=1>(q, Expand(k, [2,1,1,1]), v)");
   check_attention({.k = {2, 1, 5, 4}, .v = {2, 1, 5, 6}}, "y = Attention<scale=1>(q, k, v)");
 
   check_no_attention({.k = {2, 1, 5, 4}}, "differ in their heads");
-  check_no_attention({.k = {1, 2, 5, 4}}, "may not be stacked");
   check_no_attention({.v = {5, 6}}, "may not be stacked");
   check_no_attention({.axis = 2}, "last axis");
   check_no_attention({.before = restacking_to({2, 2, 5, 3}), .v = {2, 2, 3, 6}}, "no product");
@@ -226,6 +241,7 @@ TEST_CASE("Attention is not made where ONNX Runtime would reject it or compute s
   CHECK(fuses({.before = cap}));
   CHECK(fuses({.before = plus_mask({2, 1, 1, 5})}));
   CHECK_FALSE(fuses({.before = in_turn({cap, plus_mask({3, 5})})}));
+  CHECK_FALSE(fuses({.k = {2, 2, sym("t"), 4}, .v = {2, 2, sym("t"), 6}}));
   CHECK_FALSE(fuses({.dtype = bf16}));
   CHECK_FALSE(fuses({}, 22));
 }

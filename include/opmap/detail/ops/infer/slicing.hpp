@@ -113,8 +113,10 @@ inline void infer(const ops::Concat& op, Inference& node) {
     total = total + shape[axis];
     if (shape[axis] == 0) continue;
     const Shape& rest = candidates.emplace_back(spliced(shape, axis, 1, {}));
-    const bool contradicts = provably_differ(Type(f32, rest), Type(f32, candidates[0]));
-    if (contradicts) throw_invalid(what, " must be equal, but are ", rest, " and ", candidates[0]);
+    for (std::size_t other = 0; other < rest.size(); ++other) {
+      if (provably_differ(rest[other], candidates[0][other]))
+        throw_invalid(what, " must be equal, but are ", rest[other], " and ", candidates[0][other]);
+    }
     if (node.symbols().positive(shape[axis])) others = others ? require_equal_shapes(node, rest, *others, what) : rest;
   }
   if (!others && !candidates.empty()) others = sizes_of_any(node, candidates);

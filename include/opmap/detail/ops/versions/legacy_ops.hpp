@@ -152,7 +152,10 @@ inline Replacement meaning(BuilderBase& base, Node<Split> node) {
   Builder<AnyOp> b(base);
   const Value x = node.input(0);
   const auto count = static_cast<std::int64_t>(node.output_count());
-  if (x.has_rank() && never_zero(x, x.dim(node->axis)))
+  const Dim size = x.has_rank() ? x.dim(node->axis) : Dim::unknown();
+  if (provably_differ(floor_div(size, count) * count, size))
+    throw_invalid(size, " does not split into ", count, " equal parts");
+  if (never_zero(x, size))
     return b.outputs(node.output_count(), ops::Split{.axis = node->axis, .num_outputs = count}, x);
   // ONNX Runtime 1.26 takes no `num_outputs` above the size.
   const Value sizes = b(ops::Gather{}, b(ops::Shape{}, x), Ints(node.output_count(), node->axis));

@@ -137,7 +137,8 @@ inline CacheStep cache_step(Formula& f, Node<microsoft::GroupQueryAttention> nod
   const Term total = f.scalar(cast && cast->input(0).dtype() == i64 ? cast->input(0) : node.input(6), i64);
   const Term is_prompt = equals(total, length);
   // A prompt is padded at its end, and its seqlens_k only tell where.
-  const Term lengths = f.of(node.input(5)).to(i64).reshape({batch, 1}) + 1;
+  // The target names the batch, so that the types show seqlens_k to have the queries' own.
+  const Term lengths = f(ops::Reshape{.allowzero = 1}, f.of(node.input(5)).to(i64), f.list({batch, 1})) + 1;
   const Term earlier = if_else(is_prompt, 0, lengths - length);
   const Term places = f.count_to(at_least(total, of_rank(f.of(node.input(3)), 4).size(2)));
   if (never_zero(k, k.dim(2)) || same_size(k, k.dim(2), q.dim(2)))
