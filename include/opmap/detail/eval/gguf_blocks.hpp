@@ -96,9 +96,9 @@ inline Factor signed_bytes(Index count, Index first_byte) {
 inline Factor from_codebook(std::vector<BitField> fields, const Codebook& book) {
   Factor factor{std::move(fields), {}, book.row_length};
   for (std::size_t k = 0; k < book.hex.size(); k += 2) {
-    const auto byte = static_cast<std::byte>(std::stoi(std::string(book.hex.substr(k, 2)), nullptr, 16));
+    const std::size_t byte = std::stoul(std::string(book.hex.substr(k, 2)), nullptr, 16);
     for (std::size_t bit = 0; bit < 8; bit += book.bits)
-      factor.table.push_back(static_cast<float>(book.levels.at(read_bits(&byte, bit, book.bits))));
+      factor.table.push_back(static_cast<float>(book.levels.at((byte >> bit) & ((1U << book.bits) - 1))));
   }
   return factor;
 }
