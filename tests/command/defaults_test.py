@@ -148,6 +148,33 @@ class Sizes(Case):
         self.convert("--dim", "s=5")
         self.check(x=normal(1, 5, 4), trips=np.array(0))
 
+    def test_a_misfit_in_any_common_op_goes(self):
+        for steps in (
+            "t, i = TopK(x, k)",
+            "t = Mean(x, w)",
+            "t = Concat<axis = 0>(x, w)",
+            't = Einsum<equation = "ab,bc">(x, w)',
+            "t = PRelu(x, row)",
+        ):
+            with self.subTest(steps):
+                self.write(f"""(float[b, s] x, float[8, 8] w, float[8] row, bool c) => (float y) <int64[1] k = {{8}}> {{
+                    y = If(c) <then_branch = a () => (float u) {{ {steps} u = ReduceSum<keepdims = 0>(t) }},
+                        else_branch = e () => (float v) {{ v = ReduceSum<keepdims = 0>(x) }}> }}""")
+                self.convert("--dim", "s=5", "--target", "core")
+                feed = {"w": normal(8, 8), "row": normal(8)}
+                self.check(x=normal(2, 5), c=np.array(False), **feed)
+                if "Concat" in steps:
+                    self.check(x=normal(0, 5), c=np.array(True), **feed)
+
+    def test_the_attention_of_onnx_runtime_takes_an_empty_batch(self):
+        node = "y = com.microsoft.Attention<num_heads = 2, unidirectional = 1>(x, w, bias)"
+        self.write(f"(float[b, s, 4] x) => (float[b, s, 4] y) {{ {node} }}", w=normal(4, 12), bias=normal(12))
+        self.convert("--opset", 23)
+        self.check(x=normal(0, 2, 4))
+        self.check(x=normal(2, 3, 4))
+        self.convert("--opset", 23, "--assume", "nonempty")
+        self.assertIn("Attention", self.ops())
+
 
 class Numbers(Case):
     def test_a_fused_normalization_takes_flat_rows_and_large_means(self):
@@ -174,6 +201,17 @@ class Numbers(Case):
         self.write("(int64[n] x) => (int64[n] y) <int64 k = {31337}, int64 m = {1009}> { h = Mul(x, k) y = Mod(h, m) }")
         self.convert("--io-type", "x=int32")
         self.check(np.array([2**31 - 1]) * 31337 % 1009, x=np.array([2**31 - 1], "i4"))
+
+    def test_a_product_of_sizes_is_not_narrowed(self):
+        self.write("(int64[n] x) => (bool[n] y) { s = Shape(x) t = Mul(s, s) y = Less(x, t) }")
+        self.convert("--io-type", "x=int32")
+        self.assertTrue(run(self.out, {"x": np.arange(50_000, dtype="i4")})[0].all())
+
+    def test_argmax_is_no_top_k_where_there_may_be_no_rows(self):
+        self.write("(float[n, 4] x) => (int64[n, 1] y) { y = ArgMax<axis = 1>(x) }")
+        self.assertIn("--assume nonempty", self.convert(*self.profile("TopK"), status=1))
+        self.convert(*self.profile("TopK"), "--dim-range", "n=1:")
+        self.check(x=normal(3, 4))
 
     def test_corners_align_with_the_whole_length(self):
         self.write("""(float[1, 1, h, w] x) => (float[1, 1, a, b] y) <float[4] s = {1, 1, 0.5, 1.7}> {

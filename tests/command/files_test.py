@@ -138,6 +138,18 @@ class FilesTest(CommandCase):
         self.assertEqual([self.op_and_weight(first), self.op_and_weight(self.out)], [("Add", 1), ("Mul", 2)])
         self.refuses("keeps its weights there", "convert", a, "-o", self.folder / "b.onnx.data")
 
+    def test_weights_are_known_under_any_name(self):
+        model = onnx.load(self.weighted("a.onnx", "Add", 1))
+        onnx.save(model, self.folder / "b.onnx", save_as_external_data=True, location="weights.onnx")
+        self.refuses("keeps its weights there", "convert", self.source, "-o", self.folder / "weights.onnx")
+
+    def test_the_external_data_of_a_sample_is_an_input(self):
+        data = self.write("samples/x.bin", "0123456789abcdef")
+        sample = onnx.TensorProto(name="x", data_type=onnx.TensorProto.FLOAT, dims=[2, 2], data_location="EXTERNAL")
+        sample.external_data.add(key="location", value="x.bin")
+        (data.parent / "input_0.pb").write_bytes(sample.SerializeToString())
+        self.refuses("reads it", "convert", self.source, "-o", data, "--verify", "--inputs", data.parent)
+
     def test_two_conversions_to_one_output_leave_one_whole_result(self):
         sources = self.weighted("a.onnx", "Add", 1), self.weighted("b.onnx", "Mul", 2)
         for _ in range(30):

@@ -228,6 +228,41 @@ class Half(PrecisionCase):
                 self.assertEqual(self.weights["w"].dtype, np.float16)
                 self.assertLess(self.error(x=X, c=np.array(False)), 5e-3)
 
+    def test_scores_inside_an_attention_may_overflow(self):
+        ends = "(float[1,2,8,32] x) => (float[1,2,8,32] y)"
+        self.source(ends + "{ q = MatMul(x, w)  y = Attention(q, q, x) }", 23, w=W * 110)
+        self.convert(*FP16)
+        self.assertIn("inside it", self.kept()["Attention"])
+        self.assertLess(self.error(x=normal(1, 2, 8, 32)), 1e-2)
+
+    def test_a_product_over_a_dynamic_axis_may_overflow(self):
+        body = "{ a = MatMul(x, w)  t = Transpose(a)  g = MatMul(t, a)  y = LpNormalization(g) }"
+        self.source("(float[n,32] x) => (float[32,32] y)" + body, w=W * 8)
+        self.convert(*FP16)
+        self.assertLess(self.error(x=normal(1500, 32)), 1e-2)
+
+    def test_generated_tokens_include_the_largest_embedding(self):
+        table = normal(1000, 32)
+        table[7] *= 1000
+        body = "{ e = Gather(table, ids)  a = MatMul(e, w)  y = LpNormalization(a) }"
+        self.source("(int64[8] ids) => (float[8,32] y)" + body, table=table, w=W * 100)
+        self.convert(*FP16)
+        self.assertLess(self.error(ids=np.arange(8)), 1e-2)
+
+    def test_a_filter_bank_before_a_logarithm_keeps_small_elements(self):
+        bank = (np.eye(32) + np.eye(32, k=1)).astype(np.float32)
+        self.source(
+            LAYER + "<float tiny = {1e-10}> { p = Abs(x)  a = MatMul(p, w)  e = Add(a, tiny)  y = Log(e) }", w=bank
+        )
+        self.convert(*FP16)
+        self.assertLess(self.error(x=X * np.logspace(0, -10, 32, dtype=np.float32)), 1e-4)
+
+    def test_a_sequence_cannot_be_measured(self):
+        self.source("(float[4,32] x) => (seq(float[4,32]) y) { a = MatMul(x, w)  y = SequenceConstruct(a) }", w=W)
+        self.assertIn("is not a tensor", self.refusal(*FP16))
+        self.convert(*FP16, "--max-error", "inf", *self.samples({"x": X}))
+        self.assertEqual(self.weights["w"].dtype, np.float16)
+
     def test_a_branch_that_no_sample_takes_stays_wide(self):
         text = """(float[4,32] x, bool c) => (float[4,32] y) {
             y = If(c) <then_branch = p () => (float[4,32] t) { t = Tanh(x) },

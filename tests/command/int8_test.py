@@ -154,6 +154,23 @@ class Int8(PrecisionCase):
                 self.convert(*INT8, *self.samples({"x": X, "c": np.array(True)}))
                 self.assertEqual(self.quantized(), quantized)
 
+    def test_what_a_filter_bank_takes_to_a_logarithm_is_left_alone(self):
+        for steps in "r = Relu(a)  m = MatMul(r, bank)  y = Log(m)", "r = Abs(a)  y = ReduceLogSum<axes=[1]>(r)":
+            with self.subTest(steps):
+                self.source(f"(float[64,32] x) => (float[64,n] y) {{ a = MatMul(x, w)  {steps} }}", w=W, bank=np.abs(W))
+                self.int8(X)
+                self.assertNotIn("QuantizeLinear", self.ops)
+
+    def test_a_single_target_near_zero_is_no_large_error(self):
+        w = W[:, :1]
+        self.source("(float[1,32] x) => (float[1,1] y) { y = MatMul(x, w) }", w=w)
+        near_zero = X[:1] - (X[:1] @ w) * w.T / (w.T @ w)
+        samples = self.samples({"x": near_zero}, *({"x": row[None]} for row in X[1:20]))
+        self.convert(*INT8, *samples)
+        self.assertIn("QuantizeLinear", self.ops)
+        self.convert(*INT8, *samples, "--max-error", 0.5)
+        self.assertNotIn("QuantizeLinear", self.ops)
+
     def test_a_classifier_keeps_only_its_last_layer_wide(self):
         text = "{ a = MatMul(x, u)  r = Relu(a)  b = MatMul(r, w)  y = ArgMax<axis=1>(b) }"
         self.source("(float[64,32] x) => (int64[64,1] y)" + text, u=W.T, w=W)

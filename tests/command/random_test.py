@@ -6,6 +6,7 @@ import sys
 import unittest
 from pathlib import Path
 
+import onnxruntime
 from harness import OPMAP, CommandCase
 
 RUNNER = Path(__file__).parents[1] / "random"
@@ -40,7 +41,10 @@ class RandomGraphs(CommandCase):
 
     def test_graphs_that_once_failed(self):
         cases = sorted((RUNNER / "found").glob("*.txt"))
-        self.assertEqual(self.tally(OPMAP, *cases), {"right": len(cases) - 4, "assumed": 4})
+        verdicts = self.tally(OPMAP, *cases)
+        overhanging_averages = verdicts.pop("runtime errs on the original", 0)
+        self.assertEqual(overhanging_averages, onnxruntime.__version__.startswith("1.26."))
+        self.assertEqual(verdicts, {"right": len(cases) - overhanging_averages})
 
     def test_a_fault_is_seen_and_shrunk(self):
         faulty, case = self.folder / "faulty", self.folder / "chain.txt"

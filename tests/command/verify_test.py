@@ -175,6 +175,7 @@ class VerifyTest(CommandCase):
     def test_generated_inputs_reach_the_corners(self):
         masked = "(float[b, 6] x, int64[b, 6] mask) => (float[b, 6] y) "
         counts = "<int64 axis = {1}, float one = {1}> { m = Cast<to = 1>(mask) c = CumSum(m, axis) %s }"
+        truths = counts.replace("m = Cast<to = 1>(mask)", "t = Cast<to = 9>(keep) m = Cast<to = 1>(t)")
         spread = "<float tiny = {1e-30}> { t = ReduceMax<axes = [1]>(x) l = ReduceMin<axes = [1]>(x) s = Sub(t, l) %s }"
         for head, first, second, corner in [
             (masked, counts % "d = Max(c, one) y = Div(x, d)", counts % "y = Div(x, c)", "left padding"),
@@ -189,6 +190,30 @@ class VerifyTest(CommandCase):
                 spread % "d = Max(s, tiny) y = Div(x, d)",
                 spread % "y = Div(x, s)",
                 "a flat row",
+            ),
+            (
+                "(float[2, 6] x) => (float[2, 6] y) ",
+                "<float tiny = {1e-12}> { n = ReduceL2<axes = [1]>(x) d = Max(n, tiny) y = Div(x, d) }",
+                "{ n = ReduceL2<axes = [1]>(x) y = Div(x, n) }",
+                "a flat row",
+            ),
+            (
+                "(float[4, b, 2] x) => (float[4, n] y) ",
+                "{ y = Flatten(x) }",
+                "<int64[3] k = {4, 0, -1}> { r = Reshape(x, k) y = Flatten(r) }",
+                "an empty batch",
+            ),
+            (
+                "(float[b, 6] x, uint8[b, 6] keep) => (float[b, 6] y) ",
+                truths % "d = Max(c, one) y = Div(x, d)",
+                truths % "y = Div(x, c)",
+                "left padding",
+            ),
+            (
+                "(float[n, s] a, float[n, s] b, float[n, s] c) => (int64[1] y) ",
+                "{ y = Shape<start = 1>(b) }",
+                "{ y = Shape<start = 1>(c) }",
+                "different sizes under one name",
             ),
             (
                 "(float[n] x, float[n] u) => (int64[1] y) ",

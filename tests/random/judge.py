@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime
 from case import Case
 from onnx import numpy_helper
 from onnx.reference import ReferenceEvaluator
@@ -84,6 +85,16 @@ def rounding_slack(model: onnx.ModelProto, feed: Feed, expected: list[Array]) ->
         if room is not None and y.dtype.kind == "f":  # a quotient by a sum that cancels may as well be infinite
             np.putmask(room, (room > np.abs(y)) & (np.abs(y) * NOISE[y.itemsize] > 0.1), np.inf)
     return slack
+
+
+def averages_what_overhangs(model: onnx.ModelProto) -> bool:
+    """Before opset 19 ONNX Runtime 1.26 does, unlike ONNX and version 1.32."""
+    opset = next(each.version for each in model.opset_import if not each.domain)
+    pools = [
+        {each.name: each.i for each in node.attribute} for node in model.graph.node if node.op_type == "AveragePool"
+    ]
+    may_overhang = any(pool.get("ceil_mode") and pool.get("count_include_pad") for pool in pools)
+    return may_overhang and opset < 19 and onnxruntime.__version__.startswith("1.26.")
 
 
 class Judge:
@@ -168,7 +179,8 @@ class Judge:
         if agrees(self.run_reference(case.model, feed, got, expected, slack), got):
             return Verdict("runtime errs on the original", reason)
         if agrees(self.run_opmap(self.source, feed), got):
-            return Verdict("WRONG", f"{reason}, as has opmap run on the original")
+            kind = "runtime errs on the original" if averages_what_overhangs(case.model) else "WRONG"
+            return Verdict(kind, f"{reason}, as has opmap run on the original")
         if agrees(self.run_opmap(self.result, feed), expected):
             return Verdict("WRONG", f"{reason}, in ONNX Runtime only")
         return Verdict("WRONG", reason)

@@ -71,12 +71,16 @@ void FilePlan::reads_descriptions(const std::vector<std::string>& files_or_folde
 }
 
 void FilePlan::reads_samples(const std::string& path) {
+  const auto reads_if_sample = [&](const fs::path& file) {
+    if (!is_sample(file)) return;
+    reads(file);
+    if (file.extension() != ".pb") return;
+    for (const fs::path& data : wire::data_files_in(file, wire::Message::tensor)) reads(data);
+  };
   reads(path);
   for (const fs::path& entry : entries_of(path)) {
-    if (is_sample(entry)) reads(entry);
-    for (const fs::path& file : entries_of(entry)) {
-      if (is_sample(file)) reads(file);
-    }
+    reads_if_sample(entry);
+    for (const fs::path& file : entries_of(entry)) reads_if_sample(file);
   }
 }
 

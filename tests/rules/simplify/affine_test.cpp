@@ -180,6 +180,18 @@ TEST_CASE("FoldAffineThroughMoves") {
              stays("also used elsewhere"));
 }
 
+TEST_CASE("a layer keeps its weights if a length comes from it, however much later") {
+  const ChainLink product = layer_of(MatMul{}, Ints{4, 4}), third = layer_of(Div{}, 3);
+  const ChainLink as_length = [](GraphBuilder<>& b, Value x) {
+    return b(ConstantOfShape{}, b(Cast{.to = i64}, b(ReduceL1{}, x)));
+  };
+  const ChainLink like_it = [](GraphBuilder<>& b, Value x) { return b(ConstantOfShape{}, b(opmap::ops::Shape{}, x)); };
+  CHECK_THAT(chain_of({4}, {product, third, layer_of(Softmax{}), product, as_length}),
+             DoesNotFire<FoldAffineIntoLayer>("a length"));
+  CHECK_THAT(chain_of({4}, {product, third, like_it}),
+             RewritesTo<FoldAffineIntoLayer>("y = ConstantOfShape(Shape(MatMul(x, f32[4,4])))"));
+}
+
 TEST_CASE("FoldAffineIntoNextLayer") {
   const auto folds = [](const char* result) { return RewritesTo<FoldAffineIntoNextLayer>(result); };
   const opmap::Shape image{2, 4, 4};

@@ -47,6 +47,7 @@ class Optimizer {
   void clean_up() {
     std::vector<RuleRow> all = target_.rules;
     const auto add = [&](const std::vector<RuleRow>& more) { all.insert(all.end(), more.begin(), more.end()); };
+    add(shipped_.repairs);
     if (options_.simplify) add(shipped_.cleanups);
     if (options_.simplify && target_.has_layouts) add(shipped_.layout_cleanups);
     rewrite(std::move(all), [&](Attempt& attempt, const RuleRow&) {
@@ -67,12 +68,7 @@ class Optimizer {
   /// A replacement without nodes of its own is a value that others read too. The writer copies a constant.
   static bool would_share_what_is_overwritten(const Attempt& attempt) {
     const AnyNode root = attempt.root();
-    const auto is_written_to = [&](Value result) {
-      return result && any_of(Access::data(result).uses, [&](Use use) {
-               return use.node != boundary && is_overwritten(AnyNode(attempt.store(), use.node), use.slot);
-             });
-    };
-    return any_of(root.outputs(), is_written_to) && attempt.new_nodes().empty() && !may_fold(root);
+    return has_overwritten_result(root) && attempt.new_nodes().empty() && !may_fold(root);
   }
 
   void rewrite(std::vector<RuleRow> rules, const Driver::Vet& vet) {

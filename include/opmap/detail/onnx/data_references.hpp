@@ -51,9 +51,9 @@ inline constexpr std::array nestings{
     Nesting{Message::tensor, tensor_field::external_data, Message::entry},
 };
 
-inline std::set<std::string_view> external_locations(std::string_view model) {
+inline std::set<std::string_view> external_locations(std::string_view file, Message content) {
   std::set<std::string_view> locations;
-  std::vector<std::pair<Message, std::string_view>> pending{{Message::model, model}};
+  std::vector<std::pair<Message, std::string_view>> pending{{content, file}};
   while (!pending.empty()) {
     const auto [kind, bytes] = pending.back();
     pending.pop_back();
@@ -70,8 +70,8 @@ inline std::set<std::string_view> external_locations(std::string_view model) {
   return locations;
 }
 
-/// A model begins with the tag of its ir_version.
-inline bool may_be_model(const std::filesystem::path& path) {
+/// Exporters write the ir_version first.
+inline bool begins_as_model(const std::filesystem::path& path) {
   std::error_code absent;
   if (!std::filesystem::is_regular_file(path, absent)) return false;
   const Descriptor file(open_to_read(path));
@@ -79,18 +79,25 @@ inline bool may_be_model(const std::filesystem::path& path) {
   return file && ::read(file.get(), &tag, 1) == 1 && tag == model_field::ir_version << 3U;
 }
 
-/// None if the file is no model.
-inline std::vector<std::filesystem::path> data_files_of(const std::filesystem::path& model) {
-  if (!may_be_model(model)) return {};
+/// None if the file does not hold such a message.
+inline std::vector<std::filesystem::path> data_files_in(const std::filesystem::path& path, Message content) {
+  std::error_code absent;
+  if (!std::filesystem::is_regular_file(path, absent)) return {};
   try {
-    const MappedFile file(model);
+    const MappedFile file(path);
     std::vector<std::filesystem::path> files;
-    for (const std::string_view location : external_locations(file.bytes()))
-      files.push_back(model.parent_path() / location);
+    for (const std::string_view location : external_locations(file.bytes(), content))
+      files.push_back(path.parent_path() / location);
     return files;
   } catch (const Error&) {
     return {};
   }
+}
+
+/// None if the file is no model.
+inline std::vector<std::filesystem::path> data_files_of(const std::filesystem::path& model) {
+  if (model.extension() != ".onnx" && !begins_as_model(model)) return {};
+  return data_files_in(model, Message::model);
 }
 
 /// The data files of the models in a folder. A model that was renamed or copied there still points at the old ones.
@@ -126,7 +133,7 @@ class DataReferences {
 
 /// For a file that the user named: naming a model's weights is a slip.
 inline void require_no_weights_in(const std::filesystem::path& path) {
-  if (path.extension() == ".onnx" || !is_taken(path)) return;
+  if (!is_taken(path) || (path.extension() == ".onnx" && begins_as_model(path))) return;
   DataReferences(folder_of(path), [](const std::filesystem::path&) { return false; }).require_unused(path);
 }
 

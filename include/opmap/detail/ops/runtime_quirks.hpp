@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "opmap/detail/core/lists.hpp"
 #include "opmap/graph/node.hpp"
 #include "opmap/ops/ops.hpp"
 
@@ -17,6 +18,14 @@ inline bool is_overwritten(const AnyNode& node, std::size_t input) {
   if (input < 3) return false;
   if (const auto norm = node.as<ops::BatchNormalization>()) return (*norm)->training_mode != 0;
   return node.output_count() > 1 && node.op_name() == "BatchNormalization";  // as old opsets spell training
+}
+
+/// Whether one of the node's results is overwritten by a reader, so that no other may share it.
+inline bool has_overwritten_result(const AnyNode& node) {
+  const auto overwrites = [&](Use use) {
+    return use.node != boundary && is_overwritten(AnyNode(Access::store(node), use.node), use.slot);
+  };
+  return any_of(node.outputs(), [&](Value result) { return result && any_of(Access::data(result).uses, overwrites); });
 }
 
 /// With session.x64quantprecision, ONNX Runtime shifts the constant i8 weights of these ops to u8, each with its zero

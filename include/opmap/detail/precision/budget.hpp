@@ -92,7 +92,7 @@ class ErrorBudget {
     double worst = 0;
     std::size_t worst_place = 0;
     for (std::size_t place = 0; place < sets && worst <= enough; ++place) {
-      if (const double error = deviation_on(store, samples_[order_[place]]).error; error > worst)
+      if (const double error = worst_of(deviations_on(store, samples_[order_[place]])).error; error > worst)
         worst = error, worst_place = place;
     }
     std::swap(order_[0], order_[worst_place]);

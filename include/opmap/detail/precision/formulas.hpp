@@ -56,7 +56,7 @@ inline bool passes_overflow_on(const AnyNode& node, std::size_t input) {
 inline bool has_pole_at_zero(const AnyNode& node, Role role, std::size_t input) {
   if (role.is<ops::Div, ops::Mod>()) return input == 1;
   if (role.is<ops::Pow>()) return input == 0 && (!is_positive_constant(node.input(1)) || is_root(node));
-  return input == 0 && role.is<ops::Log, ops::Log1p, ops::Reciprocal, ops::Sqrt>();
+  return input == 0 && role.is<ops::Log, ops::Log1p, ops::Reciprocal, ops::ReduceLogSum, ops::Sqrt>();
 }
 
 inline bool is_square(const AnyNode& node) {
@@ -84,13 +84,20 @@ inline bool may_cancel(const AnyNode& node, Role role) {
   return role.is<ops::Sub>() || (role.is<ops::Add, ops::Sum>() && !all_of(node.inputs(), is_magnitude));
 }
 
+/// A layer without a negative weight, such as a mel filter bank. Unlike others, it keeps small elements small.
+inline bool is_filter_bank(const AnyNode& node) {
+  const auto is_filter = [](Value w) { return w.is_constant() && is_never_negative(w); };
+  return is_any<ops::Conv, ops::Gemm, ops::MatMul>(node) && (is_filter(node.input(0)) || is_filter(node.input(1)));
+}
+
 /// Whether it is a step of a filter bank or the like, with no activation: noise in its input is still in its result.
 inline bool is_part_of_a_filter(const AnyNode& node, Role role) {
   if (is_any<ops::Div, ops::Mul>(node))
     return is_square(node) || node.input(0).is_constant() || node.input(1).is_constant();
   return role.is_layer() || only_moves_data(node) ||
-         role.is<ops::Abs, ops::Add, ops::Cast, ops::DFT, ops::LogSoftmax, ops::Neg, ops::Pow, ops::ReduceL2,
-                 ops::ReduceSum, ops::ReduceSumSquare, ops::STFT, ops::Softmax, ops::Sqrt, ops::Sub>();
+         role.is<ops::Abs, ops::Add, ops::AveragePool, ops::Cast, ops::DFT, ops::LogSoftmax, ops::Neg, ops::Pow,
+                 ops::ReduceL2, ops::ReduceMean, ops::ReduceSum, ops::ReduceSumSquare, ops::STFT, ops::Softmax,
+                 ops::Sqrt, ops::Sub>();
 }
 
 /// Whether an epsilon in an input may be all that keeps the result from 0. A square is a risk of its own.

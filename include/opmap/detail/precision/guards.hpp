@@ -3,6 +3,8 @@
 // Which nodes must stay in f32: by what later nodes need, by the risks of their values, and by calibration.
 
 #include <algorithm>
+#include <cmath>
+#include <cstdint>
 #include <string_view>
 #include <vector>
 
@@ -53,6 +55,7 @@ class Guards {
       return {for_indices, true};
     if (const Guard guard = by_constants(node); guard.is_binding) return guard;
     if (const Guard guard = by_calibration(node); !guard.why.empty()) return guard;
+    if (inner_reach(node) > safe_reach(format_, calibration_)) return {"a product inside it may overflow"};
     if (risk.kind != Risk::safe) return {reason_for(risk.cause)};
     if (digits == Digits::exact) return {for_indices};
     if (digits == Digits::all) return {"an angle, a position, a pole or a rounding needs all of its digits"};
@@ -83,8 +86,7 @@ class Guards {
     const bool is_generated = calibration_.is_generated;
     Guard guard;
     for (const Value value : joined(node.inputs(), node.outputs())) {
-      const Extent* extent = calibration_.of(value);
-      const double reach = extent != nullptr ? extent->reach() : 0;
+      const double reach = seen_reach(value);
       if (reach == 0) continue;
       const bool is_mask = !needs_.of(value).size && risks_.risk_of(value).cause == Cause::large_constant;
       if (reach > format_.highest && !is_mask && needs_.of(value).finite)
@@ -96,6 +98,23 @@ class Guards {
         guard.why = is_generated ? "it underflows on generated inputs" : "it underflows on the calibration data";
     }
     return guard;
+  }
+
+  [[nodiscard]] double seen_reach(Value value) const {
+    const Extent* extent = calibration_.of(value);
+    return extent != nullptr ? extent->reach() : 0;
+  }
+
+  /// Of what calibration cannot see: an Attention's scores, at most q k d / sqrt(d), or a Gemm's product before alpha.
+  [[nodiscard]] double inner_reach(const AnyNode& node) const {
+    if (const auto gemm = node.as<ops::Gemm>(); gemm && (*gemm)->alpha != 0)
+      return seen_reach(node.output()) / std::fabs(static_cast<double>((*gemm)->alpha));
+    if (!needs_.role(node).is<ops::Attention>()) return 0;
+    constexpr std::int64_t large_head = 256;
+    const Value q = node.input(0), k = node.input(1) ? node.input(1) : q;
+    const std::int64_t depth = q.has_rank() ? q.dim(-1).constant().value_or(large_head) : large_head;
+    const double keys = k.is_constant() && k.dtype() == f32 ? constants_.reach(k.constant()) : seen_reach(k);
+    return seen_reach(q) * keys * std::sqrt(static_cast<double>(std::min(depth, large_head)));
   }
 
   /// Nothing is known of its range then, and no error of it would be measured.

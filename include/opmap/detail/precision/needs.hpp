@@ -52,15 +52,18 @@ inline bool holds_coordinates(Role role, std::size_t input) {
   return input > 0 && role.is<ops::Resize, ops::Upsample>();
 }
 
+inline bool holds_positions(Role role, std::size_t input) {
+  return input == 1 && role.is<ops::GridSample, ops::MaxRoiPool, ops::RoiAlign>();
+}
+
 /// What the op itself asks of an input.
 inline Digits digits_at(const AnyNode& node, Role role, std::size_t input) {
   const bool truncates = role.is<ops::Cast>() && is_integer(node.output().dtype());
   if (truncates || holds_coordinates(role, input) || (role.is<ops::OneHot>() && input < 2)) return Digits::exact;
-  const bool is_position = input == 1 && role.is<ops::GridSample, ops::MaxRoiPool, ops::RoiAlign>();
   const bool magnifies =
       role.is<ops::Acos, ops::Acosh, ops::Asin, ops::Atanh, ops::Ceil, ops::Cos, ops::Floor, ops::Log, ops::Log1p,
-              ops::Mod, ops::QuantizeLinear, ops::Range, ops::Round, ops::Sin, ops::Tan>();
-  return is_position || magnifies ? Digits::all : Digits::few;
+              ops::Mod, ops::QuantizeLinear, ops::Range, ops::ReduceLogSum, ops::Round, ops::Sin, ops::Tan>();
+  return holds_positions(role, input) || magnifies ? Digits::all : Digits::few;
 }
 
 /// What the op itself makes of an input.
@@ -73,8 +76,8 @@ inline Decides decided_at(Role role, std::size_t input) {
   const bool picks = role.is<ops::Compress, ops::Gather, ops::GatherElements, ops::GatherND, ops::Loop,
                              ops::ScatterElements, ops::ScatterND>();
   const bool chooses = role.is<ops::If, ops::NonMaxSuppression, ops::NonZero, ops::Unique>();
-  return chooses || (picks && input == 1) || (role.is<ops::OneHot>() && input == 0) ? Decides::choice
-                                                                                    : Decides::nothing;
+  const bool is_index = (picks && input == 1) || (role.is<ops::OneHot>() && input == 0) || holds_positions(role, input);
+  return chooses || is_index ? Decides::choice : Decides::nothing;
 }
 
 inline bool ranks(Role role) { return role.is<ops::ArgMax, ops::ArgMin, ops::Hardmax, ops::TopK>(); }
@@ -125,9 +128,10 @@ class Needs {
     return all;
   }
 
-  /// The need for digits ends at a layer, which rounds in any case, unless it sums nothing or only counts.
+  /// The need for digits ends at a layer, which rounds in any case, unless it sums nothing, filters or counts.
   [[nodiscard]] bool rounds_anyway(const AnyNode& node) const {
-    return role(node).is_layer() && !is_outer_product(node) && !(node.output() && is_whole(node.output()));
+    return role(node).is_layer() && !is_outer_product(node) && !is_filter_bank(node) &&
+           !(node.output() && is_whole(node.output()));
   }
 
   /// The digits that the node itself asks of an input. A difference needs all of them if it goes on to a pole.

@@ -25,6 +25,7 @@ struct Deviation {
   double error = 0;
   std::string defect{};  ///< What no bound allows, if anything. The error is then infinite.
   std::size_t output = 0;
+  std::optional<std::size_t> sample{};  ///< Absent for a mean over several.
 
   static Deviation by_defect(std::string what) { return {infinite_error, std::move(what)}; }
 
@@ -68,25 +69,56 @@ inline Deviation deviation_of(const Tensor& got, const Tensor& expected, double 
   return {differing / static_cast<double>(a.size())};
 }
 
-/// That of the worst output.
-inline Deviation deviation_on(const Store& store, const Sample& sample) {
+/// One for each output, or a single one if the graph does not run.
+inline std::vector<Deviation> deviations_on(const Store& store, const Sample& sample) {
   std::vector<Tensor> got;
   try {
     got = evaluate(Graph<>(store), sample.inputs);
   } catch (const Error& error) {
-    return Deviation::by_defect(cat("cannot be computed: ", error.what()));
+    return {{infinite_error, cat("cannot be computed: ", error.what()), 0, sample.number}};
   }
-  Deviation worst;
+  std::vector<Deviation> all;
   for (std::size_t k = 0; k < got.size(); ++k) {
-    Deviation each = deviation_of(got[k], sample.outputs[k], sample.least_scales[k]);
+    Deviation& each = all.emplace_back(deviation_of(got[k], sample.outputs[k], sample.least_scales[k]));
     each.output = k;
-    if (each.is_worse_than(worst)) worst = std::move(each);
+    each.sample = sample.number;
+  }
+  return all;
+}
+
+inline Deviation worst_of(const std::vector<Deviation>& all) {
+  Deviation worst;
+  for (const Deviation& each : all) {
+    if (each.is_worse_than(worst)) worst = each;
   }
   return worst;
 }
 
-/// Names a node that has neither a kernel nor a meaning, if there is one.
+/// One flipped label, or one target next to 0, is an error of 100% on its sample, and says little of the model.
+/// So an output of a few elements counts with its mean error, of which each sample gives at most 1.
+inline void average_small_outputs(std::vector<Deviation>& all, const Samples& samples) {
+  constexpr std::size_t few = 16;
+  for (std::size_t k = 0; k < samples[0].outputs.size(); ++k) {
+    if (any_of(samples, [&](const Sample& sample) { return sample.outputs[k].size() >= few; })) continue;
+    const auto is_averaged = [&](const Deviation& each) { return each.output == k && each.defect.empty(); };
+    double sum = 0, count = 0;
+    for (const Deviation& each : all) {
+      if (!is_averaged(each)) continue;
+      sum += std::min(each.error, 1.0);
+      ++count;
+    }
+    if (count < 2) continue;
+    std::erase_if(all, is_averaged);
+    all.push_back({.error = sum / count, .output = k});
+  }
+}
+
+/// Names an output that is no tensor, or a node that has neither a kernel nor a meaning, if there is one.
 inline std::optional<std::string> why_unrunnable(const Store& store) {
+  for (std::size_t k = 0; k < store.output_count(); ++k) {
+    if (Value(store, store.output(k)).type().kind != Type::Kind::tensor)
+      return cat("the output ", quote(store.output_terminals[k].name), " is not a tensor");
+  }
   std::optional<std::string> reason;
   for_each_node_in(store, [&](const AnyNode& node) {
     const bool draws = node.schema().random && node.opaque() == nullptr;
@@ -126,19 +158,20 @@ class Acceptance {
     Deviation worst;
     std::string where;
     for (const bool are_held_out : {true, false}) {
-      Deviation deviation;
-      std::size_t count = 0, number = 0;
+      std::vector<Deviation> found;
+      std::size_t count = 0;
       for (const Sample& sample : all) {
         if (sample.is_held_out != are_held_out) continue;
-        Deviation each = deviation_on(store_, sample);
-        if (count++ == 0 || each.is_worse_than(deviation)) deviation = std::move(each), number = sample.number;
+        for (Deviation& each : deviations_on(store_, sample)) found.push_back(std::move(each));
+        ++count;
       }
-      if (count == 0 || store_.output_count() == 0) continue;
+      if (found.empty()) continue;
+      if (!max_error_) average_small_outputs(found, all);
+      Deviation deviation = worst_of(found);
       reporter_.note_error({deviation.error, name_of(deviation), count, are_held_out, are_generated});
       if (!deviation.is_worse_than(worst)) continue;
       worst = std::move(deviation);
-      where = are_generated ? "generated inputs"
-                            : cat("calibration set ", number, are_held_out ? ", which was held out" : "");
+      where = are_generated ? "generated inputs" : name_of_sets(worst, are_held_out);
     }
     if (!worst.defect.empty() || worst.error > max_error_.value_or(default_max_error))
       return refuse(worst, where, are_generated);
@@ -156,6 +189,11 @@ class Acceptance {
  private:
   [[nodiscard]] std::string name_of(const Deviation& deviation) const {
     return store_.output_terminals[deviation.output].name;
+  }
+
+  static std::string name_of_sets(const Deviation& deviation, bool are_held_out) {
+    if (!deviation.sample) return are_held_out ? "the sets that were held out" : "the calibration sets";
+    return cat("calibration set ", *deviation.sample, are_held_out ? ", which was held out" : "");
   }
 
   void refuse(const Deviation& worst, const std::string& where, bool are_generated) {

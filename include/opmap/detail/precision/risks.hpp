@@ -191,7 +191,8 @@ class Risks {
         (role.is<ops::Exp, ops::Expm1>() && !is_never_positive(x)))
       return {Risk::large, Cause::exponentials};
     const bool is_sum = role.is<ops::CumSum, ops::ReduceL1, ops::ReduceSum>();
-    if (role.is<ops::DFT, ops::STFT>() || (is_sum && is_long(node))) return {Risk::sum, Cause::long_sums};
+    if (role.is<ops::DFT, ops::STFT>() || (is_sum && is_long(node)) || is_long_product(node))
+      return {Risk::sum, Cause::long_sums};
     return {};
   }
 
@@ -213,6 +214,15 @@ class Risks {
   static bool is_long(const AnyNode& sum) {
     const std::optional<double> terms = term_count(sum);
     return sum.input(0).produced_by<ops::Exp>() ? terms > 0x1p15 : !terms || terms > 0x1p10;
+  }
+
+  /// A MatMul over an axis that grows with the input. A factor within 1, such as a softmax, only takes a mean.
+  [[nodiscard]] bool is_long_product(const AnyNode& node) const {
+    const auto grows = [&](Value x, std::int64_t axis) {
+      const Extent* extent = calibration_.of(x);
+      return extent != nullptr && extent->reach() > 1 && x.has_rank() && x.rank() > 1 && !x.dim(axis).is_constant();
+    };
+    return node.is<ops::MatMul>() && grows(node.input(0), -1) && grows(node.input(1), -2);
   }
 
   Risk risk_of_quotient(const AnyNode& node) {

@@ -36,10 +36,11 @@ inline Samples given_samples(const TensorSets& sets) {
 inline Samples generated_samples(const Store& store) {
   const Graph<> graph(store);
   const auto run = [&](const std::vector<Tensor>& inputs) { return evaluate(graph, inputs); };
-  const samples::Style unit_variance{.reach = std::numbers::sqrt3};  // as models are trained
+  // A variance of 1, as models are trained.
+  const samples::Style style{.reach = std::numbers::sqrt3, .takes_largest_row = true};
   Samples all;
   for (std::size_t k = 0; k < 2; ++k) {
-    const samples::InputPlan plan = samples::find_input_plan(graph, k, run, unit_variance);
+    const samples::InputPlan plan = samples::find_input_plan(graph, k, run, style);
     all.push_back({samples::draw_inputs(graph, plan), k, k == 1});
   }
   return all;

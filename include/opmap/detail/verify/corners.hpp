@@ -33,6 +33,8 @@ inline std::array<Corner, 4> corners_of(const Graph<>& graph, const samples::Inp
   padded_by_infinity.style.hidden = -std::numeric_limits<double>::infinity();
   samples::InputPlan flat = usual;
   flat.style.has_flat_row = true;
+  samples::InputPlan zero = flat;
+  zero.style.is_flat_row_zero = true;
   const samples::InputSizes sizes(graph, usual.seed);
   const auto plans_with = [&](const std::vector<DimBindings>& choices) {
     std::vector<samples::InputPlan> plans;
@@ -40,10 +42,11 @@ inline std::array<Corner, 4> corners_of(const Graph<>& graph, const samples::Inp
     for (const DimBindings& each : choices) plans.push_back({each, usual.seed, usual.style});
     return plans;
   };
+  const std::vector<samples::InputPlan> unequal = plans_with(sizes.with_unequal_namesakes(usual.sizes));
   return {Corner{"left padding", {padded_by_infinity, padded}, 1, {Assumption::visible_key}},
           Corner{"an empty batch", plans_with(sizes.with_empty_batch(usual.sizes)), 1, {Assumption::nonempty}},
-          Corner{"a flat row", {flat}, 1, {Assumption::small_mean}},
-          Corner{"different sizes under one name", plans_with(sizes.with_unequal_namesakes(usual.sizes)), 3}};
+          Corner{"a flat row", {flat, zero}, 2, {Assumption::small_mean}},
+          Corner{"different sizes under one name", unequal, unequal.size()}};
 }
 
 }  // namespace opmap::detail::checking

@@ -28,7 +28,9 @@ struct Style {
   double reach = 3;  ///< Of floats, on either side of 0.
   bool pads_left = false;
   bool has_flat_row = false;
-  double hidden = -1e4;  ///< What a mask that is added holds where it hides.
+  bool is_flat_row_zero = false;
+  bool takes_largest_row = false;  ///< Of an embedding table, where that of a special token may stand out.
+  double hidden = -1e4;            ///< What a mask that is added holds where it hides.
 };
 
 class InputRole {
@@ -69,9 +71,11 @@ class InputRole {
     const bool is_data = !is_mask(shape) && (is_float(dtype_) || dtype_ == u8);
     if (style.has_flat_row && is_data && !elements.empty()) {
       const std::size_t rows = shape.size() > 1 ? static_cast<std::size_t>(shape[0]) : 1;
-      const double level = elements[0];
+      const double level = style.is_flat_row_zero ? 0 : elements[0];
       std::fill_n(elements.begin(), elements.size() / rows, level);
     }
+    if (style.takes_largest_row && !is_cautious && table_ && !is_named("position") && !elements.empty())
+      elements[0] = static_cast<double>(std::min(largest_row_of(table_), value_count() - 1));
     return Tensor::of(dtype_, shape, elements);
   }
 
@@ -89,6 +93,12 @@ class InputRole {
     return index % length < (row % 2 == 0 ? length - 1 : length / 3);
   }
 
+  static std::int64_t largest_row_of(const Tensor& table) {
+    const auto elements = table.elements<float>();
+    const auto largest = std::ranges::max_element(elements, {}, [](float x) { return std::fabs(x); });
+    return (largest - elements.begin()) / (static_cast<std::int64_t>(table.size()) / table.shape()[0]);
+  }
+
   [[nodiscard]] double mask_element(bool is_padding, const Style& style) const {
     if (is_float(dtype_) && is_added_) return is_padding ? style.hidden : 0;
     return is_padding ? 0 : 1;
@@ -97,7 +107,8 @@ class InputRole {
   [[nodiscard]] bool is_named(std::string_view word) const { return name_.find(word) != std::string::npos; }
 
   [[nodiscard]] bool is_mask(const Ints& shape) const {
-    const bool is_tested_integer = is_integer(dtype_) && bit_width(dtype_) > 16 && shape.size() > 1 && is_tested_;
+    const bool is_no_image = bit_width(dtype_) > 16 || is_truth_value_;
+    const bool is_tested_integer = is_integer(dtype_) && is_no_image && shape.size() > 1 && is_tested_;
     return !rows_ && (is_named("mask") || masks_attention_ || is_tested_integer);
   }
 
@@ -122,18 +133,27 @@ class InputRole {
     for (const AnyNode& user : value.users()) {
       if (const auto rows = rows_indexed(user, value))
         rows_ = std::max<std::int64_t>(1, std::min(*rows - offset, rows_.value_or(*rows)));
+      if (offset == 0 && looks_up_embeddings(user, value)) table_ = user.input(0).constant();
       is_added_ = is_added_ || user.is<ops::Add>() || user.is<ops::Attention>();
       is_tested_ = is_tested_ || (user.is<ops::Cast>() && !is_integer(user.output().dtype()));
+      is_truth_value_ = is_truth_value_ || (user.is<ops::Cast>() && user.output().dtype() == boolean);
       masks_attention_ = masks_attention_ || (user.is<ops::Attention>() && user.input(3) == value);
       const Value other = user.input(user.input(0) == value ? 1 : 0);
       const bool meets_integer = other.is_constant() && other.constant().size() == 1 && is_integer(other.dtype());
-      if (user.is<ops::Equal>() && meets_integer && !special_)
+      if (is_any<ops::Equal, ops::Greater, ops::Less, ops::LessOrEqual>(user) && meets_integer && !special_)
         special_ = other.constant().at(0) - static_cast<double>(offset);
       if (user.is<ops::Add>() && meets_integer)
         follow(user.output(), offset + other.constant().at<std::int64_t>(0), depth + 1);
       if (!keeps_elements(user, value)) continue;
       for (const Value output : user.outputs()) follow(output, offset, depth + 1);
     }
+  }
+
+  static bool looks_up_embeddings(const AnyNode& node, Value value) {
+    const auto gather = node.as<ops::Gather>();
+    const Value table = node.input(0);
+    return gather && (*gather)->axis == 0 && node.input(1) == value && table.is_constant() && table.dtype() == f32 &&
+           table.constant().size() > 0;
   }
 
   /// If the node picks by this value: among how many.
@@ -149,10 +169,12 @@ class InputRole {
   DType dtype_;
   std::string name_;
   std::optional<std::int64_t> rows_;
+  Tensor table_;
   std::optional<double> special_;  ///< What the model compares it with: the id of padding, or the value of a switch.
   bool masks_attention_ = false;
   bool is_added_ = false;
   bool is_tested_ = false;
+  bool is_truth_value_ = false;
   std::unordered_set<ValueId> seen_;
 };
 

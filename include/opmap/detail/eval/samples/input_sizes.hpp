@@ -63,11 +63,12 @@ class InputSizes {
     return all;
   }
 
-  /// `usual` with all leading axes empty, and then with each alone.
+  /// `usual` with all leading axes empty, and then with each alone. Where none is dynamic, a batch may come second.
   [[nodiscard]] std::vector<DimBindings> with_empty_batch(const DimBindings& usual) const {
     std::vector<Shape> groups(1);
+    const std::size_t batch_axis = any_of(free_, [](const Free& each) { return each.axis == 0; }) ? 0 : 1;
     for (const Free& each : free_) {
-      if (each.axis != 0) continue;
+      if (each.axis != batch_axis) continue;
       groups.push_back(joined({each.symbol}, namesakes_of(each.symbol)));
       groups[0] = joined(groups[0], groups.back());
     }
@@ -103,7 +104,7 @@ class InputSizes {
 
  private:
   /// A decoder has hundreds of axes named "batch", and each try takes a run.
-  static constexpr std::size_t most_unequal = 12;
+  static constexpr std::size_t most_unequal = 16;
 
   struct Free {
     Dim symbol;

@@ -203,6 +203,10 @@ struct ArgExtremeAsTopK {
   static Replacement apply(Builder<emits>& b, Node<Arg> node) {
     const auto x = detail::term_of(b, node.input(0));
     const Ints axis{node->axis};
+    for (std::int64_t other = 0; other < x.rank() && !b.has_exact_kernels(); ++other) {
+      const bool may_lack_rows = other != detail::positive_axis(node->axis, x.rank()) && !never_zero(x, x.dim(other));
+      if (may_lack_rows) b.assume(Assumption::nonempty);  // ONNX Runtime 1.26 crashes on such a TopK.
+    }
     const bool from_behind = node->select_last_index != 0;
     const Value searched =
         from_behind ? x.through(ops::Slice{}, Ints{-1}, Ints{std::numeric_limits<std::int64_t>::min()}, axis, Ints{-1})

@@ -21,8 +21,10 @@ OPMAP_GATE void add_shape_rules(ShippedRules& shipped) {
   using Tidying =
       Rules<FoldConstants, RemoveIdleMovement, SimplifySizes, MergeEqualNodes, MergeTransposes, MergeReshapes,
             SimplifyReshapeTarget, SimplifyExpandTarget, SimplifySliceBounds, MergeMovements>;
-  add_rules(shipped.repairs, Rules<RemoveImpossibleBranch, RemoveImpossibleLoop>());
-  add_rules(shipped.simplifications, Rules<RemoveIdentity, RemoveImpossibleBranch, RemoveImpossibleLoop>());
+  using Repairs = Rules<RemoveImpossibleBranch, RemoveImpossibleOperand, RemoveImpossibleLoop>;
+  add_rules(shipped.repairs, Repairs());
+  add_rules(shipped.simplifications, Rules<RemoveIdentity>());
+  add_rules(shipped.simplifications, Repairs());
   add_rules(shipped.simplifications, Tidying());
   add_rules(shipped.simplifications, Rules<InlineKnownBranch, UnrollShortLoop, ConcatKnownSequence,
                                            PickFromKnownSequence, RemoveUnusedBodyResults, RemoveUnusedOutputs>());

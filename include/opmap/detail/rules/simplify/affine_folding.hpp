@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "opmap/detail/rules/simplify/length_sources.hpp"
 #include "opmap/detail/rules/simplify/weighted_layer.hpp"
 
 namespace opmap {
@@ -31,8 +32,9 @@ inline constexpr auto weighted_layer =
                          where(any_node<"layer">, "it comes from a layer with weights", HasWeights())));
 
 /// A Conv of ones over a mask, divided by 9, gives just 1. With weights of 1 / 9 it would not.
-inline void require_rounding_unseen(Value y) {
+inline void require_rounding_unseen(Value y, LengthSources& length_sources) {
   if (last_digit_shows(y)) throw_unsupported("the result is rounded or compared");
+  if (length_sources.contains(y)) throw_unsupported("a length is computed from the result");
 }
 
 /// Where the channels on `axis` lie after a Transpose or a reshaping op, if on one axis. Both count from the end.
@@ -53,7 +55,6 @@ inline std::optional<std::int64_t> axis_after(const AnyNode& move, std::int64_t 
 /// The layer that makes `y`, with the step that `node` takes after the `moves`, and then those. Throws, and so refuses,
 /// where that cannot be.
 inline Value fold_into_layer(Builder<AnyOp>& b, Value y, const std::vector<AnyNode>& moves, const AnyNode& node) {
-  if (!node.is<ops::BatchNormalization>()) require_rounding_unseen(node.output());
   const WeightedLayer layer(y);
   const ChannelRuns outputs = layer.outputs();
   std::optional<std::int64_t> axis = layer.output_axis();
@@ -144,8 +145,10 @@ struct FoldAffineIntoLayer {
       named<"y">(either(is<ops::Mul>(layer, c), is<ops::Div>(layer, c), is<ops::Add>(layer, c), is<ops::Sub>(layer, c),
                         is<ops::Sub>(c, layer), is<ops::Neg>(layer)));
   using emits = AnyOp;
+  using memory = detail::LengthSources;
 
-  static Replacement apply(Builder<emits>& b, const auto& match) {
+  static Replacement apply(Builder<emits>& b, const auto& match, memory& length_sources) {
+    detail::algebra::require_rounding_unseen(get<"y">(match), length_sources);
     return detail::algebra::fold_into_layer(b, get<"made">(match), {}, *get<"y">(match).producer());
   }
 };
@@ -158,8 +161,9 @@ struct FoldAffineThroughMoves {
       named<"y">(either(is<ops::Mul>(moved, constant<"k">), is<ops::Div>(moved, constant<"k">),
                         is<ops::Add>(moved, constant<"k">), is<ops::Sub>(moved, constant<"k">)));
   using emits = AnyOp;
+  using memory = detail::LengthSources;
 
-  static Replacement apply(Builder<emits>& b, const auto& match) {
+  static Replacement apply(Builder<emits>& b, const auto& match, memory& length_sources) {
     using namespace detail::algebra;
     constexpr std::size_t max_moves = 4;
     std::vector<AnyNode> moves;
@@ -171,6 +175,7 @@ struct FoldAffineThroughMoves {
       return refuse("it does not come from a layer with weights");
     if (y.use_count() != 1 || product.use_count() != 1 || product.producer()->output_count() != 1)
       return refuse("the layer's result is also used elsewhere");
+    require_rounding_unseen(get<"y">(match), length_sources);
     return fold_into_layer(b, y, moves, *get<"y">(match).producer());
   }
 };
@@ -184,13 +189,14 @@ struct FoldAffineIntoNextLayer {
       named<"y">(either(is<ops::Conv, "conv">(scaled, constant<"w">), is<ops::Gemm, "gemm">(scaled, constant<"w">),
                         multiplied, is<ops::Add>(multiplied, constant<"bias">)));
   using emits = AnyOp;
+  using memory = detail::LengthSources;
 
-  static Replacement apply(Builder<emits>& b, const auto& match) {
+  static Replacement apply(Builder<emits>& b, const auto& match, memory& length_sources) {
     using namespace detail::algebra;
     const AnyNode node = get<"step">(match);
     if (ends_spelled_out_layer(node.output()))
       return refuse("it ends a normalization or activation that is spelled out");
-    require_rounding_unseen(get<"y">(match));
+    require_rounding_unseen(get<"y">(match), length_sources);
     const WeightedLayer layer(get<"y">(match));
     const ChannelRuns inputs = layer.inputs();
     const AffineStep step = affine_step(node, layer.input_axis(), inputs.channels());

@@ -126,7 +126,7 @@ class SeenNodes {
 
   bool are_twins(const AnyNode& a, const AnyNode& b) {
     return Access::data(a).row->id == Access::data(b).row->id && a.input_count() == b.input_count() &&
-           wiring(a) == wiring(b) && a.attributes() == b.attributes();
+           wiring(a) == wiring(b) && a.attributes() == b.attributes() && !has_overwritten_result(b);
   }
 
   /// Its inputs, and which outputs it has.

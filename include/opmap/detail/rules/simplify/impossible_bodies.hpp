@@ -2,6 +2,9 @@
 
 // Subgraphs that cannot run at the sizes of the model. ONNX Runtime infers their shapes too, and would not load it.
 
+#include <algorithm>
+#include <cstdint>
+
 #include "opmap/detail/core/lists.hpp"
 #include "opmap/detail/graph/queries.hpp"
 #include "opmap/detail/rules/simplify/body_inliner.hpp"
@@ -16,10 +19,17 @@ inline bool has_strict_shapes(const AnyNode& node) {
   using namespace ops;
   if (node.is<Concat>()) return all_of(node.inputs(), [](Value x) { return never_empty(x); });
   if (node.is<Gemm>()) return node.input(0).has_rank() && node.input(0).rank() != 1;
-  return is_any<Add, Sub, Mul, Div, Pow, Max, Min, Sum, And, Or, Equal, Less, Greater, LessOrEqual, GreaterOrEqual,
-                Where, MatMul, Conv, ConvTranspose, MaxPool, AveragePool, BatchNormalization, InstanceNormalization,
-                LayerNormalization, Softmax, LogSoftmax, ArgMax, ArgMin, ReduceSum, ReduceMean, ReduceMax, ReduceMin,
-                Squeeze, Unsqueeze, Reshape, Flatten, Transpose, Expand, Split, Gather, RNN, GRU, LSTM>(node);
+  const bool broadcasts = is_any<Add, Sub, Mul, Div, Mod, Pow, Max, Min, Mean, Sum, And, Or, Xor, BitShift, BitwiseAnd,
+                                 BitwiseOr, BitwiseXor, Equal, Less, Greater, LessOrEqual, GreaterOrEqual, Where>(node);
+  const bool is_layer =
+      is_any<MatMul, MatMulInteger, Einsum, Det, Conv, ConvInteger, ConvTranspose, MaxPool, AveragePool, LpPool,
+             BatchNormalization, InstanceNormalization, LayerNormalization, RNN, GRU, LSTM>(node);
+  const bool folds =
+      is_any<Softmax, LogSoftmax, Hardmax, ArgMax, ArgMin, TopK, ReduceSum, ReduceMean, ReduceMax, ReduceMin,
+             ReduceProd, ReduceL1, ReduceL2, ReduceLogSum, ReduceLogSumExp, ReduceSumSquare>(node);
+  const bool moves = is_any<Squeeze, Unsqueeze, Reshape, Flatten, Transpose, Expand, Tile, ConstantOfShape, Slice,
+                            Split, SplitToSequence, Gather, GatherND, DepthToSpace, SpaceToDepth>(node);
+  return broadcasts || is_layer || folds || moves;
 }
 
 /// Whether every run of a subgraph fails.
@@ -49,6 +59,33 @@ struct RemoveImpossibleBranch {
     const bool first_fails = detail::cannot_run(choice.body(0));
     if (first_fails == detail::cannot_run(choice.body(1))) return refuse("neither branch is ruled out alone");
     return detail::BodyInliner(b, choice, first_fails ? 1 : 0).run({});
+  }
+};
+
+/// concat(x, w) = concat(w) in a subgraph, where x does not fit w and so is empty
+struct RemoveImpossibleOperand {
+  static constexpr auto pattern = is<ops::Concat, "concat">();
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = OpSet<ops::Concat>;
+
+  static bool applies(const AnyNode& concat) { return !concat.output().has_rank(); }
+
+  static Replacement apply(Builder<emits>& b, const auto& match) {
+    const auto concat = get<"concat">(match);
+    Values operands = concat.inputs();
+    const auto filled = std::ranges::find_if(operands, [](Value x) { return never_empty(x); });
+    if (filled == operands.end()) return refuse("each operand may be empty");
+    const Value w = *filled;
+    const std::int64_t joined = concat->axis < 0 ? concat->axis + w.rank() : concat->axis;
+    const auto misfits = [&](Value x) {
+      const auto differs = [&](std::int64_t axis) {
+        return axis != joined && provably_differ(x.dim(axis), w.dim(axis));
+      };
+      return x.has_rank() && x.rank() == w.rank() && !never_empty(x) &&
+             detail::any_of(detail::axis_range(0, w.rank()), differs);
+    };
+    if (std::erase_if(operands, misfits) == 0) return refuse("its operands may fit");
+    return b(*concat, operands);
   }
 };
 

@@ -58,10 +58,11 @@ inline bool holds_sizes(Value value) {
   constexpr std::int64_t small = 1 << 15;
   if (value.is_constant()) return all_of(constant_ints(value), [](std::int64_t n) { return n > -small && n < small; });
   const auto is_about_a_size = [&](const Dim& element) {
-    DimBindings units;
-    for (const Dim& symbol : symbols_in(element)) units.emplace_back(symbol, 1);
-    const std::int64_t least = substitute(element, units).constant().value_or(small);
-    return least > -small && least < small;
+    constexpr std::int64_t long_axis = 1 << 20, most_terms = 16;
+    DimBindings sizes;
+    for (const Dim& symbol : symbols_in(element)) sizes.emplace_back(symbol, long_axis / (std::ssize(sizes) + 1));
+    const std::optional<std::int64_t> reach = substitute(element, sizes).constant();
+    return reach && *reach > -most_terms * long_axis && *reach < most_terms * long_axis;
   };
   return value.type().contents && all_of(*value.type().contents, is_about_a_size);
 }

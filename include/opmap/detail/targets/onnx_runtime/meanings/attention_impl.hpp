@@ -4,6 +4,7 @@
 // size].
 
 #include <optional>
+#include <type_traits>
 
 #include "opmap/detail/rules/decompose/attention.hpp"
 #include "opmap/targets/microsoft.hpp"
@@ -17,7 +18,8 @@ struct Scoring {
   float softcap = 0;
   Term bias{};
   bool is_causal = false;  ///< Only without a bias, and with as many keys as queries.
-  Term sinks{};            ///< For each head, one more score, which has no value.
+  bool is_spelled_out = false;
+  Term sinks{};  ///< For each head, one more score, which has no value.
 };
 
 inline Term of_rank(const Term& x, std::int64_t rank) {
@@ -36,7 +38,7 @@ inline Term attend(Formula& f, const Term& q, const Term& k, const Term& v, cons
   const std::optional<float> scale = scoring.scale == 0.0F ? std::nullopt : scoring.scale;
   // Equal masks of several layers are merged later. Sizes without a name are then no longer known to fit.
   const bool mask_stays_fit = !scoring.bias || (newest_unnamed(q.dim(2)) == 0 && newest_unnamed(k.dim(2)) == 0);
-  if (scoring.softcap <= 0 && !scoring.sinks && mask_stays_fit) {
+  if (scoring.softcap <= 0 && !scoring.sinks && mask_stays_fit && !scoring.is_spelled_out) {
     const Value mask = scoring.bias ? above_lowest(f.builder(), scoring.bias) : none;
     return joined_heads(f(ops::Attention{.is_causal = scoring.is_causal ? 1 : 0, .scale = scale}, q, k, v, mask));
   }
@@ -72,12 +74,15 @@ template <class Op>
 Term attend_with_masks(Formula& f, const Op& op, const Term& q, const Term& k, const Term& v, const Term& past,
                        const Term& mask, const Term& bias) {
   Scoring scoring{.scale = op.scale};
+  // ONNX Runtime runs its own Attention on an empty batch or sequence, but not ONNX's.
+  scoring.is_spelled_out = std::is_same_v<Op, microsoft::Attention> && !f.has_exact_kernels() && !never_empty(q) &&
+                           !f.may_assume(Assumption::nonempty);
   const Term open = f.of(0, q.dtype());
   if (mask)
     scoring.bias = if_else(visible_keys(f, mask, q.size(0), k.size(2)), open, op.mask_filter_value.value_or(-10000.0F));
   if (op.unidirectional == 1) {
     const bool ends_together = same_size(q, past.as_dim() + q.dim(2), k.dim(2));
-    scoring.is_causal = ends_together && past.known() == 0 && !mask && !bias;
+    scoring.is_causal = ends_together && past.known() == 0 && !mask && !bias && !scoring.is_spelled_out;
     if (!scoring.is_causal) {
       const Term rows = f.count_to(q.size(2)).unsqueeze({1});
       Term hidden = rows + past < f.count_to(k.size(2));
