@@ -133,9 +133,11 @@ class Int8(PrecisionCase):
         constants = "<float tiny = {1e-10}, float three = {3}>"
         for body, quantized in [
             ("a = MatMul(x, u)  p = Mul(a, a)  m = MatMul(p, bank)  f = Max(m, tiny)  n = Log(f)", {"w"}),
-            ("a = MatMul(x, u)  p = Relu(a)  m = MatMul(p, bank)  n = Log(m)", {"u", "w"}),
+            ("a = MatMul(x, u)  p = Relu(a)  m = MatMul(p, bank)  n = Log(m)", {"w"}),
+            ("a = MatMul(x, u)  p = Relu(a)  m = MatMul(p, v)  f = Abs(m)  n = Log(f)", {"u", "w"}),
             ("a = MatMul(x, u)  p = Softmax(a)  n = Log(p)", {"u", "w"}),
             ("a = MatMul(x, u)  n = Div(x, a)", {"w"}),
+            ("a = MatMul(x, u)  p = Abs(a)  l = ReduceLogSum<axes=[1]>(p)  n = Add(x, l)", {"w"}),
             ("a = MatMul(x, u)  n = Round(a)", {"w"}),
             (
                 "a = MatMul(x, u)  t = Tanh(a)  b = MatMul(t, v)  k = ArgMax<axis=1,keepdims=0>(b)  n = Gather(v, k)",
@@ -153,13 +155,6 @@ class Int8(PrecisionCase):
                 self.source(text, u=W.T, v=W[::-1], w=W, bank=np.abs(W))
                 self.convert(*INT8, *self.samples({"x": X, "c": np.array(True)}))
                 self.assertEqual(self.quantized(), quantized)
-
-    def test_what_a_filter_bank_takes_to_a_logarithm_is_left_alone(self):
-        for steps in "r = Relu(a)  m = MatMul(r, bank)  y = Log(m)", "r = Abs(a)  y = ReduceLogSum<axes=[1]>(r)":
-            with self.subTest(steps):
-                self.source(f"(float[64,32] x) => (float[64,n] y) {{ a = MatMul(x, w)  {steps} }}", w=W, bank=np.abs(W))
-                self.int8(X)
-                self.assertNotIn("QuantizeLinear", self.ops)
 
     def test_a_single_target_near_zero_is_no_large_error(self):
         w = W[:, :1]

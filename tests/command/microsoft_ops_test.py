@@ -318,7 +318,8 @@ class MicrosoftOps(CommandCase):
         self.assertEqual(ops_in(self.check(rotary_forms())).count("RotaryEmbedding"), len(rotary_forms()))
 
     def test_attention(self):
-        self.assertIn("Attention", ops_in(self.check(attention_forms())))
+        result = self.check(attention_forms(), "--target core", "--opset 23", "--opset 23 --assume nonempty")
+        self.assertIn("Attention", ops_in(result))
 
     def test_packed_attention_is_that_of_its_parts(self):
         """The CPU has no kernel for the packed forms."""

@@ -170,7 +170,16 @@ TEST_CASE("normal spellings compute the same") {
     const auto module = opmap::detail::take_module(graph);
     for (const auto& node : graph.nodes()) opmap::detail::normalize_node(module->main, node.id());
     opmap::detail::infer_types(module->main);
-    CHECK(opmap::evaluate(Graph<>(module), test.inputs) == opmap::evaluate(graph, test.inputs));
+    // Where the evaluator refuses a case, it must refuse both spellings alike.
+    const auto outcome = [&](const Graph<>& spelled) -> std::variant<std::vector<opmap::Tensor>, std::string> {
+      try {
+        return opmap::evaluate(spelled, test.inputs);
+      } catch (const opmap::Error& error) {
+        if (error.kind() != opmap::Error::Kind::unsupported) throw;
+        return error.what();
+      }
+    };
+    CHECK(outcome(Graph<>(module)) == outcome(graph));
     ++compared;
   });
   CHECK(compared > 500);

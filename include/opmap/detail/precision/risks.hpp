@@ -216,12 +216,14 @@ class Risks {
     return sum.input(0).produced_by<ops::Exp>() ? terms > 0x1p15 : !terms || terms > 0x1p10;
   }
 
-  /// A MatMul over an axis that grows with the input. A factor within 1, such as a softmax, only takes a mean.
+  /// A product over an axis that grows with the input. A factor within 1, such as a softmax, only takes a mean.
   [[nodiscard]] bool is_long_product(const AnyNode& node) const {
     const auto grows = [&](Value x, std::int64_t axis) {
       const Extent* extent = calibration_.of(x);
       return extent != nullptr && extent->reach() > 1 && x.has_rank() && x.rank() > 1 && !x.dim(axis).is_constant();
     };
+    if (const auto gemm = node.as<ops::Gemm>())
+      return grows(node.input(0), (*gemm)->transA != 0 ? 0 : 1) && grows(node.input(1), (*gemm)->transB != 0 ? 1 : 0);
     return node.is<ops::MatMul>() && grows(node.input(0), -1) && grows(node.input(1), -2);
   }
 

@@ -107,11 +107,11 @@ struct AttentionByDefinition {
     const Term defined = node.input(6) ? if_else(is_unpadded(f, node, k), capped, 0) : capped;
     const Term masked = bias ? defined + bias : defined;
     const Term logits = sees ? defined + if_else(sees, bias, 0) : masked;  // so that no step gives NaN
-    const auto where_seen = [&](const Term& x) { return sees ? if_else(sees, x, 0) : x; };
-    const Term weights = f(ops::Softmax{.axis = 3}, node->softmax_precision == f64 ? logits.to(f64) : logits);
-    Term y = where_seen(matmul_by_groups(weights.to(q.dtype()), v.to(q.dtype()))).to(dtype);
+    const Term shares = f(ops::Softmax{.axis = 3}, node->softmax_precision == f64 ? logits.to(f64) : logits);
+    const Term weights = sees ? if_else(sees, shares, 0) : shares;
+    Term y = matmul_by_groups(weights.to(q.dtype()), v.to(q.dtype())).to(dtype);
     if (node.input(0).rank() == 3) y = y.transpose({0, 2, 1, 3}).merge(2, 4);
-    const Terms stages{scores, capped, masked, where_seen(weights)};
+    const Terms stages{scores, capped, masked, weights};
     return results_of(node, {y, k, v, stages[static_cast<std::size_t>(stage)].to(dtype)});
   }
 };

@@ -8,11 +8,13 @@ namespace opmap {
 namespace detail::formula {
 
 /// What an AveragePool divides its sums by. What a window overhangs is not padding, and never counts.
-inline Term counted_taps(Formula& f, const Slides& slides, bool counts_padding, DType dtype) {
+inline Term counted_taps(Formula& f, const Slides& slides, const ops::AveragePool& pool, DType dtype) {
+  const bool counts_padding = pool.count_include_pad != 0;
+  const bool is_dilated = any_of(slides, [](const Slide& each) { return each.dilation > 1; });
   Term all = f.of(1, dtype);
   for (const Slide& s : slides) {
     const bool overhangs = s.reach != s.after && !provably_at_most(s.reach.as_dim(), s.after.as_dim());
-    if (overhangs && counts_padding && any_of(slides, [](const Slide& each) { return each.dilation > 1; }))
+    if (overhangs && counts_padding && is_dilated && pool.ceil_mode != 0)
       throw_unsupported("ONNX's tests count what a dilated window overhangs, and runtimes do not");
     const bool is_full = counts_padding ? !overhangs : s.before.known() == 0 && s.reach.known() == 0;
     Term taps = s.kernel.to(dtype);
@@ -85,7 +87,7 @@ struct AveragePoolAsConv {
     const Term given = f.of(pool.input(0));
     const Term x = window <= 2048 ? given.at_least_f16() : given.widened();  // f16 counts exactly so far
     const Slides slides = pool_slides(*pool, x);
-    const Term share = counted_taps(f, slides, pool->count_include_pad != 0, x.dtype()) / window;
+    const Term share = counted_taps(f, slides, *pool, x.dtype()) / window;
     return (conv_by_channel(f, x, slides, f.of(1 / window, x.dtype()), pool) / share).to(given.dtype());
   }
 };
@@ -99,7 +101,7 @@ struct AveragePoolAsSlices {
     const Term x = f.of(pool.input(0)).widened();
     const Slides slides = pool_slides(*pool, x);
     const Term sums = combine_slices(x, slides, 0, [](const Amount& u, const Amount& v) { return u + v; });
-    return (sums / counted_taps(f, slides, pool->count_include_pad != 0, x.dtype())).to(pool.input(0).dtype());
+    return (sums / counted_taps(f, slides, *pool, x.dtype())).to(pool.input(0).dtype());
   }
 };
 

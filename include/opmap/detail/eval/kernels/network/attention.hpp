@@ -142,7 +142,6 @@ inline void attention(const ops::Attention& op, KernelCall& call) {
     add_product({queries, keys, width}, scores.from(head * queries * keys), v.from(head / group * keys * width),
                 y.from(head * queries * width));
   }
-  for (const Index row : blind_rows) std::fill_n(y.from(row * width), width, 0.0);
   write_heads(call, std::move(y));
   write(call, 1, dtype, k);
   write(call, 2, call.input(2).dtype(), v);

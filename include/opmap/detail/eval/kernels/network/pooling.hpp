@@ -77,7 +77,7 @@ inline void average_pool(const ops::AveragePool& op, KernelCall& call) {
   for (Index window = 0; window < count; ++window) {
     const Index row = window / x.windows;
     const Index taps = counted(z, row / y.windows) * counted(y, row % y.windows) * counted(x, window % x.windows);
-    if (is_dilated && op.count_include_pad != 0 && taps < z.kernel * y.kernel * x.kernel)
+    if (is_dilated && op.ceil_mode != 0 && op.count_include_pad != 0 && taps < z.kernel * y.kernel * x.kernel)
       throw_unsupported("ONNX's tests count what a dilated window overhangs, and runtimes do not");
     for (Index k = window; taps != 0 && k < pool.y.size(); k += count) pool.y[k] /= static_cast<double>(taps);
   }
