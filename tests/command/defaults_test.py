@@ -114,7 +114,8 @@ class Sizes(Case):
 
     def test_a_size_of_zero_survives_an_old_opset(self):
         self.write("""(float[k] x, float[n] a, float[m] c) => (float[n, m] y) {
-            rows = Shape(a) columns = Shape(c) t = Concat<axis = 0>(rows, columns) y = Reshape<allowzero = 1>(x, t) }""")
+            rows = Shape(a) columns = Shape(c) t = Concat<axis = 0>(rows, columns)
+            y = Reshape<allowzero = 1>(x, t) }""")
         self.convert("--opset", "13")
         self.check(x=normal(0), a=normal(3), c=normal(0))
         self.check(x=normal(6), a=normal(3), c=normal(2))
@@ -142,7 +143,8 @@ class Sizes(Case):
         for options in (), ("--no-simplify",):
             self.convert("--dim", "s=5", *options)
             self.check(x=normal(1, 5, 4), step=np.array(False))
-        self.write("""(float[1, s, 4] x, int64 trips) => (float[1, 4] y) <int64[1] one = {1}, float[1, 4] start = {1, 2, 3, 4}> {
+        self.write("""(float[1, s, 4] x, int64 trips) => (float[1, 4] y)
+            <int64[1] one = {1}, float[1, 4] start = {1, 2, 3, 4}> {
             y = Loop(trips, "", start) <body = a (int64 i, bool c, float[1, 4] sum) => (bool d, float[1, 4] next) {
                 d = Identity(c) row = Squeeze(x, one) next = Add(sum, row) }> }""")
         self.convert("--dim", "s=5")
@@ -313,9 +315,10 @@ class DecomposedAttention(Case):
         self.check(expected, valid=np.array([5, 2]), **self.operands)
 
     def test_a_layer_that_shares_a_cache_gets_no_new_keys(self):
-        self.write("""(float[1, s, 8] q, float[1, n, 8] k, float[1, 1, 6, 8] pk, float[1, 1, 6, 8] pv, int32[1] last, int32 total)
-            => (float[1, s, 8] y, float[1, 1, t, 8] ok, float[1, 1, t, 8] ov) {
-            y, ok, ov = com.microsoft.GroupQueryAttention<num_heads = 1, kv_num_heads = 1>(q, k, k, pk, pv, last, total) }""")
+        self.write("""(float[1, s, 8] q, float[1, n, 8] k, float[1, 1, 6, 8] pk, float[1, 1, 6, 8] pv,
+            int32[1] last, int32 total) => (float[1, s, 8] y, float[1, 1, t, 8] ok, float[1, 1, t, 8] ov) {
+            y, ok, ov = com.microsoft.GroupQueryAttention<num_heads = 1, kv_num_heads = 1>
+                (q, k, k, pk, pv, last, total) }""")
         self.convert("--target", "core")
         pk, pv = normal(1, 1, 6, 8), normal(1, 1, 6, 8)
         for queries, total in (1, 6), (3, 4), (4, 4):

@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <random>
+#include <variant>
 
 #include <onnx/shape_inference/implementation.h>
 
