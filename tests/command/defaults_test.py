@@ -288,6 +288,14 @@ class FusedAttention(Case):
         for batches in (1, 3, 3), (3, 1, 1), (1, 1, 3):
             self.check(**{x: normal(b, 2, n, 4) for x, b, n in zip("qkv", batches, (3, 5, 5), strict=True)})
 
+    def test_a_single_head_broadcasts_a_batch_too(self):
+        self.write("""(float[b, s, 4] q, float[b, t, 4] k, float[b, t, 4] v) => (float[b, s, 4] y) {
+            t = Transpose<perm = [0, 2, 1]>(k) z = MatMul(q, t) p = Softmax(z) y = MatMul(p, v) }""")
+        self.convert("--opset", 23, *(word for size in "bst" for word in ("--dim-range", f"{size}=1:")))
+        self.assertIn("Attention", self.ops())
+        for queries, keys, values in (2, 2, 2), (1, 3, 3), (3, 1, 3), (1, 1, 2):
+            self.check(q=normal(queries, 3, 4), k=normal(keys, 5, 4), v=normal(values, 5, 4))
+
 
 class DecomposedAttention(Case):
     OPERANDS = "float[b, 2, s, 4] q, float[b, 2, n, 4] k, float[b, 2, n, 4] v"
@@ -304,6 +312,13 @@ class DecomposedAttention(Case):
             )
             self.convert("--target", "core", "--verify")
             self.check(attend(*self.operands.values(), visible), m=m, **self.operands)
+
+    def test_a_large_mask_rounds_the_scores_in_half_precision(self):
+        inputs = "float16[1, 1, 2, 4] q, float16[1, 1, 5, 4] k, float16[2, 5] m"
+        self.write(f"({inputs}) => (float16[1, 1, 2, 4] y) {{ y = Attention(q, k, k, m) }}", 23)
+        self.convert("--target", "core", "--verify")
+        mask = np.array([[-10_000] * 5, [0] * 5], "f2")
+        self.check(tolerance=2e-3, q=normal(1, 1, 2, 4).astype("f2"), k=normal(1, 1, 5, 4).astype("f2"), m=mask)
 
     def test_a_static_cache_offsets_the_causal_mask(self):
         node = 'y = Attention<is_causal = 1>(q, k, v, "", "", "", valid)'

@@ -32,6 +32,7 @@ inline bool may_change_dtypes(const AnyNode& node) {
   if (node.opaque() != nullptr || node.body_count() > 0 || node.schema().random) return false;
   if (node.schema().standard_index < 0 && !has_meaning(node)) return false;
   if (node.is<ops::Cast>() && !is_computable(node.output().dtype())) return false;
+  if (node.is<ops::Attention>() && node.input(3) && node.input(3).dtype() == f16) return false;  // it rounds scores
   for (const Values& side : {node.inputs(), node.outputs()}) {
     for (const Value value : side) {
       if (value && (value.type().kind != Type::Kind::tensor || value.dtype() == DType::unknown)) return false;

@@ -71,6 +71,14 @@ inline Term sees_a_key(Formula& f, Node<ops::Attention> node, const Term& bias) 
   return has_no_zero(sees) || f.may_assume(Assumption::visible_key) ? Term() : sees;
 }
 
+/// In f16 a large mask rounds the score that it is added to, which shows in a row that it covers whole. A mask that is
+/// 2^13 times as large does the same in f32.
+inline Term rounding_as_in_f16(Formula& f, Node<ops::Attention> node, const Term& bias) {
+  constexpr double large = 1000, digits_beyond_f16 = 0x1p13;
+  if (!node.input(3) || node.input(3).dtype() != f16 || f.may_assume(Assumption::visible_key)) return bias;
+  return if_else(bias < -large, bias * digits_beyond_f16, bias);
+}
+
 /// 1 / sqrt(the head size)
 inline Term default_scale(Formula& f, const Term& q) {
   return 1 / f(ops::Sqrt{}, at_least(q.size(-1).to(q.dtype()), 1));
@@ -106,7 +114,9 @@ struct AttentionByDefinition {
     // The unused part of a static cache may hold anything.
     const Term defined = node.input(6) ? if_else(is_unpadded(f, node, k), capped, 0) : capped;
     const Term masked = bias ? defined + bias : defined;
-    const Term logits = sees ? defined + if_else(sees, bias, 0) : masked;  // so that no step gives NaN
+    const Term rounding = rounding_as_in_f16(f, node, bias);
+    const Term addend = sees ? if_else(sees, rounding, 0) : rounding;  // so that no step gives NaN
+    const Term logits = addend ? defined + addend : defined;
     const Term shares = f(ops::Softmax{.axis = 3}, node->softmax_precision == f64 ? logits.to(f64) : logits);
     const Term weights = sees ? if_else(sees, shares, 0) : shares;
     Term y = matmul_by_groups(weights.to(q.dtype()), v.to(q.dtype())).to(dtype);

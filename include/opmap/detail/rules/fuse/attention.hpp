@@ -131,8 +131,11 @@ struct Products {
 inline Products broadcast_alike(Builder<SpelledOps>& b, const Products& given, const std::vector<ScoreStep>& steps) {
   const auto& [queries, keys, values, factor] = given;
   const auto restacks = [](const ScoreStep& step) { return step.kind == ScoreStep::Kind::restack; };
-  if (queries.rank() != 4 || values.rank() != 4 || any_of(steps, restacks)) return given;
-  const auto may_enlarge = [](Value x, Value q) { return x && x.rank() == 4 && !absorbs_size(q, q.dim(0), x.dim(0)); };
+  const std::int64_t rank = queries.rank();
+  if (rank < 3 || rank > 4 || keys.rank() != rank || values.rank() != rank || any_of(steps, restacks)) return given;
+  const auto may_enlarge = [&](Value x, Value q) {
+    return x && x.rank() == rank && !absorbs_size(q, q.dim(0), x.dim(0));
+  };
   const auto is_alike = [&](Value x, Value q) { return same_size(q, q.dim(0), x.dim(0)); };
   Values others{keys, values};
   for (const ScoreStep& step : steps) others.push_back(step.operand);
@@ -144,8 +147,10 @@ inline Products broadcast_alike(Builder<SpelledOps>& b, const Products& given, c
   const Value one = b.constant(Tensor::list({1}));
   const auto expanded = [&](Value x, Value batch_of, Value length_of) {
     if (!length_of && is_alike(x, batch_of)) return x;
-    const Value length = length_of ? listed_size(b, length_of, 2) : one;
-    return b(ops::Expand{}, x, joined_lists(b, {listed_size(b, batch_of, 0), one, length, one}));
+    const Value length = length_of ? listed_size(b, length_of, -2) : one;
+    const Value batch = listed_size(b, batch_of, 0);
+    return b(ops::Expand{}, x,
+             joined_lists(b, rank == 4 ? Values{batch, one, length, one} : Values{batch, length, one}));
   };
   Scaled q = operand_stacked_as(b, queries, stacking_of(queries));
   Scaled k = keys_stacked_as(b, keys, stacking_of(keys));
@@ -155,7 +160,8 @@ inline Products broadcast_alike(Builder<SpelledOps>& b, const Products& given, c
   }
   k.value = expanded(k.value, q.value, lengths_agree ? none : values);
   const Value v = expanded(values, q.value, lengths_agree ? none : k.value);
-  return {q.value, b(ops::Transpose{.perm = Ints{0, 1, 3, 2}}, k.value), v, factor * q.factor * k.factor};
+  const Ints perm = rank == 4 ? Ints{0, 1, 3, 2} : Ints{0, 2, 1};
+  return {q.value, b(ops::Transpose{.perm = perm}, k.value), v, factor * q.factor * k.factor};
 }
 
 inline Replacement fuse_products(Builder<SpelledOps>& b, Node<ops::Softmax> softmax, bool is_guarded, Value weights,

@@ -76,6 +76,13 @@ inline bool is_out_of_sight(const ops::Attention& op, double ahead) {
          exceeds(ahead, op.right_window_size);
 }
 
+/// A mask such as -1e9, or -1e4 in f16, swallows the score. That shows in a row that is masked throughout.
+inline double masked_score(DType dtype, double score, double mask) {
+  constexpr double large = 1000, digits_beyond_f16 = 0x1p13;
+  if (dtype != f16 || mask >= -large || std::isinf(mask)) return as_computed(dtype, score + mask);
+  return as_computed(f32, score + (mask * digits_beyond_f16)) - (mask * (digits_beyond_f16 - 1));
+}
+
 /// Applies all masks to scores[batch, heads, queries, keys]. Returns the rows that see no key.
 inline std::vector<Index> mask_scores(const ops::Attention& op, const KernelCall& call, Reals& scores) {
   Reals bias = filled(call, scores.shape);
@@ -97,8 +104,7 @@ inline std::vector<Index> mask_scores(const ops::Attention& op, const KernelCall
       double& added = bias[(row * keys) + key];
       if (place >= length) score = 0;  // padding may hold anything
       if (place >= length || is_out_of_sight(op, place - own)) added -= infinity;
-      // A mask such as -1e9 swallows the score in float, which shows in a row that is masked throughout.
-      if (added != 0) score = as_computed(call.input(0).dtype(), score + added);
+      if (added != 0) score = masked_score(call.input(0).dtype(), score, added);
       sees = sees || added != -infinity;
     }
     if (!sees) blind_rows.push_back(row);

@@ -75,8 +75,11 @@ Term attend_with_masks(Formula& f, const Op& op, const Term& q, const Term& k, c
                        const Term& mask, const Term& bias) {
   Scoring scoring{.scale = op.scale};
   // ONNX Runtime runs its own Attention on an empty batch or sequence, but not ONNX's.
-  scoring.is_spelled_out = std::is_same_v<Op, microsoft::Attention> && !f.has_exact_kernels() && !never_empty(q) &&
-                           !f.may_assume(Assumption::nonempty);
+  const bool may_be_empty = std::is_same_v<Op, microsoft::Attention> && !f.has_exact_kernels() && !never_empty(q);
+  // It also adds the masks of its own ops in f32, but that of ONNX's Attention in f16.
+  const bool may_round = q.dtype() == f16 && (mask || bias);
+  scoring.is_spelled_out =
+      (may_be_empty && !f.may_assume(Assumption::nonempty)) || (may_round && !f.may_assume(Assumption::visible_key));
   const Term open = f.of(0, q.dtype());
   if (mask)
     scoring.bias = if_else(visible_keys(f, mask, q.size(0), k.size(2)), open, op.mask_filter_value.value_or(-10000.0F));
