@@ -85,7 +85,9 @@ class SeenConstants {
 /// The nodes so far, by what they compute.
 class SeenNodes {
  public:
-  explicit SeenNodes(const Graph<>& graph) : constants_(graph) {}
+  explicit SeenNodes(const Graph<>& graph)
+      : constants_(graph),
+        overwrites_(any_of(graph.nodes(), [](const AnyNode& node) { return is_overwritten(node, 3); })) {}
 
   /// An earlier node with the same results.
   std::optional<AnyNode> twin_of(const AnyNode& node) {
@@ -126,7 +128,7 @@ class SeenNodes {
 
   bool are_twins(const AnyNode& a, const AnyNode& b) {
     return Access::data(a).row->id == Access::data(b).row->id && a.input_count() == b.input_count() &&
-           wiring(a) == wiring(b) && a.attributes() == b.attributes() && !has_overwritten_result(b);
+           wiring(a) == wiring(b) && a.attributes() == b.attributes() && !(overwrites_ && has_overwritten_result(b));
   }
 
   /// Its inputs, and which outputs it has.
@@ -143,6 +145,7 @@ class SeenNodes {
   }
 
   SeenConstants constants_;
+  bool overwrites_;  ///< Whether any node does. To ask of each twin would take a look at all of its readers.
   std::unordered_map<std::size_t, AnyNode> nodes_;
 };
 
