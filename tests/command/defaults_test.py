@@ -95,6 +95,13 @@ class Sizes(Case):
         self.assertEqual([(gain["assume"], gain["nodes"]) for gain in gains], [("small-mean", 2)])
         self.assertIn("--assume small-mean would save 2 nodes", self.opmap("inspect", self.source).stdout)
 
+    def test_an_assumption_that_the_model_contradicts_gains_nothing(self):
+        self.write("""(float[n] a, float[n] c) => (float[3] y) <float[3] w = {1, 2, 3}> {
+            t = Concat<axis = 0>(a, c) y = Add(t, w) }""")
+        self.convert("--json")
+        self.check(a=normal(1), c=normal(2))
+        self.assertNotIn("same-names", self.convert(*self.profile("Concat"), status=1))
+
     def test_a_range_is_a_fact(self):
         self.write("""(float[n, 4] x) => (float[m, 4] y) <int64[1] from = {0}, int64[1] to = {64}> {
             a = Slice(x, from, to) y = Relu(a) }""")

@@ -184,7 +184,12 @@ inline std::vector<Report::Gain> weigh_assumptions(const Module& source, Assumpt
   gains.push_back({"all", ""});
   const Report plain = convert_with({});
   for (Report::Gain& gain : gains) {
-    const Report bolder = convert_with({gain.assumption});
+    Report bolder;
+    try {
+      bolder = convert_with({gain.assumption});
+    } catch (const Error&) {
+      continue;  // The model contradicts the assumption, which then gains nothing.
+    }
     gain.converts = !plain.refusals.empty() && bolder.refusals.empty();
     if (plain.refusals.empty() == bolder.refusals.empty())
       gain.nodes = static_cast<std::int64_t>(total_of(plain.ops_after) - total_of(bolder.ops_after));
