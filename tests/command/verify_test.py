@@ -1,5 +1,6 @@
 """verify, extract, --verify and --report, from outside."""
 
+import contextlib
 import json
 import os
 import pty
@@ -318,7 +319,10 @@ class VerifyTest(CommandCase):
         words = [OPMAP, "verify", source, source, "--max-slowdown", "-101"]
         done = subprocess.run(words, stdout=subprocess.DEVNULL, stderr=terminal, check=False)
         os.close(terminal)
-        said = os.read(main, 1 << 16).decode()
+        said = ""
+        with contextlib.suppress(OSError):  # A terminal gives its text in pieces, and ends it with an error.
+            while piece := os.read(main, 1 << 16):
+                said += piece.decode()
         os.close(main)
         self.assertEqual(done.returncode, 1)
         self.assertIn("and the bound is -101%", said)
