@@ -27,7 +27,7 @@ endif()
 # Only to install the library, nothing has to be found.
 if(OPMAP_DEVELOP OR NOT PROJECT_IS_TOP_LEVEL)
   include(cmake/components.cmake)
-  set(tree HEADERS ${PROJECT_SOURCE_DIR}/include SOURCES ${PROJECT_SOURCE_DIR}/src OWN_BUILD ${OPMAP_DEVELOP})
+  set(tree HEADERS ${PROJECT_SOURCE_DIR}/include OWN_BUILD ${OPMAP_DEVELOP})
   opmap_add_component(core problem ${tree})
   if(problem)
     message(FATAL_ERROR "${problem}")
@@ -47,9 +47,9 @@ if(OPMAP_DEVELOP OR NOT PROJECT_IS_TOP_LEVEL)
 endif()
 
 if(OPMAP_DEVELOP)
-  opmap_group_sources(opmap_compiled "gemm|layer_k|product_k|sampling_k" "kernels|evaluate" "routes" "^rules/"
-                      "^passes/|convert" "verify|cases|rule_check")
-  # Little of a run's time is spent in the routes, the checks or the readers of JSON.
+  opmap_group_sources(opmap_compiled "kernels/network" "^eval/" "_decompositions" "/shipped/"
+                      "^(lower|precision|targets)/" "^(verify|testing)/")
+  # Little of a run's time is spent in the decompositions, the checks or the readers of JSON.
   opmap_optimize_less(opmap_compiled 2 5)
   opmap_optimize_less(opmap_describe_compiled 0)
   enable_testing()

@@ -5,9 +5,9 @@
 
 #include <benchmark/benchmark.h>
 
-#include "opmap/detail/rewrite/driver.hpp"
 #include "opmap/dsl.hpp"
 #include "opmap/lower/convert.hpp"
+#include "opmap/rewrite/detail/driver.hpp"
 #include "opmap/targets/onnx.hpp"
 
 namespace {
@@ -63,7 +63,7 @@ void matching(benchmark::State& state) {
 void rewriting(benchmark::State& state) {
   per_node(state, [&](const auto& module) {
     detail::Watch watch;
-    detail::Driver driver({detail::rule_row<FuseSwish>(opmap::Step::fused)}, {}, watch);
+    detail::Driver driver({detail::rule_descriptor<FuseSwish>(opmap::Step::fused)}, {}, watch);
     return !driver.run(module->main) && 4 * static_cast<std::int64_t>(driver.rewrites()) == state.range(0);
   });
 }

@@ -1,7 +1,7 @@
 # Defines opmap's targets, both in its source tree and in a project that finds the installed package.
 #
 # No library ships prebuilt. Compilers lay out the lambdas of inline functions differently, and Eigen's alignment depends
-# on the instruction set; the linker would merge such code in silence. So each project compiles src/ with its own flags.
+# on the instruction set; the linker would merge such code in silence. So each project compiles them with its own flags.
 
 # Each opmap_find_COMPONENT sets `libraries` to the targets that it needs, and `missing` to words for what it lacks.
 # They look for a package only if the project does not have its targets already.
@@ -81,10 +81,29 @@ function(opmap_add_interface name own_build)
   endif()
 endfunction()
 
-# Adds the header-only target of core, onnx or describe, and the one that compiles its part of SOURCES once.
+# Writes a source file for each of the component's headers in implementation.hpp, and lists those in `result`.
+function(opmap_write_sources component headers result)
+  set(list ${headers}/opmap/implementation.hpp)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${list}")
+  file(STRINGS "${list}" lines REGEX "^#include")
+  if(component STREQUAL "core")
+    list(FILTER lines EXCLUDE REGEX "opmap/(onnx|describe)/")
+  else()
+    list(FILTER lines INCLUDE REGEX "opmap/${component}/")
+  endif()
+  set(sources "")
+  foreach(line IN LISTS lines)
+    string(REGEX REPLACE ".*opmap/(.*)_impl.hpp.*" "\\1.cpp" name "${line}")
+    file(CONFIGURE OUTPUT opmap_sources/${name} CONTENT "${line}\n")
+    list(APPEND sources "${CMAKE_CURRENT_BINARY_DIR}/opmap_sources/${name}")
+  endforeach()
+  set(${result} "${sources}" PARENT_SCOPE)
+endfunction()
+
+# Adds the header-only target of core, onnx or describe, and the one that compiles its part of the library once.
 # Sets `result` to the reason why it cannot, or else to nothing. The others need core to be added first.
 function(opmap_add_component component result)
-  cmake_parse_arguments(PARSE_ARGV 2 arg "" "HEADERS;SOURCES;OWN_BUILD" "")
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "HEADERS;OWN_BUILD" "")
   set(${result} "" PARENT_SCOPE)
   if(component STREQUAL "core")
     set(headers opmap)
@@ -109,13 +128,9 @@ function(opmap_add_component component result)
   if(component STREQUAL "core")
     target_compile_features(${interface} INTERFACE cxx_std_20)
     target_include_directories(${interface} INTERFACE "${arg_HEADERS}")
-    file(GLOB_RECURSE sources RELATIVE "${arg_SOURCES}" CONFIGURE_DEPENDS "${arg_SOURCES}/*.cpp")
-    list(FILTER sources EXCLUDE REGEX "^(onnx|describe)/")
-    list(TRANSFORM sources PREPEND "${arg_SOURCES}/")
-  else()
-    file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${arg_SOURCES}/${component}/*.cpp")
   endif()
 
+  opmap_write_sources(${component} "${arg_HEADERS}" sources)
   set(library opmap_${compiled})
   add_library(${library} STATIC EXCLUDE_FROM_ALL ${sources})
   target_compile_definitions(${library} PUBLIC OPMAP_COMPILED)
@@ -125,7 +140,7 @@ function(opmap_add_component component result)
   endif()
   if(NOT arg_OWN_BUILD)
     # Much of a file's time goes into headers that its neighbours share.
-    set_target_properties(${library} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8 CXX_SCAN_FOR_MODULES OFF)
+    set_target_properties(${library} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 9 CXX_SCAN_FOR_MODULES OFF)
     if(NOT DEFINED CMAKE_POSITION_INDEPENDENT_CODE) # Many engines are shared libraries.
       set_target_properties(${library} PROPERTIES POSITION_INDEPENDENT_CODE ON)
     endif()

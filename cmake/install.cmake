@@ -7,7 +7,6 @@ set(data ${CMAKE_INSTALL_DATADIR}/opmap)
 set(package ${CMAKE_INSTALL_DATADIR}/cmake/opmap)
 set(full_package ${CMAKE_INSTALL_FULL_DATADIR}/cmake/opmap)
 file(RELATIVE_PATH package_to_headers ${full_package} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-file(RELATIVE_PATH package_to_sources ${full_package} ${CMAKE_INSTALL_FULL_DATADIR}/opmap/src)
 
 # Not in the build folder's top, where find_package would take them for an installation.
 set(generated ${PROJECT_BINARY_DIR}/to_install)
@@ -16,7 +15,7 @@ write_basic_package_version_file(${generated}/opmap-config-version.cmake VERSION
                                  COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
 
 install(DIRECTORY include/opmap TYPE INCLUDE COMPONENT library)
-install(DIRECTORY src profiles schemas DESTINATION ${data} COMPONENT library)
+install(DIRECTORY profiles schemas DESTINATION ${data} COMPONENT library)
 install(FILES cmake/components.cmake ${generated}/opmap-config.cmake ${generated}/opmap-config-version.cmake
         DESTINATION ${package} COMPONENT library)
 install(FILES LICENSE README.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/opmap COMPONENT library)

@@ -5,8 +5,8 @@
 #include <set>
 #include <string_view>
 
-#include "opmap/detail/describe/ops/interpreter.hpp"
-#include "opmap/detail/describe/ops/node_text.hpp"
+#include "opmap/describe/detail/ops/interpreter.hpp"
+#include "opmap/describe/detail/ops/node_text.hpp"
 
 namespace opmap::fuzz {
 

@@ -4,11 +4,11 @@
 
 #include "../tools/opmap/ascend_op.hpp"
 #include "json_mutator.hpp"
+#include "opmap/describe/detail/ops/description.hpp"
 #include "opmap/describe/support_table.hpp"
-#include "opmap/detail/describe/ops/description.hpp"
-#include "opmap/detail/graph/infer_types.hpp"
 #include "opmap/eval/evaluate.hpp"
 #include "opmap/graph/builder.hpp"
+#include "opmap/graph/detail/infer_types.hpp"
 #include "opmap/graph/validate.hpp"
 #include "opmap/targets/core.hpp"
 #include "opmap/targets/onnx.hpp"

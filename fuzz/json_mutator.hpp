@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "harness.hpp"
-#include "opmap/detail/describe/json_text.hpp"
+#include "opmap/describe/detail/json_text.hpp"
 
 namespace opmap::fuzz {
 

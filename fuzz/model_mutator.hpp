@@ -10,10 +10,10 @@
 #include <vector>
 
 #include "harness.hpp"
-#include "opmap/detail/core/lists.hpp"
-#include "opmap/detail/onnx/decoder.hpp"
-#include "opmap/detail/onnx/encoder.hpp"
-#include "opmap/detail/ops/standard_rows.hpp"
+#include "opmap/core/lists.hpp"
+#include "opmap/onnx/detail/decoder.hpp"
+#include "opmap/onnx/detail/encoder.hpp"
+#include "opmap/ops/detail/standard_descriptors.hpp"
 
 namespace opmap::fuzz {
 
@@ -84,7 +84,7 @@ struct Twig {
 };
 
 inline std::vector<Twig> parse_twigs(std::string_view bytes, Part message, int depth = 0) {
-  if (depth > 60) detail::throw_invalid("it is nested too deeply");
+  if (depth > 60) opmap::throw_invalid("it is nested too deeply");
   std::vector<Twig> twigs;
   for (wire::Decoder field(bytes); field.next();) {
     Twig& twig = twigs.emplace_back(Twig{field.number, field.type, part_in(message, field.number)});
@@ -116,7 +116,7 @@ class ModelMutator {
   ModelMutator(std::string_view bytes, Dice& dice)
       : dice_(dice), root_{.part = Part::model, .twigs = parse_twigs(bytes, Part::model)} {
     list_places(root_);
-    if (places_.empty()) detail::throw_invalid("it is empty");
+    if (places_.empty()) opmap::throw_invalid("it is empty");
   }
   ModelMutator(const ModelMutator&) = delete;
   ModelMutator& operator=(const ModelMutator&) = delete;
@@ -176,7 +176,7 @@ class ModelMutator {
     } else if (twig.type == wire::WireType::fixed32) {
       overwrite(twig.bytes, real());
     } else if (twig.part == Part::op_name) {
-      twig.bytes = detail::standard_row(dice_.below(ops::count)).schema->name;
+      twig.bytes = detail::standard_descriptor(dice_.below(ops::count)).schema->name;
     } else if (twig.part == Part::value_name) {
       twig.bytes = dice_.one_of(value_names_);
     } else if (twig.part == Part::raw_data) {
@@ -227,7 +227,7 @@ class ModelMutator {
         if (!shape.empty()) dice_.one_of(shape) = detail::is_in(shape, 0) ? dice_.integer() : size;
     }
     if (!detail::is_dtype_number(dtype)) return;
-    const std::size_t byte_count = detail::byte_count(static_cast<DType>(dtype), detail::element_count(shape));
+    const std::size_t byte_count = opmap::byte_count(static_cast<DType>(dtype), opmap::element_count(shape));
     if (byte_count > 4096) return;
     while (!data.empty() && data.size() < byte_count) data += data;
     data.resize(byte_count);

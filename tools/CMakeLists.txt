@@ -13,8 +13,8 @@ target_compile_options(opmap PRIVATE $<$<CONFIG:Release>:-O1>)
 target_link_libraries(opmap PRIVATE opmap::onnx_compiled opmap::describe_compiled CLI11::CLI11)
 target_link_options(opmap PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--as-needed>) # protobuf names some 80 libraries
 
-add_executable(generate_route_edges generate_route_edges.cpp)
-target_compile_options(generate_route_edges PRIVATE -O0)
-target_link_libraries(generate_route_edges PRIVATE opmap::compiled)
-add_test(NAME generate_route_edges
-         COMMAND generate_route_edges ${PROJECT_SOURCE_DIR}/include/opmap/detail/rules/route_edges.hpp --check)
+add_executable(generate_decomposition_edges generate_decomposition_edges.cpp)
+target_compile_options(generate_decomposition_edges PRIVATE -O0)
+target_link_libraries(generate_decomposition_edges PRIVATE opmap::compiled)
+add_test(NAME generate_decomposition_edges
+         COMMAND generate_decomposition_edges ${PROJECT_SOURCE_DIR}/include/opmap/lower/detail/decomposition_edges.hpp --check)

@@ -31,7 +31,7 @@ def codebooks() -> str:
 #include <cstdint>
 #include <string_view>
 
-namespace opmap::detail::gguf {{
+namespace opmap::gguf {{
 
 /// Rows of numbers, each of which is one of a few levels.
 struct Codebook {{
@@ -42,9 +42,9 @@ struct Codebook {{
 }};
 
 {chr(10).join(codebook(name, *facts) for name, facts in source.CODEBOOKS.items())}
-}}  // namespace opmap::detail::gguf
+}}  // namespace opmap::gguf
 """
 
 
 if __name__ == "__main__":
-    sys.exit(emit(ROOT / "include/opmap/detail/eval/gguf_codebooks.hpp", codebooks(), __doc__))
+    sys.exit(emit(ROOT / "include/opmap/ops/gguf_codebooks.hpp", codebooks(), __doc__))

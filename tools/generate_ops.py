@@ -56,6 +56,39 @@ TRAITS = {
     "associative": "Add Mul",
     "random": "Bernoulli Dropout Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike",
 }
+WORK = {
+    "reshapes": "Flatten Identity Reshape Squeeze Unsqueeze",
+    "permutes": "DepthToSpace SpaceToDepth Transpose",
+    "selects": "Compress Expand Gather GatherElements GatherND ReverseSequence Slice Split Tile",
+    "merges": "CenterCropPad Concat Pad ScatterElements ScatterND TensorScatter Trilu Where",
+    "measures": "Shape Size",
+    "compares": """ArgMax ArgMin Clip Equal Greater GreaterOrEqual Less LessOrEqual Max MaxPool Min NonZero ReduceMax
+        ReduceMin Relu Sign TopK""",
+}
+ALONG = {
+    "axis": "CumProd CumSum Hardmax LogSoftmax LpNormalization Softmax TopK",
+    "axes": "MeanVarianceNormalization",
+}
+KEEPS_QUANTIZATION = """DepthToSpace Expand Flatten Gather Identity MaxPool Reshape Slice SpaceToDepth Squeeze Transpose
+    Unsqueeze"""
+# Inputs named "axis" or "axes" have the role `axes`.
+ROLES = {
+    "sizes": """CenterCropPad.shape ConstantOfShape.input Expand.shape OneHot.depth Pad.pads Reshape.shape Resize.sizes
+        Split.split Tile.repeats TopK.K""",
+    "bounds": "Loop.M Range.delta Range.limit Range.start Slice.ends Slice.starts Slice.steps",
+    "indices": "Gather.indices GatherElements.indices GatherND.indices ScatterElements.indices ScatterND.indices",
+}
+
+
+def keys_listing(word: str, table: dict[str, str]) -> list[str]:
+    return [key for key, words in table.items() if word in words.split()]
+
+
+def traits_of(op: str) -> list[str]:
+    traits = [f".work = Work::{work}" for work in keys_listing(op, WORK)]
+    traits += [f'.along = "{name}"' for name in keys_listing(op, ALONG)]
+    traits += [".keeps_quantization = true"] * (op in KEEPS_QUANTIZATION.split())
+    return [f".traits = {{{', '.join(traits)}}}"] if traits else []
 
 
 def name_of(enumerator: object) -> str:
@@ -84,12 +117,14 @@ def type_set(parameter: Parameter) -> str:
     return f"detail::type_set({', '.join(hex(mask) for mask in masks)})"
 
 
-def port(parameter: Parameter) -> str:
+def port(op: str, parameter: Parameter) -> str:
     variable = parameter.type_str if re.fullmatch(r"\w+", parameter.type_str) else ""
     arity = {"Single": "", "Optional": "optional", "Variadic": "variadic"}[name_of(parameter.option)]
     if arity == "variadic" and not parameter.is_homogeneous:
         arity = "mixed_variadic"
-    return f'{{"{parameter.name}", "{variable}", {type_set(parameter)}{", Port::Arity::" * bool(arity)}{arity}}}'
+    text = f'{{"{parameter.name}", "{variable}", {type_set(parameter)}{", Port::Arity::" * bool(arity)}{arity}}}'
+    roles = ["axes"] if parameter.name in ("axis", "axes") else keys_listing(f"{op}.{parameter.name}", ROLES)
+    return f"holding(Port::Role::{roles[0]}, {text})" if roles else text
 
 
 def literal(value: object) -> str:
@@ -137,11 +172,12 @@ def op_struct(index: int, history: list[defs.OpSchema]) -> str:
     signature = defs.get_schema(schema.name, PORTS_OF_OPSET.get(schema.name, schema.since_version))
     for side, parameters in ("inputs", signature.inputs), ("outputs", signature.outputs):
         if parameters:
-            fields.append(f".{side} = {{" + (",\n" + " " * (len(side) + 11)).join(map(port, parameters)) + "}")
+            ports = [port(schema.name, parameter) for parameter in parameters]
+            fields.append(f".{side} = {{" + (",\n" + " " * (len(side) + 11)).join(ports) + "}")
     if bodies:
         fields.append(".bodies = {" + ", ".join(f'"{name}"' for name in bodies) + "}")
     facts = [f".versions = {literal([s.since_version for s in history])}"]
-    facts += [f".{trait} = true" for trait, names in TRAITS.items() if schema.name in names.split()]
+    facts += [f".{trait} = true" for trait in keys_listing(schema.name, TRAITS)] + traits_of(schema.name)
     fields.append(", ".join([*facts, f".standard_index = {index}"]))
 
     lines = [f"struct {schema.name} {{", *(f"  {member(a)}" for a in attributes)]
@@ -192,4 +228,4 @@ def emit(path: Path, text: str, description: str | None) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(emit(ROOT / "include/opmap/detail/ops/op_structs.hpp", op_structs(), __doc__))
+    sys.exit(emit(ROOT / "include/opmap/ops/detail/op_structs.hpp", op_structs(), __doc__))

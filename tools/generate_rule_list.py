@@ -12,10 +12,10 @@ ROOT = Path(__file__).resolve().parent.parent
 HEADERS = ROOT / "include/opmap"
 PAGE = ROOT / "docs/rule_list.md"
 SECTIONS = {
-    "Simplifications": ["detail/rules/simplify"],
-    "Fusions": ["detail/rules/fuse"],
-    "Routes": ["detail/rules/decompose"],
-    "Rules of the shipped targets": ["targets", "detail/targets"],
+    "Simplifications": ["rules/simplify"],
+    "Fusions": ["rules/fuse"],
+    "Routes": ["rules/decompose"],
+    "Rules of the shipped targets": ["targets"],
 }
 PREAMBLE = """# The rules that ship
 

@@ -77,7 +77,7 @@ def op_history() -> str:
 
 #include <array>
 
-#include "opmap/detail/ops/versions/op_version.hpp"
+#include "opmap/ops/detail/versions/op_version.hpp"
 
 namespace opmap::detail {{
 
@@ -94,4 +94,4 @@ inline constexpr std::array<std::uint16_t, {len(starts)}> first_op_version{{
 
 
 if __name__ == "__main__":
-    sys.exit(emit(ROOT / "include/opmap/detail/ops/op_history.hpp", op_history(), __doc__))
+    sys.exit(emit(ROOT / "include/opmap/ops/detail/op_history.hpp", op_history(), __doc__))

@@ -2,7 +2,7 @@
 """Run clang-tidy on all of a build's C++. Usage: tidy.py BUILD [TARGET...]
 
 Most of its time goes into the headers that files share, so the files of each library and test program are checked as
-one translation unit. The library's sources and headers make one unit too, and the others see those as system headers.
+one translation unit. The library's headers make one unit too, and the others see those as system headers.
 """
 
 from __future__ import annotations
@@ -35,7 +35,7 @@ def units(build: Path) -> dict[str, tuple[list[str], list[str]]]:
 
 def with_library_as_one(found: dict[str, tuple[list[str], list[str]]]) -> dict[str, tuple[list[str], list[str]]]:
     """The command links every component, so its flags do for all of them."""
-    files = [*sorted((ROOT / "src").rglob("*.cpp")), *sorted((ROOT / "include").rglob("*.hpp"))]
+    files = sorted((ROOT / "include").rglob("*.hpp"))
     merged = {"library": ([str(file) for file in files], found["opmap"][1])}
     own_headers = f"-I{ROOT / 'include'}"
     for target, (sources, flags) in found.items():

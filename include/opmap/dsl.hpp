@@ -5,6 +5,7 @@
 #include "opmap/graph/shape_guards.hpp"
 #include "opmap/lower/target.hpp"
 #include "opmap/rewrite/expression.hpp"
+#include "opmap/rewrite/language.hpp"
 
 namespace opmap::dsl {
 
@@ -15,6 +16,7 @@ using namespace port_kinds;
 namespace layout = opmap::layout;
 namespace limit = opmap::limit;
 namespace ops = opmap::ops;
+namespace query = opmap::query;
 
 using opmap::Accuracy, opmap::AnyNode, opmap::Builder, opmap::Dim, opmap::DType, opmap::Floats, opmap::Ints,
     opmap::Node, opmap::none, opmap::OpSet, opmap::refuse, opmap::Replacement, opmap::required, opmap::Routes,

@@ -4,8 +4,8 @@
 
 #include <string_view>
 #include <type_traits>
-#include <utility>
 
+#include "opmap/eval/evaluate.hpp"
 #include "opmap/lower/target.hpp"
 #include "opmap/testing/rule_check.hpp"
 #include "opmap/verify/inputs.hpp"
@@ -14,40 +14,42 @@ namespace opmap {
 namespace detail {
 
 template <class Target>
-std::vector<LentMeaning> meanings_lent_by() {
+std::vector<LentReference> references_lent_by() {
   if constexpr (std::is_void_v<Target>)
     return {};
   else
-    return table_of<Target>().meanings;
+    return table_of<Target>().references;
 }
 
 template <class Op, class... Route>
-std::vector<RouteRow> route_rows(Routes<Route...>) {
+std::vector<LoweringPattern> lowering_patterns(Routes<Route...>) {
   static_assert(sizeof...(Route) > 0, "opmap: there is no such Mapping or Decomposition to test");
-  return {route_row<Op, Route>(Step::decomposed)...};
+  return {lowering_pattern<Op, Route>(Step::decomposed)...};
 }
 
 template <class Op, class Target>
 Subject subject_of(std::type_identity<Mapping<Op, Target>>) {
-  return {.routes = route_rows<Op>(routes_in<Mapping<Op, Target>>()), .meanings = meanings_lent_by<Target>()};
+  return {.routes = lowering_patterns<Op>(routes_in<Mapping<Op, Target>>()),
+          .references = references_lent_by<Target>()};
 }
 
 template <class Op, class Target>
 Subject subject_of(std::type_identity<Decomposition<Op, Target>>) {
-  return {.routes = route_rows<Op>(routes_in<Decomposition<Op, Target>>()), .meanings = meanings_lent_by<Target>()};
+  return {.routes = lowering_patterns<Op>(routes_in<Decomposition<Op, Target>>()),
+          .references = references_lent_by<Target>()};
 }
 
 template <class... Rule>
 Subject subject_of(std::type_identity<Rules<Rule...>>) {
-  return {.rules = rule_rows(Rules<Rule...>(), Step::fused)};
+  return {.rules = rule_descriptors(spliced(Rules<Rule...>()), Step::fused)};
 }
 
 template <class Rule>
 Subject subject_of(std::type_identity<Rule>) {
   if constexpr (requires { Rule::pattern; })
-    return {.rules = {rule_row<Rule>(Step::fused)}};
+    return {.rules = {rule_descriptor<Rule>(Step::fused)}};
   else
-    return {.routes = route_rows<SourceOp<Rule>>(Routes<Rule>())};
+    return {.routes = lowering_patterns<SourceOp<Rule>>(Routes<Rule>())};
 }
 
 }  // namespace detail
@@ -59,7 +61,8 @@ namespace testing {
 template <class Target = void, class Build>
 Graph<> graph(const Build& build) {
   auto module = std::make_shared<detail::Module>();
-  module->context.meanings = detail::meanings_lent_by<Target>();
+  module->context.references = detail::references_lent_by<Target>();
+  module->context.folding = &detail::standard_folding();
   GraphBuilder<> b(module);
   const Replacement outputs = build(b);
   const Values& values = outputs.values();
@@ -87,10 +90,22 @@ Verdict rewrites_to(const Graph<>& graph, std::string_view expected, const Check
   return detail::check_rewrite(graph, detail::subject_of(std::type_identity<Rule>()), expected, options);
 }
 
+/// The same, for a result that is too long to spell out.
+template <class Rule>
+Verdict keeps_numbers(const Graph<>& graph, const CheckOptions& options = {}) {
+  return detail::check_rewrite(graph, detail::subject_of(std::type_identity<Rule>()), std::nullopt, options);
+}
+
 /// Checks that `Rule` does not fire, and that the nearest miss holds the words `reason`.
 template <class Rule>
-Verdict does_not_fire(const Graph<>& graph, std::string_view reason) {
-  return detail::check_no_rewrite(graph, detail::subject_of(std::type_identity<Rule>()), reason);
+Verdict does_not_fire(const Graph<>& graph, std::string_view reason, const CheckOptions& options = {}) {
+  return detail::check_no_rewrite(graph, detail::subject_of(std::type_identity<Rule>()), reason, options);
+}
+
+/// The graph after `Rule` alone. Throws an Error with the nearest miss if it does not fire.
+template <class Rule>
+Graph<> rewritten(const Graph<>& graph, const CheckOptions& options = {}) {
+  return detail::apply_subject(graph, detail::subject_of(std::type_identity<Rule>()), options);
 }
 
 }  // namespace testing

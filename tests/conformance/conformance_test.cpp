@@ -8,10 +8,10 @@
 #include <string>
 #include <vector>
 
-#include "opmap/detail/eval/kernels/support/low_bit.hpp"
-#include "opmap/detail/ops/file/bind.hpp"
+#include "opmap/eval/detail/kernels/support/low_bit.hpp"
 #include "opmap/eval/evaluate.hpp"
 #include "opmap/onnx.hpp"
+#include "opmap/ops/detail/file/bind.hpp"
 #include "support/catch.hpp"
 
 using namespace opmap;

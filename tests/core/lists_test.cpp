@@ -1,4 +1,4 @@
-#include "opmap/detail/core/lists.hpp"
+#include "opmap/core/lists.hpp"
 
 #include <algorithm>
 #include <random>

@@ -42,7 +42,7 @@ TEST_CASE("a tensor views misaligned bytes, and copies them only for typed acces
 }
 
 TEST_CASE("a deferred tensor is computed once, and not before all of it is asked for") {
-  struct Counting final : detail::Recipe {
+  struct Counting final : Recipe {
     mutable std::size_t written = 0;
     void write(std::size_t offset, std::span<std::byte> out) const override {
       for (std::byte& each : out) each = static_cast<std::byte>(offset++);
@@ -50,7 +50,7 @@ TEST_CASE("a deferred tensor is computed once, and not before all of it is asked
     }
   };
   const auto recipe = std::make_shared<Counting>();
-  const Tensor tensor = detail::TensorAccess::deferred(u8, {2, 2}, recipe);
+  const Tensor tensor = Tensor::deferred(u8, {2, 2}, recipe);
   const detail::TensorStorage& storage = detail::TensorAccess::storage(tensor);
   const void* identity = storage.identity();
   std::array<std::byte, 1> third{};

@@ -6,8 +6,8 @@
 #include <sstream>
 
 #include "opmap/describe/profile.hpp"
-#include "opmap/detail/ops/standard_rows.hpp"
 #include "opmap/graph/validate.hpp"
+#include "opmap/ops/detail/standard_descriptors.hpp"
 #include "support/graphs.hpp"
 
 namespace random_targets {
@@ -110,7 +110,7 @@ std::vector<Sample> samples(const Dim& n) {
 /// At `dtype` if the op takes that, and else at the first that it does.
 Graph<> graph_of(const Sample& sample, DType dtype) {
   namespace detail = opmap::detail;
-  const detail::OpRow& row = *detail::find_standard_row(sample.op);
+  const detail::OpDescriptor& row = *detail::find_standard_descriptor(sample.op);
   const opmap::DTypeSet taken = row.schema->inputs[sample.op == "Where" ? 1 : 0].types.tensors;
   if (!taken.contains(dtype) || (sample.op == "Resize" && !is_float(dtype)))
     dtype = taken.contains(f32) ? f32 : boolean;
@@ -123,7 +123,7 @@ Graph<> graph_of(const Sample& sample, DType dtype) {
     else
       arguments.add(!constant || keeps_dtype ? constant : Tensor::of(dtype, constant.shape(), constant.to_vector()));
   }
-  detail::BuilderBase base(module->main, detail::boundary, detail::no_record, nullptr);
+  detail::BuilderBase base(module->main, detail::boundary, detail::no_record);
   for (const Value y : base.add(row, detail::make_op(row, sample.attributes), arguments, sample.outputs))
     b.output(cat('y', y.id()), y);
   return b.finish();
@@ -146,7 +146,7 @@ Drawn draw_target(opmap::detail::Draws& draws) {
   Drawn drawn;
   Strings entries;
   for (opmap::detail::OpId id = 0; id < opmap::ops::count; ++id) {
-    const std::string op(opmap::detail::standard_row(id).schema->name);
+    const std::string op(opmap::detail::standard_descriptor(id).schema->name);
     if (draws.unit() >= (std::count(basic.begin(), basic.end(), op) > 0 ? of_basic : of_others)) continue;
     drawn.ops.insert(op);
     Strings members;

@@ -11,7 +11,7 @@ constexpr std::int64_t huge = std::int64_t{1} << 40;
 
 /// 0, 1, 2, ...
 Tensor counting(const Ints& shape, DType dtype = i64) {
-  Ints values(detail::element_count(shape));
+  Ints values(opmap::element_count(shape));
   std::iota(values.begin(), values.end(), 0);
   return Tensor::of(dtype, shape, values);
 }

@@ -1,10 +1,10 @@
-#include "opmap/detail/eval/evaluator.hpp"
+#include "opmap/eval/detail/evaluator.hpp"
 
 #include <optional>
 
 #include "eval/run_op.hpp"
-#include "opmap/detail/eval/kernels/reshape.hpp"
-#include "opmap/detail/eval/kernels/support/table.hpp"
+#include "opmap/eval/detail/kernels/reshape.hpp"
+#include "opmap/eval/detail/kernels/support/table.hpp"
 
 using namespace opmap;
 using namespace opmap::test;
@@ -116,7 +116,9 @@ TEST_CASE("a program may bring only some kernels") {
   GraphBuilder<> b;
   const Value shape = b(ops::Shape{}, b.input("x", Type(f32)));
   b.output("shape", shape);
-  const auto run_so_far = [&] { return detail::Evaluator(lookup, {}, {}).run_graph(b.finish(), {zeros({2, 3})}); };
+  const auto run_so_far = [&] {
+    return detail::Evaluator(lookup, detail::standard_folding(), {}, {}).run_graph(b.finish(), {zeros({2, 3})});
+  };
   CHECK(run_so_far()[0] == ints({2, 3}));
   b.output("negated", b(ops::Neg{}, shape));
   CHECK_THROWS_WITH(run_so_far(), ContainsSubstring("Neg 'Neg_1': it has no kernel"));

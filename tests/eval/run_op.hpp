@@ -27,7 +27,7 @@ inline Tensor floats(const std::vector<double>& values, DType dtype = f32) {
 }
 inline Tensor ints(const Ints& values, DType dtype = i64) { return Tensor::of(dtype, {std::ssize(values)}, values); }
 inline Tensor zeros(const Ints& shape, DType dtype = f32) {
-  return Tensor::of(dtype, shape, std::vector<double>(detail::element_count(shape)));
+  return Tensor::of(dtype, shape, std::vector<double>(opmap::element_count(shape)));
 }
 
 /// Runs one node. Its inputs have no declared shapes, so that the kernel, not a shape rule, judges them.

@@ -183,7 +183,7 @@ TEST_CASE("calls that cannot be inlined are refused") {
 TEST_CASE("nodes behind a call or a custom op are typed once that is bound") {
   const std::string graph =
       "(f16[2,4] x) => (y) { a = my.Scale(x)  b = Clip<min=1.0>(a)  c = Softmax(b)  y, z = Split(c) }";
-  for (const auto& module : {bound(model(10, graph), {&row_of<Scale>()}),
+  for (const auto& module : {bound(model(10, graph), {&descriptor_of<Scale>()}),
                              bound(model(10, graph, {function("Scale", "(p) => (q) { q = Neg(p) }", 10)}))}) {
     const auto nodes = Graph<>(module).nodes();
     REQUIRE(nodes.size() == 4);
@@ -197,7 +197,8 @@ TEST_CASE("nodes behind a call or a custom op are typed once that is bound") {
 
 TEST_CASE("a custom op is held against its struct") {
   const auto typed = [](const char* nodes) {
-    return Graph<>(bound(model(18, cat("(f32[2] x) => (y) {", nodes, "}")), {&row_of<Scale>(), &row_of<Newer>()}));
+    return Graph<>(
+        bound(model(18, cat("(f32[2] x) => (y) {", nodes, "}")), {&descriptor_of<Scale>(), &descriptor_of<Newer>()}));
   };
   CHECK((*typed("y = my.Scale<factor=3.0>(x)").nodes()[0].as<Scale>())->factor == 3);
   CHECK(typed("y = your.Scale(x)").nodes()[0].opaque() != nullptr);
@@ -208,17 +209,19 @@ TEST_CASE("a custom op is held against its struct") {
 
 TEST_CASE("custom ops are written with one function for each distinct meaning, and read back as themselves") {
   const std::string nodes = "a = my.Scale<factor=2.0>(x)  b = my.Scale<factor=3.0>(a)  y = my.Scale<factor=2.0>(b)";
-  const FileModel file = export_model(*bound(model(13, "(f32[2] x) => (y) {" + nodes + "}"), {&row_of<Scale>()}), {});
+  const FileModel file =
+      export_model(*bound(model(13, "(f32[2] x) => (y) {" + nodes + "}"), {&descriptor_of<Scale>()}), {});
   CHECK(text(file.graph) == "a = my.Scale<factor=2>(x); b = my.Scale_1<factor=3>(a); y = my.Scale<factor=2>(b)");
   CHECK(file.functions.size() == 2);
   CHECK(text(*bound(file)) == "a = Mul(x, f32[]{2}); b = Mul(a, f32[]{3}); y = Mul(b, f32[]{2})");
-  const Graph<> again(bound(file, {&row_of<Scale>()}));
+  const Graph<> again(bound(file, {&descriptor_of<Scale>()}));
   CHECK((*again.nodes()[1].as<Scale>())->factor == 3);
 
-  const auto clash = bound(model(13, "(f32[2] x) => (y) {" + nodes + " z = my.Scale_1(x) }"), {&row_of<Scale>()});
+  const auto clash =
+      bound(model(13, "(f32[2] x) => (y) {" + nodes + " z = my.Scale_1(x) }"), {&descriptor_of<Scale>()});
   CHECK_THAT(text(*clash), ContainsSubstring("b = my.Scale_2<"));
 
-  const auto bytes = bound(model(13, "(u8[2] x) => (y) { y = my.Scale(x) }"), {&row_of<Scale>()});
+  const auto bytes = bound(model(13, "(u8[2] x) => (y) { y = my.Scale(x) }"), {&descriptor_of<Scale>()});
   CHECK_THROWS_WITH(export_model(*bytes, 13), ContainsSubstring("my::Scale 'y', in its meaning: Mul"));
   CHECK(opset_of(export_model(*bytes, {})) == 14);
 }

@@ -13,10 +13,10 @@
 #include <string_view>
 #include <vector>
 
-#include "opmap/detail/ops/file/bind.hpp"
-#include "opmap/detail/ops/file/export.hpp"
-#include "opmap/detail/ops/file/import.hpp"
 #include "opmap/graph/graph.hpp"
+#include "opmap/ops/detail/file/bind.hpp"
+#include "opmap/ops/detail/file/export.hpp"
+#include "opmap/ops/detail/file/import.hpp"
 
 namespace model_text {
 
@@ -197,7 +197,7 @@ inline std::string text(const Module& module, std::optional<int> opset = {}) {
   return text(export_model(module, opset).graph);
 }
 
-inline std::shared_ptr<Module> bound(FileModel file, const std::vector<const OpRow*>& rows = {}) {
+inline std::shared_ptr<Module> bound(FileModel file, const std::vector<const OpDescriptor*>& rows = {}) {
   std::shared_ptr<Module> module = import_model(std::move(file));
   opmap::detail::bind(*module, rows);
   return module;

@@ -114,7 +114,7 @@ TEST_CASE("a typed graph holds only its ops") {
   const opmap::Graph<> negation = b.finish();
   CHECK(opmap::as_typed<OpSet<Abs, Neg>>(negation).nodes().size() == 1);
   CHECK_THROWS_WITH(opmap::as_typed<OpSet<Abs>>(negation), "Neg 'Neg_0' is not in the op set");
-  b.output("z", Builder<opmap::AnyOp>(b)(Relu{}, x));
+  b.output("z", opmap::detail::BuilderBase(b)(Relu{}, x));
   CHECK_THROWS_WITH(b.finish(), "Relu 'Relu_1' is not in the op set");
 }
 

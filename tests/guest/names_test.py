@@ -63,7 +63,7 @@ class Names(unittest.TestCase):
 
     def test_faults_are_seen(self):
         ignored = '#pragma GCC diagnostic ignored "-Wshadow"'
-        for text in ["#  define MIN(a, b) a", "#undef OPMAP_GATE", ignored, "#pragma GCC diagnostic push"]:
+        for text in ["#  define MIN(a, b) a", "#undef OPMAP_COMPILED_ONCE", ignored, "#pragma GCC diagnostic push"]:
             self.assertEqual(len(macro_faults(text)), 1, text)
         for text in [
             "using namespace std;",

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "opmap/core/detail/symbols.hpp"
 #include "opmap/core/parse_dim.hpp"
-#include "opmap/detail/core/symbols.hpp"
 #include "support/catch.hpp"
 
 using namespace opmap;

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "opmap/core/parse_dim.hpp"
-#include "opmap/detail/ops/standard_rows.hpp"
 #include "opmap/graph/shape_guards.hpp"
+#include "opmap/ops/detail/standard_descriptors.hpp"
 #include "support/catch.hpp"
 
 using namespace opmap;
@@ -49,9 +49,9 @@ detail::ValueId add_input(detail::Store& store, const std::string& word) {
 }
 
 AnyNode add_node(detail::Module& module, const Case& test) {
-  const detail::OpRow* row = detail::find_standard_row(test.op);
+  const detail::OpDescriptor* row = detail::find_standard_descriptor(test.op);
   detail::NewNode made{
-      .row = row, .op = detail::make_op(*row, test.attributes), .outputs = std::vector(test.outputs, true)};
+      .descriptor = row, .op = detail::make_op(*row, test.attributes), .outputs = std::vector(test.outputs, true)};
   std::istringstream words(test.inputs);
   for (std::string word; words >> word;) made.inputs.push_back(add_input(module.main, word));
   const detail::NodeId id = module.main.add_node(std::move(made));

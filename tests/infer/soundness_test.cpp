@@ -5,7 +5,7 @@
 #include <random>
 
 #include "infer/claims.hpp"
-#include "opmap/detail/ops/standard_rows.hpp"
+#include "opmap/ops/detail/standard_descriptors.hpp"
 #include "support/catch.hpp"
 
 using namespace opmap;
@@ -108,11 +108,11 @@ class WildNode {
   explicit WildNode(unsigned seed) : random_(seed) {}
 
   /// Throws Error if the rule refuses it.
-  std::vector<Type> result_types(const detail::OpRow& row) {
+  std::vector<Type> result_types(const detail::OpDescriptor& row) {
     detail::Module module;
     const std::shared_ptr<void> op = detail::default_op(row);
     for (const detail::Field& field : detail::fields_of(row, op.get())) scramble(field);
-    detail::NewNode made{.row = &row, .op = op, .outputs = std::vector(row.schema->outputs.size(), true)};
+    detail::NewNode made{.descriptor = &row, .op = op, .outputs = std::vector(row.schema->outputs.size(), true)};
     const std::size_t rank = random_() % 5;
     for (const Port& port : row.schema->inputs) {
       const bool omitted = port.arity == Port::Arity::optional && random_() % 2 == 0;
@@ -153,7 +153,7 @@ class WildNode {
     if (dtype != DType::unknown && random_() % 2 == 0) {
       Ints sizes(rank);
       for (std::int64_t& size : sizes) size = static_cast<std::int64_t>(random_() % 4);
-      return store.add_constant(Tensor::of(dtype, sizes, integers(detail::element_count(sizes))));
+      return store.add_constant(Tensor::of(dtype, sizes, integers(opmap::element_count(sizes))));
     }
     Type type(dtype, {});
     for (const std::int64_t size : integers(rank)) type.shape->push_back(size < 0 ? Dim::symbol(cat("n", size)) : size);
@@ -171,7 +171,7 @@ TEST_CASE("wild attributes and constants give an Error or sizes that can be") {
   WildNode wild(4);
   int accepted = 0;
   for (detail::OpId id = 0; id <= detail::op_id<ops::Xor>; ++id) {
-    const detail::OpRow& row = detail::standard_row(id);
+    const detail::OpDescriptor& row = detail::standard_descriptor(id);
     for (int trial = 0; trial < 150; ++trial) {
       try {
         for (const Type& type : wild.result_types(row)) {
@@ -194,7 +194,7 @@ TEST_CASE("every claimed size and content is true at every size, 0 and 1 include
     const Graph<> graph = RandomGraph(seed).finish();
     for (std::int64_t k = 0; k < 27; ++k) {
       const Ints sizes{k % 3, (k / 3 % 3) * (k / 3 % 3), (k / 9) * (k / 9 + 1) / 2};
-      const std::vector<double> ones(detail::element_count(sizes), 1);
+      const std::vector<double> ones(opmap::element_count(sizes), 1);
       const auto broken = tests::broken_claims(graph, {Tensor::of(f32, sizes, ones)});
       if (broken && !broken->empty()) FAIL(cat("seed ", seed, " at ", sizes, ": ", broken->front()));
       runs += broken ? 1 : 0;

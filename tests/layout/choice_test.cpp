@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <limits>
 
-#include "opmap/detail/layout/min_cut.hpp"
 #include "opmap/eval/evaluate.hpp"
+#include "opmap/layout/detail/min_cut.hpp"
 #include "opmap/lower/convert.hpp"
 #include "support/graphs.hpp"
 
@@ -104,7 +104,7 @@ TEST_CASE("a long chain with many weak ties to one side is cut at once") {
 const ops::MaxPool pool{.kernel_shape = {1, 1}};
 
 std::int64_t elements_in(Value value) {
-  return static_cast<std::int64_t>(opmap::detail::element_count(*static_sizes(value.shape())));
+  return static_cast<std::int64_t>(opmap::element_count(*static_sizes(value.shape())));
 }
 
 /// A random graph, and for each of its values a group of those who write and read it.

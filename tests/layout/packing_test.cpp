@@ -47,8 +47,8 @@ using opmap::Shape;
 /// Packs 1, 2, 3... and expects each number at `place(index)`, and zeros everywhere else.
 void check_packing(const Layout& format, DType dtype, const Ints& shape, const Ints& stored,
                    const std::function<Ints(const Ints&)>& place) {
-  std::vector<double> numbers(opmap::detail::element_count(shape));
-  std::vector<double> expected(opmap::detail::element_count(stored));
+  std::vector<double> numbers(opmap::element_count(shape));
+  std::vector<double> expected(opmap::element_count(stored));
   for (std::size_t k = 0; k < numbers.size(); ++k) {
     Ints index(shape.size());
     auto rest = static_cast<std::int64_t>(k);

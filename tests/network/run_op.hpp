@@ -27,12 +27,12 @@ inline Tensor tensor(const Ints& shape, const Numbers& values, DType dtype = f32
 }
 
 inline Tensor all(const Ints& shape, double value, DType dtype = f32) {
-  return tensor(shape, Numbers(detail::element_count(shape), value), dtype);
+  return tensor(shape, Numbers(opmap::element_count(shape), value), dtype);
 }
 
 /// Small integers, whose sums and products are exact in any order.
 inline Tensor seeded(const Ints& shape, DType dtype = f32) {
-  Numbers values(detail::element_count(shape));
+  Numbers values(opmap::element_count(shape));
   std::mt19937 random(static_cast<unsigned>(values.size()));
   for (double& value : values) value = static_cast<double>(random() % 9) - 4;
   return tensor(shape, values, dtype);

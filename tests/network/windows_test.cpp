@@ -8,7 +8,7 @@ Tensor naive_conv(const ops::Conv& op, const Tensor& x, const Tensor& w, const I
   const Ints &in = x.shape(), &kernel = w.shape(), &strides = *op.strides, &dilations = *op.dilations, &pads = *op.pads;
   const Numbers image = x.to_vector(), weights = w.to_vector();
   const std::int64_t depth = kernel[1] * kernel[2] * kernel[3];
-  Numbers y(detail::element_count(shape));
+  Numbers y(opmap::element_count(shape));
   for (std::int64_t k = 0; k < std::ssize(y); ++k) {
     const std::int64_t plane = k / shape[3] / shape[2], filter = plane % shape[1];
     for (std::int64_t tap = 0; tap < depth; ++tap) {

@@ -14,7 +14,7 @@
 
 #include <unistd.h>
 
-#include "opmap/detail/onnx/files.hpp"
+#include "opmap/onnx/detail/files.hpp"
 #include "support/catch.hpp"
 
 namespace onnx_test {

@@ -290,14 +290,14 @@ TEST_CASE("a save that is killed at any point leaves the old model or the new on
 }
 
 TEST_CASE("a deferred tensor is saved piece by piece") {
-  struct Copying final : detail::Recipe {
+  struct Copying final : Recipe {
     Tensor source = ramp(f32, 300'000);
     void write(std::size_t offset, std::span<std::byte> out) const override {
       detail::TensorAccess::storage(source).read(offset, out);
     }
   };
   const auto recipe = std::make_shared<Copying>();
-  const Tensor tensor = detail::TensorAccess::deferred(f32, recipe->source.shape(), recipe);
+  const Tensor tensor = Tensor::deferred(f32, recipe->source.shape(), recipe);
   for (const bool is_external : {false, true}) {
     Folder folder;
     write_model_file(holding({tensor}), folder / "out.onnx", is_external);

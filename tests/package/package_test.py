@@ -106,9 +106,10 @@ class FindPackage(ProjectCase):
         self.assertIn("onnx TRUE, describe TRUE", output)
         commands = json.loads((self.build / "compile_commands.json").read_text())
         units = [Path(entry["file"]).read_text() for entry in commands if "-DOPMAP_COMPILED" in entry["command"]]
-        installed = self.folder / "opmap/share/opmap"
-        compiled = [Path(path).relative_to(installed) for path in re.findall('#include "(.*)"', "".join(units))]
-        self.assertCountEqual(compiled, [path.relative_to(CHECKOUT) for path in CHECKOUT.glob("src/**/*.cpp")])
+        sources = re.findall('#include "(.*)"', "".join(units))
+        compiled = re.findall('#include "(.*)"', "".join(Path(source).read_text() for source in sources))
+        headers = CHECKOUT / "include"
+        self.assertCountEqual(compiled, [str(path.relative_to(headers)) for path in headers.rglob("*_impl.hpp")])
         self.assertLessEqual(len(units), 8)
 
 

@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "opmap/detail/rewrite/driver.hpp"
 #include "opmap/graph/validate.hpp"
+#include "opmap/rewrite/detail/driver.hpp"
 #include "support/graphs.hpp"
 
 /// An input of the graph, a constant, or omitted.
@@ -48,7 +48,7 @@ Graph<> single_node(const Op& op, const Feeds& feeds, std::size_t outputs = 1) {
 }
 
 /// Follows a route from the graph's last node. It is a failure if the route refuses.
-inline Graph<> after_route_row(const Graph<>& before, const opmap::detail::RouteRow& route) {
+inline Graph<> after_route_row(const Graph<>& before, const opmap::detail::LoweringPattern& route) {
   const auto module = std::make_shared<opmap::detail::Module>(opmap::detail::module_of(before));
   module->context.assumed.insert(opmap::Assumption::onnx_semantics);  // the evaluator is the judge
   opmap::detail::prepare_for_rewriting(*module);
@@ -66,7 +66,7 @@ inline Graph<> after_route_row(const Graph<>& before, const opmap::detail::Route
 template <class Route>
 Graph<> after_route(const Graph<>& before) {
   using namespace opmap::detail;
-  return after_route_row(before, route_row<SourceOp<Route>, Route>(opmap::Step::decomposed));
+  return after_route_row(before, lowering_pattern<SourceOp<Route>, Route>(opmap::Step::decomposed));
 }
 
 /// Checks that the route fires, and keeps the numbers.

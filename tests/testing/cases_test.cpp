@@ -3,10 +3,10 @@
 #include <functional>
 #include <set>
 
-#include "opmap/detail/lower/legality.hpp"
-#include "opmap/detail/ops/standard_rows.hpp"
 #include "opmap/eval/evaluate.hpp"
 #include "opmap/graph/validate.hpp"
+#include "opmap/lower/detail/legality.hpp"
+#include "opmap/ops/detail/standard_descriptors.hpp"
 #include "support/graphs.hpp"
 
 namespace kernel_cases {
@@ -118,7 +118,7 @@ Found checked(Found cases) {
     INFO(each.description);
     validate(each.graph);
     CHECK(each.graph.nodes().size() == 1);
-    CHECK_FALSE(detail::Legality(table, 0, 0).breach(each.node()));
+    CHECK_FALSE(detail::Legality(table, 0, 0).violation(each.node()));
     CHECK(opmap::evaluate(each.graph, each.inputs) == each.expected);
   }
   return cases;
@@ -159,7 +159,7 @@ TEST_CASE("the last block of a blocked input is padded with zeros") {
     const std::vector<double> x = each.inputs[0].to_vector();
     const auto filled = static_cast<std::size_t>(std::ssize(x) - std::count(x.begin(), x.end(), 0.0));
     CHECK(each.inputs[0].shape().back() == 16);
-    CHECK(filled == detail::element_count(Node<BlockedRelu>(each.node())->sizes));
+    CHECK(filled == opmap::element_count(Node<BlockedRelu>(each.node())->sizes));
   }
 }
 
@@ -208,7 +208,7 @@ TEST_CASE("the usual ops of an engine need no hints") {
                          "Pad",
                          "TopK"}) {
     INFO(op);
-    const detail::OpRow& row = *detail::find_standard_row(op);
+    const detail::OpDescriptor& row = *detail::find_standard_descriptor(op);
     table.ops[row.id].is_supported = true;
     const opmap::Strings texts = descriptions(detail::generate_cases(table, row, {}));
     CHECK(std::set(texts.begin(), texts.end()).size() >= 8);

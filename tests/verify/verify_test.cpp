@@ -3,8 +3,8 @@
 #include <cmath>
 #include <limits>
 
-#include "opmap/detail/verify/work.hpp"
 #include "opmap/eval/evaluate.hpp"
+#include "opmap/verify/detail/work.hpp"
 #include "opmap/verify/inputs.hpp"
 #include "opmap/verify/plausible_inputs.hpp"
 #include "support/catch.hpp"
@@ -170,7 +170,7 @@ TEST_CASE("work counts multiply-adds and bytes") {
   GraphBuilder<> b;
   const Value x = b(ops::Transpose{}, b.input("x", f32, {3, Dim::symbol("n")}));
   b.output("y", b(ops::Cast{.to = f16}, b(ops::MatMul{}, x, generate_tensor(f32, {3, 5}))));
-  const auto work = detail::checking::work_of(b.finish(), {{Dim::symbol("n"), 10}});
+  const auto work = detail::checking::effort_of(b.finish(), {{Dim::symbol("n"), 10}});
   CHECK(work.flops == 2 * 10 * 3 * 5);
   CHECK(work.transpose_bytes == 2 * 30 * 4);
   CHECK(work.cast_bytes == 50 * 6);

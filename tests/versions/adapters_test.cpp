@@ -1,9 +1,9 @@
 #include <cmath>
 
 #include "file/model_text.hpp"
-#include "opmap/detail/graph/infer_types.hpp"
-#include "opmap/detail/ops/versions/versions.hpp"
 #include "opmap/eval/evaluate.hpp"
+#include "opmap/graph/detail/infer_types.hpp"
+#include "opmap/ops/detail/versions/versions.hpp"
 #include "support/catch.hpp"
 
 using namespace model_text;

@@ -6,8 +6,8 @@
 
 #include <onnx/defs/schema.h>
 
-#include "opmap/detail/ops/standard_rows.hpp"
-#include "opmap/detail/ops/versions/changes.hpp"
+#include "opmap/ops/detail/standard_descriptors.hpp"
+#include "opmap/ops/detail/versions/changes.hpp"
 #include "support/catch.hpp"
 
 using namespace opmap;
@@ -116,7 +116,7 @@ TEST_CASE("every version in ONNX's history is in the table, with an entry among 
     CHECK(version->deprecated == schema.Deprecated());
     check_ports(inputs_of(*version), schema.inputs(), schema);
     check_ports(outputs_of(*version), schema.outputs(), schema);
-    Described described = bodies_of(*standard_row(version->op_index).schema);
+    Described described = bodies_of(*standard_descriptor(version->op_index).schema);
     for (const VersionAttribute& attribute : attributes_of(*version))
       described[attribute.name] =
           describe(attribute.kind, attribute.presence == Presence::required, default_of(attribute));
@@ -129,7 +129,7 @@ TEST_CASE("each op's struct is its newest schema") {
   for (const OpSchema& schema : registered()) {
     INFO(schema.Name());
     versions[schema.Name()].insert(schema.SinceVersion());
-    const OpRow* row = find_standard_row(schema.Name());
+    const OpDescriptor* row = find_standard_descriptor(schema.Name());
     REQUIRE(row != nullptr);
     if (schema.SinceVersion() != row->schema->versions.back()) continue;
     check_ports(row->schema->inputs, schema.inputs(), schema);
@@ -141,7 +141,7 @@ TEST_CASE("each op's struct is its newest schema") {
     CHECK(described == attributes_in(schema));
   }
   for (std::size_t index = 0; index < ops::count; ++index) {
-    const Schema& schema = *standard_row(index).schema;
+    const Schema& schema = *standard_descriptor(index).schema;
     INFO(schema.name);
     std::set<int> own(schema.versions.begin(), schema.versions.end());
     std::erase_if(own, [&](int version) { return version > library_opset(); });

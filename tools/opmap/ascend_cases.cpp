@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <functional>
 
-#include "opmap/detail/onnx/files.hpp"
-#include "opmap/detail/onnx/output_folder.hpp"
+#include "opmap/onnx/detail/files.hpp"
+#include "opmap/onnx/detail/output_folder.hpp"
 #include "opmap/verify/inputs.hpp"
 
 namespace opmap::command::ascend {
@@ -39,7 +39,7 @@ std::function<bool(std::int64_t)> padding_of(const TensorDesc& tensor, const Int
   const Ints origin = tensor.origin_shape.value_or(Ints());
   const std::string& format = tensor.formats[0];
   if (origin.size() < 2 || sizes.size() < 4 || std::count(origin.begin(), origin.end(), -1) > 0) return {};
-  if (detail::element_count(sizes) == 0 || detail::element_count(origin) == 0) return {};
+  if (element_count(sizes) == 0 || element_count(origin) == 0) return {};
   const std::int64_t lanes = sizes.back();
   const auto blocks = [](std::int64_t size, std::int64_t block) { return (size + block - 1) / block; };
   if (format == "FRACTAL_NZ") {
@@ -65,8 +65,8 @@ std::function<bool(std::int64_t)> padding_of(const TensorDesc& tensor, const Int
 Tensor generated_input(const TensorDesc& tensor, std::uint64_t seed, Strings& notes) {
   const Ints sizes = chosen_sizes(tensor);
   const DType dtype = tensor.dtypes[0];
-  if (detail::element_count(sizes) > std::size_t{1} << 27U)
-    detail::throw_unsupported("the input ", quote(tensor.name), " of shape ", sizes, " is too large to generate");
+  if (element_count(sizes) > std::size_t{1} << 27U)
+    throw_unsupported("the input ", quote(tensor.name), " of shape ", sizes, " is too large to generate");
   if (!is_computable(dtype)) {
     notes.push_back(cat("inputs of ", dtype, " are all zero"));
     return Tensor::make_bytes(dtype, sizes, [](auto bytes) { std::fill(bytes.begin(), bytes.end(), std::byte{}); });

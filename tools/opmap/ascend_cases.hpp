@@ -4,7 +4,7 @@
 #include <string>
 
 #include "ascend_op.hpp"
-#include "opmap/detail/ops/file/file_model.hpp"
+#include "opmap/ops/detail/file/file_model.hpp"
 
 namespace opmap::command::ascend {
 

@@ -28,17 +28,17 @@ class Translation {
                                                      {"Where", "SelectV2"}};
     if (renamed.contains(op_)) made_.op = renamed.at(op_);
     if (!same.contains(op_) && !renamed.contains(op_) && !arithmetic() && !activation() && !layer() && !movement())
-      detail::throw_unsupported("the op is not in opmap's table of them");
+      throw_unsupported("the op is not in opmap's table of them");
   }
 
  private:
   static void require(bool holds, std::string_view otherwise) {
-    if (!holds) detail::throw_unsupported(otherwise);
+    if (!holds) throw_unsupported(otherwise);
   }
 
   template <class T>
   [[nodiscard]] const T& get(std::string_view name) const {
-    const AttributeValue* value = detail::find_attribute(attributes_, name);
+    const AttributeValue* value = find_attribute(attributes_, name);
     require(value != nullptr, cat("its attribute ", name, " is not known before it runs"));
     return std::get<T>(*value);
   }
@@ -82,7 +82,7 @@ class Translation {
 
   void rename(const char* op, std::initializer_list<std::pair<const char*, const char*>> names) {
     made_.op = op;
-    for (const auto& [ours, theirs] : names) made_.set(theirs, *detail::find_attribute(attributes_, ours));
+    for (const auto& [ours, theirs] : names) made_.set(theirs, *find_attribute(attributes_, ours));
   }
 
   void gather_as_group(const char* op) {
@@ -194,7 +194,7 @@ class Translation {
 
   void convolution() {
     const bool is_transposed = op_ == "ConvTranspose";
-    require(detail::find_attribute(attributes_, "output_shape") == nullptr, "it has an output_shape");
+    require(find_attribute(attributes_, "output_shape") == nullptr, "it has an output_shape");
     made_.inputs.resize(4);
     slide_over({&made_.inputs[0], &made_.inputs[1]}, is_transposed ? 2 : 3);
     made_.op = is_transposed ? "Conv2DTranspose" : rank() == 5 ? "Conv3D" : "Conv2D";

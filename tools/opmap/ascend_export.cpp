@@ -5,7 +5,7 @@
 
 #include "ascend_equivalent.hpp"
 #include "ascend_op.hpp"
-#include "opmap/detail/graph/infer_types.hpp"
+#include "opmap/graph/detail/infer_types.hpp"
 
 namespace opmap::command::ascend {
 namespace {
@@ -15,7 +15,7 @@ using detail::cat, detail::quote;
 const DTypeName& name_of(DType dtype) {
   const auto* found =
       std::find_if(dtype_table.begin(), dtype_table.end(), [&](const DTypeName& each) { return each.dtype == dtype; });
-  if (found == dtype_table.end()) detail::throw_unsupported("the file has no type for ", dtype);
+  if (found == dtype_table.end()) throw_unsupported("the file has no type for ", dtype);
   return *found;
 }
 
@@ -28,17 +28,17 @@ std::string format_of(const Layout& stored) {
   if (stored == layout::nc1hwc0(lanes)) return "NC1HWC0";
   if (stored == layout::fractal_z(lanes)) return "FRACTAL_Z";
   if (stored == layout::fractal_nz(lanes)) return "FRACTAL_NZ";
-  detail::throw_unsupported("a port has a layout for which the file has no format");
+  throw_unsupported("a port has a layout for which the file has no format");
 }
 
 std::vector<Operand> operands_of(const Values& values, std::span<const Port> ports) {
   std::vector<Operand> operands;
   for (const Value value : values) {
-    const Port* port = detail::port_at(ports, operands.size());
+    const Port* port = port_at(ports, operands.size());
     Operand& operand = operands.emplace_back();
     if (!value) continue;
     if (value.type().kind != Type::Kind::tensor || !value.has_rank() || value.dtype() == DType::unknown)
-      detail::throw_unsupported(value.label(), " is not known to be a tensor of some dtype and rank");
+      throw_unsupported(value.label(), " is not known to be a tensor of some dtype and rank");
     operand = {value.type(), value.is_constant() ? value.constant() : Tensor(),
                port != nullptr ? format_of(port->layout) : "ND", "", value.label()};
   }
@@ -83,11 +83,10 @@ Json operand_as_json(const Operand& operand, std::size_t position, Strings& note
 void keep_custom_op(const AnyNode& node, Equivalent& made) {
   const std::string_view domain = node.opaque() != nullptr ? node.opaque()->domain : node.schema().domain;
   if (domain.empty() || domain == "com.microsoft" || domain == "opmap.legacy")
-    detail::throw_unsupported(
-        "it is no op of today's ONNX; convert the model first, with a newer --opset if it is old");
-  if (node.body_count() > 0) detail::throw_unsupported("it has a subgraph");
+    throw_unsupported("it is no op of today's ONNX; convert the model first, with a newer --opset if it is old");
+  if (node.body_count() > 0) throw_unsupported("it has a subgraph");
   made.op = node.opaque() != nullptr ? node.opaque()->name : std::string(node.schema().name);
-  const auto fields = detail::fields_of(*detail::Access::data(node).row, detail::Access::data(node).op.get());
+  const auto fields = detail::fields_of(*detail::Access::data(node).descriptor, detail::Access::data(node).op.get());
   for (const Attribute& attribute : node.attributes()) {
     const auto is_dtype = [&](const detail::Field& field) {
       return field.name == attribute.name && field.codec->is_dtype;
@@ -98,7 +97,7 @@ void keep_custom_op(const AnyNode& node, Equivalent& made) {
       made.set(attribute.name, attribute.value);
   }
   for (std::size_t k = 0; k < made.inputs.size(); ++k) {
-    const Port* port = detail::port_at(node.schema().inputs, k);
+    const Port* port = port_at(node.schema().inputs, k);
     if (port != nullptr && port->repeats()) made.inputs[k].group = port->name;
   }
   made.notes.push_back(cat(quote(node.op_name()),
@@ -110,7 +109,7 @@ Equivalent equivalent_of(const AnyNode& node) {
   Equivalent made{node.op_name(), operands_of(node.inputs(), node.schema().inputs),
                   operands_of(node.outputs(), node.schema().outputs)};
   for (const Operand& output : made.outputs) {
-    if (!output.type.shape) detail::throw_unsupported("it omits an output");
+    if (!output.type.shape) throw_unsupported("it omits an output");
   }
   if (node.schema().standard_index < 0) {
     keep_custom_op(node, made);
@@ -119,14 +118,15 @@ Equivalent equivalent_of(const AnyNode& node) {
   auto& store = const_cast<detail::Store&>(detail::Access::store(node));  // nothing is respelt, so nothing changes
   const detail::NodeData& data = detail::Access::data(node);
   translate_standard_op(
-      detail::attributes_of(*data.row, detail::normal_form(store, node.id(), data.op.get(), false).get()), made);
+      detail::attributes_of(*data.descriptor, detail::canonical_form(store, node.id(), data.op.get(), false).get()),
+      made);
   return made;
 }
 
 }  // namespace
 
 Json real_as_json(float number) {
-  if (!std::isfinite(number)) detail::throw_unsupported("JSON cannot hold ", number);
+  if (!std::isfinite(number)) throw_unsupported("JSON cannot hold ", number);
   return Json::parse(cat(number)).get<double>();
 }
 
@@ -147,7 +147,7 @@ void Equivalent::set(const std::string& name, const AttributeValue& value) {
   if (const auto* list = std::get_if<Strings>(&value)) return set(name, "list_string", *list);
   const auto* table = std::get_if<Tensor>(&value);
   if (table == nullptr || table->rank() != 2 || !is_signed_integer(table->dtype()))
-    detail::throw_unsupported("the file has no type for its attribute ", quote(name));
+    throw_unsupported("the file has no type for its attribute ", quote(name));
   const Ints all = table->to_vector<std::int64_t>();
   Json rows = Json::array();
   for (auto row = all.begin(); row != all.end(); row += table->shape()[1])
@@ -158,8 +158,7 @@ void Equivalent::set(const std::string& name, const AttributeValue& value) {
 std::string single_op_file(const Graph<>& graph, Strings& notes) {
   std::vector<AnyNode> nodes;
   for (const AnyNode& each : graph.nodes()) nodes.push_back(each);
-  if (nodes.size() != 1)
-    detail::throw_unsupported("a single-op file holds one node, and that name stands for ", nodes.size());
+  if (nodes.size() != 1) throw_unsupported("a single-op file holds one node, and that name stands for ", nodes.size());
   const AnyNode& node = nodes[0];
   try {
     const Equivalent made = equivalent_of(node);
@@ -171,7 +170,7 @@ std::string single_op_file(const Graph<>& graph, Strings& notes) {
     if (!made.attributes.empty()) json["attr"] = made.attributes;
     return dump(Json::array({json}));
   } catch (const Error& error) {
-    detail::throw_unsupported(node.label(), " has no known equivalent among Ascend's ops: ", error.what());
+    throw_unsupported(node.label(), " has no known equivalent among Ascend's ops: ", error.what());
   }
 }
 

@@ -10,7 +10,7 @@
 #include "ascend_cases.hpp"
 #include "ascend_equivalent.hpp"
 #include "file_plan.hpp"
-#include "opmap/detail/describe/words.hpp"
+#include "opmap/describe/detail/words.hpp"
 #include "output.hpp"
 
 namespace opmap::command {
@@ -57,7 +57,7 @@ std::vector<MergedPort> ports_of_prototype(const OpDesc& op, const std::vector<T
   std::vector<MergedPort> ports;
   for (const TensorDesc& tensor : side) {
     if (tensor.arity == Arity::variadic && &tensor != &side.back())
-      detail::throw_unsupported(op.op, ": ", quote(tensor.name), " is dynamic, and in ONNX only the last port can be");
+      throw_unsupported(op.op, ": ", quote(tensor.name), " is dynamic, and in ONNX only the last port can be");
     ports.push_back({tensor.name, tensor.arity, tensor.dtypes, {tensor.formats.begin(), tensor.formats.end()}});
   }
   return ports;
@@ -127,7 +127,7 @@ Json attributes_as_json(const std::vector<OpDesc>& all) {
   for (const OpDesc& op : all) {
     for (const AttributeDesc& attribute : op.attributes) {
       if (json.contains(attribute.name) && json[attribute.name]["type"] != attribute.type)
-        detail::throw_invalid(op.op, ": its instances give the attribute ", quote(attribute.name), " different types");
+        throw_invalid(op.op, ": its instances give the attribute ", quote(attribute.name), " different types");
       Json& entry = json[attribute.name] = {{"type", attribute.type}};
       if (attribute.is_required) entry["required"] = true;
       if (!op.is_instance && !attribute.is_required && attribute.value) entry["default"] = default_as_json(attribute);
@@ -159,7 +159,7 @@ Json description_of(const std::vector<OpDesc>& all, const std::string& domain, S
   auto outputs =
       first.is_instance ? ports_of_instances(all, &OpDesc::outputs) : ports_of_prototype(first, first.outputs);
   if (inputs.size() > 16 || outputs.size() > 8)
-    detail::throw_unsupported(first.op, ": a description has at most 16 inputs and 8 outputs");
+    throw_unsupported(first.op, ": a description has at most 16 inputs and 8 outputs");
   const Json attributes = attributes_as_json(all);
   NameGiver names;
   for (const auto& attribute : attributes.items()) names.reserve(attribute.key());
@@ -205,7 +205,7 @@ std::map<std::string, std::vector<OpDesc>> grouped_by_op(const std::vector<OpDes
   for (const OpDesc& op : all) {
     std::vector<OpDesc>& group = groups[op.op];
     if (!group.empty() && (!op.is_instance || !group[0].is_instance))
-      detail::throw_invalid(op.op, " has a prototype, and stands in the file once more");
+      throw_invalid(op.op, " has a prototype, and stands in the file once more");
     group.push_back(op);
   }
   return groups;
@@ -217,7 +217,7 @@ std::map<std::string, std::vector<OpDesc>> grouped_by_op(const std::vector<OpDes
 ExitStatus execute(const OpImport& command) {
   namespace fs = std::filesystem;
   using namespace ascend;
-  if (command.domain.empty() || command.domain == "ai.onnx") detail::throw_invalid("--domain cannot be ONNX's own");
+  if (command.domain.empty() || command.domain == "ai.onnx") throw_invalid("--domain cannot be ONNX's own");
   Strings notes;
   const std::vector<OpDesc> all = read_ops(command.file, notes);
 
@@ -228,8 +228,7 @@ ExitStatus execute(const OpImport& command) {
   for (const auto& [name, group] : grouped_by_op(all)) {
     const fs::path path = fs::path(command.out) / (files.give(name, "op") + ".json");
     if (detail::wire::is_taken(path))
-      detail::throw_invalid(quote(path.string()),
-                            " exists, and may hold your edits; remove it, or choose another folder");
+      throw_invalid(quote(path.string()), " exists, and may hold your edits; remove it, or choose another folder");
     descriptions[path] = description_of(group, command.domain, notes);
   }
   for (const OpDesc& op : all) {

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "ascend_op.hpp"
-#include "opmap/detail/describe/json_entry.hpp"
+#include "opmap/describe/detail/json_entry.hpp"
 
 namespace opmap::command::ascend {
 namespace {
@@ -106,13 +106,13 @@ void read_ranges(const JsonEntry& entry, TensorDesc& tensor) {
 
 Tensor read_constant(const JsonEntry& entry, DType dtype, const Ints& shape) {
   try {
-    if (!is_computable(dtype)) detail::throw_invalid("a constant cannot be ", dtype);
+    if (!is_computable(dtype)) throw_invalid("a constant cannot be ", dtype);
     if (is_float(dtype)) return Tensor::of(dtype, shape, list_of(entry, [](const JsonEntry& x) { return x.number(); }));
     const Ints numbers = list_of(entry, dtype == boolean ? truth : whole_number);
     Tensor tensor = Tensor::of(dtype, shape, numbers);
     const bool is_negative = std::any_of(numbers.begin(), numbers.end(), [](std::int64_t n) { return n < 0; });
     if (tensor.to_vector<std::int64_t>() != numbers || (is_negative && !is_signed_integer(dtype)))
-      detail::throw_invalid("a value does not fit ", dtype);
+      throw_invalid("a value does not fit ", dtype);
     return tensor;
   } catch (const Error& error) {
     entry.reject(error.what());

@@ -5,7 +5,7 @@
 
 #include <unistd.h>
 
-#include "opmap/detail/describe/report/page.hpp"
+#include "opmap/describe/detail/report/page.hpp"
 #include "opmap/onnx/test_case.hpp"
 #include "output.hpp"
 #include "progress.hpp"
@@ -61,7 +61,7 @@ void plan_checks(FilePlan& plan, const Checks& checks) {
 void plan_report(FilePlan& plan, const Checks& checks) {
   if (checks.report.empty()) return;
   if (!checks.report.ends_with(".html") && !checks.report.ends_with(".json"))
-    detail::throw_invalid("a report's name ends in .html or .json, unlike ", detail::quote(checks.report));
+    throw_invalid("a report's name ends in .html or .json, unlike ", detail::quote(checks.report));
   plan.writes(checks.report);
 }
 
@@ -94,8 +94,8 @@ void publish(const ReportFile& findings, const Checks& checks, const FilePlan& p
   const Verification::Fault& fault = *findings.verification->fault;
   const std::string& folder = checks.case_folder.empty() ? default_case : checks.case_folder;
   std::fflush(stdout);
-  detail::throw_unsupported(detail::show_fault(fault),
-                            fault.minimal && !folder.empty() ? write_minimal_case(fault, folder, plan) : "");
+  throw_unsupported(detail::show_fault(fault),
+                    fault.minimal && !folder.empty() ? write_minimal_case(fault, folder, plan) : "");
 }
 
 }  // namespace opmap::command

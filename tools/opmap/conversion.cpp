@@ -4,8 +4,8 @@
 
 #include "descriptions.hpp"
 #include "opmap/core/parse_dim.hpp"
-#include "opmap/detail/describe/layout_names.hpp"
-#include "opmap/detail/describe/words.hpp"
+#include "opmap/describe/detail/layout_names.hpp"
+#include "opmap/describe/detail/words.hpp"
 #include "opmap/layout/io_layout.hpp"
 #include "opmap/lower/in_layout.hpp"
 #include "opmap/onnx.hpp"
@@ -20,7 +20,7 @@ using detail::quote;
 /// A name may hold '=', and a value cannot.
 std::pair<std::string, std::string> split_assignment(const std::string& text, std::string_view form) {
   const std::size_t sign = text.rfind('=');
-  if (sign == std::string::npos || sign == 0) detail::throw_invalid("expected ", form, ", not ", quote(text));
+  if (sign == std::string::npos || sign == 0) throw_invalid("expected ", form, ", not ", quote(text));
   return {text.substr(0, sign), text.substr(sign + 1)};
 }
 
@@ -37,10 +37,10 @@ Shape parse_shape(std::string_view text) {
 /// LO:HI, where either may be left out.
 DimBounds parse_range(const std::string& text) {
   const std::size_t colon = text.find(':');
-  if (colon == std::string::npos) detail::throw_invalid("expected a range LO:HI, not ", quote(text));
+  if (colon == std::string::npos) throw_invalid("expected a range LO:HI, not ", quote(text));
   const auto parse_end = [&](const std::string& end, std::int64_t otherwise) {
     const std::int64_t size = end.empty() ? otherwise : parse_dim(end).constant().value_or(-1);
-    if (size < 0) detail::throw_invalid("the ends of a range are sizes, unlike ", quote(end));
+    if (size < 0) throw_invalid("the ends of a range are sizes, unlike ", quote(end));
     return size;
   };
   return {parse_end(text.substr(0, colon), 0), parse_end(text.substr(colon + 1), DimBounds().high)};
@@ -48,7 +48,7 @@ DimBounds parse_range(const std::string& text) {
 
 DType parse_io_type(const std::string& text) {
   const DType dtype = detail::parse_dtype(text);
-  if (!is_computable(dtype)) detail::throw_invalid("an input or output cannot be changed to ", dtype);
+  if (!is_computable(dtype)) throw_invalid("an input or output cannot be changed to ", dtype);
   return dtype;
 }
 

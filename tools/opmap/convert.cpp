@@ -5,10 +5,10 @@
 
 #include "checks.hpp"
 #include "conversion.hpp"
-#include "opmap/detail/ops/file/bind.hpp"
-#include "opmap/detail/ops/file/export.hpp"
-#include "opmap/detail/ops/file/import.hpp"
 #include "opmap/onnx.hpp"
+#include "opmap/ops/detail/file/bind.hpp"
+#include "opmap/ops/detail/file/export.hpp"
+#include "opmap/ops/detail/file/import.hpp"
 #include "opmap/verify/verify.hpp"
 #include "parts.hpp"
 
@@ -19,16 +19,18 @@ namespace {
 std::optional<Verification::Fault> fault_in_saving(const Graph<>& result, int opset, VerifyOptions options) {
   const detail::Module& module = detail::module_of(result);
   const auto saved = detail::import_model(detail::export_model(module, opset), result.caps());
-  std::set<const detail::OpRow*> rows;
+  std::set<const detail::OpDescriptor*> rows;
   detail::for_each_store(module.main, [&](const detail::Store& store) {
-    for (const detail::NodeId id : store.node_ids()) rows.insert(store.node(id).row);
+    for (const detail::NodeId id : store.node_ids()) rows.insert(store.node(id).descriptor);
   });
   // An op that is saved with a function runs as that, as it would in another runtime.
-  std::erase_if(rows, [&](const detail::OpRow* row) {
+  std::erase_if(rows, [&](const detail::OpDescriptor* row) {
     const auto is_its = [&](const detail::FileFunction& function) { return function.domain == row->schema->domain; };
     return row->schema->standard_index >= 0 || std::ranges::any_of(saved->file->functions, is_its);
   });
-  saved->context.meanings = module.context.meanings;
+  saved->context.references = module.context.references;
+  saved->context.folding = module.context.folding;
+  saved->context.index_dtype = module.context.index_dtype;
   detail::bind(*saved, std::vector(rows.begin(), rows.end()));
   options = {.inputs = std::move(options.inputs), .single_ops = false, .progress = std::move(options.progress)};
   std::optional<Verification::Fault> fault = verify(result, Graph<>(saved), options).fault;
@@ -112,7 +114,7 @@ ExitStatus execute(const Convert& command) {
   if (graph) print(detail::show_caveats(report), stderr);
   const std::string default_case = std::filesystem::path(command.out).replace_extension(".case").string();
   publish(findings, command.checks, plan, default_case, command.json);
-  if (!graph) detail::throw_unsupported(explain_refusal(report, target, command.source));
+  if (!graph) throw_unsupported(explain_refusal(report, target, command.source));
   // The process ends now, which frees a graph much faster than its destructor.
   [[maybe_unused]] static const ReportFile* volatile const kept = new ReportFile(std::move(findings));
   return done;

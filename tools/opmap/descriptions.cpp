@@ -1,8 +1,8 @@
 #include "descriptions.hpp"
 
 #include "conversion.hpp"
-#include "opmap/detail/ops/file/bind.hpp"
 #include "opmap/onnx.hpp"
+#include "opmap/ops/detail/file/bind.hpp"
 
 namespace opmap::command {
 
@@ -18,14 +18,15 @@ Graph<> bound(Graph<> graph, const OpDescriptions& described) {
   warn_of_near_misses(graph, described);
   const auto module = detail::take_module(std::move(graph));
   detail::TargetTable all;
-  std::vector<detail::LentMeaning>& meanings = module->context.meanings;
+  std::vector<detail::LentReference>& meanings = module->context.references;
   for (const Profile& target : compiled_targets()) {
     const detail::TargetTable& table = detail::Access::data(target);
-    all.custom_rows.insert(all.custom_rows.end(), table.custom_rows.begin(), table.custom_rows.end());
-    meanings.insert(meanings.end(), table.meanings.begin(), table.meanings.end());
+    all.custom_ops.insert(all.custom_ops.end(), table.custom_ops.begin(), table.custom_ops.end());
+    meanings.insert(meanings.end(), table.references.begin(), table.references.end());
   }
   detail::add_described_ops(all, described);
-  detail::bind(*module, all.custom_rows);
+  module->context.folding = &detail::standard_folding();
+  detail::bind(*module, all.custom_ops);
   return Graph<>(module);
 }
 

@@ -14,7 +14,7 @@
 namespace opmap::command {
 
 ExitStatus execute(const Extract& command) {
-  if (command.node.empty() && command.to.empty()) detail::throw_invalid("extract needs --node NAME, or --to VALUE");
+  if (command.node.empty() && command.to.empty()) throw_invalid("extract needs --node NAME, or --to VALUE");
   const OutputFolder folder = detail::wire::case_folder(command.out);
   FilePlan plan;
   plan.reads_model(command.model);

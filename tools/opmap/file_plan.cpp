@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <system_error>
 
-#include "opmap/detail/describe/json_text.hpp"
-#include "opmap/detail/describe/words.hpp"
+#include "opmap/describe/detail/json_text.hpp"
+#include "opmap/describe/detail/words.hpp"
 
 namespace opmap::command {
 namespace {
 
 namespace fs = std::filesystem;
 namespace wire = detail::wire;
-using detail::throw_invalid, wire::cite;
+using wire::cite;
 
 /// None if it is no folder.
 std::vector<fs::path> entries_of(const fs::path& folder) {

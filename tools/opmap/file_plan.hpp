@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "opmap/detail/onnx/output_folder.hpp"
+#include "opmap/onnx/detail/output_folder.hpp"
 
 namespace opmap::command {
 

@@ -5,8 +5,8 @@
 
 #include "conversion.hpp"
 #include "modules.hpp"
-#include "opmap/detail/describe/report/json.hpp"
-#include "opmap/detail/lower/legality.hpp"
+#include "opmap/describe/detail/report/json.hpp"
+#include "opmap/lower/detail/legality.hpp"
 
 namespace opmap::command {
 namespace {
@@ -121,7 +121,7 @@ using Slow = std::map<std::pair<std::string, DType>, SlowNodes>;
 void add_slow_nodes(const Graph<>& graph, const detail::Legality& target, Slow& slow) {
   for (const AnyNode& node : graph.nodes()) {
     for (std::size_t k = 0; k < node.body_count(); ++k) add_slow_nodes(node.body(k), target, slow);
-    if (target.cost(node) <= 1 || target.breach(node)) continue;
+    if (target.cost(node) <= 1 || target.violation(node)) continue;
     SlowNodes& alike = slow[{node.op_name(), detail::main_dtype(node)}];
     alike.cost = target.cost(node);
     alike.nodes.push_back(node.label());

@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "opmap/detail/onnx/decoder.hpp"
 #include "opmap/graph/graph.hpp"
+#include "opmap/onnx/detail/decoder.hpp"
 
 namespace opmap::command {
 

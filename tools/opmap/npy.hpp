@@ -17,7 +17,7 @@ namespace opmap::command {
 /// What follows `'key':` in the header.
 inline std::string_view npy_field(std::string_view header, std::string_view key) {
   const std::size_t start = header.find_first_not_of(": ", header.find(':', header.find(key)));
-  if (start == std::string_view::npos) detail::throw_invalid("its header has no ", key);
+  if (start == std::string_view::npos) throw_invalid("its header has no ", key);
   return header.substr(start);
 }
 
@@ -27,7 +27,7 @@ inline DType npy_dtype(std::string_view field) {
     const std::size_t bytes = bit_width(dtype) / 8;
     if (code == detail::cat(bytes == 1 ? '|' : '<', to_string(dtype)[0], bytes)) return dtype;
   }
-  detail::throw_invalid("its dtype ", detail::quote(code), " is no little-endian number or bool");
+  throw_invalid("its dtype ", detail::quote(code), " is no little-endian number or bool");
 }
 
 inline Ints npy_shape(std::string_view field) {
@@ -35,7 +35,7 @@ inline Ints npy_shape(std::string_view field) {
   field = field.substr(0, field.find(')'));
   for (std::size_t at = 0; (at = field.find_first_not_of("(, L", at)) != std::string_view::npos;) {
     const auto [end, error] = std::from_chars(field.data() + at, field.data() + field.size(), shape.emplace_back());
-    if (error != std::errc()) detail::throw_invalid("its shape is unreadable");
+    if (error != std::errc()) throw_invalid("its shape is unreadable");
     at = static_cast<std::size_t>(end - field.data());
   }
   return shape;
@@ -61,11 +61,11 @@ inline Tensor from_column_major(const Tensor& stored) {
 
 inline Tensor parse_npy(const std::shared_ptr<const std::string>& file) {
   const std::string_view text = *file;
-  if (text.size() < 12 || !text.starts_with("\x93NUMPY")) detail::throw_invalid("it is not a .npy file");
+  if (text.size() < 12 || !text.starts_with("\x93NUMPY")) throw_invalid("it is not a .npy file");
   const std::size_t start = text[6] == 1 ? 10 : 12;
   std::size_t length = 0;
   for (std::size_t k = start; k-- > 8;) length = (length << 8U) | static_cast<unsigned char>(text[k]);
-  if (length > text.size() - start) detail::throw_invalid("it ends within its header");
+  if (length > text.size() - start) throw_invalid("it ends within its header");
   const std::string_view header = text.substr(start, length);
   Tensor tensor(npy_dtype(npy_field(header, "descr")), npy_shape(npy_field(header, "shape")),
                 std::as_bytes(std::span(text.substr(start + length))), file);
@@ -76,7 +76,7 @@ inline Tensor parse_npy(const std::shared_ptr<const std::string>& file) {
 inline Tensor load_npy(const std::filesystem::path& path) {
   try {
     std::ifstream stream(path, std::ios::binary);
-    if (!stream) detail::throw_invalid("it cannot be opened");
+    if (!stream) throw_invalid("it cannot be opened");
     return parse_npy(
         std::make_shared<const std::string>(std::istreambuf_iterator<char>(stream), std::istreambuf_iterator<char>()));
   } catch (const Error& error) {

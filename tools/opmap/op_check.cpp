@@ -21,7 +21,7 @@ using detail::described::DescribedCase;
 std::size_t nodes_of(const Description& op, const Graph<>& graph) {
   std::size_t count = 0;
   detail::for_each_store(detail::Access::store(graph), [&](const detail::Store& store) {
-    for (const detail::NodeId id : store.node_ids()) count += store.node(id).row->id == op.row.id ? 1 : 0;
+    for (const detail::NodeId id : store.node_ids()) count += store.node(id).descriptor->id == op.descriptor.id ? 1 : 0;
   });
   return count;
 }
@@ -86,15 +86,15 @@ class OpChecker {
         compare(is_widened ? Tensor::of(f64, result.shape(), result.to_vector()) : result, expected.tensor);
     const double tolerance = test.tolerance.value_or(default_tolerance(result.dtype()));
     if (difference.relative > tolerance) {
-      detail::throw_invalid("the output ", quote(name), " differs: ", difference.where,
-                            std::isinf(difference.relative) ? "" : cat(" (the tolerance is ", tolerance, ")"));
+      throw_invalid("the output ", quote(name), " differs: ", difference.where,
+                    std::isinf(difference.relative) ? "" : cat(" (the tolerance is ", tolerance, ")"));
     }
   }
 
   void check_case(const DescribedCase& test) {
     const OpSample sample = sample_of(op_, test);
     const OpTrial trial = try_sample(op_, sample, runs_);
-    if (trial.stage != Stage::passed) detail::throw_invalid(trial.reason);
+    if (trial.stage != Stage::passed) throw_invalid(trial.reason);
     seeds_.push_back(sample);
     std::vector<Type> declared = trial.declared;
     std::vector<Tensor> expected;
@@ -105,14 +105,14 @@ class OpChecker {
       if (output.tensor && !trial.results.empty())
         require_result(trial.results[k], output, test, op_.outputs[std::min(k, op_.outputs.size() - 1)].name);
     }
-    if (const auto reason = contradiction(op_, declared, expected)) detail::throw_invalid(*reason);
+    if (const auto reason = contradiction(op_, declared, expected)) throw_invalid(*reason);
     findings.checked_cases += !trial.results.empty() && !expected.empty() ? 1 : 0;
     findings.passed.push_back(printable(test.name) + (trial.results.empty() ? ": only its types; it was not run" : ""));
   }
 
   void check_folder(const DescribedCase& test) {
     const Graph<> model = bound(onnx::load(test.folder / "model.onnx"), all_);
-    if (nodes_of(op_, model) == 0) detail::throw_invalid("its model has no node of ", quote(op_.op_name()));
+    if (nodes_of(op_, model) == 0) throw_invalid("its model has no node of ", quote(op_.op_name()));
     std::size_t sets = 0;
     for (; std::filesystem::is_directory(test.folder / cat("test_data_set_", sets)); ++sets) {
       if (!runs_ || op_.decomposition.empty()) continue;
@@ -123,7 +123,7 @@ class OpChecker {
                        model.outputs()[k].name);
       ++findings.checked_cases;
     }
-    if (sets == 0) detail::throw_invalid(quote(test.folder.string()), " has no folder test_data_set_0");
+    if (sets == 0) throw_invalid(quote(test.folder.string()), " has no folder test_data_set_0");
     findings.passed.push_back(cat(printable(test.name), ", with ", counted(sets, "data set"),
                                   runs_ && !op_.decomposition.empty() ? "" : ": only its types; it was not run"));
   }

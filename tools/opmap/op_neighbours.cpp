@@ -4,7 +4,7 @@
 #include <set>
 
 #include "op_samples.hpp"
-#include "opmap/detail/describe/ops/node_rules.hpp"
+#include "opmap/describe/detail/ops/node_rules.hpp"
 #include "opmap/eval/evaluate.hpp"
 #include "opmap/verify/inputs.hpp"
 
@@ -39,7 +39,7 @@ class SmallSizes {
       const Dim resolved = Access::store(value).context().symbols.resolve(dim);
       for (const Dim& symbol : symbols_in(substitute(resolved, sizes_))) sizes_.emplace_back(symbol, 2 + sizes_.size());
       const auto size = substitute(resolved, sizes_).constant();
-      if (!size) detail::throw_unsupported("too little is known of ", value.label());
+      if (!size) throw_unsupported("too little is known of ", value.label());
       sizes.push_back(*size);
     }
     return sizes;
@@ -97,7 +97,7 @@ std::optional<std::string> fault_among(const Description& op, const std::vector<
   std::optional<std::string> fault;
   EvalOptions options;
   options.observer = [&](const AnyNode& node, const std::vector<Tensor>& results, double /*seconds*/) {
-    if (!fault && Access::data(node).row->id == op.row.id)
+    if (!fault && Access::data(node).descriptor->id == op.descriptor.id)
       fault = contradiction(op, detail::described::NodeRules(node).declared_types(), results);
   };
   const std::vector<Tensor> inputs = generate_inputs(graph);
@@ -137,7 +137,7 @@ void test_node(const Description& op, const AnyNode& node, const std::vector<Any
     const OpTrial alone = try_sample(op, sample_like(node), true);
     if (alone.stage == OpTrial::Stage::contradicted)
       return findings.failures.push_back(cat(subject, ' ', alone.reason));
-    if (alone.stage != OpTrial::Stage::passed) detail::throw_unsupported(alone.reason);
+    if (alone.stage != OpTrial::Stage::passed) throw_unsupported(alone.reason);
     if (!others.empty()) subject += " among " + detail::join(others);
     const auto fault = fault_among(op, nodes);
     (fault ? findings.failures : findings.passed).push_back(fault ? subject + ": " + *fault : subject);
@@ -152,7 +152,7 @@ void test_among_neighbours(const Description& op, const Graph<>& model, OpFindin
   std::set<std::string> seen;
   detail::for_each_store(Access::store(model), [&](const detail::Store& store) {
     for (const detail::NodeId id : store.node_ids()) {
-      if (store.node(id).row->id != op.row.id) continue;
+      if (store.node(id).descriptor->id != op.descriptor.id) continue;
       const std::vector<AnyNode> nodes = with_neighbours({store, id});
       if (seen.insert(outline_of(nodes)).second) test_node(op, {store, id}, nodes, findings);
     }

@@ -6,10 +6,10 @@
 
 #include "commands.hpp"
 #include "descriptions.hpp"
-#include "opmap/detail/describe/words.hpp"
-#include "opmap/detail/graph/queries.hpp"
-#include "opmap/detail/onnx/output_folder.hpp"
-#include "opmap/detail/ops/standard_rows.hpp"
+#include "opmap/describe/detail/words.hpp"
+#include "opmap/graph/queries.hpp"
+#include "opmap/onnx/detail/output_folder.hpp"
+#include "opmap/ops/detail/standard_descriptors.hpp"
 #include "output.hpp"
 
 namespace opmap::command {
@@ -47,9 +47,8 @@ class FirstDescription {
   }
 
   [[nodiscard]] bool has_attribute(const std::string& name) const {
-    return std::any_of(nodes_.begin(), nodes_.end(), [&](const AnyNode& node) {
-      return detail::find_attribute(node.opaque()->attributes, name) != nullptr;
-    });
+    return std::any_of(nodes_.begin(), nodes_.end(),
+                       [&](const AnyNode& node) { return find_attribute(node.opaque()->attributes, name) != nullptr; });
   }
 
   /// A schema has room for so many ports. Beyond them the last is variadic.
@@ -123,7 +122,8 @@ class FirstDescription {
 /// Empty if a description can hold the node.
 std::string why_indescribable(const AnyNode& node) {
   const OpaqueOp& op = *node.opaque();
-  if (op.domain.empty() && detail::find_standard_row(op.name) != nullptr) return "it is a standard op: " + op.why;
+  if (op.domain.empty() && detail::find_standard_descriptor(op.name) != nullptr)
+    return "it is a standard op: " + op.why;
   if (!op.domain.empty() && op.version < 1) return cat("its domain has the version ", op.version);
   if (node.body_count() > 0) return "it has a subgraph";
   if (node.output_count() == 0) return "it has no output";

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "conversion.hpp"
-#include "opmap/detail/describe/ops/node_rules.hpp"
+#include "opmap/describe/detail/ops/node_rules.hpp"
 #include "opmap/eval/evaluate.hpp"
 #include "opmap/verify/compare.hpp"
 #include "opmap/verify/inputs.hpp"
@@ -21,7 +21,7 @@ bool is_setting(const Tensor& tensor) { return is_integer(tensor.dtype()) && ten
 struct SingleNode {
   SingleNode(const Description& op, const OpSample& sample) {
     detail::Store& store = module->main;
-    detail::NewNode made{.row = &op.row, .op = detail::make_op(op.row, sample.attributes)};
+    detail::NewNode made{.descriptor = &op.descriptor, .op = detail::make_op(op.descriptor, sample.attributes)};
     made.outputs.assign(sample.output_count, true);
     for (const Tensor& tensor : sample.inputs) {
       made.inputs.push_back(!tensor              ? detail::no_value
@@ -164,14 +164,14 @@ void advance_trial(const Description& op, const OpSample& sample, bool runs, OpT
   if (op.decomposition.empty()) return;
 
   trial.stage = Stage::broken;
-  detail::meaning_as_module(node);
+  detail::reference_as_module(node);
   if (runs) trial.results = evaluate(Graph<>(single.module), single.feeds);
   trial.stage = Stage::contradicted;
-  if (const auto reason = contradiction(op, trial.declared, trial.results)) detail::throw_invalid(*reason);
+  if (const auto reason = contradiction(op, trial.declared, trial.results)) throw_invalid(*reason);
   detail::infer_node(single.module->main, single.id);
   if (!runs || !sample.is_dynamic) return;
   if (const auto reason = change_by_conversion(Graph<>(single.module), single.feeds, trial.results))
-    detail::throw_invalid(*reason);
+    throw_invalid(*reason);
 }
 
 }  // namespace

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "opmap/describe/detail/ops/description.hpp"
 #include "opmap/describe/op_descriptions.hpp"
-#include "opmap/detail/describe/ops/description.hpp"
 
 namespace opmap::command {
 

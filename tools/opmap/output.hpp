@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "opmap/detail/describe/report/json.hpp"
+#include "opmap/describe/detail/report/json.hpp"
 
 namespace opmap::command {
 
@@ -18,8 +18,8 @@ inline void print(const std::string& text, std::FILE* stream = stdout) {
 
 /// Throws if any of what was printed did not arrive.
 inline void finish_printing() {
-  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) detail::throw_invalid("cannot write to standard output");
-  if (std::ferror(stderr) != 0) detail::throw_invalid("cannot write to standard error");
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) throw_invalid("cannot write to standard output");
+  if (std::ferror(stderr) != 0) throw_invalid("cannot write to standard error");
 }
 
 /// An object's text, led by the version of its format.

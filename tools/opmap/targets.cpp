@@ -5,8 +5,8 @@
 
 #include "conversion.hpp"
 #include "descriptions.hpp"
+#include "opmap/describe/detail/words.hpp"
 #include "opmap/describe/support_table.hpp"
-#include "opmap/detail/describe/words.hpp"
 #include "opmap/targets/core.hpp"
 #include "opmap/targets/npu.hpp"
 #include "opmap/targets/onnx.hpp"
@@ -112,7 +112,7 @@ Profile find_target(const std::string& name, const std::vector<std::string>& op_
   }
   std::error_code error;
   if (name.find_first_of("./") == std::string::npos && !std::filesystem::exists(name, error))
-    detail::throw_invalid(detail::no_such_word("target", name, names), ", or a profile's file");
+    throw_invalid(detail::no_such_word("target", name, names), ", or a profile's file");
   return load_profile(name, options);
 }
 

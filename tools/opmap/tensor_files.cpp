@@ -11,7 +11,7 @@ namespace opmap::command {
 namespace {
 
 namespace fs = std::filesystem;
-using detail::cat, detail::quote, detail::throw_invalid;
+using detail::cat, detail::quote;
 
 /// K, if this is input_K.pb.
 std::optional<std::size_t> input_number(const fs::path& file) {
@@ -32,8 +32,7 @@ std::vector<Tensor> read_inputs(const Graph<>& graph, const fs::path& folder) {
   const Values inputs = graph.inputs();
   for (std::size_t k = 0; k < inputs.size(); ++k) {
     if (const Type::Kind kind = inputs[k].type().kind; kind != Type::Kind::tensor && kind != Type::Kind::unknown)
-      detail::throw_unsupported("input ", inputs[k].label(), " is ", inputs[k].type(),
-                                ", and only tensors can be read");
+      throw_unsupported("input ", inputs[k].label(), " is ", inputs[k].type(), ", and only tensors can be read");
     by_name[inputs[k].name()] = k;
     if (!graph.input_default(k)) by_position.push_back(k);
   }

@@ -54,14 +54,14 @@ struct Attribute {
 
 using Attributes = std::vector<Attribute>;
 
-namespace detail {
-
 inline const AttributeValue* find_attribute(const Attributes& attributes, std::string_view name) {
   for (const Attribute& attribute : attributes) {
     if (attribute.name == name) return &attribute.value;
   }
   return nullptr;
 }
+
+namespace detail {
 
 inline std::string show(const AttributeValue& value) {
   return std::visit(

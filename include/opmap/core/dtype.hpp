@@ -5,9 +5,8 @@
 #include <initializer_list>
 #include <string>
 #include <string_view>
-#include <type_traits>
 
-#include "opmap/detail/core/text.hpp"
+#include "opmap/core/text.hpp"
 
 namespace opmap {
 

@@ -132,10 +132,12 @@ To convert_element(From value) {
   }
 }
 
+}  // namespace detail
+
 /// `value` as `dtype` would hold it.
 [[gnu::noinline]] inline double round_to(DType dtype, double value) {
-  return visit_element_type(dtype, [&]<class T>(T) { return convert_element<double>(convert_element<T>(value)); });
+  return detail::visit_element_type(
+      dtype, [&]<class T>(T) { return detail::convert_element<double>(detail::convert_element<T>(value)); });
 }
 
-}  // namespace detail
 }  // namespace opmap

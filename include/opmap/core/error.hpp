@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "opmap/detail/core/text.hpp"
+#include "opmap/core/text.hpp"
 
 namespace opmap {
 
@@ -37,15 +37,19 @@ namespace detail {
   throw Error(kind, cat_parts(parts));
 }
 
+}  // namespace detail
+
+/// For what breaks a rule of its format.
 template <class... Parts>
 [[noreturn, gnu::cold, gnu::noinline]] void throw_invalid(const Parts&... parts) {
-  throw_error(Error::Kind::invalid, {TextPart{static_cast<const void*>(&parts), appender<Parts>}...});
+  detail::throw_error(Error::Kind::invalid,
+                      {detail::TextPart{static_cast<const void*>(&parts), detail::appender<Parts>}...});
 }
 
+/// In a rule, this is a refusal.
 template <class... Parts>
 [[noreturn, gnu::cold, gnu::noinline]] void throw_unsupported(const Parts&... parts) {
-  throw_error(Error::Kind::unsupported, {TextPart{static_cast<const void*>(&parts), appender<Parts>}...});
+  detail::throw_error(Error::Kind::unsupported,
+                      {detail::TextPart{static_cast<const void*>(&parts), detail::appender<Parts>}...});
 }
-
-}  // namespace detail
 }  // namespace opmap

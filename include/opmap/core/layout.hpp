@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "opmap/detail/core/fixed.hpp"
+#include "opmap/core/detail/fixed.hpp"
 
 namespace opmap {
 

@@ -6,9 +6,10 @@
 #include <span>
 #include <string_view>
 
+#include "opmap/core/detail/fixed.hpp"
 #include "opmap/core/dtype.hpp"
 #include "opmap/core/layout.hpp"
-#include "opmap/detail/core/fixed.hpp"
+#include "opmap/core/traits.hpp"
 
 namespace opmap {
 
@@ -31,8 +32,18 @@ struct Port {
     mixed_variadic,  ///< Any number of values, each of its own type. Only the last port.
   };
 
+  /// What the elements of an input stand for. Where the op runs, sizes and indices are valid ones.
+  enum class Role : std::uint8_t {
+    data,
+    sizes,   ///< They decide the shape of a result, as the target of a Reshape does.
+    bounds,  ///< So do these, but they may lie far outside the tensor, as the ends of a Slice may.
+    indices,
+    axes,
+  };
+
   const char* name = "";
   Arity arity = Arity::required;
+  Role role = Role::data;
   Layout layout{};
   const char* type_variable = "";  ///< Ports that share one have the same type.
   TypeSet types{};
@@ -55,6 +66,12 @@ constexpr Port variadic(Port port) {
   port.arity = Port::Arity::variadic;
   return port;
 }
+/// `holding(Port::Role::indices, "ids")`
+constexpr Port holding(Port::Role role, Port port) {
+  port.role = role;
+  return port;
+}
+
 }  // namespace port_kinds
 
 /// An op's signature. Its attributes are the members of its struct.
@@ -68,13 +85,21 @@ struct Schema {
   bool elementwise = false;  ///< Each result depends only on the (broadcast) inputs at its own position.
   bool commutative = false;
   bool associative = false;
-  bool random = false;      ///< Equal inputs may give different results.
-  int standard_index = -1;  ///< Its row in the table of ONNX's ops.
+  bool random = false;  ///< Equal inputs may give different results.
+  Traits traits{};
+  bool extends_onnx = false;  ///< It is a runtime's own op, but has no domain.
+  int standard_index = -1;    ///< Its place in the table of ONNX's ops.
 };
 
 /// Marks an attribute that a model must give: `visit("axis", &Concat::axis, required)`.
 inline constexpr struct Required {
 } required;
+
+/// The port that holds the value at `position`, or null.
+constexpr const Port* port_at(std::span<const Port> ports, std::size_t position) {
+  if (position < ports.size()) return &ports[position];
+  return !ports.empty() && ports.back().repeats() ? &ports.back() : nullptr;
+}
 
 namespace detail {
 
@@ -82,12 +107,6 @@ constexpr TypeSet type_set(std::uint64_t tensors, std::uint64_t sequences = 0, s
                            std::uint64_t optional_sequences = 0) {
   return {DTypeSet::from_bits(tensors), DTypeSet::from_bits(sequences), DTypeSet::from_bits(optional_tensors),
           DTypeSet::from_bits(optional_sequences)};
-}
-
-/// The port that holds the value at `position`, or null.
-constexpr const Port* port_at(std::span<const Port> ports, std::size_t position) {
-  if (position < ports.size()) return &ports[position];
-  return !ports.empty() && ports.back().repeats() ? &ports.back() : nullptr;
 }
 
 constexpr std::optional<std::size_t> port_position(std::span<const Port> ports, std::string_view name) {

@@ -9,16 +9,14 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/detail/tensor_storage.hpp"
 #include "opmap/core/element.hpp"
-#include "opmap/detail/core/tensor_storage.hpp"
 
 namespace opmap {
 
 using Ints = std::vector<std::int64_t>;
 using Floats = std::vector<float>;
 using Strings = std::vector<std::string>;
-
-namespace detail {
 
 /// Throws on a negative size, and on a product whose size in bits might overflow.
 inline std::size_t element_count(std::span<const std::int64_t> shape) {
@@ -35,6 +33,8 @@ inline std::size_t element_count(std::span<const std::int64_t> shape) {
 }
 
 inline std::size_t byte_count(DType dtype, std::size_t elements) { return (elements * bit_width(dtype) + 7) / 8; }
+
+namespace detail {
 
 /// The `width` bits, up to 9, from bit `first` on. Bits count from the lowest of the first byte.
 inline unsigned read_bits(const std::byte* bytes, std::size_t first, std::size_t width) {
@@ -84,9 +84,9 @@ class Tensor {
   /// Views little-endian `bytes`, of any alignment, that `owner` keeps alive. Low-bit elements are packed.
   Tensor(DType dtype, Ints shape, std::span<const std::byte> bytes, std::shared_ptr<const void> owner)
       : Tensor(dtype, std::move(shape)) {
-    if (bit_width(dtype) == 0) detail::throw_invalid("a tensor of ", dtype, " cannot be made from bytes");
-    if (const std::size_t needed = detail::byte_count(dtype, size_); bytes.size() != needed) {
-      detail::throw_invalid(dtype, shape_, " needs ", needed, " bytes, but has ", bytes.size());
+    if (bit_width(dtype) == 0) throw_invalid("a tensor of ", dtype, " cannot be made from bytes");
+    if (const std::size_t needed = byte_count(dtype, size_); bytes.size() != needed) {
+      throw_invalid(dtype, shape_, " needs ", needed, " bytes, but has ", bytes.size());
     }
     storage_ = std::make_shared<Storage>(bytes, std::move(owner));
   }
@@ -110,8 +110,8 @@ class Tensor {
   /// `elements`, converted to `dtype` as Cast would. Braces make doubles: pass `Ints` for integers past 2^53.
   template <class T = double>
   [[gnu::noinline]] static Tensor of(DType dtype, const Ints& shape, const std::vector<T>& elements) {
-    if (detail::element_count(shape) != elements.size()) {
-      detail::throw_invalid(elements.size(), " elements do not fill the shape ", shape);
+    if (element_count(shape) != elements.size()) {
+      throw_invalid(elements.size(), " elements do not fill the shape ", shape);
     }
     detail::require_computable(dtype);
     Tensor tensor = unwritten(dtype, shape);
@@ -133,7 +133,7 @@ class Tensor {
   static Tensor of_strings(Ints shape, Strings strings) {
     Tensor tensor(DType::string, std::move(shape));
     if (strings.size() != tensor.size_) {
-      detail::throw_invalid(strings.size(), " strings do not fill the shape ", tensor.shape_);
+      throw_invalid(strings.size(), " strings do not fill the shape ", tensor.shape_);
     }
     tensor.storage_ = std::make_shared<Storage>(std::move(strings));
     return tensor;
@@ -155,14 +155,14 @@ class Tensor {
   /// The elements, which must be of type T. Misaligned bytes are copied once.
   template <class T>
   [[nodiscard]] std::span<const T> elements() const {
-    if (dtype_ != dtype_of<T>) detail::throw_invalid("a tensor of ", dtype_, " was read as ", dtype_of<T>);
+    if (dtype_ != dtype_of<T>) throw_invalid("a tensor of ", dtype_, " was read as ", dtype_of<T>);
     return {reinterpret_cast<const T*>(storage_ ? storage_->aligned(alignof(T)) : nullptr), size_};
   }
 
   /// One element, converted to T.
   template <class T = double>
   [[nodiscard, gnu::noinline]] T at(std::size_t index) const {
-    if (index >= size_) detail::throw_invalid("element ", index, " is outside ", dtype_, shape_);
+    if (index >= size_) throw_invalid("element ", index, " is outside ", dtype_, shape_);
     return detail::visit_element_type(dtype_, [&]<class From>(From) { return load<T, From>(bytes().data(), index); });
   }
 
@@ -179,7 +179,7 @@ class Tensor {
 
   /// The same elements, shared, in another shape.
   [[nodiscard, gnu::noinline]] Tensor reshaped(Ints shape) const {
-    if (detail::element_count(shape) != size_) detail::throw_invalid("cannot reshape ", shape_, " to ", shape);
+    if (element_count(shape) != size_) throw_invalid("cannot reshape ", shape_, " to ", shape);
     Tensor result = *this;
     result.shape_ = std::move(shape);
     return result;
@@ -193,15 +193,25 @@ class Tensor {
            (a.bytes().empty() || std::memcmp(a.bytes().data(), b.bytes().data(), a.bytes().size()) == 0);
   }
 
+  /// Its elements take no memory until someone asks for all of them at once.
+  static Tensor deferred(DType dtype, Ints shape, std::shared_ptr<const Recipe> recipe) {
+    Tensor tensor(dtype, std::move(shape));
+    tensor.storage_ = std::make_shared<Storage>(byte_count(dtype, tensor.size_), std::move(recipe));
+    return tensor;
+  }
+
+  /// Copies some of its bytes. Unlike `bytes`, this neither maps nor computes the others where it can avoid that.
+  void read_bytes(std::size_t offset, std::span<std::byte> into) const { storage_->read(offset, into); }
+
  private:
   friend detail::TensorAccess;
   using Storage = detail::TensorStorage;
   using Bytes = Storage::Bytes;
 
-  Tensor(DType dtype, Ints shape) : dtype_(dtype), shape_(std::move(shape)), size_(detail::element_count(shape_)) {}
+  Tensor(DType dtype, Ints shape) : dtype_(dtype), shape_(std::move(shape)), size_(element_count(shape_)) {}
 
   [[gnu::noinline]] static Tensor unwritten(DType dtype, Ints shape) {
-    const std::size_t count = detail::byte_count(dtype, detail::element_count(shape));
+    const std::size_t count = byte_count(dtype, element_count(shape));
     std::shared_ptr<std::byte> buffer = detail::allocate_bytes(count);
     const Bytes bytes(buffer.get(), count);
     return {dtype, std::move(shape), bytes, std::move(buffer)};
@@ -229,12 +239,6 @@ class Tensor {
 struct detail::TensorAccess {
   /// The tensor must not be absent.
   static const TensorStorage& storage(const Tensor& tensor) { return *tensor.storage_; }
-
-  static Tensor deferred(DType dtype, Ints shape, std::shared_ptr<const Recipe> recipe) {
-    Tensor tensor(dtype, std::move(shape));
-    tensor.storage_ = std::make_shared<TensorStorage>(byte_count(dtype, tensor.size_), std::move(recipe));
-    return tensor;
-  }
 };
 
 /// A scalar or a short list by its elements; anything else by its type.

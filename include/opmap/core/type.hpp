@@ -26,6 +26,9 @@ inline std::optional<Ints> static_sizes(const Shape& shape) {
   return sizes;
 }
 
+/// Tensors up to this many elements carry symbolic contents.
+inline constexpr std::size_t max_contents = 64;
+
 /// What is known of a value before the model runs. For a sequence or an optional, of the tensors in it.
 struct Type {
   enum class Kind : std::uint8_t { unknown, tensor, sequence, optional_tensor, optional_sequence, other };
@@ -63,6 +66,21 @@ inline std::string to_string(const Type& type) {
 }
 
 namespace detail {
+
+inline std::optional<std::vector<Dim>> contents_of(const Tensor& tensor) {
+  const bool fits = (is_integer(tensor.dtype()) && tensor.dtype() != u64) || tensor.dtype() == boolean;
+  if (!fits || tensor.size() > max_contents) return std::nullopt;
+  const Ints elements = tensor.to_vector<std::int64_t>();
+  return std::vector<Dim>(elements.begin(), elements.end());
+}
+
+/// The value, if all of its elements are known.
+inline Tensor known_contents(const Type& type) {
+  if (!type.contents || !type.shape) return {};
+  const auto elements = static_sizes(*type.contents);
+  const auto shape = elements ? static_sizes(*type.shape) : std::nullopt;
+  return shape ? Tensor::of(type.dtype, *shape, *elements) : Tensor();
+}
 
 /// No value has both types.
 inline bool provably_differ(const Type& a, const Type& b) {

@@ -9,46 +9,26 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/describe/described_ops.hpp"
 #include "opmap/lower/convert.hpp"
 
 namespace opmap {
-namespace detail::described {
-struct Description;
-using Descriptions = std::vector<std::shared_ptr<const Description>>;
-}  // namespace detail::described
-
-/// Immutable, and cheap to copy. Graphs and profiles keep alive what they need of it.
-class OpDescriptions {
- public:
-  OpDescriptions() = default;
-  explicit OpDescriptions(detail::described::Descriptions all) : all_(std::move(all)) {}
-
-  [[nodiscard]] std::size_t size() const { return all_.size(); }
-
- private:
-  friend detail::Access;
-
-  [[nodiscard]] const detail::described::Descriptions& data() const { return all_; }
-
-  detail::described::Descriptions all_;
-};
-
 /// A folder stands for its .json and .jsonc files. Throws an Error that names the file, and the key or column.
-OPMAP_GATE OpDescriptions load_op_descriptions(const std::vector<std::filesystem::path>& files_or_folders);
+OPMAP_COMPILED_ONCE OpDescriptions load_op_descriptions(const std::vector<std::filesystem::path>& files_or_folders);
 
 /// `path` is not read. It stands in messages, and test folders are found beside it.
-OPMAP_GATE OpDescriptions parse_op_descriptions(std::string_view text, const std::filesystem::path& path);
+OPMAP_COMPILED_ONCE OpDescriptions parse_op_descriptions(std::string_view text, const std::filesystem::path& path);
 
 /// The graph, ready to run: the nodes of these ops are checked and typed, and the remaining functions are inlined.
-OPMAP_GATE Graph<> with_ops(Graph<> graph, const OpDescriptions& described);
+OPMAP_COMPILED_ONCE Graph<> with_ops(Graph<> graph, const OpDescriptions& described);
 
 /// A warning for each description that differs only a little, in name, domain or version, from an unknown op of the
 /// graph.
-OPMAP_GATE Strings near_misses(const Graph<>& graph, const OpDescriptions& described);
+OPMAP_COMPILED_ONCE Strings near_misses(const Graph<>& graph, const OpDescriptions& described);
 
 namespace detail {
 /// The target then reads these ops, in place of any of its own with the same name.
-OPMAP_GATE void add_described_ops(TargetTable& table, const OpDescriptions& described);
+OPMAP_COMPILED_ONCE void add_described_ops(TargetTable& table, const OpDescriptions& described);
 }  // namespace detail
 
 /// For a target in C++, whose source ops these join. As a template parameter, it is never taken for braced options.
@@ -66,5 +46,5 @@ Conversion<typename Target::op_set> convert(Graph<> source, const Described& des
 }  // namespace opmap
 
 #ifndef OPMAP_COMPILED
-#include "opmap/detail/describe/op_descriptions_impl.hpp"
+#include "opmap/describe/detail/op_descriptions_impl.hpp"
 #endif

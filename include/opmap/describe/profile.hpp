@@ -3,47 +3,16 @@
 // Targets as values, and as JSON files. See docs/profiles.md. Header-only, this needs nlohmann/json.
 
 #include <filesystem>
-#include <map>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 #include "opmap/describe/op_descriptions.hpp"
+#include "opmap/describe/profile_options.hpp"
 #include "opmap/lower/partition.hpp"
 
 namespace opmap {
-
-/// A target that is chosen at run time. It is immutable, and cheap to copy.
-class Profile {
- public:
-  explicit Profile(detail::TargetTable table, std::string description = {})
-      : table_(std::make_shared<const detail::TargetTable>(with_layout_choice(std::move(table)))),
-        description_(std::move(description)) {}
-
-  [[nodiscard]] const std::string& name() const { return table_->name; }
-  [[nodiscard]] const std::string& description() const { return description_; }
-
- private:
-  friend detail::Access;
-
-  /// The ops that it takes may have been described only now.
-  static detail::TargetTable with_layout_choice(detail::TargetTable table) {
-    for (const detail::OpRow* row : table.custom_rows) {
-      if (!table.ops[row->id].is_supported || !detail::layouts::has_layouts(*row->schema)) continue;
-      table.has_layouts = true;
-      table.choose_layouts = &detail::choose_layouts;
-    }
-    return table;
-  }
-
-  [[nodiscard]] const detail::TargetTable& data() const { return *table_; }
-
-  std::shared_ptr<const detail::TargetTable> table_;
-  std::string description_;
-};
 
 /// A target that is written in C++, so that profiles can extend it.
 template <class Target>
@@ -52,21 +21,12 @@ Profile profile_of(std::string description = {}) {
   return Profile(detail::table_of<Target>(), std::move(description));
 }
 
-struct ProfileOptions {
-  std::vector<Profile> bases{};  ///< What `extends` may name, beside files.
-  /// What `requires` may name, beside those that ship.
-  std::map<std::string, bool (*)(const AnyNode& node)> predicates{};
-  OpDescriptions ops{};  ///< The profile reads these ops, and may list them with limits.
-  /// A target whose custom ops every profile reads too. It decomposes those that it does not list.
-  std::optional<Profile> source_ops_of{};
-};
-
 /// Throws an Error that names the file and the key.
-OPMAP_GATE Profile load_profile(const std::filesystem::path& path, const ProfileOptions& options = {});
+OPMAP_COMPILED_ONCE Profile load_profile(const std::filesystem::path& path, const ProfileOptions& options = {});
 
 /// `path` is not read. It stands in messages, and `extends` finds files beside it.
-OPMAP_GATE Profile parse_profile(std::string_view text, const std::filesystem::path& path,
-                                 const ProfileOptions& options = {});
+OPMAP_COMPILED_ONCE Profile parse_profile(std::string_view text, const std::filesystem::path& path,
+                                          const ProfileOptions& options = {});
 
 /// The target, reading these ops too. It takes those that it lists as plugins, and decomposes the others.
 inline Profile with_ops(const Profile& target, const OpDescriptions& described) {
@@ -88,5 +48,5 @@ inline Partition<AnyOp> partition(Graph<> source, const Profile& target, const C
 }  // namespace opmap
 
 #ifndef OPMAP_COMPILED
-#include "opmap/detail/describe/profile_impl.hpp"
+#include "opmap/describe/detail/profile_impl.hpp"
 #endif

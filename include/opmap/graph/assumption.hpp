@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "opmap/core/enum_set.hpp"
+
 namespace opmap {
 
 /// What a rule may take for granted only if the user asks for it, by name, in `RuleOptions::assumed`.
@@ -37,16 +39,7 @@ inline constexpr std::array assumption_facts{
     AssumptionFacts{"other-draws", "a random op with a seed may draw other numbers"},
 };
 
-class AssumptionSet {
- public:
-  [[nodiscard]] bool contains(Assumption assumption) const { return (bits_ & bit_of(assumption)) != 0; }
-  void insert(Assumption assumption) { bits_ |= bit_of(assumption); }
-
- private:
-  static unsigned bit_of(Assumption assumption) { return 1U << static_cast<unsigned>(assumption); }
-
-  unsigned bits_ = 0;
-};
+using AssumptionSet = EnumSet<Assumption>;
 
 }  // namespace detail
 

@@ -12,4 +12,9 @@ struct Body {
   Values captured;
 };
 
+/// One of a node's subgraphs, for another node to take over.
+inline Body body_of(const AnyNode& node, std::size_t index) {
+  return {detail::Access::data(node).bodies.at(index).store, node.captured_by(index)};
+}
+
 }  // namespace opmap

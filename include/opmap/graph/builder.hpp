@@ -1,14 +1,20 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <memory>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "opmap/detail/graph/row_of.hpp"
+#include "opmap/graph/detail/descriptor_of.hpp"
 
 namespace opmap {
+
+namespace terms {
+template <class Ops>
+class Term;
+}  // namespace terms
 
 /// An omitted optional input.
 inline constexpr Value none{};
@@ -20,11 +26,18 @@ template <class Ops>
 class Builder : public detail::BuilderBase {
  public:
   explicit Builder(const detail::BuilderBase& base) : BuilderBase(base, detail::listed_ids<Ops>) {}
+  Builder(detail::Store& store, detail::NodeId before, detail::RecordId origin) : BuilderBase(store, before, origin) {}
+
+  /// For a helper that emits only some of a rule's ops.
+  template <class Wider>
+  Builder(const Builder<Wider>& wider) : BuilderBase(wider, detail::listed_ids<Ops>) {
+    static_assert(detail::includes<Wider, Ops>, "opmap: an op that this helper needs is missing from `emits`");
+  }
 
   /// `b(ops::Mul{}, x, 0.5)`: a node, and its first result.
   using BuilderBase::operator();
 
-  /// `b.constant(tensor)`
+  /// `b.constant(tensor)`. `b.constant(tensor, old)` takes the place of a constant, and its name.
   using BuilderBase::constant;
 
   /// `b.compute(op, constants...)`: a constant that is computed now. The op need not be in `Ops`.
@@ -37,8 +50,41 @@ class Builder : public detail::BuilderBase {
   /// `if (!b.may_assume(Assumption::nonempty))`: as `assume`, for a rule that has an exact form too.
   using BuilderBase::may_assume;
 
-  /// Whether the target's fused ops follow ONNX even on empty tensors, large means and fully masked rows.
-  using BuilderBase::has_exact_kernels;
+  /// `if (b.has_quirk(Quirk::top_k_needs_rows))`: whether the target's runtime needs a workaround.
+  using BuilderBase::has_quirk;
+
+  /// That of the sizes and indices of the target's own ops: i64, or i32.
+  using BuilderBase::index_dtype;
+
+  // These need opmap/rewrite/term.hpp.
+
+  using Term = terms::Term<Ops>;
+
+  /// A value, for use in expressions: `x * tanh(softplus(x))`. An omitted one stays so.
+  Term term(Value value) { return {owner(), value}; }
+  Term term(Tensor tensor) { return term(Value()).beside(std::move(tensor)); }
+  /// A value as it is, or a number of this dtype.
+  Term term(const terms::Operand& operand, DType dtype) { return term(Value()).beside(operand, dtype); }
+  Term integer(const terms::Operand& operand) { return term(operand, i64); }
+
+  /// The result of a new node. As with all terms, it is computed now if its inputs are constants.
+  template <Operator Op, class... Inputs>
+  Term term(const Op& op, const Inputs&... inputs) {
+    return term(Value()).apply(op, inputs...);
+  }
+
+  /// Sizes as one i64 list. Emits Reshape and Concat.
+  Term list(const terms::Operands& sizes) { return term(Value()).list(sizes); }
+
+  /// The product of sizes. Emits Mul.
+  Term product(const terms::Operands& sizes) { return term(Value()).product(sizes); }
+
+  /// 0, 1, ..., up to but not including `end`. Emits Range.
+  Term count_to(const terms::Operand& end) { return integer(end).counted(); }
+
+  /// Symbolic sizes as an i64 list, or one as a scalar, read from the tensors that have them. Emits SizeOps.
+  Term shape(const Shape& sizes) { return term(Value()).from_dims(sizes, false); }
+  Term size(const Dim& dim) { return term(Value()).from_dims({dim}, true); }
 
   /// Only words the error for an op outside `Ops`.
   template <class Op, class... Inputs>
@@ -65,8 +111,14 @@ class Builder : public detail::BuilderBase {
   Values like(const AnyNode& model, const Values& inputs)
     requires std::is_same_v<Ops, AnyOp>
   {
-    const detail::NodeData& data = detail::Access::data(model);
-    return add(*data.row, data.op, {inputs}, model.output_count());
+    return add_like(model, inputs, model.output_count(), false);
+  }
+
+  /// The same with only the first outputs of `model`, and of those only the ones that it has.
+  Values like(const AnyNode& model, const Values& inputs, std::size_t output_count)
+    requires std::is_same_v<Ops, AnyOp>
+  {
+    return add_like(model, inputs, output_count, true);
   }
 
   /// A subgraph: `build(builder, inputs)` returns its outputs, and may use values from outside.
@@ -91,7 +143,7 @@ class GraphBuilder : public Builder<Ops> {
  public:
   GraphBuilder() : GraphBuilder(std::make_shared<detail::Module>()) {}
   explicit GraphBuilder(std::shared_ptr<detail::Module> module)
-      : Builder<Ops>({module->main, detail::boundary, detail::no_record, nullptr}), module_(std::move(module)) {}
+      : Builder<Ops>(module->main, detail::boundary, detail::no_record), module_(std::move(module)) {}
 
   Value input(std::string name, DType dtype, Shape shape) {
     return input(std::move(name), Type(dtype, std::move(shape)));
@@ -119,7 +171,7 @@ class GraphBuilder : public Builder<Ops> {
     detail::for_each_store(finished->main, [&](detail::Store& store) {
       for (const detail::NodeId id : store.node_ids()) {
         detail::NodeData& node = store.node(id);
-        node.name = detail::cat(node.row->schema->name, '_', history.size());
+        node.name = detail::cat(node.descriptor->schema->name, '_', history.size());
         node.origin = history.add({.name = node.name, .op = AnyNode(store, id).op_name()});
       }
     });
@@ -128,9 +180,9 @@ class GraphBuilder : public Builder<Ops> {
 
  private:
   static void require_new_name(const std::vector<detail::Terminal>& terminals, const std::string& name) {
-    if (name.empty()) detail::throw_invalid("an input or output needs a name");
+    if (name.empty()) throw_invalid("an input or output needs a name");
     for (const detail::Terminal& terminal : terminals) {
-      if (terminal.name == name) detail::throw_invalid("the name ", detail::quote(name), " is taken");
+      if (terminal.name == name) throw_invalid("the name ", detail::quote(name), " is taken");
     }
   }
 

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "opmap/detail/core/lists.hpp"
+#include "opmap/core/lists.hpp"
 #include "opmap/graph/node.hpp"
 
 namespace opmap {
@@ -153,11 +153,6 @@ inline std::shared_ptr<Module> take_module(Graph<> graph) {
   return std::const_pointer_cast<Module>(Access::module(graph));
 }
 
-template <class Handle>
-const Caps& caps_of(const Handle& handle) {
-  return Access::store(handle).context().caps;
-}
-
 /// Those of its subgraphs too.
 template <class Visit>
 void for_each_node_in(const Store& root, const Visit& visit) {
@@ -168,7 +163,7 @@ void for_each_node_in(const Store& root, const Visit& visit) {
 
 inline void require_ops(const Module& module, std::span<const OpId> ops) {
   for_each_node_in(module.main, [&](const AnyNode& node) {
-    if (!is_in(ops, Access::data(node).row->id)) throw_unsupported(node.label(), " is not in the op set");
+    if (!is_in(ops, Access::data(node).descriptor->id)) throw_unsupported(node.label(), " is not in the op set");
   });
 }
 

@@ -21,9 +21,6 @@ namespace detail {
 /// Ends a shape rule early, leaving what it has not set unknown.
 struct UnknownRank {};
 
-/// Tensors up to this many elements carry symbolic contents.
-inline constexpr std::size_t max_contents = 64;
-
 }  // namespace detail
 
 /// The inputs of a node, as its shape rule sees them.
@@ -56,12 +53,9 @@ class InputTypes {
 
   /// The elements of a small integer or bool input, constant or symbolic.
   [[nodiscard, OPMAP_COLD, gnu::noinline]] std::optional<std::vector<Dim>> contents(std::size_t index) const {
+    if (!has_input(index)) return std::nullopt;
     const Tensor* tensor = constant(index);
-    if (tensor == nullptr) return has_input(index) ? input(index).contents : std::nullopt;
-    const bool fits = (is_integer(tensor->dtype()) && tensor->dtype() != u64) || tensor->dtype() == boolean;
-    if (!fits || tensor->size() > detail::max_contents) return std::nullopt;
-    const Ints elements = tensor->to_vector<std::int64_t>();
-    return std::vector<Dim>(elements.begin(), elements.end());
+    return tensor == nullptr || input(index).contents ? input(index).contents : detail::contents_of(*tensor);
   }
 
  protected:
@@ -88,14 +82,14 @@ class Inference : public InputTypes {
 
   /// For sizes that the op demands to be equal. Throws if they cannot be, and returns the better known.
   Dim require_equal(const Dim& a, const Dim& b, std::string_view what) {
-    if (provably_differ(a, b)) detail::throw_invalid(what, " must be equal, but are ", a, " and ", b);
+    if (provably_differ(a, b)) throw_invalid(what, " must be equal, but are ", a, " and ", b);
     if (binds_every_run()) symbols().demand_equal(a, b);
     return detail::vagueness(b) < detail::vagueness(a) ? b : a;
   }
 
   /// For a size that the op demands to be at least `least`. Throws if it cannot be.
   void require_at_least(const Dim& size, std::int64_t least, std::string_view what) {
-    if (bounds_of(size).high < least) detail::throw_invalid(what, " must be at least ", least, ", but is ", size);
+    if (bounds_of(size).high < least) throw_invalid(what, " must be at least ", least, ", but is ", size);
     if (binds_every_run()) symbols().demand_at_least(size, least);
   }
 
@@ -107,7 +101,7 @@ class Inference : public InputTypes {
   [[nodiscard]] bool binds_every_run() const {
     const detail::Context& context = store_->context();
     const detail::RecordId origin = store_->node(id_).origin;
-    return !store_->is_body() && context.meaning_depth == 0 &&
+    return !store_->is_body() && context.reference_depth == 0 &&
            (origin == detail::no_record || context.history[origin].step == Step::source);
   }
 
@@ -123,7 +117,7 @@ class Normalization : public InputTypes {
 
   /// Gives the node another spelling of a constant input, such as its axes.
   void respell_input(std::size_t index, Tensor tensor) {
-    if (constant(index) == nullptr) detail::throw_invalid("input ", index, " is no constant, and cannot be respelt");
+    if (constant(index) == nullptr) throw_invalid("input ", index, " is no constant, and cannot be respelt");
     if (!may_respell_inputs_ || *constant(index) == tensor) return;
     store_->set_operand(id_, static_cast<std::uint32_t>(index), store_->add_constant(std::move(tensor)));
   }

@@ -41,7 +41,7 @@ class KernelCall {
   [[nodiscard]] bool has_output(std::size_t index) const { return static_cast<bool>(node_.output(index)); }
 
   [[nodiscard, gnu::noinline]] const Tensor& input(std::size_t index) const {
-    if (!has_input(index) || !operands_[index].tensor) detail::throw_invalid("input ", index, " is not a tensor");
+    if (!has_input(index) || !operands_[index].tensor) throw_invalid("input ", index, " is not a tensor");
     return operands_[index].tensor;
   }
 
@@ -52,10 +52,9 @@ class KernelCall {
 
   /// Call this before allocating anything larger than the inputs. It throws past the evaluator's memory limit.
   [[gnu::noinline]] void reserve(DType dtype, const Ints& shape) const {
-    const std::size_t bytes = detail::byte_count(dtype, detail::element_count(shape));
+    const std::size_t bytes = byte_count(dtype, element_count(shape));
     if (bytes > max_bytes_)
-      detail::throw_unsupported(dtype, shape, " takes ", bytes, " bytes, over the limit of ", max_bytes_,
-                                " (max_memory)");
+      throw_unsupported(dtype, shape, " takes ", bytes, " bytes, over the limit of ", max_bytes_, " (max_memory)");
   }
 
   // For sequences and control flow. The operands are the inputs, then the captures.

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "opmap/detail/graph/store.hpp"
+#include "opmap/graph/detail/store.hpp"
 
 namespace opmap {
 
@@ -53,22 +53,25 @@ class Value {
   /// These three throw where the rank is unknown. In a rule that is a refusal.
   [[nodiscard, gnu::noinline]] const Shape& shape() const {
     const std::optional<Shape>& dims = type().shape;
-    if (!dims) detail::throw_unsupported("the rank of ", label(), " is unknown");
+    if (!dims) throw_unsupported("the rank of ", label(), " is unknown");
     return *dims;
   }
   [[nodiscard, gnu::noinline]] std::int64_t rank() const { return static_cast<std::int64_t>(shape().size()); }
   /// A negative axis counts from the end.
   [[nodiscard, gnu::noinline]] const Dim& dim(std::int64_t axis) const {
-    if (axis < -rank() || axis >= rank()) detail::throw_invalid("axis ", axis, " is outside ", type());
+    if (axis < -rank() || axis >= rank()) throw_invalid("axis ", axis, " is outside ", type());
     return shape()[static_cast<std::size_t>(axis < 0 ? axis + rank() : axis)];
   }
 
   [[nodiscard, gnu::noinline]] bool is_constant() const { return *this && data().constant; }
   /// Throws unless it is a constant. In a rule that is a refusal.
   [[nodiscard, gnu::noinline]] const Tensor& constant() const {
-    if (!data().constant) detail::throw_unsupported(label(), " is not a constant");
+    if (!data().constant) throw_unsupported(label(), " is not a constant");
     return data().constant;
   }
+
+  /// Whether it stands for a value of the enclosing graph.
+  [[nodiscard]] bool is_capture() const { return data().role == detail::ValueData::Role::capture; }
 
   /// Absent for an input, a constant or a capture.
   [[nodiscard]] std::optional<AnyNode> producer() const;
@@ -93,7 +96,7 @@ class Value {
   friend detail::Access;
 
   [[nodiscard, gnu::noinline]] const detail::ValueData& data() const {
-    if (store_ == nullptr) detail::throw_unsupported("an omitted input or output was read");
+    if (store_ == nullptr) throw_unsupported("an omitted input or output was read");
     return store_->value(id_);
   }
 
@@ -122,12 +125,12 @@ class AnyNode {
     return unknown != nullptr ? detail::qualified_name(unknown->domain, unknown->name)
                               : detail::qualified_name(schema().domain, schema().name);
   }
-  [[nodiscard]] const Schema& schema() const { return *data().row->schema; }
-  [[nodiscard]] Attributes attributes() const { return detail::attributes_of(*data().row, data().op.get()); }
+  [[nodiscard]] const Schema& schema() const { return *data().descriptor->schema; }
+  [[nodiscard]] Attributes attributes() const { return detail::attributes_of(*data().descriptor, data().op.get()); }
 
   /// Null unless opmap has no type for its op.
   [[nodiscard]] const OpaqueOp* opaque() const {
-    return data().row->id == detail::opaque_id ? static_cast<const OpaqueOp*>(data().op.get()) : nullptr;
+    return data().descriptor->id == detail::opaque_id ? static_cast<const OpaqueOp*>(data().op.get()) : nullptr;
   }
 
   template <class Op>
@@ -139,6 +142,13 @@ class AnyNode {
   [[nodiscard]] std::optional<Node<Op>> as() const {
     return is<Op>() ? std::optional(Node<Op>(*this)) : std::nullopt;
   }
+
+  [[nodiscard]] bool has_op_of(const AnyNode& other) const { return has_op(other.data().descriptor->id); }
+
+  /// In the execution order of their graph.
+  [[nodiscard]] bool precedes(const AnyNode& other) const { return data().order < other.data().order; }
+  /// Whether a rewrite has removed it since the handle was taken.
+  [[nodiscard]] bool is_erased() const { return data().erased; }
 
   [[nodiscard, gnu::noinline]] std::size_t input_count() const { return data().input_count; }
   [[nodiscard]] std::size_t output_count() const { return data().outputs.size(); }
@@ -152,6 +162,8 @@ class AnyNode {
   }
 
   [[nodiscard]] Values inputs() const { return operands(0, input_count()); }
+  /// Its inputs, and then all that its subgraphs capture.
+  [[nodiscard]] Values operands() const { return operands(0, data().operands.size()); }
   [[nodiscard, gnu::noinline]] Values outputs() const {
     Values values;
     for (const detail::ValueId value : data().outputs) values.emplace_back(*store_, value);
@@ -172,6 +184,16 @@ class AnyNode {
   /// The rules that made it, oldest first.
   [[nodiscard]] Strings rules() const { return ancestors(false); }
 
+  /// What it was made for, and by which rule. A node of the source model has no rule.
+  [[nodiscard]] Step step() const { return data().origin != detail::no_record ? origin().step : Step::source; }
+  [[nodiscard]] std::string_view made_by() const { return step() != Step::source ? origin().name : std::string_view(); }
+  /// The op of the source node that it came from, or its own.
+  [[nodiscard]] std::string source_op_name() const {
+    const detail::History& history = store_->context().history;
+    const detail::RecordId source = history.first_source(data().origin);
+    return source != detail::no_record ? history[source].op : op_name();
+  }
+
   /// How messages cite it, in the source model's names: "Conv 'stem'", or "Exp (from Softmax 'scores')".
   [[nodiscard]] std::string label() const {
     const detail::History& history = store_->context().history;
@@ -190,11 +212,12 @@ class AnyNode {
   [[nodiscard, gnu::noinline]] const void* erased_op() const { return data().op.get(); }
 
   [[gnu::noinline]] void require_op(detail::OpId op, const Schema& wanted) const {
-    if (data().row->id != op) detail::throw_invalid(label(), " is no ", wanted.name);
+    if (data().descriptor->id != op) throw_invalid(label(), " is no ", wanted.name);
   }
 
  private:
-  [[nodiscard, gnu::noinline]] bool has_op(detail::OpId op) const { return data().row->id == op; }
+  [[nodiscard]] const detail::Record& origin() const { return store_->context().history[data().origin]; }
+  [[nodiscard, gnu::noinline]] bool has_op(detail::OpId op) const { return data().descriptor->id == op; }
 
   [[nodiscard, gnu::noinline]] Values operands(std::size_t first, std::size_t count) const {
     Values values;

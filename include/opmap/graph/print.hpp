@@ -2,17 +2,18 @@
 
 #include <set>
 #include <string>
+#include <variant>
 #include <vector>
 
-#include "opmap/detail/core/lists.hpp"
-#include "opmap/detail/graph/infer_types.hpp"
+#include "opmap/core/lists.hpp"
+#include "opmap/graph/detail/infer_types.hpp"
 
 namespace opmap {
 namespace detail {
 
 /// "Conv<group=2>": the op with the attributes that are not its defaults.
 inline std::string show_op(const AnyNode& node) {
-  const std::vector<Field> fields = fields_of(*Access::data(node).row, Access::data(node).op.get());
+  const std::vector<Field> fields = fields_of(*Access::data(node).descriptor, Access::data(node).op.get());
   Strings attributes;
   for (const Attribute& attribute : changed_attributes(node)) {
     const auto* number = std::get_if<std::int64_t>(&attribute.value);

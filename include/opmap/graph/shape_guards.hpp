@@ -3,16 +3,14 @@
 // Proofs about shapes, for the guards of rules. True holds whenever the model runs; false proves nothing.
 // The values must be of one model.
 
-#include "opmap/detail/core/lists.hpp"
+#include "opmap/core/lists.hpp"
 #include "opmap/graph/node.hpp"
+#include "opmap/graph/queries.hpp"
 
 namespace opmap {
 namespace detail {
 inline const Symbols& symbols_of(Value value) { return Access::store(value).context().symbols; }
 
-inline bool is_ranked_tensor(Value value) {
-  return value && value.type().kind == Type::Kind::tensor && value.has_rank();
-}
 }  // namespace detail
 
 /// Whether two sizes of the model that holds `value` are equal.

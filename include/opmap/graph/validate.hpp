@@ -1,6 +1,6 @@
 #pragma once
 
-#include "opmap/detail/graph/signature.hpp"
+#include "opmap/graph/detail/signature.hpp"
 
 namespace opmap {
 namespace detail {

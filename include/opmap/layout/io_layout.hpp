@@ -1,23 +1,18 @@
 #pragma once
 
-#include <string>
 #include <vector>
 
-#include "opmap/detail/core/config.hpp"
+#include "opmap/core/detail/config.hpp"
 #include "opmap/graph/graph.hpp"
+#include "opmap/layout/io_layout_options.hpp"
 
 namespace opmap {
 
-struct IoLayout {
-  Layout layout;
-  std::string name{};  ///< Without one, it is for all others of the layout's rank, but for inputs with a default.
-};
-
 /// The graph, where these inputs and outputs have a layout. The padding of a blocked input may hold anything.
-OPMAP_GATE Graph<> with_io_layouts(Graph<> graph, const std::vector<IoLayout>& wanted);
+OPMAP_COMPILED_ONCE Graph<> with_io_layouts(Graph<> graph, const std::vector<IoLayout>& wanted);
 
 }  // namespace opmap
 
 #ifndef OPMAP_COMPILED
-#include "opmap/detail/layout/io_layout_impl.hpp"
+#include "opmap/layout/detail/io_layout_impl.hpp"
 #endif

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <string>
 
-#include "opmap/detail/core/lists.hpp"
-#include "opmap/detail/layout/format.hpp"
+#include "opmap/core/lists.hpp"
 #include "opmap/graph/builder.hpp"
+#include "opmap/layout/detail/format.hpp"
 #include "opmap/ops/ops.hpp"
 
 namespace opmap {
@@ -69,12 +69,8 @@ constexpr bool has_layouts(const Schema& schema) { return has_permutations(schem
 template <class Ops, class Op>
 Value convert_by(Builder<Ops>& b, const Op& op, Value x) {
   if constexpr (Ops::template contains<Op>) {
-    if (!x.is_constant()) return b(op, x);
-    const Value stored = b.compute(op, x);
-    // The builder is adding to this store, so it is not const.
-    if (stored.is_constant() && x.use_count() == 1)
-      const_cast<Store&>(Access::store(stored)).value(stored.id()).name = x.name();
-    return stored;
+    if (!x.is_constant() || b.purpose() != Purpose::rewrite) return b(op, x);
+    return b.constant(b.compute(op, x).constant(), x);
   } else {
     throw_invalid("this layout needs ", Op::schema.name, " in `emits`");
   }
@@ -157,7 +153,7 @@ template <class Ops>
 Value from_layout(Builder<Ops>& b, Value stored, const Layout& layout, const Shape& shape = {}) {
   using namespace detail::layouts;
   if (!stored || layout.is_plain()) return stored;
-  if (is_permutation(layout)) return permute(b, stored, inverse_of(format_for(layout, stored).order));
+  if (is_permutation(layout)) return permute(b, stored, query::inverse_of(format_for(layout, stored).order));
   const Format format(layout, shape.size(), stored.dtype());
   return convert_by(b, layout::Unpack{to_string(format), format.hidden_sizes(shape)}, stored);
 }
@@ -166,7 +162,7 @@ template <>
 struct Infer<layout::Pack> {
   static void apply(const layout::Pack& pack, Inference& node) {
     const auto format = detail::layouts::parse_format(pack.format);
-    if (std::ssize(node.shape(0)) != format.rank()) detail::throw_invalid("the format has rank ", format.rank());
+    if (std::ssize(node.shape(0)) != format.rank()) throw_invalid("the format has rank ", format.rank());
     node.output().shape = format.stored_shape(node.shape(0));
   }
 };
@@ -209,7 +205,7 @@ struct Decomposition<layout::Unpack> {
     const Format format = parse_format(unpack->format);
     const Packing steps{format, unpack->sizes};
     if (format.merged > 0) x = split_axis(b, x, 0, steps.merged_extents());
-    x = b(ops::Transpose{.perm = inverse_of(steps.perm())}, x);
+    x = b(ops::Transpose{.perm = query::inverse_of(steps.perm())}, x);
     for (std::int64_t axis = 0; axis < format.rank(); ++axis) {
       const std::int64_t lanes = format.lanes(axis);
       if (lanes == 0) continue;

@@ -4,16 +4,17 @@
 #include <span>
 #include <vector>
 
-#include "opmap/detail/core/lists.hpp"
-#include "opmap/detail/lower/estimates.hpp"
-#include "opmap/detail/rules/route_edges.hpp"
+#include "opmap/core/lists.hpp"
+#include "opmap/lower/detail/decomposition_edges.hpp"
+#include "opmap/lower/detail/estimates.hpp"
 #include "opmap/lower/target.hpp"
 
 namespace opmap {
 namespace detail {
 
 template <class Route>
-inline constexpr bool counts_towards_cover = accuracy_of<Route>() != Accuracy::approximate && !SpecialCase<Route>;
+inline constexpr bool counts_towards_cover = accuracy_of<Route>() != Accuracy::approximate && !SpecialCase<Route> &&
+                                             !std::is_same_v<typename Route::emits, AnyOp>;
 
 /// A set of ops that is quick in constant expressions.
 class OpKinds {
@@ -111,6 +112,8 @@ class Reach {
     ((counts_towards_cover<Route> ? edges_.push_back({op_id<Op>, ids_in<typename Route::emits>}) : void()), ...);
     (visit_custom(typename Route::emits()), ...);
   }
+
+  constexpr void visit_custom(AnyOp) {}
 
   template <class... Op>
   constexpr void visit_custom(OpSet<Op...>) {

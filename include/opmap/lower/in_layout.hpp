@@ -11,13 +11,13 @@ namespace opmap {
 namespace detail {
 
 /// For each port of the op, inputs first. Without `weights`, those of a convolution get what is usual beside `images`.
-OPMAP_GATE std::vector<Layout> usual_port_layouts(const OpRow& row, const Layout& images,
-                                                  const std::optional<Layout>& weights = {});
+OPMAP_COMPILED_ONCE std::vector<Layout> usual_port_layouts(const OpDescriptor& row, const Layout& images,
+                                                           const std::optional<Layout>& weights = {});
 
 /// The target takes this standard op only with these layouts at its ports.
-OPMAP_GATE void require_layouts(TargetTable& target, const OpRow& row, std::vector<Layout> ports);
+OPMAP_COMPILED_ONCE void require_layouts(TargetTable& target, const OpDescriptor& row, std::vector<Layout> ports);
 
-OPMAP_GATE void prefer_layout(TargetTable& target, const Layout& images, const std::optional<Layout>& weights);
+OPMAP_COMPILED_ONCE void prefer_layout(TargetTable& target, const Layout& images, const std::optional<Layout>& weights);
 
 }  // namespace detail
 
@@ -30,5 +30,5 @@ inline PreferredLayout in_layout(const Layout& images, const std::optional<Layou
 }  // namespace opmap
 
 #ifndef OPMAP_COMPILED
-#include "opmap/detail/lower/in_layout_impl.hpp"
+#include "opmap/lower/detail/in_layout_impl.hpp"
 #endif

@@ -1,14 +1,14 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
-#include <limits>
 #include <optional>
 #include <stdexcept>
 #include <string_view>
 
-#include "opmap/detail/lower/limit.hpp"
 #include "opmap/graph/graph.hpp"
+#include "opmap/lower/detail/limit.hpp"
 #include "opmap/rewrite/pattern.hpp"
 
 namespace opmap {
@@ -50,6 +50,14 @@ using Limit = detail::Limit;
 inline constexpr int source_opset = -1;
 
 namespace detail {
+
+constexpr std::span<const Limit> as_limits(const Limit& one) { return {&one, 1}; }
+constexpr std::span<const Limit> as_limits(std::span<const Limit> several) { return several; }
+
+template <class OneOrSeveral>
+inline constexpr std::size_t limit_count = 1;
+template <std::size_t Count>
+inline constexpr std::size_t limit_count<std::array<Limit, Count>> = Count;
 template <auto Member>
 using StoredMember = StoredAs<typename MemberTraits<decltype(Member)>::type>;
 
@@ -68,9 +76,16 @@ constexpr Limit attribute_limit() {
 
 namespace limit {
 
+/// Limits, and lists of them, as one list.
 template <class... Each>
-constexpr std::array<Limit, sizeof...(Each)> all(const Each&... each) {
-  return {each...};
+constexpr auto all(const Each&... each) {
+  std::array<Limit, (0 + ... + detail::limit_count<Each>)> list{};
+  [[maybe_unused]] auto next = list.begin();
+  [[maybe_unused]] const auto add = [&](std::span<const Limit> part) {
+    next = std::copy(part.begin(), part.end(), next);
+  };
+  (add(detail::as_limits(each)), ...);
+  return list;
 }
 
 /// The combinations that it takes. A row has one dtype for each port, inputs first.
@@ -88,12 +103,12 @@ constexpr Limit dtypes(const DType (&... rows)[Ports]) {  // NOLINT(*-avoid-c-ar
 
 // Without a port's name, as in `limit::rank(0, 4)`, these hold for every input and output.
 
-template <detail::Name PortName = "">
+template <FixedString PortName = "">
 constexpr Limit dtype(DTypeSet allowed) {
   return {.kind = Limit::Kind::dtype_in, .subject = PortName.view(), .dtypes = allowed};
 }
 
-template <detail::Name PortName = "">
+template <FixedString PortName = "">
 constexpr Limit rank(int lowest, int highest) {
   return {.kind = Limit::Kind::rank,
           .subject = PortName.view(),
@@ -102,34 +117,34 @@ constexpr Limit rank(int lowest, int highest) {
 }
 
 /// The size of an axis, both ends included. A negative axis counts from the end, and std::nullopt stands for all.
-template <detail::Name PortName = "">
+template <FixedString PortName = "">
 constexpr Limit size(std::optional<int> axis, double lowest, double highest) {
   return {.kind = Limit::Kind::size, .subject = PortName.view(), .axis = axis, .low = lowest, .high = highest};
 }
 
 /// The size of an axis is a multiple of `step`.
-template <detail::Name PortName = "">
+template <FixedString PortName = "">
 constexpr Limit aligned(std::optional<int> axis, std::int64_t step) {
   if (step < 1) throw std::invalid_argument("opmap: limit::aligned needs a step of at least 1");
   return {.kind = Limit::Kind::size, .subject = PortName.view(), .axis = axis, .multiple_of = step};
 }
 
-template <detail::Name PortName>
+template <FixedString PortName>
 inline constexpr Limit static_shape{.kind = Limit::Kind::static_shape, .subject = PortName.view()};
 
 inline constexpr Limit static_shapes{.kind = Limit::Kind::static_shape};
 
-template <detail::Name PortName>
+template <FixedString PortName>
 inline constexpr Limit constant{.kind = Limit::Kind::constant, .subject = PortName.view()};
 
 /// The input is a constant, all of whose elements lie within these bounds.
-template <detail::Name PortName>
+template <FixedString PortName>
 constexpr Limit values(double lowest, double highest) {
   return {.kind = Limit::Kind::values, .subject = PortName.view(), .low = lowest, .high = highest};
 }
 
 /// The input is omitted, or nothing reads the output.
-template <detail::Name PortName>
+template <FixedString PortName>
 inline constexpr Limit unused{.kind = Limit::Kind::unused, .subject = PortName.view()};
 
 /// All inputs have the shape of the result; for MatMul, its batch sizes.
@@ -180,6 +195,19 @@ constexpr Limit where(std::string_view wording, Predicate) {
 /// Keeps rules from making such a node, but lets through those of the source model.
 constexpr Limit for_new_nodes(Limit condition) {
   condition.only_for_new_nodes = true;
+  return condition;
+}
+
+/// The limit, for results at this ONNX opset or a later one.
+constexpr Limit from_opset(int first, Limit condition) {
+  condition.first_opset = first;
+  return condition;
+}
+
+/// The limit, but not for results at these ONNX opsets, nor for those without one.
+constexpr Limit except_at_opsets(int first, int last, Limit condition) {
+  condition.waived_from = first;
+  condition.waived_until = last;
   return condition;
 }
 

@@ -4,6 +4,7 @@
 
 #include <string_view>
 #include <type_traits>
+#include <variant>
 
 #include "opmap/graph/builder.hpp"
 
@@ -31,7 +32,7 @@ struct Literal {
 template <class T>
 Literal(T) -> Literal<T>;
 template <std::size_t Size>
-Literal(const char (&)[Size]) -> Literal<Name<Size>>;  // NOLINT(*-avoid-c-arrays)
+Literal(const char (&)[Size]) -> Literal<FixedString<Size>>;  // NOLINT(*-avoid-c-arrays)
 
 template <auto Member>
 using OwnerOf = typename MemberTraits<decltype(Member)>::owner;
@@ -182,7 +183,7 @@ struct Ignore : detail::Clause {
 };
 
 /// The source op's constant input becomes the target op's attribute. Only a std::optional can take an omitted one.
-template <detail::Name PortName, auto Member>
+template <FixedString PortName, auto Member>
 struct FromInput : detail::Clause {
   static constexpr std::string_view consumed_input = PortName.view();
 
@@ -197,7 +198,7 @@ struct FromInput : detail::Clause {
     const Value input = from.input(*detail::port_position(from.schema().inputs, consumed_input));
     if (input.is_constant()) return codec.set(&(to.*Member), detail::attribute_from(input.constant(), codec.kind));
     if (input || !detail::is_optional<detail::TypeOf<Member>>)
-      detail::throw_unsupported(detail::quote(consumed_input), " must be a constant");
+      throw_unsupported(detail::quote(consumed_input), " must be a constant");
     to.*Member = {};
   }
 

@@ -1,8 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
-#include <span>
 #include <string_view>
 
 #include "opmap/layout/packing.hpp"
@@ -37,7 +35,7 @@ Value change_layout(BuilderBase& base, const MappedInput& from, const Port* to) 
 using ChangeLayout = Value (*)(BuilderBase& base, const MappedInput& from, const Port* to);
 
 /// Adds the node that stands for `node`, with the layout conversions around it.
-inline Replacement add_mapped(BuilderBase base, const AnyNode& node, const OpRow& row, OpPointer op,
+inline Replacement add_mapped(BuilderBase base, const AnyNode& node, const OpDescriptor& row, OpPointer op,
                               const std::vector<MappedInput>& inputs, ChangeLayout convert) {
   const Schema& schema = *row.schema;
   Arguments arguments;
@@ -87,7 +85,7 @@ constexpr std::string_view first_unsettled([[maybe_unused]] Names... settled) {
   return found;
 }
 
-template <class Op, Name Attribute>
+template <class Op, FixedString Attribute>
 constexpr void require_mapped() {
   static_assert(Attribute.view().empty(),
                 "opmap: MapTo leaves this attribute unmapped; use Rename, Set, Require, FromInput, Default or Ignore");
@@ -97,7 +95,7 @@ constexpr void require_mapped() {
 
 /// The sizes of the source op's input become the target op's attribute, with -1 for a dynamic one. An op with a
 /// blocked input needs them, since the stored shape does not tell where the padding starts.
-template <detail::Name PortName, auto Member>
+template <FixedString PortName, auto Member>
 struct FromShape : detail::Clause {
   template <class Source, class Target>
   static constexpr detail::Settled settles() {
@@ -119,12 +117,12 @@ namespace detail {
 
 template <class Clause>
 inline constexpr std::string_view measured_input{};
-template <Name PortName, auto Member>
+template <FixedString PortName, auto Member>
 inline constexpr std::string_view measured_input<FromShape<PortName, Member>> = PortName.view();
 
 void restore_shape(const void* /*clause*/, const auto& /*to*/, const Port& /*port*/, Shape& /*shape*/) {}
 
-template <Name PortName, auto Member>
+template <FixedString PortName, auto Member>
 void restore_shape(const FromShape<PortName, Member>* /*clause*/, const auto& to, const Port& port, Shape& shape) {
   if (PortName.view() == port.name) shape.assign((to.*Member).begin(), (to.*Member).end());
 }
@@ -145,10 +143,10 @@ struct MapTo {
       (Clauses::forward(from, to), ...);
       std::vector<detail::MappedInput> inputs;
       for (std::size_t k = 0; k < from.input_count(); ++k) {
-        const Port* port = detail::port_at(From::schema.inputs, k);
+        const Port* port = port_at(From::schema.inputs, k);
         if (!is_consumed(*port)) inputs.push_back({from.input(k), port});
       }
-      return detail::add_mapped(b, from, detail::row_of<To>(), detail::erase_op(std::move(to)), inputs,
+      return detail::add_mapped(b, from, detail::descriptor_of<To>(), detail::erase_op(std::move(to)), inputs,
                                 detail::layout_changer<From, To>);
     } else {
       return refuse("");
@@ -173,11 +171,10 @@ struct MapTo {
         if (is_consumed(port))
           inputs.push_back({restored ? base.constant(restored) : none, nullptr});
         else
-          inputs.push_back({node.input(next), detail::port_at(To::schema.inputs, next), shape_at(*to, port)}), ++next;
+          inputs.push_back({node.input(next), port_at(To::schema.inputs, next), shape_at(*to, port)}), ++next;
       }
-      for (; next < node.input_count(); ++next)
-        inputs.push_back({node.input(next), detail::port_at(To::schema.inputs, next)});
-      return detail::add_mapped(base, node, detail::row_of<From>(), detail::erase_op(std::move(from)), inputs,
+      for (; next < node.input_count(); ++next) inputs.push_back({node.input(next), port_at(To::schema.inputs, next)});
+      return detail::add_mapped(base, node, detail::descriptor_of<From>(), detail::erase_op(std::move(from)), inputs,
                                 detail::layout_changer<From, To>);
     } else {
       return refuse("");
@@ -199,7 +196,7 @@ struct MapTo {
     std::size_t next = 0;
     for ([[maybe_unused]] const Port& port : From::schema.inputs) {
       if (((Clauses::consumed_input == port.name) || ...)) continue;
-      const Port* own = detail::port_at(To::schema.inputs, next++);
+      const Port* own = port_at(To::schema.inputs, next++);
       if (own != nullptr && !detail::layouts::is_permutation(own->layout) &&
           ((detail::measured_input<Clauses> != port.name) && ...))
         return false;
@@ -216,8 +213,8 @@ struct MapTo {
     constexpr auto source = detail::first_unsettled<From>(Clauses::template settles<From, To>().source...);
     constexpr auto target = detail::first_unsettled<To>(Clauses::template settles<From, To>().target...);
     if constexpr (fits) {
-      detail::require_mapped<From, detail::Name<source.size() + 1>(source)>();
-      detail::require_mapped<To, detail::Name<target.size() + 1>(target)>();
+      detail::require_mapped<From, FixedString<source.size() + 1>(source)>();
+      detail::require_mapped<To, FixedString<target.size() + 1>(target)>();
     }
     return fits;
   }

@@ -12,14 +12,14 @@
 //     static constexpr int opset = 13;  // or source_opset
 //     static constexpr int oldest_opset = 7;  // beside source_opset: an older model is raised to it
 //     static constexpr bool computes_in_bf16 = false;  // asking for bf16 then narrows only the weights
-//     static constexpr bool has_exact_kernels = false;  // its fused ops may fail on empty tensors or large means
+//     static constexpr Quirks quirks{...};  // what rules must work around
 //     static constexpr auto limits = limit::all(...);  // for all of its ops
 
 #include <span>
 #include <type_traits>
 
-#include "opmap/detail/core/lists.hpp"
-#include "opmap/detail/lower/target_table.hpp"
+#include "opmap/core/lists.hpp"
+#include "opmap/lower/detail/target_table.hpp"
 #include "opmap/lower/mapping.hpp"
 
 namespace opmap {
@@ -55,7 +55,7 @@ constexpr auto source_ops_of() {
 template <class Target>
 constexpr auto fusions_of() {
   if constexpr (requires { typename Target::fusions; })
-    return typename Target::fusions();
+    return spliced(typename Target::fusions());
   else
     return Rules<>();
 }
@@ -63,13 +63,10 @@ constexpr auto fusions_of() {
 template <class Target>
 constexpr auto rules_of() {
   if constexpr (requires { typename Target::rules; })
-    return typename Target::rules();
+    return spliced(typename Target::rules());
   else
     return Rules<>();
 }
-
-constexpr std::span<const Limit> as_limits(const Limit& one) { return {&one, 1}; }
-constexpr std::span<const Limit> as_limits(std::span<const Limit> several) { return several; }
 
 constexpr bool fits_every_op(const Limit& limit) {
   return limit.kind == Limit::Kind::predicate || (limit.subject.empty() && limit.kind != Limit::Kind::dtype_rows);
@@ -134,7 +131,7 @@ class TableBuilder {
     table.name = rule_info<Target>(Step::source).name;
     if constexpr (requires { Target::opset; }) table.opset = Target::opset;
     if constexpr (requires { Target::computes_in_bf16; }) table.computes_in_bf16 = Target::computes_in_bf16;
-    if constexpr (requires { Target::has_exact_kernels; }) table.has_exact_kernels = Target::has_exact_kernels;
+    if constexpr (requires { Target::quirks; }) table.quirks = Target::quirks;
     if constexpr (requires { Target::oldest_opset; }) table.oldest_opset = Target::oldest_opset;
     table.keeps_unknown_ops = std::is_same_v<typename Target::op_set, AnyOp>;
     if constexpr (requires { Target::limits; }) {
@@ -184,7 +181,7 @@ class TableBuilder {
     if constexpr (!StandardOperator<Op>) {
       if (!table_.ops.try_emplace(op_id<Op>).second) return;
       table_.ops[op_id<Op>].is_supported = is_supported<Target, Op>;
-      table_.custom_rows.push_back(&row_of<Op>());
+      table_.custom_ops.push_back(&descriptor_of<Op>());
       describe<Op>(*this);
     }
   }
@@ -212,22 +209,22 @@ class TableBuilder {
 
   template <class Op, class Route>
   void add_route(Tier tier) {
-    const RouteRow row = route_row<Op, Route>(tier == mapping_tier ? Step::mapped : Step::decomposed);
+    const LoweringPattern row = lowering_pattern<Op, Route>(tier == mapping_tier ? Step::mapped : Step::decomposed);
     table_.ops[op_id<Op>].routes[tier].push_back(row);
     add_ops(typename Route::emits());
     if (tier != mapping_tier || accuracy_of<Route>() == Accuracy::approximate) return;
     if constexpr (!StandardOperator<Op> && !Specialized<Decomposition<Op>>) {
-      table_.meanings.push_back({op_id<Op>, row.apply});
+      table_.references.push_back({op_id<Op>, row.apply});
     } else if constexpr (requires { Route::template invert<Op>; }) {
       if (!StandardOperator<typename Route::target_op>)
-        table_.meanings.push_back({op_id<typename Route::target_op>, &Route::template invert<Op>});
+        table_.references.push_back({op_id<typename Route::target_op>, &Route::template invert<Op>});
     }
   }
 
   template <class... Rule>
-  std::vector<RuleRow> add_rules(Rules<Rule...> rules) {
+  std::vector<RuleDescriptor> add_rules(Rules<Rule...> rules) {
     (add_ops(typename Rule::emits()), ...);
-    return rule_rows(rules, Step::fused);
+    return rule_descriptors(rules, Step::fused);
   }
 
   TargetTable table_;
@@ -268,7 +265,7 @@ constexpr bool see_definitions(OpSet<Op...>) {
     if constexpr (StandardOperator<Op>)
       return true;
     else
-      return compiled_row<Op>.id == op_id<Op>;
+      return compiled_descriptor<Op>.id == op_id<Op>;
   }() && ...);
 }
 

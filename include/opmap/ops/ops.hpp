@@ -2,9 +2,9 @@
 
 // Every standard ONNX op, as a type in opmap::ops.
 
-#include "opmap/detail/ops/op_structs.hpp"
 #include "opmap/graph/builder.hpp"
+#include "opmap/ops/detail/op_structs.hpp"
 
 #ifndef OPMAP_COMPILED
-#include "opmap/detail/ops/infer/all.hpp"
+#include "opmap/ops/detail/infer/all.hpp"
 #endif

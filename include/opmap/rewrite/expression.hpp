@@ -6,18 +6,14 @@
 #include <cmath>
 #include <map>
 
-#include "opmap/detail/core/lists.hpp"
+#include "opmap/core/lists.hpp"
+#include "opmap/graph/queries.hpp"
 #include "opmap/ops/ops.hpp"
 
 namespace opmap {
 namespace detail {
 
 inline constexpr std::size_t max_arithmetic_nodes = 12;
-
-/// A constant of one element.
-inline bool is_lone_number(Value value) {
-  return value.is_constant() && value.constant().size() == 1 && is_computable(value.dtype());
-}
 
 /// Add, Sub, Mul, Div, Neg, Reciprocal, Sqrt, Pow by a number, or Cast, from floats to floats.
 inline bool is_arithmetic_node(const AnyNode& node) {
@@ -64,7 +60,7 @@ class Expression {
   }
 
   friend Expression operator*(const Expression& a, const Expression& b) {
-    if (a.terms_.size() * b.terms_.size() > max_terms) detail::throw_unsupported("the formula has too many terms");
+    if (a.terms_.size() * b.terms_.size() > max_terms) throw_unsupported("the formula has too many terms");
     Expression sum;
     for (const auto& [left, p] : a.terms_) {
       for (const auto& [right, q] : b.terms_) sum.terms_[multiplied(left, right)] += p * q;
@@ -78,13 +74,13 @@ class Expression {
   [[nodiscard]] Expression to_the(double exponent) const {
     if (exponent == 1) return *this;
     if (exponent == 2 || exponent == 3) return *this * to_the(exponent - 1);
-    if (terms_.size() > 1) detail::throw_unsupported("the formula takes a sum to the power of ", exponent);
+    if (terms_.size() > 1) throw_unsupported("the formula takes a sum to the power of ", exponent);
     auto [powers, number] = std::pair<Powers, double>(*terms_.begin());
     for (auto& [id, power] : powers) {
       // sqrt(x^2) is not x, and sqrt(x) sqrt(y) is not always sqrt(x y).
       const bool is_plain = is_whole(exponent) ? is_whole(power) || exponent == -1
                                                : std::fabs(power) == 1 && powers.size() == 1 && number > 0;
-      if (!is_plain || exponent == 0) detail::throw_unsupported("the power of ", exponent, " cannot be multiplied out");
+      if (!is_plain || exponent == 0) throw_unsupported("the power of ", exponent, " cannot be multiplied out");
       power *= exponent;
     }
     Expression raised;
@@ -104,7 +100,7 @@ class Expression {
     for (const auto& [id, power] : b) {
       double& sum = a[id];
       if (sum * power < 0 || (!is_whole(sum) && !is_whole(power)))
-        detail::throw_unsupported("powers of a value cancel in the formula");
+        throw_unsupported("powers of a value cancel in the formula");
       sum += power;
     }
     return a;
@@ -115,7 +111,7 @@ class Expression {
     if (detail::is_lone_number(value)) return number_in(value, operands);
     const std::optional<AnyNode> node = value.producer();
     if (!node || !detail::is_arithmetic_node(*node) || depth > 2 * detail::max_arithmetic_nodes)
-      detail::throw_unsupported(value.label(), " is no operand of the formula");
+      throw_unsupported(value.label(), " is no operand of the formula");
     Expression a = expand(node->input(0), operands, depth + 1);
     if (node->is<ops::Cast>()) return a;
     if (node->is<ops::Neg>()) return -1 * a;
@@ -127,7 +123,7 @@ class Expression {
     if (node->is<ops::Div>()) return a / b;
     Expression sum = node->is<ops::Add>() ? a + b : a - b;
     if (std::fabs(a.coefficient(1)) > 64 * std::max(1.0, std::fabs(sum.coefficient(1))))
-      detail::throw_unsupported("large numbers cancel in the formula, which rounds");
+      throw_unsupported("large numbers cancel in the formula, which rounds");
     return sum;
   }
 
@@ -136,7 +132,7 @@ class Expression {
       return operand && operand.has_rank() && operand.rank() >= number.rank();
     };
     if (number.rank() > 0 && !detail::any_of(operands, covers_it))
-      detail::throw_unsupported("the constant ", number.type(), " may raise the rank of the result");
+      throw_unsupported("the constant ", number.type(), " may raise the rank of the result");
     return number.constant().at(0);
   }
 

@@ -6,35 +6,35 @@
 #include <utility>
 #include <vector>
 
-#include "opmap/detail/core/config.hpp"
+#include "opmap/core/detail/config.hpp"
 #include "opmap/graph/graph.hpp"
 
 namespace opmap {
 
 /// The graph, where the inputs' dimension `name` is a number, another name, or an expression in their other names.
 /// Each name in `value` then stands for one size, wherever the inputs have it.
-OPMAP_GATE Graph<> with_dim(Graph<> graph, const std::string& name, const Dim& value);
+OPMAP_COMPILED_ONCE Graph<> with_dim(Graph<> graph, const std::string& name, const Dim& value);
 
 /// The graph, where the caller vouches that each axis of the inputs that has this name lies in `range`.
-OPMAP_GATE Graph<> with_dim_range(Graph<> graph, const std::string& name, DimBounds range);
+OPMAP_COMPILED_ONCE Graph<> with_dim_range(Graph<> graph, const std::string& name, DimBounds range);
 
 /// The graph, where an input has this shape. It fixes dynamic sizes, in the inputs that share them too.
 /// It cannot change a static size, since the graph may have that built in.
-OPMAP_GATE Graph<> with_input_shape(Graph<> graph, const std::string& name, const Shape& shape);
+OPMAP_COMPILED_ONCE Graph<> with_input_shape(Graph<> graph, const std::string& name, const Shape& shape);
 
 /// The same for several inputs, which may give one name different sizes. It then stays dynamic in the others.
-OPMAP_GATE Graph<> with_input_shapes(Graph<> graph, const std::vector<std::pair<std::string, Shape>>& shapes);
+OPMAP_COMPILED_ONCE Graph<> with_input_shapes(Graph<> graph, const std::vector<std::pair<std::string, Shape>>& shapes);
 
 /// The graph up to these values, which become its outputs. Its inputs stay as they are.
-OPMAP_GATE Graph<> with_outputs(Graph<> graph, const Strings& names);
+OPMAP_COMPILED_ONCE Graph<> with_outputs(Graph<> graph, const Strings& names);
 
 /// The graph, where the input or output `name` has another dtype. The caller vouches that its values fit.
 /// Simplification then carries a narrow integer input through the index arithmetic behind it.
-OPMAP_GATE Graph<> with_io_type(Graph<> graph, const std::string& name, DType dtype);
+OPMAP_COMPILED_ONCE Graph<> with_io_type(Graph<> graph, const std::string& name, DType dtype);
 
 }  // namespace opmap
 
 #ifndef OPMAP_COMPILED
-#include "opmap/detail/rewrite/interface_impl.hpp"
-#include "opmap/detail/rewrite/io_type_impl.hpp"
+#include "opmap/rewrite/detail/interface_impl.hpp"
+#include "opmap/rewrite/detail/io_type_impl.hpp"
 #endif

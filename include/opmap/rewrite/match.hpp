@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string_view>
 #include <type_traits>
 #include <vector>
@@ -50,26 +51,36 @@ struct MatchData {
 
 struct NotCaptured {};
 
-template <Name Wanted, class CaptureList>
+template <FixedString Wanted, class CaptureList>
 struct CapturedAs : std::type_identity<NotCaptured> {};
 
-template <Name Wanted, Name Label, class Op, class... Rest>
+template <FixedString Wanted, FixedString Label, class Op, class... Rest>
 struct CapturedAs<Wanted, Captures<Capture<Label, Op>, Rest...>>
     : std::conditional_t<std::is_same_v<Capture<Wanted, Op>, Capture<Label, Op>>, std::type_identity<Op>,
                          CapturedAs<Wanted, Captures<Rest...>>> {};
 
+}  // namespace detail
+
+/// What a pattern matched. `get` reads its captures.
 template <class CaptureList>
 struct Match {
-  const MatchData& data;
-};
+  [[nodiscard]] AnyNode root() const { return data.root(); }
 
-}  // namespace detail
+  /// The root first.
+  [[nodiscard]] std::vector<AnyNode> nodes() const {
+    std::vector<AnyNode> all;
+    for (const detail::MatchData::Matched& matched : data.nodes) all.emplace_back(*data.store, matched.id);
+    return all;
+  }
+
+  const detail::MatchData& data;
+};
 
 inline namespace patterns {
 
 /// What a pattern captured under this name: a Value, the Values of a `rest`, or the Node<Op> of an `is<Op, "name">`.
-template <detail::Name Label, class CaptureList>
-auto get(const detail::Match<CaptureList>& match) {
+template <FixedString Label, class CaptureList>
+auto get(const Match<CaptureList>& match) {
   using Op = typename detail::CapturedAs<Label, CaptureList>::type;
   static_assert(!std::is_same_v<Op, detail::NotCaptured>, "opmap: the pattern has no capture of this name");
   [[maybe_unused]] const std::uint32_t id = match.data.id_of(Label.view());
@@ -78,14 +89,14 @@ auto get(const detail::Match<CaptureList>& match) {
   } else if constexpr (std::is_void_v<Op> || std::is_same_v<Op, detail::NotCaptured>) {
     return Value(*match.data.store, id);
   } else {
-    if (id == detail::no_value) detail::throw_unsupported("the optional node ", Label.view(), " is absent");
+    if (id == detail::no_value) throw_unsupported("the optional node ", Label.view(), " is absent");
     return std::conditional_t<std::is_same_v<Op, AnyOp>, AnyNode, Node<Op>>(AnyNode(*match.data.store, id));
   }
 }
 
 /// As `get`, for a node that may be absent: one inside `maybe` or `either`.
-template <detail::Name Label, class CaptureList>
-auto get_if(const detail::Match<CaptureList>& match) {
+template <FixedString Label, class CaptureList>
+auto get_if(const Match<CaptureList>& match) {
   return match.data.id_of(Label.view()) != detail::no_value ? std::optional(get<Label>(match)) : std::nullopt;
 }
 

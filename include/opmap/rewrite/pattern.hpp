@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <stdexcept>
 #include <string_view>
 #include <type_traits>
 
@@ -38,7 +39,7 @@ struct PatternStep {
 };
 
 /// `Op` is void for a value, Values for several, and AnyOp for a node of any op.
-template <Name Label, class Op>
+template <FixedString Label, class Op>
 struct Capture {};
 
 template <class... Each>
@@ -80,7 +81,7 @@ constexpr auto join_patterns(PatternStep root, bool associative, const Children&
   return pattern;
 }
 
-template <Name Label, class Op>
+template <FixedString Label, class Op>
 constexpr Pattern<Captures<Capture<Label, Op>>, 1> capturing(PatternStep::Kind kind) {
   return {{PatternStep{.kind = kind, .capture = Label.view()}}};
 }
@@ -130,18 +131,18 @@ bool predicate_holds(Value value) {
 inline namespace patterns {
 
 /// Any value. A name that stands twice matches the same value twice.
-template <detail::Name Label>
+template <FixedString Label>
 inline constexpr auto var = detail::capturing<Label, void>(detail::PatternStep::Kind::value);
 
-template <detail::Name Label>
+template <FixedString Label>
 inline constexpr auto constant = detail::capturing<Label, void>(detail::PatternStep::Kind::constant);
 
 /// The remaining inputs of a node, as Values. There may be none.
-template <detail::Name Label>
+template <FixedString Label>
 inline constexpr auto rest = detail::capturing<Label, Values>(detail::PatternStep::Kind::rest);
 
 /// A node of any op, unknown ones included.
-template <detail::Name Label>
+template <FixedString Label>
 inline constexpr auto any_node = detail::capturing<Label, AnyOp>(detail::PatternStep::Kind::any_op);
 
 /// One element that equals `number` at the precision of its dtype, and that cannot raise the result's rank.
@@ -153,7 +154,7 @@ constexpr detail::Pattern<detail::Captures<>, 1> scalar(double number) {
 ///
 /// Without a label the match is closed: default attributes, and no further inputs or outputs.
 /// `is<Op, "name">` captures the node, and leaves those to the rule.
-template <class Op, detail::Name Label = "", class... Inputs>
+template <class Op, FixedString Label = "", class... Inputs>
 constexpr auto is(const Inputs&... inputs) {
   using Own =
       std::conditional_t<Label.view().empty(), detail::Captures<>, detail::Captures<detail::Capture<Label, Op>>>;
@@ -180,14 +181,14 @@ constexpr auto either(const Alternatives&... alternatives) {
 }
 
 /// Captures the value that a pattern matches. Where it stands twice, it is the same value twice.
-template <detail::Name Label, class Inner>
+template <FixedString Label, class Inner>
 constexpr auto named(const Inner& inner) {
   return detail::join_patterns<detail::Captures<detail::Capture<Label, void>>>(
       {.kind = detail::PatternStep::Kind::named, .capture = Label.view()}, false, inner);
 }
 
 /// As `named`, for a value that may have uses outside the match. The rule hands them on with Replacement::also.
-template <detail::Name Label, class Inner>
+template <FixedString Label, class Inner>
 constexpr auto exported(const Inner& inner) {
   auto pattern = named<Label>(inner);
   pattern.steps[0].exports = true;

@@ -2,9 +2,9 @@
 
 // A reference device, declared as yours would be: its ops, its rules, how ONNX maps onto them, and its limits.
 
-#include "opmap/detail/targets/onnx_runtime_gaps.hpp"
 #include "opmap/targets/microsoft.hpp"
 #include "opmap/targets/npu/ops.hpp"
+#include "opmap/targets/onnx_runtime/kernel_gaps.hpp"
 
 namespace opmap {
 namespace npu {
@@ -53,7 +53,7 @@ struct FuseHardSwish : FuseActivation<Activation::hard_swish> {
 namespace targets {
 
 /// It has no hardware: its saved models run in ONNX Runtime. A real device would not derive from RunsInOnnxRuntime.
-struct Npu : detail::RunsInOnnxRuntime {
+struct Npu : targets::ort::RunsInOnnxRuntime {
   static constexpr auto name = "npu";
   static constexpr int opset = source_opset;
   static constexpr auto limits = limit::rank(0, 4);

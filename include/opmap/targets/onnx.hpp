@@ -1,13 +1,13 @@
 #pragma once
 
-#include "opmap/detail/targets/onnx_runtime_gaps.hpp"
 #include "opmap/lower/target.hpp"
 #include "opmap/targets/microsoft.hpp"
+#include "opmap/targets/onnx_runtime/kernel_gaps.hpp"
 
 namespace opmap::targets {
 
 /// Every standard op that the opset has. ONNX Runtime's own are decomposed; unknown ops are kept, with a warning.
-struct Onnx : detail::RunsInOnnxRuntime {
+struct Onnx : targets::ort::RunsInOnnxRuntime {
   static constexpr auto name = "onnx";
   static constexpr int opset = source_opset;
   using op_set = AnyOp;
@@ -15,7 +15,7 @@ struct Onnx : detail::RunsInOnnxRuntime {
 };
 
 /// The same, but the ops of ONNX Runtime that a model has stay. No rule makes one.
-struct AsExported : detail::RunsInOnnxRuntime {
+struct AsExported : targets::ort::RunsInOnnxRuntime {
   static constexpr auto name = "onnx";
   static constexpr int opset = source_opset;
   using op_set = AnyOp;

@@ -1,14 +1,14 @@
 #pragma once
 
-#include "opmap/detail/targets/onnx_runtime/rules.hpp"
-#include "opmap/detail/targets/onnx_runtime_gaps.hpp"
+#include "opmap/targets/onnx_runtime/kernel_gaps.hpp"
+#include "opmap/targets/onnx_runtime/rules.hpp"
 
 namespace opmap {
 namespace targets {
 
 /// Every standard op that the opset has, and those of com.microsoft that ONNX Runtime 1.26 has CPU kernels for.
 /// Unknown ops are kept, with a warning.
-struct OnnxRuntime : detail::RunsInOnnxRuntime {
+struct OnnxRuntime : targets::ort::RunsInOnnxRuntime {
   static constexpr auto name = "onnxruntime";
   static constexpr int opset = source_opset;
   using op_set = AnyOp;
@@ -20,7 +20,7 @@ struct OnnxRuntime : detail::RunsInOnnxRuntime {
 
 }  // namespace targets
 
-namespace detail::runtime_ops {
+namespace targets::ort {
 
 /// The limits bind rules only: the nodes that a model brings may be meant for another device.
 template <class... Each>
@@ -48,7 +48,7 @@ inline bool skip_fits(const AnyNode& node) {
   return broadcasts_into(skip, x) && same_size(x, x.dim(-1), skip.dim(-1)) && same_size(x, x.dim(-2), skip.dim(-2));
 }
 
-template <Name FirstPort>
+template <FixedString FirstPort>
 struct GeluKernel {
   static constexpr auto limits = cpu_kernel(
       limit::dtype<FirstPort>({f32}), limit::rank<FirstPort>(1, 64),
@@ -64,7 +64,7 @@ struct SkipNormKernel {
                               [](const AnyNode& n) { return has_lists_from(n, 2); }));
 };
 
-}  // namespace detail::runtime_ops
+}  // namespace targets::ort
 
 // clang-format off
 template <> struct Mapping<ops::Gelu, targets::OnnxRuntime>
@@ -75,26 +75,26 @@ template <> struct Mapping<ops::Swish, targets::OnnxRuntime>
 template <> struct Mapping<ops::LayerNormalization, targets::OnnxRuntime> : microsoft::NormAsDoubled<ops::LayerNormalization> {};
 template <> struct Mapping<ops::RMSNormalization, targets::OnnxRuntime> : microsoft::NormAsDoubled<ops::RMSNormalization> {};
 
-template <> struct Support<microsoft::Gelu, targets::OnnxRuntime> : detail::runtime_ops::GeluKernel<"X"> {};
-template <> struct Support<microsoft::BiasGelu, targets::OnnxRuntime> : detail::runtime_ops::GeluKernel<"A"> {};
-template <> struct Support<microsoft::FastGelu, targets::OnnxRuntime> : detail::runtime_ops::GeluKernel<"X"> {};
-template <> struct Support<microsoft::QuickGelu, targets::OnnxRuntime> : detail::runtime_ops::GeluKernel<"X"> {};
-template <> struct Support<microsoft::SkipLayerNormalization, targets::OnnxRuntime> : detail::runtime_ops::SkipNormKernel {};
-template <> struct Support<microsoft::SkipSimplifiedLayerNormalization, targets::OnnxRuntime> : detail::runtime_ops::SkipNormKernel {};
+template <> struct Support<microsoft::Gelu, targets::OnnxRuntime> : targets::ort::GeluKernel<"X"> {};
+template <> struct Support<microsoft::BiasGelu, targets::OnnxRuntime> : targets::ort::GeluKernel<"A"> {};
+template <> struct Support<microsoft::FastGelu, targets::OnnxRuntime> : targets::ort::GeluKernel<"X"> {};
+template <> struct Support<microsoft::QuickGelu, targets::OnnxRuntime> : targets::ort::GeluKernel<"X"> {};
+template <> struct Support<microsoft::SkipLayerNormalization, targets::OnnxRuntime> : targets::ort::SkipNormKernel {};
+template <> struct Support<microsoft::SkipSimplifiedLayerNormalization, targets::OnnxRuntime> : targets::ort::SkipNormKernel {};
 
 // From 17 on, the name is the standard op's.
-template <> struct Support<microsoft::LayerNormalization, targets::OnnxRuntime> { static constexpr Limit limits = detail::no_kernel_from(17); };
+template <> struct Support<microsoft::LayerNormalization, targets::OnnxRuntime> { static constexpr Limit limits = targets::ort::no_kernel_from(17); };
 
 // ONNX Runtime expands these two into other ops, which take longer than the exporters' own spellings.
-template <> struct Support<ops::Swish, targets::OnnxRuntime> { static constexpr Limit limits = detail::runtime_ops::has_no_kernel; };
-template <> struct Support<ops::GroupNormalization, targets::OnnxRuntime> { static constexpr Limit limits = limit::for_new_nodes(detail::runtime_ops::has_no_kernel); };
+template <> struct Support<ops::Swish, targets::OnnxRuntime> { static constexpr Limit limits = targets::ort::has_no_kernel; };
+template <> struct Support<ops::GroupNormalization, targets::OnnxRuntime> { static constexpr Limit limits = limit::for_new_nodes(targets::ort::has_no_kernel); };
 // clang-format on
 
 template <>
 struct Support<microsoft::FusedConv, targets::OnnxRuntime> {
   // The kernel takes Z for images too. But ONNX Runtime's default optimizations then block the channels of all but Z,
   // and the sum comes out wrong.
-  static constexpr auto limits = detail::runtime_ops::cpu_kernel(
+  static constexpr auto limits = targets::ort::cpu_kernel(
       limit::dtype<"X">({f32}), limit::where("Z has the result's shape, and is no image", [](const AnyNode& conv) {
         return !conv.input(3) || (same_shape(conv.input(3), conv.output()) && conv.output().rank() != 4);
       }));
@@ -102,7 +102,7 @@ struct Support<microsoft::FusedConv, targets::OnnxRuntime> {
 
 template <>
 struct Support<microsoft::FusedGemm, targets::OnnxRuntime> {
-  static constexpr auto limits = detail::runtime_ops::cpu_kernel(
+  static constexpr auto limits = targets::ort::cpu_kernel(
       limit::dtype<"A">({f32}), limit::where("the activation is no Clip", [](Node<microsoft::FusedGemm> gemm) {
         return gemm->activation != "Clip";
       }));
@@ -111,7 +111,7 @@ struct Support<microsoft::FusedGemm, targets::OnnxRuntime> {
 template <>
 struct Support<microsoft::FusedMatMul, targets::OnnxRuntime> {
   // With an empty transposed A, the kernel fails or leaves its result unwritten.
-  static constexpr auto limits = detail::runtime_ops::cpu_kernel(
+  static constexpr auto limits = targets::ort::cpu_kernel(
       limit::dtype<"A">({f32}), limit::where("a transposed A is never empty", [](Node<microsoft::FusedMatMul> product) {
         return product->transA == 0 || never_empty(product.input(0));
       }));

@@ -6,8 +6,8 @@
 #include <string>
 #include <utility>
 
-#include "opmap/detail/testing/catch2_compat.hpp"
 #include "opmap/testing.hpp"
+#include "opmap/testing/detail/catch2_compat.hpp"
 
 namespace opmap {
 namespace detail {
@@ -40,8 +40,15 @@ detail::GraphMatcher RewritesTo(const std::string& expected, const CheckOptions&
 }
 
 template <class Rule>
-detail::GraphMatcher DoesNotFire(const std::string& reason) {
-  return {"is left alone, as " + reason, [=](const Graph<>& graph) { return does_not_fire<Rule>(graph, reason); }};
+detail::GraphMatcher KeepsNumbers(const CheckOptions& options = {}) {
+  return {"is rewritten, and keeps its numbers",
+          [=](const Graph<>& graph) { return keeps_numbers<Rule>(graph, options); }};
+}
+
+template <class Rule>
+detail::GraphMatcher DoesNotFire(const std::string& reason, const CheckOptions& options = {}) {
+  return {"is left alone, as " + reason,
+          [=](const Graph<>& graph) { return does_not_fire<Rule>(graph, reason, options); }};
 }
 
 /// For whole conversions: the graph has the same_numbers() as `original`.

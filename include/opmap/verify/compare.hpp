@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <optional>
 #include <string>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/core/tensor.hpp"
-#include "opmap/detail/core/lists.hpp"
 
 namespace opmap {
 

@@ -5,10 +5,9 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
-#include <string>
 #include <vector>
 
-#include "opmap/detail/eval/samples/draws.hpp"
+#include "opmap/eval/detail/samples/draws.hpp"
 #include "opmap/graph/graph.hpp"
 
 namespace opmap {
@@ -70,7 +69,7 @@ inline bool is_on_diagonal(std::size_t index, const Ints& shape) {
 /// Random floats lie between -3 and 3. The same seed gives the same tensor.
 inline Tensor generate_tensor(DType dtype, const Ints& shape, std::uint64_t seed = 0, Fill fill = Fill::random) {
   detail::Draws draws(seed);
-  std::vector<double> elements(detail::element_count(shape));
+  std::vector<double> elements(element_count(shape));
   for (double& element : elements) element = detail::draw_element(draws, dtype, fill);
   for (std::size_t k = 0; fill == Fill::identity && k < elements.size(); ++k)
     elements[k] = detail::is_on_diagonal(k, shape) ? 1 : 0;

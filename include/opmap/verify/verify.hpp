@@ -2,29 +2,25 @@
 
 // Holds a graph against another, and a conversion against its source. See docs/verifying.md.
 
-#include <functional>
 #include <optional>
 #include <utility>
-#include <vector>
 
 #include "opmap/lower/convert.hpp"
+#include "opmap/verify/convert_function.hpp"
 #include "opmap/verify/verification.hpp"
 
 namespace opmap {
 
 /// Pairs the values of two graphs by name, and compares them layer by layer.
 /// Throws if their inputs and outputs do not match, or if the reference does not run.
-OPMAP_GATE Verification verify(const Graph<>& reference, const Graph<>& result, const VerifyOptions& options = {});
-
-/// Converts a graph with these options, or a changed copy of them: they carry what watches the rewrites. Absent if it
-/// is refused.
-using ConvertFunction = std::function<std::optional<Graph<>>(Graph<>, const ConvertOptions&)>;
+OPMAP_COMPILED_ONCE Verification verify(const Graph<>& reference, const Graph<>& result,
+                                        const VerifyOptions& options = {});
 
 /// Calls `convert` first on `source`, and then on slices of it. Where the result is wrong, it blames a rule.
 /// Absent if the source is refused.
-OPMAP_GATE std::optional<Verification> verify_conversion(const Graph<>& source, const ConvertFunction& convert,
-                                                         const ConvertOptions& conversion = {},
-                                                         const VerifyOptions& options = {});
+OPMAP_COMPILED_ONCE std::optional<Verification> verify_conversion(const Graph<>& source, const ConvertFunction& convert,
+                                                                  const ConvertOptions& conversion = {},
+                                                                  const VerifyOptions& options = {});
 
 template <class Ops>
 struct Verified {
@@ -35,7 +31,7 @@ struct Verified {
 
   /// Throws an Error with the refusals, or with the fault.
   [[nodiscard]] Graph<Ops> value() const {
-    if (verification && verification->fault) detail::throw_unsupported(detail::show_fault(*verification->fault));
+    if (verification && verification->fault) throw_unsupported(detail::show_fault(*verification->fault));
     return conversion.value();
   }
 };
@@ -56,5 +52,5 @@ Verified<typename Target::op_set> convert_and_verify(const Graph<>& source, cons
 }  // namespace opmap
 
 #ifndef OPMAP_COMPILED
-#include "opmap/detail/verify/verify_impl.hpp"
+#include "opmap/verify/detail/verify_impl.hpp"
 #endif

@@ -11,10 +11,10 @@
 #include <onnx/shape_inference/implementation.h>
 
 #include "infer/claims.hpp"
-#include "opmap/detail/graph/infer_types.hpp"
-#include "opmap/detail/onnx/files.hpp"
-#include "opmap/detail/ops/file/bind.hpp"
-#include "opmap/detail/ops/file/import.hpp"
+#include "opmap/graph/detail/infer_types.hpp"
+#include "opmap/onnx/detail/files.hpp"
+#include "opmap/ops/detail/file/bind.hpp"
+#include "opmap/ops/detail/file/import.hpp"
 #include "support/catch.hpp"
 
 namespace fs = std::filesystem;
@@ -108,7 +108,7 @@ void check_stored_outputs(const Case& test) {
 /// The tensor's elements, repeated to fill another shape.
 Tensor refilled(const Tensor& tensor, const Ints& shape) {
   if (!opmap::is_computable(tensor.dtype())) return tensor;
-  std::vector<double> elements(opmap::detail::element_count(shape));
+  std::vector<double> elements(opmap::element_count(shape));
   for (std::size_t k = 0; k < elements.size() && tensor.size() > 0; ++k) elements[k] = tensor.at(k % tensor.size());
   return Tensor::of(tensor.dtype(), shape, elements);
 }
@@ -161,7 +161,7 @@ TEST_CASE("normal spellings compute the same") {
     test.make_integers_constant();
     const Graph<> graph = test.graph();
     const auto has_spellings = [](const opmap::AnyNode& node) {
-      return opmap::detail::Access::data(node).row->normalize != nullptr;
+      return opmap::detail::Access::data(node).descriptor->normalize != nullptr;
     };
     if (std::ranges::none_of(graph.nodes(), has_spellings) ||
         !std::ranges::all_of(test.file.graph.outputs, is_tensor) ||

@@ -5,7 +5,7 @@
 
 #include <onnx/onnx_pb.h>
 
-#include "opmap/detail/onnx/files.hpp"
+#include "opmap/onnx/detail/files.hpp"
 
 struct onnx;  // This compiles only if nothing has declared ONNX's usual namespace.
 

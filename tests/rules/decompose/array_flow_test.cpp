@@ -1,6 +1,6 @@
 #include "array_support.hpp"
-#include "opmap/detail/rules/decompose/loops.hpp"
-#include "opmap/detail/rules/decompose/sequences.hpp"
+#include "opmap/rules/decompose/loops.hpp"
+#include "opmap/rules/decompose/sequences.hpp"
 
 namespace array_flow_tests {
 namespace {

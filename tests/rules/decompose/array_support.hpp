@@ -3,8 +3,8 @@
 #include <functional>
 #include <memory>
 
-#include "opmap/detail/rewrite/attempt.hpp"
 #include "opmap/graph/validate.hpp"
+#include "opmap/rewrite/detail/attempt.hpp"
 #include "support/graphs.hpp"
 
 namespace array_tests {
@@ -35,12 +35,12 @@ Graph<> node_of(const Op& op, std::size_t outputs, const Inputs&... inputs) {
 inline opmap::Type floats(const opmap::Shape& shape) { return {f32, shape}; }
 inline opmap::Type longs(const opmap::Shape& shape) { return {i64, shape}; }
 
-inline Verdict replaces_and_agrees(const Graph<>& before, const opmap::detail::RouteRow& route) {
+inline Verdict replaces_and_agrees(const Graph<>& before, const opmap::detail::LoweringPattern& route) {
   using namespace opmap::detail;
   const auto module = std::make_shared<Module>(module_of(before));
   bool fired = false;
   for (const NodeId id : module->main.node_ids()) {
-    if (module->main.node(id).erased || module->main.node(id).row->id != route.op) continue;
+    if (module->main.node(id).erased || module->main.node(id).descriptor->id != route.op) continue;
     Attempt attempt(module->main, {id}, route.info);
     if (const auto refusal = attempt.build([&](BuilderBase& b) { return route.apply(b, attempt.root()); }))
       return {false, "it refuses: " + *refusal};
@@ -61,7 +61,7 @@ template <class Route>
 opmap::detail::GraphMatcher KeepsNumbersBy() {
   using namespace opmap::detail;
   return {"is replaced, and keeps its numbers", [](const Graph<>& before) {
-            return replaces_and_agrees(before, route_row<SourceOp<Route>, Route>(opmap::Step::decomposed));
+            return replaces_and_agrees(before, lowering_pattern<SourceOp<Route>, Route>(opmap::Step::decomposed));
           }};
 }
 

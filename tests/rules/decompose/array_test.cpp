@@ -1,5 +1,5 @@
 #include "array_support.hpp"
-#include "opmap/detail/rules/decompose/array_routes.hpp"
+#include "opmap/rules/decompose/array_decompositions.hpp"
 
 namespace array_tests {
 namespace {

@@ -6,28 +6,28 @@
 #include <limits>
 #include <stdexcept>
 
-#include "opmap/detail/rewrite/attempt.hpp"
-#include "opmap/detail/rewrite/driver.hpp"
-#include "opmap/detail/rules/shipped.hpp"
+#include "opmap/lower/detail/shipped.hpp"
+#include "opmap/rewrite/detail/attempt.hpp"
+#include "opmap/rewrite/detail/driver.hpp"
 #include "opmap/verify/compare.hpp"
 #include "support/graphs.hpp"
 
 namespace math_routes {
 
 using namespace opmap::ops;
-using opmap::detail::RouteRow;
+using opmap::detail::LoweringPattern;
 using Sizes = opmap::Shape;
 
 inline constexpr double infinite = std::numeric_limits<double>::infinity();
 inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
-inline const RouteRow& route_named(const std::string& name) {
+inline const LoweringPattern& route_named(const std::string& name) {
   static const opmap::detail::ShippedRules shipped = [] {
     opmap::detail::ShippedRules all;
-    opmap::detail::add_math_routes(all);
+    opmap::detail::add_math_decompositions(all);
     return all;
   }();
-  for (const RouteRow& route : shipped.routes) {
+  for (const LoweringPattern& route : shipped.routes) {
     if (route.info.name == name) return route;
   }
   throw std::invalid_argument("there is no route " + name);
@@ -39,12 +39,12 @@ struct Followed {
 };
 
 /// Follows the route from the graph's last node of its op.
-inline Followed follow(const RouteRow& route, const Graph<>& graph) {
+inline Followed follow(const LoweringPattern& route, const Graph<>& graph) {
   using namespace opmap::detail;
   const auto module = std::make_shared<Module>(module_of(graph));
   prepare_for_rewriting(*module);
   std::vector<NodeId> ids = module->main.node_ids();
-  std::erase_if(ids, [&](NodeId id) { return module->main.node(id).row->id != route.op; });
+  std::erase_if(ids, [&](NodeId id) { return module->main.node(id).descriptor->id != route.op; });
   Attempt attempt(module->main, {ids.at(ids.size() - 1)}, route.info);
   auto refusal = attempt.build([&](BuilderBase& b) { return route.apply(b, attempt.root()); });
   if (!refusal) attempt.commit();

@@ -1,6 +1,6 @@
-#include "opmap/detail/rules/decompose/array_routes.hpp"
-#include "opmap/detail/rules/decompose/math_routes.hpp"
-#include "opmap/detail/rules/decompose/network_routes.hpp"
+#include "opmap/rules/decompose/array_decompositions.hpp"
+#include "opmap/rules/decompose/math_decompositions.hpp"
+#include "opmap/rules/decompose/network_decompositions.hpp"
 #include "support/graphs.hpp"
 
 using namespace opmap::ops;

@@ -1,8 +1,8 @@
 // The routes of what came with opsets 28 and 29.
 
 #include "math_support.hpp"
-#include "opmap/detail/ops/packed_formats.hpp"
 #include "opmap/lower/convert.hpp"
+#include "opmap/ops/packed_formats.hpp"
 #include "opmap/targets/core.hpp"
 
 namespace math_routes {
@@ -50,7 +50,7 @@ TEST_CASE("a Gemm whose A may be a vector still gives a matrix") {
 }
 
 TEST_CASE("every block format gives the kernel's numbers") {
-  for (const auto& [format, elements, bytes] : opmap::detail::block_sizes) {
+  for (const auto& [format, elements, bytes] : opmap::block_sizes) {
     const DequantizePacked op{.format = std::string(format), .shape = {4, elements}};
     keeps_on_core(of(u8, op, {4 * bytes}), {generate_tensor(u8, {4 * bytes})});
   }

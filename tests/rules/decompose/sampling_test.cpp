@@ -1,6 +1,6 @@
-#include "opmap/detail/rules/decompose/grids.hpp"
-#include "opmap/detail/rules/decompose/regions.hpp"
-#include "opmap/detail/rules/decompose/resize.hpp"
+#include "opmap/rules/decompose/grids.hpp"
+#include "opmap/rules/decompose/regions.hpp"
+#include "opmap/rules/decompose/resize.hpp"
 #include "support/single_node.hpp"
 
 using namespace opmap::ops;

@@ -1,7 +1,7 @@
-#include "opmap/detail/rules/decompose/attention.hpp"
-#include "opmap/detail/rules/decompose/linear_attention.hpp"
-#include "opmap/detail/rules/decompose/recurrent.hpp"
-#include "opmap/detail/rules/decompose/signal.hpp"
+#include "opmap/rules/decompose/attention.hpp"
+#include "opmap/rules/decompose/linear_attention.hpp"
+#include "opmap/rules/decompose/recurrent.hpp"
+#include "opmap/rules/decompose/signal.hpp"
 #include "opmap/verify/compare.hpp"
 #include "support/single_node.hpp"
 

@@ -1,5 +1,5 @@
-#include "opmap/detail/rules/decompose/conv_transpose.hpp"
-#include "opmap/detail/rules/decompose/pools.hpp"
+#include "opmap/rules/decompose/conv_transpose.hpp"
+#include "opmap/rules/decompose/pools.hpp"
 #include "support/single_node.hpp"
 
 using namespace opmap::ops;

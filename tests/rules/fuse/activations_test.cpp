@@ -1,4 +1,4 @@
-#include "opmap/detail/rules/fuse/activations.hpp"
+#include "opmap/rules/fuse/activations.hpp"
 
 #include "support/spelling.hpp"
 

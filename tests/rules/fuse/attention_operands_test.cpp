@@ -1,8 +1,8 @@
-#include "opmap/detail/rules/fuse/attention_operands.hpp"
+#include "opmap/rules/fuse/attention_operands.hpp"
 
 #include <functional>
 
-#include "opmap/detail/rules/fuse/attention.hpp"
+#include "opmap/rules/fuse/attention.hpp"
 #include "support/graphs.hpp"
 
 using namespace opmap::ops;

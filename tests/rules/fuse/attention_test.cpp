@@ -1,4 +1,4 @@
-#include "opmap/detail/rules/fuse/attention.hpp"
+#include "opmap/rules/fuse/attention.hpp"
 
 #include <functional>
 #include <limits>
@@ -38,7 +38,7 @@ struct SpelledAttention {
   bool has_finite_scores = false;  ///< Then q and k are constants.
 };
 
-Graph<> spelled(const SpelledAttention& spec) {
+Graph<> spelled_out(const SpelledAttention& spec) {
   return graph([&](GraphBuilder<>& b) {
     const auto operand = [&](const char* name, const opmap::Shape& shape) {
       return spec.has_finite_scores ? b.constant(generate_tensor(spec.dtype, *opmap::static_sizes(shape)))
@@ -80,13 +80,13 @@ Value nan_as_zero(GraphBuilder<>& b, Value p) { return b(Where{}, b(IsNaN{}, p),
 /// `expected` is the form without guards. The numbers must hold with them too, where it fuses unasked.
 void check_attention(const SpelledAttention& spec, const std::string& expected,
                      const opmap::Strings& assumed = {"visible-key", "finite-scores"}) {
-  const Graph<> source = spelled(spec);
+  const Graph<> source = spelled_out(spec);
   CHECK_THAT(source, RewritesTo<FuseAttention>(expected, {.assumed = assumed}));
   CHECK_THAT(opmap::convert<ExactKernels>(source).value(), ComputesTheSameAs(source));
 }
 
 void check_no_attention(const SpelledAttention& spec, const std::string& reason) {
-  CHECK_THAT(spelled(spec), DoesNotFire<FuseAttention>(reason));
+  CHECK_THAT(spelled_out(spec), DoesNotFire<FuseAttention>(reason));
 }
 
 }  // namespace
@@ -234,7 +234,7 @@ TEST_CASE("FuseAttention leaves scores and weights that are needed elsewhere") {
 
 TEST_CASE("Attention is not made where ONNX Runtime would reject it or compute something else") {
   const auto fuses = [](const SpelledAttention& spec, int opset = 23) {
-    const Graph<> result = opmap::convert<opmap::targets::Onnx>(spelled(spec), {.opset = opset}).value();
+    const Graph<> result = opmap::convert<opmap::targets::Onnx>(spelled_out(spec), {.opset = opset}).value();
     return structure(result).find("Attention") != std::string::npos;
   };
   const ScoreSteps cap = [](GraphBuilder<>& b, Value s) { return b(Tanh{}, s); };

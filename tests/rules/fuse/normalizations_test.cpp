@@ -1,6 +1,6 @@
-#include "opmap/detail/rules/fuse/normalizations.hpp"
+#include "opmap/rules/fuse/normalizations.hpp"
 
-#include "opmap/detail/rules/fuse/norm_parameters.hpp"
+#include "opmap/rules/fuse/norm_parameters.hpp"
 #include "support/spelling.hpp"
 
 namespace spelling {

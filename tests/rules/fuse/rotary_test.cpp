@@ -1,4 +1,4 @@
-#include "opmap/detail/rules/fuse/rotary.hpp"
+#include "opmap/rules/fuse/rotary.hpp"
 
 #include <functional>
 
@@ -65,7 +65,7 @@ std::string both_tables(const std::string& spelling) {
 }
 
 bool proves_equal_partners(const RotaryStep& make, bool of_neighbours = false) {
-  using namespace opmap::detail::attention_rules;
+  using namespace opmap::rules::attention_rules;
   const Graph<> tables = graph<f32>({3, 2}, make);
   return EqualPartners().along(tables.outputs()[0].value, -1, of_neighbours ? Pairing::neighbours : Pairing::halves);
 }

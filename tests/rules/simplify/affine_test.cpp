@@ -1,7 +1,7 @@
 
 #include "chain.hpp"
-#include "opmap/detail/rules/simplify/affine_folding.hpp"
-#include "opmap/detail/rules/simplify/matrix_products.hpp"
+#include "opmap/rules/simplify/affine_folding.hpp"
+#include "opmap/rules/simplify/matrix_products.hpp"
 
 using namespace opmap::ops;
 using namespace opmap::rules;
@@ -9,7 +9,7 @@ using namespace opmap::rules;
 namespace {
 
 Tensor drawn(const Ints& shape, DType dtype = f32) {
-  return generate_tensor(dtype, shape, opmap::detail::element_count(shape) + shape.size());
+  return generate_tensor(dtype, shape, opmap::element_count(shape) + shape.size());
 }
 
 /// op(x, more...), where a list of sizes stands for random weights.
@@ -43,7 +43,7 @@ Value quantized_product(GraphBuilder<>& b, Value x) {
 }  // namespace
 
 TEST_CASE("every stretch of scaled weights has the scales of its channels") {
-  namespace algebra = opmap::detail::algebra;
+  namespace algebra = opmap::rules::algebra;
   for (const algebra::ChannelAxis where : {algebra::ChannelAxis{0, 1}, {1, 1}, {1, 2}, {2, 1}}) {
     GraphBuilder<> b;
     const Tensor weights = drawn({4, 3, 19});
@@ -81,7 +81,7 @@ TEST_CASE("FoldBatchNormIntoLayer") {
   CHECK_THAT(chain_of({2, 3}, {layer_of(MatMul{}, Ints{3, 4}), norm}), folds("y = Add(MatMul(x, f32[3,4]), f32[4])"));
   CHECK_THAT(chain_of(image, {norm, norm}), folds("y = BatchNormalization(x, f32[4], f32[4], f32[4], f32[4])"));
 
-  const auto stays = DoesNotFire<FoldBatchNormIntoLayer>;
+  const auto stays = [](const char* reason) { return DoesNotFire<FoldBatchNormIntoLayer>(reason); };
   CHECK_THAT(chain_of(image, {conv, batch_norm_of({.training_mode = 1})}), stays("training mode"));
   CHECK_THAT(chain_of(image, {batch_norm_of({.training_mode = 1}), norm}), stays("training mode"));
   CHECK_THAT(chain_of(image, {layer_of(MatMul{}, Ints{5, 4}), norm}), stays("another axis"));
@@ -133,7 +133,7 @@ TEST_CASE("FoldAffineIntoLayer") {
       chain_of(image, {layer_of(GroupNormalization{.num_groups = 2}, Ints{4}, Ints{4}), layer_of(Add{}, Ints{4, 1})}),
       folds("y = GroupNormalization<num_groups=2>(x, f32[4], f32[4])"));
 
-  const auto stays = DoesNotFire<FoldAffineIntoLayer>;
+  const auto stays = [](const char* reason) { return DoesNotFire<FoldAffineIntoLayer>(reason); };
   CHECK_THAT(chain_of(image, {conv, scale}), stays("another axis"));
   CHECK_THAT(graph<f32>({2, 3},
                         [](GraphBuilder<>& b, Value x) {
@@ -160,7 +160,7 @@ TEST_CASE("FoldAffineThroughMoves") {
   const ChainLink halve = layer_of(Div{}, 2);
   CHECK_THAT(chain_of({3, 4}, {product, shift, heads, layer_of(Transpose{}), halve}),
              RewritesTo<FoldAffineThroughMoves>("y = Transpose(Reshape(Add(MatMul(x, f32[4,4]), f32[4]), [3,2,2]))"));
-  const auto stays = DoesNotFire<FoldAffineThroughMoves>;
+  const auto stays = [](const char* reason) { return DoesNotFire<FoldAffineThroughMoves>(reason); };
   const ChainLink rotate = layer_of(Transpose{Ints{2, 0, 1}}), scale = layer_of(Mul{}, Ints{4});
   CHECK_THAT(chain_of({4, 4, 4}, {product, shift, rotate, layer_of(Mul{}, Ints{4, 1, 1})}),
              RewritesTo<FoldAffineThroughMoves>("y = Transpose<perm=[2,0,1]>(Add(MatMul(x, f32[4,4]), f32[4]))"));
@@ -207,7 +207,7 @@ TEST_CASE("FoldAffineIntoNextLayer") {
                                layer_of(Gemm{.alpha = 2, .beta = 3, .transA = 1, .transB = 1}, Ints{3, 4}, Ints{3})}),
              folds("y = Gemm<alpha=2, transA=1, transB=1>(x, f32[3,4], f32[3])"));
 
-  const auto stays = DoesNotFire<FoldAffineIntoNextLayer>;
+  const auto stays = [](const char* reason) { return DoesNotFire<FoldAffineIntoNextLayer>(reason); };
   const ChainLink gemm = layer_of(Gemm{}, Ints{4, 3});
   const ChainLink gated = [](GraphBuilder<>& b, Value x) { return b(Mul{}, x, b(Erf{}, x)); };
   CHECK_THAT(chain_of(image, {layer_of(Add{}, 1), padded}), stays("padding"));
@@ -226,7 +226,7 @@ TEST_CASE("FoldAddIntoGemm") {
   CHECK_THAT(chain_of({sym("n"), 3}, {product, shift}), RewritesTo<FoldAddIntoGemm>("y = Gemm(x, f32[3,4], f32[4])"));
   CHECK_THAT(chain_of({2, 3}, {layer_of(Gemm{.beta = 3}, Ints{3, 4}), layer_of(Add{}, Ints{2, 1})}),
              RewritesTo<FoldAddIntoGemm>("y = Gemm(x, f32[3,4], f32[2,1])"));
-  const auto stays = DoesNotFire<FoldAddIntoGemm>;
+  const auto stays = [](const char* reason) { return DoesNotFire<FoldAddIntoGemm>(reason); };
   CHECK_THAT(chain_of({2, 2, 3}, {product, shift}), stays("matrices only"));
   CHECK_THAT(chain_of({2, 3}, {product, layer_of(Add{}, Ints{1, 1, 1, 4})}), stays("may broadcast"));
   CHECK_THAT(chain_of({2, 3}, {layer_of(MatMul{}, Ints{3, 1}), shift}), stays("may broadcast"));
@@ -252,7 +252,7 @@ TEST_CASE("Products between Reshapes") {
   for (const ChainLink& each : {gemm, layer_of(Gemm{.transB = 1}, Ints{5, 4}, Ints{5})})
     CHECK_THAT(chain_of({2, 3, 4}, {rows, each, back}),
                RewritesTo<RemoveReshapesAroundProduct>("y = Add(MatMul(x, f32[4,5]), f32[5])"));
-  const auto stays = DoesNotFire<RemoveReshapesAroundProduct>;
+  const auto stays = [](const char* reason) { return DoesNotFire<RemoveReshapesAroundProduct>(reason); };
   CHECK_THAT(chain_of({3, 2, 4}, {rows, gemm, back}), stays("other leading axes"));
   CHECK_THAT(chain_of({2, 4, 3}, {rows, gemm, back}), stays("other rows"));
   CHECK_THAT(chain_of({2, 3, 4}, {rows, layer_of(Gemm{}, Ints{4, 5}, Ints{6, 1}), back}), stays("varies by row"));

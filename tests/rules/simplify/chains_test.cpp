@@ -2,11 +2,11 @@
 #include <limits>
 
 #include "chain.hpp"
-#include "opmap/detail/rules/simplify/bounds.hpp"
-#include "opmap/detail/rules/simplify/concats.hpp"
-#include "opmap/detail/rules/simplify/constant_chains.hpp"
-#include "opmap/detail/rules/simplify/padded_windows.hpp"
-#include "opmap/detail/rules/simplify/slices.hpp"
+#include "opmap/rules/simplify/bounds.hpp"
+#include "opmap/rules/simplify/concats.hpp"
+#include "opmap/rules/simplify/constant_chains.hpp"
+#include "opmap/rules/simplify/padded_windows.hpp"
+#include "opmap/rules/simplify/slices.hpp"
 
 using namespace opmap::ops;
 using namespace opmap::rules;
@@ -41,7 +41,7 @@ TEST_CASE("MergeClamps") {
   CHECK_THAT(chain_of({20}, {then(Min{}, 2), then(Min{}, 1)}, i32), merges("y = Min(x, 1)"));
   CHECK_THAT(chain_of({20}, {then(Clip{}, 1), then(Clip{}, 2)}, i8), merges("y = Clip(x, 2, 127)"));
 
-  const auto stays = DoesNotFire<MergeClamps>;
+  const auto stays = [](const char* reason) { return DoesNotFire<MergeClamps>(reason); };
   CHECK_THAT(chain_of({3}, {then(Max{}, Tensor::of(f32, {1, 1}, {0})), then(Min{}, 1)}), stays("one plain number"));
   CHECK_THAT(chain_of({3}, {then(Relu{}), then(Min{}, std::nan(""))}), stays("one plain number"));
   CHECK_THAT(chain_of({3}, {then(Max{}, 0), then(Min{}, (std::int64_t{1} << 60) + 1)}, i64), stays("one plain number"));
@@ -54,7 +54,7 @@ TEST_CASE("Steps by constants merge") {
   CHECK_THAT(chain_of({4}, {then(Div{}, 3), then(Div{}, 5)}), product("y = Div(x, 15)"));
   CHECK_THAT(chain_of({4}, {then(Div{}, 3), then(Mul{}, 6)}), product("y = Mul(x, 2)"));
   CHECK_THAT(chain_of({4}, {then(Mul{}, generate_tensor(f32, {4})), then(Div{}, 3)}), product("y = Mul(x, f32[4])"));
-  const auto no_product = DoesNotFire<MergeConstantFactors>;
+  const auto no_product = [](const char* reason) { return DoesNotFire<MergeConstantFactors>(reason); };
   CHECK_THAT(chain_of({4}, {then(Div{}, 2), then(Mul{}, 2)}, i32), no_product("integers"));
   CHECK_THAT(chain_of({4}, {then(Mul{}, 300), then(Mul{}, 300)}, f16), no_product("normal range"));
   CHECK_THAT(chain_of({4}, {then(Mul{}, 1e-30), then(Mul{}, 1e-30)}), no_product("normal range"));
@@ -84,7 +84,7 @@ TEST_CASE("MergeSlices") {
   CHECK_THAT(chain_of({9}, {then_cut(1, 8), then_cut(0, 5, INT64_MAX)}), DoesNotFire<MergeSlices>("overflow"));
 
   SECTION("every pair of forward cuts, at every size") {
-    using opmap::detail::algebra::Cut;
+    using opmap::rules::algebra::Cut;
     const auto taken = [](const Ints& list, const Cut& cut) {
       const auto size = std::ssize(list);
       const auto place = [&](std::int64_t k) { return std::clamp<std::int64_t>(k < 0 ? k + size : k, 0, size); };
@@ -198,7 +198,7 @@ TEST_CASE("FoldPadIntoConv") {
              RewritesTo<FoldPadIntoConv>("y = Conv<pads=[3,0]>(x, f32[3,2,2])"));
   CHECK_THAT(chain_of(line, {then(Pad{}, Ints{0, 1}, none, Ints{-1}), then(Conv{}, w)}),
              RewritesTo<FoldPadIntoConv>("y = Conv<pads=[0,1]>(x, f32[3,2,2])"));
-  const auto stays = DoesNotFire<FoldPadIntoConv>;
+  const auto stays = [](const char* reason) { return DoesNotFire<FoldPadIntoConv>(reason); };
   CHECK_THAT(chain_of(line, {then_pad(1, -1), then(Conv{}, w)}), stays("crops"));
   CHECK_THAT(chain_of(line, {then_pad(1, 1, 2), then(Conv{}, w)}), stays("with zeros"));
   CHECK_THAT(chain_of(line, {then(Pad{.mode = "edge"}, Ints{0, 0, 1, 0, 0, 1}), then(Conv{}, w)}), stays("a constant"));
@@ -233,7 +233,7 @@ TEST_CASE("A Pad folds into a pool") {
   CHECK_THAT(
       chain_of(line, {then_pad(1, 2), then(average)}),
       RewritesTo<FoldPadIntoAveragePool>("y = AveragePool<kernel_shape=[3], pads=[1,2], count_include_pad=1>(x)"));
-  const auto stays = DoesNotFire<FoldPadIntoAveragePool>;
+  const auto stays = [](const char* reason) { return DoesNotFire<FoldPadIntoAveragePool>(reason); };
   CHECK_THAT(chain_of({1, 1, 0}, {then_pad(2, 2), then(average)}), stays("the image is empty"));
   CHECK_THAT(chain_of(line, {then_pad(1, 1), then(AveragePool{.kernel_shape = {3}, .pads = Ints{1, 1}})}),
              stays("count"));

@@ -1,8 +1,8 @@
-#include "opmap/detail/rules/simplify/no_ops.hpp"
+#include "opmap/rules/simplify/no_ops.hpp"
 
-#include "opmap/detail/rules/simplify/casts.hpp"
-#include "opmap/detail/rules/simplify/neutral_elements.hpp"
-#include "opmap/detail/rules/simplify/reduced_axes.hpp"
+#include "opmap/rules/simplify/casts.hpp"
+#include "opmap/rules/simplify/neutral_elements.hpp"
+#include "opmap/rules/simplify/reduced_axes.hpp"
 #include "support/graphs.hpp"
 
 using namespace opmap::ops;
@@ -11,7 +11,7 @@ using namespace opmap::rules;
 namespace {
 
 Tensor all_of_them(DType dtype, const Ints& shape, double number) {
-  return Tensor::of(dtype, shape, std::vector<double>(opmap::detail::element_count(shape), number));
+  return Tensor::of(dtype, shape, std::vector<double>(opmap::element_count(shape), number));
 }
 
 /// Zeros of shape [k, n, 2], for an x of shape [_, n, _].
@@ -31,7 +31,7 @@ TEST_CASE("RemoveNeutralOperand") {
         })}) {
     CHECK_THAT(g, RewritesTo<RemoveNeutralOperand>("y = x"));
   }
-  const auto stays = DoesNotFire<RemoveNeutralOperand>;
+  const auto stays = [](const char* reason) { return DoesNotFire<RemoveNeutralOperand>(reason); };
   CHECK_THAT(unary(Add{}, {1, 3}, all_of_them(f32, {2, 3}, 0)), stays("may broadcast"));
   CHECK_THAT(unary(Add{}, {sym("n")}, all_of_them(f32, {2}, 0)), stays("may broadcast"));
   CHECK_THAT(unary(Mul{}, {3}, all_of_them(f32, {1, 1, 1}, 1)), stays("may broadcast"));

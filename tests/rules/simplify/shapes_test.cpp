@@ -1,12 +1,12 @@
 #include <functional>
 #include <numeric>
 
-#include "opmap/detail/rules/simplify/expands.hpp"
-#include "opmap/detail/rules/simplify/fold_constants.hpp"
-#include "opmap/detail/rules/simplify/movement_chains.hpp"
-#include "opmap/detail/rules/simplify/reshapes.hpp"
-#include "opmap/detail/rules/simplify/sizes.hpp"
-#include "opmap/detail/rules/simplify/splits.hpp"
+#include "opmap/rules/simplify/expands.hpp"
+#include "opmap/rules/simplify/fold_constants.hpp"
+#include "opmap/rules/simplify/movement_chains.hpp"
+#include "opmap/rules/simplify/reshapes.hpp"
+#include "opmap/rules/simplify/sizes.hpp"
+#include "opmap/rules/simplify/splits.hpp"
 #include "support/graphs.hpp"
 
 using namespace opmap::ops;

@@ -1,9 +1,9 @@
-#include "opmap/detail/rules/simplify/control_flow.hpp"
-#include "opmap/detail/rules/simplify/duplicates.hpp"
-#include "opmap/detail/rules/simplify/fold_constants.hpp"
-#include "opmap/detail/rules/simplify/identity.hpp"
-#include "opmap/detail/rules/simplify/transposes.hpp"
-#include "opmap/detail/rules/simplify/unused_outputs.hpp"
+#include "opmap/rules/simplify/control_flow.hpp"
+#include "opmap/rules/simplify/duplicates.hpp"
+#include "opmap/rules/simplify/fold_constants.hpp"
+#include "opmap/rules/simplify/identity.hpp"
+#include "opmap/rules/simplify/transposes.hpp"
+#include "opmap/rules/simplify/unused_outputs.hpp"
 #include "support/graphs.hpp"
 
 using namespace opmap::ops;

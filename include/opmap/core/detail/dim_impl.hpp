@@ -1,0 +1,264 @@
+#pragma once
+
+// Builds Dims in their simplest form.
+
+#include <algorithm>
+#include <numeric>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "opmap/core/detail/dim_bounds.hpp"
+#include "opmap/core/detail/dim_class.hpp"
+#include "opmap/core/lists.hpp"
+
+namespace opmap::detail::dim_algebra {
+
+inline Dim combine_constants(Kind kind, std::int64_t a, std::int64_t b) {
+  std::int64_t result = 0;
+  switch (kind) {
+    case Kind::sum: return __builtin_add_overflow(a, b, &result) ? Dim::unknown() : result;
+    case Kind::difference: return __builtin_sub_overflow(a, b, &result) ? Dim::unknown() : result;
+    case Kind::product: return __builtin_mul_overflow(a, b, &result) ? Dim::unknown() : result;
+    case Kind::min: return std::min(a, b);
+    case Kind::max: return std::max(a, b);
+    case Kind::broadcast: return a == 1 ? b : b == 1 || a == b ? a : Dim::unknown();
+    default:
+      if (b == 0 || (a == lowest && b == -1)) return Dim::unknown();
+      return (a / b) - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
+  }
+}
+
+/// `divisor` is positive.
+inline Dim divide_by_constant(const Dim& dim, std::int64_t divisor) {
+  if (has_kind(dim, Kind::min) || has_kind(dim, Kind::max)) {  // dividing inside keeps a chain of them flat
+    std::optional<Dim> all;
+    for (const Dim& operand : operands_of(dim)) {
+      const Dim quotient = floor_div(operand + Parts::offset(dim), divisor);
+      all = all ? combine(Parts::expression(dim)->kind, *all, quotient) : quotient;
+    }
+    return *all;
+  }
+  const Polynomial all(dim);
+  Polynomial whole(divide_down(Parts::offset(dim), divisor));
+  Polynomial rest(Parts::offset(dim) - (divide_down(Parts::offset(dim), divisor) * divisor));
+  for (const Term& term : all.terms()) {
+    if (term.atoms.empty()) continue;
+    if (term.coefficient % divisor == 0) {
+      whole.add({term.coefficient / divisor, term.atoms});
+    } else {
+      rest.add(term);
+    }
+  }
+  const Dim dividend = rest.dim();
+  const DimBounds range = quotient_bounds(bounds(dividend, nullptr), {divisor, divisor});
+  if (range.low == range.high) return whole.dim() + range.low;
+
+  if (const std::int64_t factor = std::gcd(common_factor(rest), divisor); factor > 1) {
+    return whole.dim() + floor_div(floor_div(dividend, factor), divisor / factor);
+  }
+  for (const Term& term : rest.terms()) {  // (x/e + r) / d = (x + e*r) / (e*d)
+    if (term.coefficient != 1 || term.atoms.size() != 1) continue;
+    const Dim& atom = term.atoms[0];
+    if (const Dim inner = constant_divisor(atom); inner != 0) {
+      return whole.dim() + floor_div(operands_of(atom)[0] + (inner * (dividend - atom)), inner * divisor);
+    }
+  }
+  return whole.dim() + seal({.kind = Kind::floor_div, .operands = {dividend, divisor}});
+}
+
+inline Dim divide(const Dim& a, const Dim& b) {
+  if (const auto divisor = b.constant()) {
+    if (*divisor == 0 || !is_moderate(*divisor)) return Dim::unknown();
+    return *divisor < 0 ? floor_div(-a, -b) : divide_by_constant(a, *divisor);
+  }
+  if (auto quotient = exact_quotient(a, b)) return *quotient;
+  const Polynomial divisor(b);
+  std::vector<Dim> factors = divisor.terms()[0].atoms;
+  if (const std::int64_t factor = std::gcd(common_factor(divisor), Parts::offset(b)); factor > 1) {
+    factors.push_back(exact_quotient(b, factor).value_or(Dim::unknown()));
+    factors.emplace_back(factor);
+  }
+  for (const Dim& factor : factors) {
+    const auto dividend = exact_quotient(a, factor);
+    const auto smaller = exact_quotient(b, factor);
+    if (dividend && smaller) return floor_div(*dividend, *smaller);
+  }
+  return seal({.kind = Kind::floor_div, .operands = {a, b}});
+}
+
+/// Rebuilds an expression from its leaves up. `replace(part)` sees each atom and sum, without its offset, and may
+/// give something to stand for it.
+template <class Replace>
+Dim rebuild(const Dim& dim, const Replace& replace) {
+  if (dim.is_constant() || dim.is_unknown()) return dim;
+  if (const std::optional<Dim> replaced = replace(Parts::with_offset(dim, 0))) return *replaced + Parts::offset(dim);
+  const Expression& expression = *Parts::expression(dim);
+  if (expression.length == 1) return dim;
+  Dim result = expression.operands.empty() ? 0 : rebuild(expression.operands[0], replace);
+  for (std::size_t k = 1; k < expression.operands.size(); ++k) {
+    result = combine(expression.kind, result, rebuild(expression.operands[k], replace));
+  }
+  for (const Term& term : expression.terms) {
+    Dim product = term.coefficient;
+    for (const Dim& atom : term.atoms) product = product * rebuild(atom, replace);
+    result = result + product;
+  }
+  return result + Parts::offset(dim);
+}
+
+/// Whether combining `kept` and `other` always gives `kept`.
+inline bool absorbs(Kind kind, const Dim& kept, const Dim& other) {
+  if (kind == Kind::min) return at_most(kept, other, nullptr);
+  if (kind == Kind::max) return at_most(other, kept, nullptr);
+  if (other == 1 || kept == other || differ(kept, 1, nullptr)) return true;
+  // As in broadcast(n, min(n, 512)). Leaving out nested broadcasts keeps this from recursing.
+  if (kept.is_constant() || length_of(kept) >= length_of(other)) return false;
+  const Dim part = Parts::with_offset(kept, 0);
+  return 1 == rebuild(other, [&](const Dim& seen) -> std::optional<Dim> {
+           if (seen == part) return 1 - Parts::offset(kept);
+           return has_kind(seen, Kind::broadcast) ? std::optional(seen) : std::nullopt;
+         });
+}
+
+/// A minimum, maximum or broadcast: a flat, sorted set of the operands that can matter.
+inline Dim choose(Kind kind, const Dim& a, const Dim& b) {
+  std::vector<Dim> candidates;
+  for (const Dim* side : {&a, &b}) {
+    if (has_kind(*side, kind) && (kind != Kind::broadcast || is_atom(*side))) {
+      for (const Dim& operand : operands_of(*side)) insert_sorted(candidates, operand + Parts::offset(*side));
+    } else {
+      insert_sorted(candidates, *side);
+    }
+  }
+  std::vector<Dim> kept;
+  for (auto next = candidates.rbegin(); next != candidates.rend(); ++next) {  // a constant first, so that it wins ties
+    if (next->is_unknown()) return *next;
+    if (any_of(kept, [&](const Dim& old) { return absorbs(kind, old, *next); })) continue;
+    drop_if(kept, [&](const Dim& old) { return absorbs(kind, *next, old); });
+    kept.insert(kept.begin(), *next);
+  }
+  if (kept.size() == 1) return kept[0];
+  return is_moderate(Parts::offset(kept.back())) ? seal({.kind = kind, .operands = kept}) : Dim::unknown();
+}
+
+OPMAP_COMPILED_ONCE Dim combine(Kind kind, const Dim& a, const Dim& b) {
+  if (a.is_constant() && b.is_constant()) return combine_constants(kind, Parts::offset(a), Parts::offset(b));
+  if (a.is_unknown() || b.is_unknown()) return Dim::unknown();
+  if (kind == Kind::min || kind == Kind::max || kind == Kind::broadcast) return a == b ? a : choose(kind, a, b);
+  if (!is_moderate(Parts::offset(a)) || !is_moderate(Parts::offset(b))) return Dim::unknown();
+  if (b == (kind == Kind::sum || kind == Kind::difference ? 0 : 1)) return a;
+  if (kind == Kind::floor_div) return divide(a, b);
+  if (kind != Kind::difference && a == (kind == Kind::sum ? 0 : 1)) return b;
+  Polynomial result(a);
+  if (kind == Kind::product) return result.times(Polynomial(b)).dim();
+  result.add_multiple({kind == Kind::sum ? 1 : -1}, Polynomial(b));
+  return result.dim();
+}
+
+OPMAP_COMPILED_ONCE Dim leaf(Kind kind, std::string name, std::int64_t number) {
+  return Parts::make({.kind = kind, .name = std::move(name), .newest = number});
+}
+
+OPMAP_COMPILED_ONCE Dim namesake(std::string name, int occurrence) {
+  return Parts::make({.kind = Kind::named, .name = std::move(name), .occurrence = occurrence});
+}
+
+OPMAP_COMPILED_ONCE Dim within(const Dim& symbol, DimBounds range) {
+  Expression bounded = *Parts::expression(symbol);
+  bounded.range = range;
+  return Parts::make(std::move(bounded));
+}
+
+OPMAP_COMPILED_ONCE void release(const Counted& expression) noexcept {
+  if (expression.owners.fetch_sub(1, std::memory_order_acq_rel) == 1)
+    delete static_cast<const SharedExpression*>(&expression);
+}
+
+OPMAP_COMPILED_ONCE bool same(const Counted& a, const Counted& b) {
+  return expression_in(a).kind != Kind::unknown && compare(expression_in(a), expression_in(b)) == 0;
+}
+
+OPMAP_COMPILED_ONCE std::optional<std::string> name_of(const Counted& counted) {
+  const Expression& expression = expression_in(counted);
+  return expression.kind == Kind::named ? std::optional(expression.name) : std::nullopt;
+}
+
+OPMAP_COMPILED_ONCE std::int64_t newest_in(const Counted& expression) { return expression_in(expression).newest; }
+
+inline std::string spell_factor(const Dim& dim) {
+  const bool bare = dim.is_constant() || (is_atom(dim) && !has_kind(dim, Kind::floor_div));
+  return bare ? spell(dim) : "(" + spell(dim) + ")";
+}
+
+inline std::string spell_atom(const Expression& atom) {
+  switch (atom.kind) {
+    case Kind::named:
+      return atom.occurrence == 1 ? printable(atom.name) : cat(printable(atom.name), '#', atom.occurrence);
+    case Kind::unnamed: return cat('?', atom.newest);
+    case Kind::floor_div: return spell_factor(atom.operands[0]) + "/" + spell_factor(atom.operands[1]);
+    case Kind::min: return "min(" + join(atom.operands, ",") + ")";
+    case Kind::max: return "max(" + join(atom.operands, ",") + ")";
+    case Kind::broadcast: return "broadcast(" + join(atom.operands, ",") + ")";
+    default: return "?";
+  }
+}
+
+OPMAP_COMPILED_ONCE std::string spell(const Dim& dim) {
+  if (dim.is_constant()) return cat(Parts::offset(dim));
+  if (is_atom(dim)) return spell_atom(*Parts::expression(dim));
+  std::string text;
+  const Polynomial polynomial(dim);
+  for (const Term& term : polynomial.terms()) {
+    const bool alone = term.atoms.size() == 1 && (term.coefficient == 1 || (term.coefficient == -1 && !text.empty()));
+    std::vector<std::string> factors;
+    const std::int64_t magnitude = std::max(term.coefficient, -term.coefficient);
+    if (magnitude != 1 || term.atoms.empty()) factors.push_back(cat(magnitude));
+    for (const Dim& atom : term.atoms) factors.push_back(alone ? spell(atom) : spell_factor(atom));
+    text += term.coefficient < 0 ? "-" : text.empty() ? "" : "+";
+    text += join(factors, "*");
+  }
+  return text;
+}
+
+inline void collect_symbols(const Dim& dim, std::vector<Dim>& symbols) {
+  if (dim.is_constant() || dim.is_unknown()) return;
+  const Expression& expression = *Parts::expression(dim);
+  const Dim bare = Parts::with_offset(dim, 0);
+  if (expression.length == 1 && !is_in(symbols, bare)) {
+    symbols.push_back(bare);
+  }
+  for (const Dim& operand : expression.operands) collect_symbols(operand, symbols);
+  for (const Term& term : expression.terms) {
+    for (const Dim& atom : term.atoms) collect_symbols(atom, symbols);
+  }
+}
+
+}  // namespace opmap::detail::dim_algebra
+
+namespace opmap {
+
+OPMAP_COMPILED_ONCE Dim substitute(const Dim& dim, const DimBindings& bindings) {
+  return detail::dim_algebra::rebuild(dim, [&](const Dim& part) -> std::optional<Dim> {
+    for (const auto& [symbol, value] : bindings) {
+      if (symbol == part) return value;
+    }
+    return std::nullopt;
+  });
+}
+
+OPMAP_COMPILED_ONCE std::vector<Dim> symbols_in(const Dim& dim) {
+  std::vector<Dim> symbols;
+  detail::dim_algebra::collect_symbols(dim, symbols);
+  return symbols;
+}
+
+OPMAP_COMPILED_ONCE DimBounds bounds_of(const Dim& dim) { return detail::dim_algebra::bounds(dim, nullptr); }
+OPMAP_COMPILED_ONCE bool provably_at_most(const Dim& a, const Dim& b) {
+  return detail::dim_algebra::at_most(a, b, nullptr);
+}
+OPMAP_COMPILED_ONCE bool provably_differ(const Dim& a, const Dim& b) {
+  return detail::dim_algebra::differ(a, b, nullptr);
+}
+
+}  // namespace opmap

@@ -1,0 +1,110 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <nlohmann/json.hpp>
+
+#include "opmap/lower/report.hpp"
+#include "opmap/verify/verification.hpp"
+
+namespace opmap::detail::reporting {
+
+using Json = nlohmann::ordered_json;
+
+inline constexpr int report_format = 1;
+
+/// Escapes all but ASCII, and replaces the broken UTF-8 that a model's names may hold.
+inline std::string dump(const Json& json) { return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n"; }
+
+inline Json findings_as_json(const std::vector<Report::Finding>& findings, const char* key) {
+  Json list = Json::array();
+  for (const auto& [text, nodes] : findings) list.push_back({{key, text}, {"nodes", nodes}});
+  return list;
+}
+
+inline Json as_json(const Report& report) {
+  Json rewrites = Json::array();
+  for (const auto& [step, rule, count, unchecked] : report.rewrites) {
+    rewrites.push_back(
+        {{"step", std::string(to_string(step))}, {"rule", rule}, {"count", count}, {"unchecked", unchecked}});
+  }
+  Json fates = Json::array();
+  for (const auto& [op, fate, rule, count] : report.fates)
+    fates.push_back({{"op", op}, {"fate", fate}, {"rule", rule}, {"count", count}});
+  Json misses = Json::array();
+  for (const auto& [rule, node, reason] : report.misses)
+    misses.push_back({{"rule", rule}, {"node", node}, {"reason", reason}});
+  Json kept_wide = Json::array();
+  for (const auto& [node, reason, sensitivity] : report.kept_wide)
+    kept_wide.push_back(
+        {{"node", node}, {"reason", reason}, {"sensitivity", sensitivity ? Json(*sensitivity) : Json()}});
+  Json gains = Json::array();
+  for (const auto& [assumption, text, nodes, converts] : report.gains)
+    gains.push_back({{"assume", assumption}, {"assumption", text}, {"nodes", nodes}, {"converts", converts}});
+  Json errors = Json::array();
+  for (const auto& [error, output, samples, are_held_out, are_generated] : report.output_errors) {
+    errors.push_back({{"error", error},
+                      {"output", output},
+                      {"samples", samples},
+                      {"held_out", are_held_out},
+                      {"generated", are_generated}});
+  }
+  return {{"target", report.target},
+          {"opset", report.opset},
+          {"converts", report.refusals.empty()},
+          {"ops_before", report.ops_before},
+          {"ops_after", report.ops_after},
+          {"rewrites", rewrites},
+          {"fates", fates},
+          {"refusals", findings_as_json(report.refusals, "reason")},
+          {"fallbacks", findings_as_json(report.fallbacks, "reason")},
+          {"assumptions", findings_as_json(report.assumptions, "assumption")},
+          {"gains", gains},
+          {"misses", misses},
+          {"kept_wide", kept_wide},
+          {"output_errors", errors},
+          {"warnings", report.warnings}};
+}
+
+/// JSON has no infinity, so such an error is null.
+inline Json as_json(const Difference& difference) {
+  return {{"max_relative", difference.relative},
+          {"mean_relative", difference.mean},
+          {"max_absolute", difference.absolute},
+          {"cosine", difference.cosine}};
+}
+
+inline Json as_json(const Verification& verification) {
+  Json layers = Json::array();
+  for (const Verification::Layer& layer : verification.layers) {
+    layers.push_back({{"node", layer.node},
+                      {"op", layer.op},
+                      {"value", layer.value},
+                      {"is_output", layer.is_output},
+                      {"passed", layer.passed},
+                      {"is_checked", layer.is_checked},
+                      {"own", as_json(layer.own)},
+                      {"accumulated", as_json(layer.accumulated)}});
+  }
+  Json json{{"passed", !verification.fault},
+            {"fault", nullptr},
+            {"inputs", verification.inputs},
+            {"corners", verification.corners},
+            {"single_ops", verification.single_ops},
+            {"unchecked", verification.unchecked},
+            {"warnings", verification.warnings},
+            {"seconds", nullptr},
+            {"layers", layers}};
+  if (const auto& fault = verification.fault)
+    json["fault"] = {{"node", fault->node},
+                     {"op", fault->op},
+                     {"rule", fault->rule},
+                     {"inputs", fault->inputs},
+                     {"detail", fault->detail}};
+  if (const auto& timing = verification.timing)
+    json["seconds"] = {{"before", timing->reference_seconds}, {"after", timing->result_seconds}};
+  return json;
+}
+
+}  // namespace opmap::detail::reporting

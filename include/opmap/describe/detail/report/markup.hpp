@@ -1,0 +1,70 @@
+#pragma once
+
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "opmap/core/text.hpp"
+
+namespace opmap::detail::reporting {
+
+/// A piece of a page. Text becomes one only by being escaped, so a model's names can never be markup.
+class Markup {
+ public:
+  Markup() = default;
+  Markup(const char* text) : Markup(std::string(text)) {}
+  Markup(const std::string& text) {
+    for (const char letter : printable(text)) {
+      const bool is_special = std::string_view("<>&\"'").find(letter) != std::string_view::npos;
+      html_ += is_special ? cat("&#", int{letter}, ';') : std::string(1, letter);
+    }
+  }
+
+  /// Only for the page's own markup.
+  static Markup verbatim(std::string html) {
+    Markup markup;
+    markup.html_ = std::move(html);
+    return markup;
+  }
+
+  Markup& operator+=(const Markup& more) {
+    html_ += more.html_;
+    return *this;
+  }
+  friend Markup operator+(Markup first, const Markup& second) { return first += second; }
+
+  [[nodiscard]] const std::string& html() const { return html_; }
+
+ private:
+  std::string html_;
+};
+
+/// `opening` is the tag's name, and then its attributes.
+inline Markup tag(std::string_view opening, const Markup& content = {}) {
+  return Markup::verbatim(cat('<', opening, '>', content.html(), "</", opening.substr(0, opening.find(' ')), ">\n"));
+}
+
+/// A heading that starts with '#' is that of a column of numbers.
+inline Markup table(const std::vector<std::string>& headings, const std::vector<std::vector<Markup>>& rows) {
+  const auto cell = [&](std::string_view name, std::size_t column, const Markup& content) {
+    return tag(cat(name, headings[column].starts_with('#') ? " class=number" : ""), content);
+  };
+  Markup head;
+  for (std::size_t k = 0; k < headings.size(); ++k)
+    head += cell("th", k, headings[k].substr(headings[k].starts_with('#') ? 1 : 0));
+  Markup body = tag("tr", head);
+  for (const std::vector<Markup>& row : rows) {
+    Markup cells;
+    for (std::size_t k = 0; k < row.size(); ++k) cells += cell("td", k, row[k]);
+    body += tag("tr", cells);
+  }
+  return tag("div class=scroll", tag("table", body));
+}
+
+inline Markup folded(const Markup& summary, const Markup& content) {
+  return tag("details", tag("summary", summary) + content);
+}
+
+}  // namespace opmap::detail::reporting

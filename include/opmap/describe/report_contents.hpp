@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "opmap/lower/report.hpp"
+#include "opmap/verify/verification.hpp"
+
+namespace opmap {
+
+/// All that a report's file tells. Each part may be absent.
+struct ReportFile {
+  std::string title{};
+  std::optional<Report> conversion{};
+  std::optional<Verification> verification{};
+  std::optional<Graph<>> before{};  ///< With both graphs, it tells their FLOPs and the bytes that they move.
+  std::optional<Graph<>> after{};
+};
+
+}  // namespace opmap

@@ -1,0 +1,106 @@
+#pragma once
+
+#include "opmap/graph/builder.hpp"
+
+namespace opmap {
+
+/// Copies one of a node's subgraphs to where a builder stands, once for each call. The copies are the model's own
+/// nodes, so they need not be in the rule's `emits`.
+class BodyInliner : Builder<AnyOp> {
+ public:
+  BodyInliner(const detail::BuilderBase& builder, const AnyNode& owner, std::size_t index)
+      : Builder(builder), body_(owner.body(index)), copies_(body_.value_limit()) {
+    bind_all(body_.captures(), owner.captured_by(index));
+    for (const Value weight : body_.constants()) {
+      copies_[weight.id()] = Value(*store_, store_->add_constant(weight.constant(), weight.name()));
+    }
+  }
+
+  /// The subgraph's outputs on these inputs. What depends on an omitted input is omitted too.
+  Values run(const Values& inputs) {
+    bind_all(body_.inputs(), inputs);
+    for (const AnyNode& node : body_.nodes()) {
+      if (node.output_count() == 0) throw_unsupported("its subgraph holds ", node.label(), ", which has only effects");
+      const auto is_at_hand = [&](Value operand) { return !operand || copy_of(operand); };
+      if (lists::all_of(node.operands(), is_at_hand))
+        copy(node);
+      else
+        bind_all(node.outputs(), Values(node.output_count()));
+    }
+    Values outputs;
+    for (const auto& output : body_.outputs()) outputs.push_back(copy_of(output.value));
+    return outputs;
+  }
+
+  /// A copy of the subgraph with only the inputs and outputs at these positions.
+  static Body excerpt(const detail::BuilderBase& builder, const AnyNode& owner, std::size_t index,
+                      const std::vector<std::size_t>& inputs, const std::vector<std::size_t>& outputs) {
+    const detail::Store& source = detail::Access::store(owner.body(index));
+    std::vector<Type> types;
+    for (const std::size_t k : inputs) types.push_back(source.value(source.inputs()[k]).type);
+    Body copy = Builder(builder).body(types, [&](Builder<AnyOp>& inner, const Values& parameters) {
+      Values given(source.inputs().size());
+      for (std::size_t k = 0; k < inputs.size(); ++k) given[inputs[k]] = parameters[k];
+      const Values all = BodyInliner(inner, owner, index).run(given);
+      Values kept;
+      for (const std::size_t k : outputs) kept.push_back(all[k]);
+      return kept;
+    });
+
+    detail::Store& made = *std::const_pointer_cast<detail::Store>(copy.store);  // nothing else holds it yet
+
+    made.name = source.name;
+    made.extras = source.extras;
+    for (std::size_t k = 0; k < inputs.size(); ++k) {
+      made.input_terminals[k] = source.input_terminals[inputs[k]];
+      made.value(made.inputs()[k]).name = made.input_terminals[k].name;
+    }
+    for (std::size_t k = 0; k < outputs.size(); ++k) made.output_terminals[k] = source.output_terminals[outputs[k]];
+    return copy;
+  }
+
+ private:
+  [[nodiscard]] Value copy_of(Value inner) const { return inner ? copies_[inner.id()] : none; }
+
+  void bind_all(const Values& inner, const Values& outer) {
+    if (inner.size() != outer.size())
+      throw_unsupported("its subgraph takes ", inner.size(), " values, not ", outer.size());
+    for (std::size_t k = 0; k < inner.size(); ++k) {
+      if (inner[k]) copies_[inner[k].id()] = outer[k];
+    }
+  }
+
+  void copy(const AnyNode& node) {
+    const detail::NodeData& data = detail::Access::data(node);
+    detail::Arguments all;
+    for (const Value input : node.inputs()) all.add(copy_of(input));
+    for (std::size_t k = 0; k < node.body_count(); ++k) {
+      Body nested{data.bodies[k].store, {}};
+      for (const Value captured : node.captured_by(k)) nested.captured.push_back(copy_of(captured));
+      all.add(nested);
+    }
+    const Values results = add(*data.descriptor, data.op, all, node.output_count());
+    bind_all(node.outputs(), results);
+
+    // It has only moved, so it is still the node that it was.
+    detail::NodeData& moved = store_->node(store_->value(results[0].id()).producer);
+    moved.name = data.name;
+    moved.origin = data.origin;
+    moved.extras = data.extras;
+    for (std::size_t k = 0; k < data.bodies.size(); ++k) {
+      moved.bodies[k].name = data.bodies[k].name;
+      moved.bodies[k].in_list = data.bodies[k].in_list;
+    }
+    for (std::size_t k = 0; k < results.size(); ++k) {
+      detail::ValueData& result = store_->value(results[k].id());
+      if (!node.output(k)) moved.outputs[k] = detail::no_value;
+      if (node.output(k)) result.name = node.output(k).name();
+      if (node.output(k) && node.opaque() != nullptr) result.type = node.output(k).type();
+    }
+  }
+
+  Graph<> body_;
+  Values copies_;
+};
+
+}  // namespace opmap

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+#include <unordered_set>
+#include <utility>
+#include <vector>
+
+#include "opmap/core/lists.hpp"
+#include "opmap/graph/assumption.hpp"
+#include "opmap/graph/step.hpp"
+
+namespace opmap::detail {
+
+using RecordId = std::uint32_t;
+inline constexpr RecordId no_record = ~RecordId{0};
+
+/// What a rule takes for granted.
+struct Claims {
+  std::vector<Assumption> named{};  ///< The user asked for these.
+  std::vector<std::string> own{};   ///< In the words of an embedder's rule.
+
+  [[nodiscard]] std::vector<std::string> statements() const {
+    std::vector<std::string> all = own;
+    for (const Assumption assumption : named) all.emplace_back(statement_of(assumption));
+    return all;
+  }
+
+  [[nodiscard]] bool name_any_of(const std::vector<Assumption>& broken) const {
+    return any_of(broken, [&](Assumption assumption) { return is_in(named, assumption); });
+  }
+
+  /// Whether they excuse boundary inputs that break these. Any such input may break what is said in own words.
+  [[nodiscard]] bool excuse(const std::vector<Assumption>& broken) const { return !own.empty() || name_any_of(broken); }
+};
+
+/// A node of the source model, or one rewrite.
+struct Record {
+  Step step = Step::source;
+  std::string name{};               ///< Of the source node (else of its first output), or of the rule.
+  std::string op{};                 ///< Of the source node, or of the node that was replaced.
+  std::vector<RecordId> parents{};  ///< The origins of the matched nodes, the root's first.
+  Claims claims{};
+  std::vector<std::string> trusted{};  ///< What the shape rules of described ops could not confirm. It excuses nothing.
+  bool unchecked = false;              ///< The rewrite is itself the only meaning that one of its sides has.
+};
+
+/// Every node points into this, so it is both their provenance and the log of rewrites.
+class History {
+ public:
+  RecordId add(Record record) {
+    first_sources_.push_back(record.step == Step::source ? size()
+                             : record.parents.empty()    ? no_record
+                                                         : first_source(record.parents[0]));
+    records_.push_back(std::move(record));
+    return size() - 1;
+  }
+
+  [[nodiscard]] RecordId size() const { return static_cast<RecordId>(records_.size()); }
+  [[nodiscard]] const std::vector<Record>& records() const { return records_; }
+  Record& operator[](RecordId id) { return records_[id]; }
+  const Record& operator[](RecordId id) const { return records_[id]; }
+
+  void truncate(RecordId count) {
+    records_.resize(count);
+    first_sources_.resize(count);
+  }
+
+  /// The source node at the root of all that led to `id`, or no_record.
+  [[nodiscard]] RecordId first_source(RecordId id) const { return id == no_record ? id : first_sources_[id]; }
+
+  /// `id` and all that led to it, oldest first.
+  [[nodiscard]] std::vector<RecordId> ancestry(RecordId id) const {
+    std::vector<RecordId> found;
+    std::unordered_set<RecordId> seen{no_record};
+    if (seen.insert(id).second) found.push_back(id);
+    for (std::size_t next = 0; next < found.size(); ++next) {
+      for (const RecordId parent : records_[found[next]].parents) {
+        if (seen.insert(parent).second) found.push_back(parent);
+      }
+    }
+    std::sort(found.begin(), found.end());
+    return found;
+  }
+
+ private:
+  std::vector<Record> records_;
+  std::vector<RecordId> first_sources_;
+};
+
+}  // namespace opmap::detail

@@ -1,0 +1,157 @@
+#pragma once
+
+// Questions about nodes and values that need no knowledge of particular ops. What they cannot tell is a refusal.
+
+#include <cmath>
+#include <variant>
+
+#include "opmap/core/lists.hpp"
+#include "opmap/graph/graph.hpp"
+
+namespace opmap::query {
+
+template <class... Op>
+bool is_any(const AnyNode& node, OpSet<Op...> = {}) {
+  return (node.is<Op>() || ...);
+}
+
+template <class... Op>
+bool comes_from(Value value) {
+  return value && value.producer() && is_any<Op...>(*value.producer());
+}
+
+inline bool is_used(Value output) { return output && output.use_count() > 0; }
+
+inline bool is_ranked_tensor(Value value) {
+  return value && value.type().kind == Type::Kind::tensor && value.has_rank();
+}
+
+/// The one node that reads a value, if it does so once and the value is no graph output.
+inline std::optional<AnyNode> sole_user(Value value) {
+  const std::vector<AnyNode> users = value.use_count() == 1 ? value.users() : std::vector<AnyNode>();
+  return users.empty() ? std::nullopt : std::optional(users[0]);
+}
+
+/// Whether a changed copy of a constant takes its place. A subgraph cannot see who else uses what it captures.
+inline bool has_one_reader(Value value) { return value.use_count() == 1 && !value.is_capture(); }
+
+/// Of the model that holds a node or a value.
+template <class Handle>
+const Caps& caps_of(const Handle& handle) {
+  return detail::Access::store(handle).context().caps;
+}
+
+template <class Handle>
+bool has_quirk(const Handle& handle, Quirk quirk) {
+  return detail::Access::store(handle).context().quirks.contains(quirk);
+}
+
+/// False for random and unknown ops, and for nodes that hold such.
+inline bool is_pure(const AnyNode& node) {
+  bool pure = !node.schema().random;
+  for (std::size_t k = 0; k < node.body_count(); ++k) pure = pure && lists::all_of(node.body(k).nodes(), &is_pure);
+  return pure;
+}
+
+/// Those of its subgraphs too.
+inline std::size_t node_count(const Graph<>& graph) {
+  std::size_t count = 0;
+  detail::for_each_node_in(detail::Access::store(graph), [&](const AnyNode&) { ++count; });
+  return count;
+}
+
+/// The type with which an input or output can stand for a value of this one.
+inline Type without_contents(Type type) {
+  type.contents.reset();
+  return type;
+}
+
+// Constants
+
+inline Ints constant_ints(Value value) { return value.constant().to_vector<std::int64_t>(); }
+
+/// A constant of one element.
+inline bool is_lone_number(Value value) {
+  return value.is_constant() && value.constant().size() == 1 && is_computable(value.dtype());
+}
+
+/// The one element of a constant.
+inline std::optional<double> single_number(Value value) {
+  if (!value.is_constant() || value.constant().size() != 1) return std::nullopt;
+  return value.constant().at(0);
+}
+
+/// Whether it is a constant all of whose elements pass.
+inline bool constant_where(Value value, FunctionRef<bool(double)> passes) {
+  if (!value.is_constant()) return false;
+  const std::vector<double> elements = value.constant().to_vector();
+  return lists::all_of(elements, passes);
+}
+
+inline bool is_finite_constant(Value value) {
+  return constant_where(value, [](double element) { return std::isfinite(element); });
+}
+
+/// The node's one result, if shape inference has worked out all of its elements. Otherwise it is absent.
+inline Tensor known_result(const AnyNode& node) {
+  return node.output_count() == 1 && node.output() ? detail::known_contents(node.output().type()) : Tensor();
+}
+
+/// Whether all of its operands are constants, or its result is known.
+inline bool can_fold(const AnyNode& node) {
+  const auto is_fixed = [&](detail::Operand operand) {
+    return operand.value == detail::no_value || detail::Access::store(node).value(operand.value).constant;
+  };
+  return lists::all_of(detail::Access::data(node).operands, is_fixed) || known_result(node);
+}
+
+// Traits
+
+/// The schema that states a node's traits: its op's own, or else that of the op which a target maps onto it.
+inline const Schema& schema_with_traits(const AnyNode& node) {
+  const Schema& own = node.schema();
+  const detail::OpDescriptor& descriptor = *detail::Access::data(node).descriptor;
+  if (own.standard_index >= 0 || own.traits != Traits() || own.elementwise || descriptor.reference != nullptr)
+    return own;
+  const Schema* source = nullptr;
+  for (const detail::LentReference& lent : detail::Access::store(node).context().references) {
+    if (lent.op != descriptor.id) continue;
+    if (lent.inherits_from == nullptr) return own;
+    const Schema& other = *lent.inherits_from;
+    if (source != nullptr && (source->traits != other.traits || source->elementwise != other.elementwise)) return own;
+    source = &other;
+  }
+  return source != nullptr ? *source : own;
+}
+
+inline bool is_elementwise(const AnyNode& node) { return schema_with_traits(node).elementwise; }
+
+inline bool keeps_quantization(const AnyNode& node) {
+  return node.output_count() == 1 && schema_with_traits(node).traits.keeps_quantization;
+}
+
+/// What its op's traits say, unless this node has a `reduction`, as a scatter may.
+inline Work work_of(const AnyNode& node) {
+  const Work usual = schema_with_traits(node).traits.work;
+  if (usual != Work::merges || node.input_count() != 3) return usual;
+  const Attributes attributes = node.attributes();
+  const auto* reduction = std::get_if<std::string>(find_attribute(attributes, "reduction"));
+  return reduction == nullptr || *reduction == "none" ? usual : Work::computes;
+}
+
+/// `only(Work::permutes, node)`: whether it does no more than that.
+inline bool only(Work work, const AnyNode& node) { return work_of(node) <= work; }
+
+inline Port::Role role_of_input(const AnyNode& node, std::size_t input) {
+  const Port* port = port_at(node.schema().inputs, input);
+  return port != nullptr ? port->role : Port::Role::data;
+}
+
+/// Whether the elements of that input decide the shape of a result.
+constexpr bool decides_shape(Port::Role role) { return role == Port::Role::sizes || role == Port::Role::bounds; }
+
+}  // namespace opmap::query
+
+namespace opmap::detail {
+using namespace query;
+}

@@ -1,0 +1,157 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+
+#include "opmap/core/lists.hpp"
+#include "opmap/lower/detail/check_limits.hpp"
+#include "opmap/lower/detail/target_table.hpp"
+#include "opmap/ops/detail/standard_descriptors.hpp"
+#include "opmap/ops/detail/versions/versions.hpp"
+
+namespace opmap::detail {
+
+/// The limit, with f32 allowed wherever `narrow` is.
+inline Limit with_f32_for(DType narrow, Limit limit) {
+  if (limit.dtypes.contains(narrow)) limit.dtypes = limit.dtypes | DTypeSet{f32};
+  const auto rows = std::exchange(limit.rows, {});
+  for (const Limit::Row& row : rows) {
+    Limit::Row wide;
+    for (const DType dtype : row) wide.push_back(dtype == narrow ? f32 : dtype);
+    limit.rows.push_back(wide);
+  }
+  return limit;
+}
+
+/// Whether the opset, if it is not 0, has no form of this op at all.
+inline bool is_newer_than(OpId op, int opset) {
+  const bool had_another_name = op == op_id<ops::Resize> || op == op_id<ops::ScatterElements>;
+  if (opset == 0 || op >= ops::count || had_another_name) return false;
+  const auto& versions = standard_descriptor(op).schema->versions;
+  return !versions.empty() && versions[0] > opset;
+}
+
+/// Whether a target takes a node as it is, and at what cost. Subgraphs are not looked into.
+class Legality {
+ public:
+  /// `opset` 0 sets no limit.
+  Legality(const TargetTable& target, int opset, int old_opset)
+      : target_(target), opset_(opset), old_opset_(old_opset) {}
+
+  /// Until `end_narrowing`, a node in f32 is legal if it would be in this dtype, and so is a Cast between the two.
+  /// With i8, every Conv and MatMul in f32 is.
+  void expect_narrowing(DType narrow) {
+    narrow_ = narrow;
+    suggests_narrowing_ = narrow == f32;
+  }
+  void end_narrowing() { narrow_ = f32; }
+
+  [[nodiscard]] int opset() const { return opset_; }
+
+  [[nodiscard]] std::optional<Violation> violation(const AnyNode& node) const {
+    if (narrow_ != f32 && will_not_last(node)) return std::nullopt;
+    if (const OpaqueOp* unknown = node.opaque()) {
+      if (!target_.keeps_unknown_ops && !is_plugin(node))
+        return Violation{Violation::Cause::op, unknown->why.empty() ? "the op is unknown" : unknown->why};
+    } else {
+      const OpEntry* entry = find_entry(node);
+      // Of the ops that no table lists, only the loader's own old forms are standard.
+      if (entry != nullptr ? !entry->is_supported : !target_.keeps_unknown_ops || !is_legacy(node))
+        return Violation{Violation::Cause::op, "it is not in the target's op set"};
+      if (auto found = violation_of_limits(node, entry, narrow_ == i8 ? f32 : narrow_))
+        return with_hint(std::move(*found), node, entry);
+    }
+    auto reason = opset_ > 0 ? why_inexpressible(node, opset_) : std::nullopt;
+    return reason ? std::optional(Violation{Violation::Cause::opset, std::move(*reason)}) : std::nullopt;
+  }
+
+  [[nodiscard]] std::optional<std::string> why_illegal(const AnyNode& node) const {
+    const auto found = violation(node);
+    return found ? std::optional(found->text()) : std::nullopt;
+  }
+
+  [[nodiscard]] bool is_plugin(const AnyNode& node) const {
+    if (node.opaque() != nullptr) return count_of(target_.unknown_plugins, node.op_name()) > 0;
+    const OpEntry* entry = find_entry(node);
+    return entry != nullptr && entry->is_plugin;
+  }
+
+  [[nodiscard]] double cost(const AnyNode& node) const {
+    const OpEntry* entry = find_entry(node);
+    if (entry == nullptr) return 1;
+    return entry->cost.by_dtype.empty() ? entry->cost.usual : entry->cost.at(main_dtype(node));
+  }
+
+  [[nodiscard]] const OpEntry* find_entry(const AnyNode& node) const {
+    const auto found = target_.ops.find(Access::data(node).descriptor->id);
+    return found != target_.ops.end() ? &found->second : nullptr;
+  }
+
+  /// Whether a rule made it.
+  static bool is_new(const AnyNode& node) {
+    const RecordId origin = Access::data(node).origin;
+    return origin != no_record && Access::store(node).context().history[origin].step > Step::inlined;
+  }
+
+  /// An engine that cannot compute an optional output does not expect it to be named either.
+  void drop_forbidden_outputs(Store& store, NodeId id) const {
+    const AnyNode node(store, id);
+    const OpEntry* entry = find_entry(node);
+    if (entry == nullptr) return;
+    std::vector<ValueId>& outputs = store.node(id).outputs;
+    for (const Limit& limit : entry->limits) {
+      if (limit.kind != Limit::Kind::unused) continue;
+      const auto port = port_position(node.schema().outputs, limit.subject);
+      if (port && node.schema().outputs[*port].arity == Port::Arity::optional && node.output(*port) &&
+          node.output(*port).use_count() == 0)
+        outputs[*port] = no_value;
+      while (outputs.size() > 1 && outputs.back() == no_value) outputs.pop_back();
+    }
+  }
+
+ private:
+  [[nodiscard]] bool will_not_last(const AnyNode& node) const {
+    if (narrow_ == i8) return (node.is<ops::Conv>() || node.is<ops::MatMul>()) && node.output().dtype() == f32;
+    return node.is<ops::Cast>() && DTypeSet{node.input(0).dtype(), node.output().dtype()} == DTypeSet{f32, narrow_};
+  }
+
+  [[nodiscard]] Violation with_hint(Violation found, const AnyNode& node, const OpEntry* entry) const {
+    if (!suggests_narrowing_ || found.cause != Violation::Cause::dtype) return found;
+    if (!violation_of_limits(node, entry, f16))
+      found.hint = "--precision fp16";
+    else if (!violation_of_limits(node, entry, bf16))
+      found.hint = "--precision bf16";
+    return found;
+  }
+
+  /// A dtype is named last, so that where it is, nothing else is wrong.
+  [[nodiscard]] std::optional<Violation> violation_of_limits(const AnyNode& node, const OpEntry* entry,
+                                                             DType narrow) const {
+    using Limits = std::span<const Limit>;
+    std::optional<Violation> of_dtype;
+    for (const bool is_own : {true, false}) {
+      for (const Limit& limit : !is_own            ? Limits(target_.limits)
+                                : entry != nullptr ? Limits(entry->limits)
+                                                   : Limits()) {
+        if (!limit.holds_at(opset_) || (!is_own && entry != nullptr && entry->is_plugin)) continue;
+        if (limit.only_for_new_nodes && !is_new(node) && limit.holds_at(old_opset_)) continue;
+        if (!is_own && limit.kind == Limit::Kind::dtype_in && node.is<ops::Cast>()) continue;  // it is the way in
+        auto found = violation_of(limit, node);
+        if (found && found->cause != Violation::Cause::dtype) return found;
+        if (found && narrow != f32 && !violation_of(with_f32_for(narrow, limit), node)) continue;
+        if (!of_dtype) of_dtype = std::move(found);
+      }
+    }
+    return of_dtype;
+  }
+
+  const TargetTable& target_;
+  int opset_;
+  int old_opset_;
+  DType narrow_ = f32;
+  bool suggests_narrowing_ = true;
+};
+
+}  // namespace opmap::detail

@@ -1,0 +1,177 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "opmap/core/lists.hpp"
+#include "opmap/lower/detail/lowering.hpp"
+#include "opmap/lower/detail/reporter.hpp"
+#include "opmap/lower/detail/shipped.hpp"
+#include "opmap/lower/options.hpp"
+#include "opmap/ops/quirks.hpp"
+#include "opmap/rewrite/detail/driver.hpp"
+
+namespace opmap::detail {
+
+/// Runs the rules that have patterns, and keeps only those rewrites whose results the target can take.
+class Optimizer {
+ public:
+  Optimizer(Module& module, const TargetTable& target, const ShippedRules& shipped, const ConvertOptions& options,
+            Lowering& lowering, Reporter& reporter)
+      : module_(module),
+        target_(target),
+        shipped_(shipped),
+        options_(options),
+        lowering_(lowering),
+        reporter_(reporter) {
+    if (options.stop_after) watch_.rewrites_left = *options.stop_after;
+    for (const std::string& rule : options.explained) watch_.misses[rule] = {};
+  }
+
+  /// A target's own fusions have the first choice, and see the results of the others too.
+  void optimize() {
+    rewrite(shipped_.repairs, [](Attempt&, const RuleDescriptor&) { return std::optional<std::string>(); });
+    if (options_.simplify) simplify_and_fuse(true, {});
+    simplify_and_fuse(false, {&target_.fusions});
+    if (options_.simplify) simplify_and_fuse(false, {&shipped_.fusions});
+    fuse_around_obstacles();
+    if (options_.simplify) simplify_and_fuse(true, {&target_.fusions, &shipped_.late});
+  }
+
+  /// After lowering.
+  void clean_up() {
+    std::vector<RuleDescriptor> all = target_.rules;
+    const auto add = [&](const std::vector<RuleDescriptor>& more) { all.insert(all.end(), more.begin(), more.end()); };
+    add(shipped_.repairs);
+    if (options_.simplify) add(shipped_.cleanups);
+    if (options_.simplify && target_.has_layouts) add(shipped_.layout_cleanups);
+    rewrite(std::move(all), [&](Attempt& attempt, const RuleDescriptor&) {
+      return why_unplaceable(attempt.store(), attempt.new_nodes(), mapping_tier);
+    });
+  }
+
+  void report_watch() {
+    if (options_.stop_after && watch_.rewrites_left == 0) {
+      reporter_.warn(cat("stopped after ", counted(*options_.stop_after, "rewrite"),
+                         watch_.last_rewrite.empty() ? "" : "; the last was ", watch_.last_rewrite));
+    }
+    for (const auto& [rule, miss] : watch_.misses)
+      reporter_.explain({rule, miss.root, miss.reason.empty() ? "it failed at no node" : miss.reason});
+  }
+
+ private:
+  /// A replacement without nodes of its own is a value that others read too. The writer copies a constant.
+  static bool would_share_what_is_overwritten(const Attempt& attempt) {
+    const AnyNode root = attempt.root();
+    return has_overwritten_result(root) && attempt.new_nodes().empty() && !can_fold(root);
+  }
+
+  void rewrite(std::vector<RuleDescriptor> rules, const Driver::Vet& vet) {
+    if (rules.empty()) return;
+    const auto vet_all = [&](Attempt& attempt, const RuleDescriptor& rule) {
+      return would_share_what_is_overwritten(attempt) ? "the runtime overwrites its result" : vet(attempt, rule);
+    };
+    if (auto stopped = Driver(std::move(rules), options_.rules, watch_, vet_all).run(module_.main))
+      reporter_.warn(std::move(*stopped));
+    remove_dead_code(module_.main);
+  }
+
+  /// Folds what it can of a replacement, and asks of the rest, in subgraphs too, that routes before `tiers` place it.
+  std::optional<std::string> why_unplaceable(Store& store, const std::vector<NodeId>& ids, Tier tiers) {
+    for (const NodeId id : ids) {
+      if (store.node(id).erased || lowering_.fold_node(store, id)) continue;
+      for (const BodyData& body : store.node(id).bodies) {
+        if (auto reason = why_unplaceable(*body.store, body.store->node_ids(), tiers)) return reason;
+      }
+      const bool must_be_legal = tiers == mapping_tier;
+      if (auto reason =
+              must_be_legal ? lowering_.why_illegal(AnyNode(store, id)) : lowering_.why_unplaceable(store, id, tiers))
+        return reason;
+    }
+    return std::nullopt;
+  }
+
+  /// Whether the node cannot be placed, or one in its subgraphs. Changes nothing.
+  bool holds_an_obstacle(Store& store, NodeId id) {
+    if (lowering_.why_unplaceable(store, id, tier_count)) return true;
+    for (const BodyData& body : store.node(id).bodies) {
+      for (const NodeId inner : body.store->node_ids()) {
+        if (holds_an_obstacle(*body.store, inner)) return true;
+      }
+    }
+    return false;
+  }
+
+  /// An op may have a route although the steps that spell it out have none: Mish needs no Log, but its Softplus does.
+  /// Only then is a fusion kept whose product must be decomposed again.
+  void fuse_around_obstacles() {
+    std::set<RecordId> stuck;
+    for_each_store(module_.main, [&](Store& store) {
+      for (const NodeId id : store.node_ids()) {
+        const AnyNode node(store, id);
+        if (node.opaque() == nullptr && !lowering_.op_reaches_target(node) &&
+            lowering_.why_unplaceable(store, id, tier_count))
+          stuck.insert(store.node(id).origin);
+      }
+    });
+    if (stuck.empty()) return;
+    rewrite(shipped_.fusions, [&](Attempt& attempt, const RuleDescriptor& rule) {
+      const std::vector<RecordId>& matched = attempt.record().parents;
+      const bool helps = any_of(matched, [&](RecordId id) { return stuck.contains(id); });
+      return helps ? why_unplaceable(attempt.store(), attempt.new_nodes(), tier_count) : why_undone(attempt, rule);
+    });
+  }
+
+  /// A simplification must not turn what can be converted into what cannot.
+  std::optional<std::string> why_harmful(Attempt& attempt) {
+    auto reason = why_unplaceable(attempt.store(), attempt.new_nodes(), tier_count);
+    return reason && holds_an_obstacle(attempt.store(), attempt.root().id()) ? std::nullopt : reason;
+  }
+
+  /// A fusion's product must be legal or map onto something legal, so that no decomposition undoes it.
+  std::optional<std::string> why_undone(Attempt& attempt, const RuleDescriptor& rule) {
+    for (const NodeId id : attempt.new_nodes()) {
+      const bool is_product = !rule.product || attempt.store().node(id).descriptor->id == *rule.product;
+      const std::string op = AnyNode(attempt.store(), id).op_name();
+      if (auto reason = why_unplaceable(attempt.store(), {id}, is_product ? target_tier : tier_count))
+        return cat("the target does not take its ", op, ": ", *reason);
+    }
+    return std::nullopt;
+  }
+
+  /// Whether the target has a place for a rule's product at all. Matching it would otherwise be in vain.
+  [[nodiscard]] bool may_take_product(const RuleDescriptor& rule) const {
+    const auto entry = rule.product ? target_.ops.find(*rule.product) : target_.ops.end();
+    return entry == target_.ops.end() ||
+           (entry->second.is_supported && !is_newer_than(entry->first, lowering_.opset())) ||
+           !entry->second.routes[mapping_tier].empty() || watch_.misses.contains(rule.info.name);
+  }
+
+  /// `careful` rules are vetted as fusions, and come after the simplifications, if those run too.
+  void simplify_and_fuse(bool simplifies, std::initializer_list<const std::vector<RuleDescriptor>*> careful) {
+    std::vector<RuleDescriptor> all = simplifies ? shipped_.simplifications : std::vector<RuleDescriptor>();
+    std::set<const PatternStep*> is_careful;
+    for (const std::vector<RuleDescriptor>* rules : careful) {
+      for (const RuleDescriptor& rule : *rules) {
+        if (!may_take_product(rule)) continue;
+        all.push_back(rule);
+        is_careful.insert(rule.pattern);
+      }
+    }
+    rewrite(std::move(all), [&](Attempt& attempt, const RuleDescriptor& rule) {
+      return is_careful.contains(rule.pattern) ? why_undone(attempt, rule) : why_harmful(attempt);
+    });
+  }
+
+  Module& module_;
+  const TargetTable& target_;
+  const ShippedRules& shipped_;
+  const ConvertOptions& options_;
+  Lowering& lowering_;
+  Reporter& reporter_;
+  Watch watch_;
+};
+
+}  // namespace opmap::detail

@@ -1,0 +1,182 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "opmap/core/lists.hpp"
+#include "opmap/graph/queries.hpp"
+#include "opmap/lower/detail/legality.hpp"
+#include "opmap/lower/report.hpp"
+
+namespace opmap::detail {
+
+/// Writes a conversion's Report, mostly from the model's history.
+class Reporter {
+ public:
+  /// Call this before anything is rewritten.
+  Reporter(const Module& module, std::string target, int opset) : module_(module), first_record_(history().size()) {
+    report_.target = std::move(target);
+    report_.opset = opset;
+    old_weight_bytes_ = weight_bytes();
+    for_each_node_in(module_.main, [&](const AnyNode& node) {
+      ++report_.ops_before[node.op_name()];
+      if (origin_of(node) != no_record) sources_.emplace_back(origin_of(node), node.op_name());
+    });
+  }
+
+  void warn(std::string warning) { report_.warnings.push_back(std::move(warning)); }
+
+  void explain(Report::Miss miss) { report_.misses.push_back(std::move(miss)); }
+
+  void keep_wide(Report::KeptWide kept) {
+    why_wide_[kept.node] = kept.reason;
+    report_.kept_wide.push_back(std::move(kept));
+  }
+
+  void assume(const std::string& text, std::string subject) {
+    add_finding(report_.assumptions, assumption_index_, text, std::move(subject));
+  }
+
+  void refuse(const AnyNode& node, Report::Obstacle obstacle) {
+    if (const auto wide = why_wide_.find(node.label()); wide != why_wide_.end())
+      obstacle.reason += "; it stays in f32, as " + wide->second;
+    add_finding(report_.refusals, refusal_index_, obstacle.reason, node.label());
+    report_.obstacles.push_back(std::move(obstacle));
+    refused_.insert(history().first_source(origin_of(node)));
+  }
+
+  void note_error(Report::OutputError measured) { report_.output_errors.push_back(std::move(measured)); }
+
+  /// For a lower precision in which every node has its place, but whose outputs cannot be trusted.
+  void refuse_result(const std::string& reason, const Strings& hints) {
+    report_.refusals.push_back({join(joined({reason}, hints), "\n  "), {}});
+    report_.obstacles.push_back(
+        {"the result", "precision", "", "its error must be measured, and within the bound", reason, reason});
+  }
+
+  void fall_back(const AnyNode& node, const std::string& reason) {
+    add_finding(report_.fallbacks, fallback_index_, reason, node.label());
+    on_host_.insert(history().first_source(origin_of(node)));
+  }
+
+  /// What the file claims, and no shape rule can confirm. Call this once the custom ops are bound.
+  void note_what_is_trusted() {
+    for_each_node_in(module_.main, [&](const AnyNode& node) {
+      const Values outputs = node.opaque() != nullptr ? node.outputs() : Values();
+      if (any_of(outputs, [](Value output) { return output && output.type() != Type(); })) {
+        assume("an unknown op's results have the dtypes and ranks that the file declares", node.label());
+      }
+    });
+  }
+
+  [[nodiscard]] bool has_refusals() const { return !report_.refusals.empty(); }
+
+  Report finish(const Legality& target) && {
+    std::vector<Fate> fates(history().size(), {"dead", {}});
+    std::map<std::string, std::size_t> unknown;
+    std::map<std::string, std::size_t> meaningless;
+    for_each_node_in(module_.main, [&](const AnyNode& node) {
+      ++report_.ops_after[node.op_name()];
+      const std::string_view fate = target.is_plugin(node) ? "plugin" : node.opaque() != nullptr ? "unknown" : "direct";
+      if (fate == "unknown") ++unknown[node.op_name()];
+      const bool is_described = Access::data(node).descriptor->defaults != nullptr;
+      if (fate == "direct" && is_described && !has_reference(node)) ++meaningless[node.op_name()];
+      if (origin_of(node) != no_record) fates[origin_of(node)] = {fate, {}};
+    });
+    add_rewrites(fates);
+    add_assumptions();
+
+    std::map<std::tuple<std::string, std::string_view, std::string_view>, std::size_t> counts;
+    for (const auto& [record, op] : sources_) {
+      const RecordId source = history().first_source(record);
+      const Fate fate = refused_.contains(source)   ? Fate{"unsupported", {}}
+                        : on_host_.contains(source) ? Fate{"host", {}}
+                                                    : fates[record];
+      ++counts[{op, fate.first, fate.second}];
+      report_.nodes.push_back({history()[source == no_record ? record : source].name, op, std::string(fate.first),
+                               std::string(fate.second)});
+    }
+    for (const auto& [key, count] : counts) {
+      report_.fates.push_back({std::get<0>(key), std::string(std::get<1>(key)), std::string(std::get<2>(key)), count});
+    }
+    if (!has_refusals()) warn_if_weights_grow();
+    for (const auto& [op, count] : meaningless)
+      warn(cat(quote(op), " has no decomposition and stays as it is (", counted(count, "node"), ")"));
+    for (const auto& [op, count] : unknown) {
+      if (!has_refusals()) warn(cat(quote(op), " is unknown and stays as it is (", counted(count, "node"), ")"));
+    }
+    return std::move(report_);
+  }
+
+ private:
+  using Fate = std::pair<std::string_view, std::string_view>;
+  using Index = std::map<std::string, std::size_t>;
+
+  [[nodiscard]] const History& history() const { return module_.context.history; }
+  static RecordId origin_of(const AnyNode& node) { return Access::data(node).origin; }
+
+  static void add_finding(std::vector<Report::Finding>& findings, Index& index, const std::string& text,
+                          std::string node) {
+    const auto [entry, is_first] = index.try_emplace(text, findings.size());
+    if (is_first) findings.push_back({text, {}});
+    findings[entry->second].nodes.push_back(std::move(node));
+  }
+
+  [[nodiscard]] std::size_t weight_bytes() const {
+    std::size_t bytes = 0;
+    for_each_store(module_.main, [&](const Store& store) {
+      for (const Value constant : Graph<>(store).constants()) bytes += constant.constant().byte_size();
+    });
+    return bytes;
+  }
+
+  void warn_if_weights_grow() {
+    constexpr std::size_t slack = std::size_t{1} << 16U;  // for the tables of routes
+    if (const std::size_t bytes = weight_bytes(); bytes > old_weight_bytes_ + (old_weight_bytes_ / 4) + slack)
+      warn(cat("the weights grow from ", old_weight_bytes_, " to ", bytes, " bytes"));
+  }
+
+  /// Those of rules, and those of the source nodes' shape rules.
+  void add_assumptions() {
+    for (RecordId id = 0; id < history().size(); ++id) {
+      const RecordId source = history().first_source(id);
+      for (const std::string& assumption : joined(history()[id].claims.statements(), history()[id].trusted)) {
+        assume(assumption, source == no_record ? printable(history()[id].op)
+                                               : printable(history()[source].op) + " " + quote(history()[source].name));
+      }
+    }
+  }
+
+  void add_rewrites(std::vector<Fate>& fates) {
+    std::map<std::pair<Step, std::string_view>, Report::Rewrite> rewrites;
+    for (RecordId id = first_record_; id < history().size(); ++id) {
+      const Record& record = history()[id];
+      if (record.step == Step::source) continue;
+      Report::Rewrite& rewrite =
+          rewrites.try_emplace({record.step, record.name}, Report::Rewrite{record.step, record.name}).first->second;
+      ++rewrite.count;
+      rewrite.unchecked = rewrite.unchecked || record.unchecked;
+      for (const RecordId parent : record.parents) {
+        if (fates[parent].first == "dead") fates[parent] = {to_string(record.step), record.name};
+      }
+    }
+    for (auto& [key, rewrite] : rewrites) report_.rewrites.push_back(std::move(rewrite));
+  }
+
+  const Module& module_;
+  RecordId first_record_;
+  std::size_t old_weight_bytes_ = 0;
+  Report report_;
+  std::vector<std::pair<RecordId, std::string>> sources_;
+  std::set<RecordId> refused_;
+  std::set<RecordId> on_host_;
+  std::map<std::string, std::string> why_wide_;
+  Index refusal_index_;
+  Index fallback_index_;
+  Index assumption_index_;
+};
+
+}  // namespace opmap::detail

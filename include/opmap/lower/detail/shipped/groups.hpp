@@ -1,0 +1,48 @@
+#pragma once
+
+// The rules that ship are compiled in groups, each behind a gate.
+
+#include <array>
+#include <vector>
+
+#include "opmap/core/detail/config.hpp"
+#include "opmap/rewrite/detail/rule_descriptor.hpp"
+
+namespace opmap {
+namespace rules {}
+
+namespace detail {
+
+struct ShippedRules {
+  std::vector<RuleDescriptor>
+      repairs;  ///< Without them a result would not load, so they run even where nothing is simplified.
+  std::vector<RuleDescriptor> simplifications;  ///< They run first, and again after the fusions.
+  std::vector<RuleDescriptor> fusions;
+  std::vector<RuleDescriptor> late;      ///< They would hide a fusion's pattern, or make an op that a target may lack.
+  std::vector<RuleDescriptor> cleanups;  ///< They run after lowering, beside a target's own rules.
+  std::vector<RuleDescriptor>
+      layout_cleanups;  ///< So do these, if its ops have layouts, to bring the conversions together.
+  std::vector<LoweringPattern> routes;
+};
+
+template <class... Rule>
+void add_rules(std::vector<RuleDescriptor>& rows, Rules<Rule...>, Step step = Step::simplified) {
+  add_descriptors(rows, rule_entries<Rule...>, step);
+}
+
+template <class... Route>
+void add_routes(std::vector<LoweringPattern>& rows, Routes<Route...>) {
+  static constexpr std::array entries{&lowering_entry<Route>...};
+  for (const LoweringEntry* entry : entries) rows.push_back(entry->row(Step::decomposed));
+}
+
+OPMAP_COMPILED_ONCE void add_shape_rules(ShippedRules& shipped);
+OPMAP_COMPILED_ONCE void add_algebra_rules(ShippedRules& shipped);
+OPMAP_COMPILED_ONCE void add_layer_fusions(ShippedRules& shipped);
+OPMAP_COMPILED_ONCE void add_attention_fusions(ShippedRules& shipped);
+OPMAP_COMPILED_ONCE void add_math_decompositions(ShippedRules& shipped);
+OPMAP_COMPILED_ONCE void add_array_decompositions(ShippedRules& shipped);
+OPMAP_COMPILED_ONCE void add_network_decompositions(ShippedRules& shipped);
+
+}  // namespace detail
+}  // namespace opmap

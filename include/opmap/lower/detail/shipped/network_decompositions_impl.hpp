@@ -1,0 +1,13 @@
+#pragma once
+
+#include "opmap/lower/detail/shipped/groups.hpp"
+#include "opmap/rules/decompose/network_decompositions.hpp"
+
+namespace opmap::detail {
+
+OPMAP_COMPILED_ONCE void add_network_decompositions(ShippedRules& shipped) {
+  using namespace rules;
+  add_routes(shipped.routes, NetworkDecompositions());
+}
+
+}  // namespace opmap::detail

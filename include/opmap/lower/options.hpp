@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+
+#include "opmap/lower/report.hpp"
+#include "opmap/lower/target.hpp"
+
+namespace opmap {
+
+namespace detail {
+class PrecisionPass;
+
+/// A step over the whole graph. Only a program that asks for one compiles it.
+using Pass = std::function<void(PassContext&)>;
+
+struct PrecisionRequest {
+  PrecisionRequest() = default;
+  PrecisionRequest(DType narrow, std::function<std::shared_ptr<PrecisionPass>()> make)
+      : dtype(narrow), start(std::move(make)) {}
+
+  DType dtype = f32;  ///< What takes the place of f32.
+  std::function<std::shared_ptr<PrecisionPass>()> start;
+};
+}  // namespace detail
+
+/// What to compute in. By default the model's own dtypes; `opmap/precision/half.hpp` and `int8.hpp` make the others.
+struct Precision {
+  detail::PrecisionRequest request{};
+};
+
+/// By default ONNX's own; `in_layout`, from `opmap/lower/in_layout.hpp`, makes the others.
+struct PreferredLayout {
+  std::function<void(detail::TargetTable&)> add_to{};
+};
+
+struct ConvertOptions {
+  std::optional<int> opset{};  ///< Limits the result to what this ONNX opset can express, in place of the target's own.
+  bool simplify = true;
+  RuleOptions rules{};
+  std::optional<std::size_t> stop_after{};  ///< Makes only so many simplifications and fusions. Lowering goes on.
+  Strings explained{};                      ///< Rules whose nearest miss goes into the report.
+  Precision precision{};
+  PreferredLayout layout{};
+  bool weighs_assumptions = false;  ///< Converts once more for each assumption that was missed, for `Report::gains`.
+  std::function<void(detail::Module&)> when_bound{};  ///< Detail: verification watches the rewrites from there on.
+};
+
+namespace detail {
+
+struct PartModule {
+  std::shared_ptr<const Module> module;
+  bool on_device = false;
+};
+
+}  // namespace detail
+}  // namespace opmap

@@ -1,0 +1,150 @@
+#pragma once
+
+#include <cmath>
+
+#include "opmap/ops/gemm_steps.hpp"
+#include "opmap/rewrite/language.hpp"
+#include "opmap/rules/decompose/math_terms.hpp"
+
+namespace opmap::rules {
+
+/// -x = x (-1)
+struct NegAsMul {
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = OpSet<ops::Mul>;
+  static Replacement apply(Builder<emits>& b, Node<ops::Neg> neg) { return b(ops::Mul{}, neg.input(0), -1); }
+};
+
+/// -x = -0 - x
+struct NegAsSub {
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = OpSet<ops::Sub>;
+  static Replacement apply(Builder<emits>& b, Node<ops::Neg> neg) { return -0.0 - term_of(b, neg.input(0)); }
+};
+
+/// x - y = x + -y
+struct SubAsAdd {
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = OpSet<ops::Add, ops::Neg>;
+  static Replacement apply(Builder<emits>& b, Node<ops::Sub> node) {
+    if (is_unsigned_integer(node.input(0).dtype())) return refuse("an unsigned number has no negative");
+    return b(ops::Add{}, node.input(0), b(ops::Neg{}, node.input(1)));
+  }
+};
+
+/// x / y = x reciprocal(y)
+struct DivViaReciprocal {
+  using emits = OpSet<ops::Mul, ops::Reciprocal, ops::Cast>;
+  static Replacement apply(Builder<emits>& b, Node<ops::Div> node) {
+    using namespace math;
+    const Term x(b, node.input(0)), y(b, node.input(1));
+    require_floats(x);
+    if (y.is_constant() && !constant_where(y, [](double by) { return by == 0 || !(std::fabs(by) < 0x1p-126); }))
+      return refuse("the reciprocal of the divisor would overflow");
+    // That of a small f16 overflows too, and that of a large one loses digits.
+    const bool stays_narrow =
+        x.dtype() != f16 || constant_where(y, [](double by) { return std::fabs(std::log2(std::fabs(by))) <= 14; });
+    const bool is_exact = constant_where(y, [](double by) { return std::fabs(by) == std::exp2(std::logb(by)); });
+    const bool must_stay_whole = !is_exact && algebra::is_soon_truncated(node.output());
+    const auto factor = (must_stay_whole ? wide_for(y, node) : stays_narrow ? y : y.wide()).through(ops::Reciprocal{});
+    return (x.as(factor.dtype()) * factor).as(x.dtype());
+  }
+};
+
+/// sum(x, y, z) = x + y + z
+struct SumAsAdd {
+  using emits = OpSet<ops::Add>;
+  static Replacement apply(Builder<emits>& b, Node<ops::Sum> node) {
+    auto sum = term_of(b, node.input(0));
+    for (std::size_t k = 1; k < node.input_count(); ++k) sum = sum + node.input(k);
+    return sum;
+  }
+};
+
+/// mean(x, y, z) = (x + y + z) / 3
+struct MeanAsAdd {
+  using emits = OpSet<ops::Add, ops::Div, ops::Cast>;
+  static Replacement apply(Builder<emits>& b, Node<ops::Mean> node) {
+    if (node.input_count() == 1) return node.input(0);
+    auto sum = term_of(b, node.input(0)).wide();
+    for (std::size_t k = 1; k < node.input_count(); ++k) sum = sum + sum.beside(node.input(k)).wide();
+    return (sum / static_cast<double>(node.input_count())).as(node.input(0).dtype());
+  }
+};
+
+/// mod(x, y) = r = x - (x / y) y for integers; without fmod, r + y where r and y differ in sign
+struct ModViaDiv {
+  static constexpr bool is_special_case = true;
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = OpSet<ops::Div, ops::Mul, ops::Sub, ops::Add, ops::Less, ops::Where>;
+  static Replacement apply(Builder<emits>& b, Node<ops::Mod> node) {
+    const auto x = term_of(b, node.input(0)), y = x.beside(node.input(1));
+    if (!is_integer(x.dtype())) return refuse("a quotient of floats is rounded");
+    const auto r = x - x / y * y;
+    if (node->fmod != 0 || is_unsigned_integer(x.dtype())) return r;
+    const auto up = pick(r < 0, y, 0);
+    if (constant_where(y, [](double by) { return by > 0; })) return r + up;
+    const auto down = pick(0 < r, y, 0);
+    return r + pick(y < 0, down, up);
+  }
+};
+
+/// fmod(x, y) = |x| - floor(|x| / |y|) |y| with the sign of x, to within the rounding of x, or a whole y beside it
+struct ModViaFloor {
+  static constexpr auto accuracy = Accuracy::approximate;
+  using emits = OpSet<ops::Div, ops::Mul, ops::Sub, ops::Abs, ops::Floor, ops::Sign, ops::Cast>;
+  static Replacement apply(Builder<emits>& b, Node<ops::Mod> node) {
+    require_floats(node.input(0));
+    if (node->fmod == 0) return refuse("it has no fmod");
+    const auto x = term_of(b, node.input(0)).wide();
+    const auto size = abs(x), step = abs(x.beside(node.input(1)).wide());
+    const auto r = size - floor(size / step) * step;
+    return (r * x.through(ops::Sign{})).as(node.input(0).dtype());
+  }
+};
+
+/// mod(x, y) = r = fmod(x, y) for floats, or r + y where r and y differ in sign; a zero has the sign of y
+struct ModViaFmod {
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = OpSet<ops::Mod, ops::Add, ops::Mul, ops::Abs, ops::Less, ops::Where>;
+  static Replacement apply(Builder<emits>& b, Node<ops::Mod> node) {
+    const auto x = term_of(b, node.input(0)), y = x.beside(node.input(1));
+    require_floats(x);
+    if (node->fmod != 0) return refuse("it has fmod");
+    const auto sign = pick(y < 0, x.beside(-1), 1);
+    const auto r = x.through(ops::Mod{.fmod = 1}, y.value()), moved = r + y;
+    return abs(pick(r * sign < 0, moved, r)) * sign;
+  }
+};
+
+/// reciprocal(x) = 1 / x
+struct ReciprocalAsDiv {
+  using emits = OpSet<ops::Div>;
+  static Replacement apply(Builder<emits>& b, Node<ops::Reciprocal> node) { return b(ops::Div{}, 1, node.input(0)); }
+};
+
+/// gemm(a, b, c) = alpha a' b' + beta c
+struct GemmAsMatMul {
+  using emits = OpSet<ops::MatMul, ops::Transpose, ops::Mul, ops::Add, ops::Cast>;
+  static Replacement apply(Builder<emits>& b, Node<ops::Gemm> gemm) {
+    if (!gemm.input(0).has_rank() || gemm.input(0).rank() != 2) return refuse("A may be a vector");
+    return gemm_by_matmul(b, *gemm, gemm);
+  }
+};
+
+/// gemm(a, b, c) = gemm(a as a matrix, b, c), since ONNX Runtime takes a vector for one row
+struct GemmOfMatrix {
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = OpSet<ops::Gemm, ops::Reshape, ops::Expand>;
+  static Replacement apply(Builder<emits>& b, Node<ops::Gemm> gemm) {
+    const Value a = gemm.input(0), w = gemm.input(1);
+    if (a.has_rank() && a.rank() == 2) return refuse("A is a matrix");
+    const std::int64_t depth = w.has_rank() ? w.dim(gemm->transB != 0 ? 1 : 0).constant().value_or(0) : 0;
+    Values inputs = gemm.inputs();
+    inputs[0] = gemm->transA == 0 && depth > 0 ? b(ops::Reshape{}, a, Ints{-1, depth})
+                                               : b(ops::Reshape{}, b(ops::Expand{}, a, Ints{1, 1}), Ints{0, 0});
+    return b(*gemm, inputs);
+  }
+};
+
+}  // namespace opmap::rules

@@ -1,0 +1,246 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "opmap/rewrite/language.hpp"
+#include "opmap/rules/decompose/interpolation.hpp"
+
+namespace opmap {
+namespace rules::formula {
+
+/// Its numbers are scalars.
+struct ScaledAxis {
+  std::int64_t axis = 0;
+  Term input{};
+  Term output{};
+  Term factor{};  ///< The given scale; or else the scale is `above` / `below`.
+  Term above{};
+  Term below{};
+  Term start{};  ///< Of the region of interest, if it crops.
+  Term end{};
+
+  [[nodiscard]] Term scale(DType dtype) const {
+    return factor ? factor.to(dtype) : at_least(above.to(dtype), 1) / at_least(below.to(dtype), 1);
+  }
+
+  /// The output's size before it is rounded down. In f32, as the runtimes have it: 10 times 0.7F is then 7.
+  [[nodiscard]] Term length() const { return factor ? input.to(f32) * factor : output.to(f32); }
+
+  [[nodiscard]] bool is_static() const {
+    return input.is_constant() && output.is_constant() && scale(f32).is_constant() && (!start || start.is_constant());
+  }
+
+  [[nodiscard]] bool stays() const {
+    const bool is_whole = !start || (Amount(start).is(0) && Amount(end).is(1));
+    return is_whole && (factor ? Amount(factor).is(1) : same_size(input, above.as_dim(), below.as_dim()));
+  }
+};
+
+/// Gives all axes the least or the greatest of their scales.
+inline void keep_aspect(Formula& f, std::vector<ScaledAxis>& axes, bool not_larger) {
+  Term above = axes.at(0).above;
+  Term below = axes[0].below;
+  for (const ScaledAxis& other : axes) {
+    const Term rules =
+        not_larger ? other.above * below < above * other.below : other.above * below > above * other.below;
+    above = if_else(rules, other.above, above);
+    below = if_else(rules, other.below, below);
+  }
+  for (ScaledAxis& axis : axes) {
+    axis.above = above;
+    axis.below = below;
+    axis.output = f(ops::Floor{}, (axis.scale(f32) * axis.input.to(f32)) + 0.5).to(i64);
+  }
+}
+
+/// The axes that may change. Those that shrink come first, and then the inner ones, which are the slowest to gather.
+inline std::vector<ScaledAxis> scaled_axes(Formula& f, Node<ops::Resize> node) {
+  const auto is_given = [&](std::size_t index) {
+    if (!node.input(index)) return false;
+    if (!node.input(index).dim(0).is_constant() && (index == 1 || (node.input(2) && node.input(3))))
+      throw_unsupported("it is unknown whether ", node.input(index).label(), " is empty");
+    return node.input(index).dim(0) != 0;
+  };
+  if (is_given(2) == is_given(3)) throw_unsupported("it needs either scales or sizes");
+  const Term x = f.of(node.input(0));
+  const Ints named = node->axes.value_or(axis_range(0, x.rank()));
+  std::vector<ScaledAxis> axes;
+  for (std::size_t k = 0; k < named.size(); ++k) {
+    ScaledAxis axis{.axis = positive_axis(named[k], x.rank()), .input = x.size(named[k])};
+    if (is_given(2)) {
+      axis.factor = f.of(node.input(2)).gather(0, k);
+      axis.output = axis.length().to(i64);
+    } else {
+      axis.output = axis.above = f.of(node.input(3)).gather(0, k);
+      axis.below = axis.input;
+    }
+    if (node->coordinate_transformation_mode == "tf_crop_and_resize") {
+      axis.start = is_given(1) ? f.of(node.input(1)).gather(0, k) : f.of(0, f32);
+      axis.end = is_given(1) ? f.of(node.input(1)).gather(0, named.size() + k) : f.of(1, f32);
+    }
+    axes.push_back(axis);
+  }
+  if (is_given(3) && node->keep_aspect_ratio_policy != "stretch")
+    keep_aspect(f, axes, node->keep_aspect_ratio_policy == "not_larger");
+  drop_if(axes, [](const ScaledAxis& axis) { return axis.stays(); });
+  std::reverse(axes.begin(), axes.end());
+  put_first(axes, [](const ScaledAxis& axis) { return provably_at_most(axis.output.as_dim(), axis.input.as_dim()); });
+  return axes;
+}
+
+/// The input coordinate of each output position. The order of the steps decides ties, and is that of the runtimes.
+inline Term source_coordinates(Formula& f, const std::string& mode, const ScaledAxis& axis, DType dtype) {
+  const Term x = f.count_to(axis.output).to(dtype);
+  const Term scale = axis.scale(dtype);
+  const Term input = axis.input.to(dtype);
+  const Term output = axis.output.to(dtype);
+  if (mode == "asymmetric") return x / scale;
+  if (mode == "half_pixel") return ((x + 0.5) / scale) - 0.5;
+  if (mode == "pytorch_half_pixel") return if_else(output > 1, ((x + 0.5) / scale) - 0.5, 0);
+  if (mode == "half_pixel_symmetric") return (input / 2 * (1 - (output / (scale * input)))) + ((x + 0.5) / scale) - 0.5;
+  if (mode == "align_corners") return x * (input - 1) / if_else(output > 1, output - 1, 1);
+  if (mode != "tf_crop_and_resize") throw_unsupported("the mode ", quote(mode), " is no longer part of ONNX");
+  const Term start = axis.start.to(dtype);
+  const Term end = axis.end.to(dtype);
+  return if_else(output > 1, (start * (input - 1)) + (x * (end - start) * (input - 1) / (output - 1)),
+                 0.5 * (start + end) * (input - 1));
+}
+
+/// Whether a coordinate may lie just between two choices of the nearest element.
+inline bool may_tie(const Term& at, const std::string& rounding) {
+  const double edge = rounding.starts_with("round") ? 0.5 : 0;
+  const auto is_tied = [&](double x) { return std::fabs(std::remainder(x - edge, 1)) < 1e-6 * (1 + std::fabs(x)); };
+  return !at.is_constant() || any_of(at.constant().to_vector(), is_tied);
+}
+
+/// Whether an axis may keep its size although ONNX moves its coordinates.
+inline bool may_keep_its_size(const ScaledAxis& axis) {
+  if (provably_differ(axis.input.as_dim(), axis.output.as_dim())) return false;
+  if (!axis.factor) return true;
+  // Below 1 every size shrinks, and from 1.5 on every one grows that has more than one element.
+  const double factor = axis.factor.is_constant() ? axis.factor.constant().at(0) : 1;
+  return factor >= 1 && factor < 1.5 &&
+         !provably_at_most(static_cast<std::int64_t>(1 / (factor - 1 + 1e-9)) + 2, axis.input.as_dim());
+}
+
+/// ONNX Runtime copies a tensor that keeps its shape, whatever the scales, and an axis that keeps its size uncropped.
+inline bool may_be_copied(const ops::Resize& op, const std::vector<ScaledAxis>& axes) {
+  if (op.coordinate_transformation_mode == "tf_crop_and_resize") return any_of(axes, may_keep_its_size);
+  const bool scale_is_ratio = !axes[0].factor && op.keep_aspect_ratio_policy == "stretch";
+  return !scale_is_ratio && op.coordinate_transformation_mode != "align_corners" && all_of(axes, may_keep_its_size);
+}
+
+inline Term pick_nearest(Formula& f, const ops::Resize& op, const Term& x, const ScaledAxis& axis) {
+  const Term at = source_coordinates(f, op.coordinate_transformation_mode, axis, f32);
+  if (op.coordinate_transformation_mode == "half_pixel_symmetric" && may_tie(at, op.nearest_mode))
+    f.assume(Assumption::onnx_semantics);  // ONNX Runtime breaks this mode's ties by other arithmetic
+  Term nearest = f(ops::Floor{}, at);
+  if (op.nearest_mode != "floor") {
+    const Term part = at - nearest;
+    const Term up =
+        op.nearest_mode == "round_prefer_ceil" ? negated(part < 0.5) : part > (op.nearest_mode == "ceil" ? 0 : 0.5);
+    nearest = nearest + up.to(f32);
+  }
+  return x.gather(axis.axis, clamped(nearest.to(i64), 0, axis.input - 1));
+}
+
+inline WeightedTaps resize_taps(Formula& f, const ops::Resize& op, const ScaledAxis& axis, DType dtype) {
+  const bool is_linear = op.mode == "linear";
+  const Term squeeze = op.antialias != 0 ? at_most(axis.scale(dtype), 1) : f.of(1, dtype);
+  const Term reach = 0 - f(ops::Floor{}, (is_linear ? -1 : -2) / squeeze).to(i64);
+  const Term at = source_coordinates(f, op.coordinate_transformation_mode, axis, dtype);
+  WeightedTaps taps = taps_around(f, at, reach, [&](const Term& distance) {
+    return is_linear ? linear_falloff(distance * squeeze) : cubic_falloff(distance * squeeze, op.cubic_coeff_a);
+  });
+  if (op.exclude_outside != 0)
+    taps = zero_outside(taps, axis.input);
+  else
+    taps.index = clamped(taps.index, 0, axis.input - 1);
+  if (op.exclude_outside != 0 || op.antialias != 0) {
+    const Term total = taps.weight.sum({1}, true);
+    taps.weight = taps.weight / if_else(equals(total, 0), 1, total);
+  }
+  return taps;
+}
+
+inline Term blend_along(Term x, std::int64_t axis, const WeightedTaps& taps) {
+  constexpr std::int64_t most_gathers = 4;
+  const Term weight = taps.weight.to(x.dtype());
+  const std::int64_t inner = x.rank() - axis - 1;
+  const std::int64_t count = weight.dim(1).constant().value_or(most_gathers + 1);
+  if (count > most_gathers)
+    return (gather_or(x, axis, taps.index, is_not_zero(weight), 0) * with_trailing_axes(weight, inner)).sum({axis + 1});
+  Term index = taps.index;
+  if (!has_no_zero(weight)) {
+    index = if_else(equals(weight, 0), x.size(axis), index);
+    x = x.pad(axis, {0}, {1});
+  }
+  Term y;
+  for (std::int64_t tap = 0; tap < count; ++tap) {
+    const Term elements = x.gather(axis, index.gather(1, tap));
+    const Term part = elements * with_trailing_axes(weight.gather(1, tap), inner);
+    y = y ? y + part : part;
+  }
+  return y;
+}
+
+}  // namespace rules::formula
+
+namespace rules {
+
+/// resize(x) = axis by axis, the gathered nearest elements, or a weighted sum of the gathered neighbours
+struct ResizeAsGather {
+  using emits = formula::Interpolating<>;
+  static Replacement apply(Builder<emits>& b, Node<ops::Resize> node) {
+    using namespace formula;
+    const DType dtype = node.input(0).dtype();
+    const bool blends = node->mode != "nearest";
+    if (blends && !is_float(dtype)) return refuse("runtimes disagree on how interpolated integers are rounded");
+    Formula f(b);
+    const std::vector<ScaledAxis> axes = scaled_axes(f, node);
+    if (axes.empty()) return node.input(0);
+    if (may_be_copied(*node, axes)) f.assume(Assumption::onnx_semantics);
+    Term y = blends ? f.of(node.input(0)).at_least_f16() : f.of(node.input(0));
+    for (const ScaledAxis& axis : axes) {
+      // Tables that become constants may as well be precise.
+      const bool is_table = axis.is_static() && axis.output.known() <= 4096 && node->antialias == 0;
+      y = blends ? blend_along(y, axis.axis, resize_taps(f, *node, axis, is_table || dtype == f64 ? f64 : f32))
+                 : pick_nearest(f, *node, y, axis);
+    }
+    for (const ScaledAxis& axis : axes) {
+      if (!axis.start) continue;
+      const Term at = source_coordinates(f, node->coordinate_transformation_mode, axis, f32);
+      const Term inside = equals(at, clamped(at, 0, (axis.input - 1).to(f32)));
+      if (!has_no_zero(inside))
+        y = if_else(with_trailing_axes(inside, y.rank() - axis.axis - 1), y, node->extrapolation_value);
+    }
+    return y.to(dtype);
+  }
+};
+
+/// resize(x) = each element repeated, for the nearest mode and whole factors
+struct ResizeAsRepeat {
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = formula::Interpolating<>;
+  static Replacement apply(Builder<emits>& b, Node<ops::Resize> node) {
+    using namespace formula;
+    const std::string& transform = node->coordinate_transformation_mode;
+    const bool repeats = transform == "asymmetric"
+                             ? node->nearest_mode == "floor"
+                             : transform.ends_with("half_pixel") && node->nearest_mode.starts_with("round");
+    if (node->mode != "nearest" || !repeats) return refuse("its mode does not repeat elements evenly");
+    Formula f(b);
+    Term y = f.of(node.input(0));
+    for (const ScaledAxis& axis : scaled_axes(f, node)) {
+      const Term scale = axis.scale(f64);
+      const std::int64_t times = scale.known().value_or(0);
+      if (times < 1 || !Amount(scale).is(static_cast<double>(times))) return refuse("a factor is no whole constant");
+      y = repeat_each(y, axis.axis, times);
+    }
+    return y;
+  }
+};
+
+}  // namespace rules
+}  // namespace opmap

@@ -1,0 +1,227 @@
+#pragma once
+
+// Sequences and optionals whose structure the graph shows. What made them is left without users, and goes.
+
+#include <optional>
+#include <vector>
+
+#include "opmap/rewrite/language.hpp"
+#include "opmap/rules/decompose/lengths.hpp"
+
+namespace opmap {
+namespace rules::arrays {
+
+using Unpacking = SizingAnd<ops::Slice, ops::Squeeze, ops::Unsqueeze>;
+
+/// What Optional wrapped, or else the value itself.
+inline Value unwrapped(Value value) {
+  const auto maker = value.produced_by<ops::Optional>();
+  return maker && maker->input(0) ? maker->input(0) : value;
+}
+
+/// Follows a sequence back to the tensors that went into it.
+class KnownSequence {
+ public:
+  KnownSequence(Builder<Unpacking>& b, Value sequence) : b_(b), s_(b), elements_(trace(sequence)) {}
+
+  [[nodiscard]] std::int64_t length() const { return std::ssize(elements_); }
+  Value at(std::int64_t position) { return build(nth(elements_, checked(position, length(), length() - 1))); }
+
+ private:
+  /// A tensor, or with a position one of those that SplitToSequence or SequenceMap makes. Only those asked for are
+  /// built.
+  struct Element {
+    Value value;
+    std::optional<std::int64_t> position{};
+  };
+
+  static std::int64_t checked(std::int64_t position, std::int64_t length, std::int64_t last) {
+    if (position < -length || position > last) throw_invalid("position ", position, " is outside the sequence");
+    return position < 0 ? position + length : position;
+  }
+
+  void spend(std::int64_t steps) {
+    steps_left_ -= steps;
+    if (steps_left_ < 0) throw_unsupported("the sequence is too long to follow");
+  }
+
+  std::vector<Element> trace(Value sequence) {
+    std::vector<AnyNode> edits;
+    std::optional<AnyNode> maker = sequence.producer();
+    for (; maker && (maker->is<ops::SequenceInsert>() || maker->is<ops::SequenceErase>());
+         maker = sequence.producer()) {
+      spend(1);
+      edits.push_back(*maker);
+      sequence = maker->input(0);
+    }
+    std::vector<Element> elements = first_elements(sequence);
+    for (auto edit = edits.rbegin(); edit != edits.rend(); ++edit) {
+      const bool inserts = edit->is<ops::SequenceInsert>();
+      const std::int64_t length = std::ssize(elements);
+      const std::int64_t last = inserts ? length : length - 1;
+      const Value given = edit->input(inserts ? 2 : 1);
+      const auto place = elements.begin() + checked(given ? given.constant().at<std::int64_t>(0) : last, length, last);
+      if (inserts)
+        elements.insert(place, {edit->input(1)});
+      else
+        elements.erase(place);
+    }
+    return elements;
+  }
+
+  std::vector<Element> first_elements(Value sequence) {
+    std::vector<Element> elements;
+    std::int64_t count = 0;
+    if (const auto construct = sequence.produced_by<ops::SequenceConstruct>()) {
+      for (const Value tensor : construct->inputs()) elements.push_back({tensor});
+    } else if (const auto split = sequence.produced_by<ops::SplitToSequence>()) {
+      count = piece_count(*split);
+    } else if (const auto map = sequence.produced_by<ops::SequenceMap>()) {
+      spend(map_steps);
+      count = std::ssize(trace(map->input(0)));
+    } else if (!sequence.produced_by<ops::SequenceEmpty>()) {
+      throw_unsupported("the tensors in ", sequence.label(), " are not known");
+    }
+    spend(count);
+    for (const std::int64_t position : axis_range(0, count)) elements.push_back({sequence, position});
+    return elements;
+  }
+
+  static std::int64_t piece_count(Node<ops::SplitToSequence> split) {
+    const Value sizes = split.input(1);
+    if (sizes && sizes.rank() == 1) return static_size(sizes, 0);
+    if (sizes && split->keepdims == 0) throw_unsupported("runtimes differ on keepdims=0 beside a scalar 'split'");
+    const std::int64_t size = static_size(split.input(0), split->axis);
+    const std::int64_t piece = sizes ? sizes.constant().at<std::int64_t>(0) : 1;
+    if (piece < 1) throw_invalid("it cannot split into parts of ", piece);
+    return (size / piece) + (size % piece != 0 ? 1 : 0);
+  }
+
+  Value build(const Element& element) {
+    if (!element.position) return element.value;
+    if (const auto split = element.value.produced_by<ops::SplitToSequence>()) return piece(*split, *element.position);
+    const AnyNode map = *element.value.producer();
+    if (!is_pure(map)) throw_unsupported(map.label(), " holds a random or unknown op");
+    Values arguments;
+    for (const Value input : map.inputs()) {
+      if (input.type().kind == Type::Kind::tensor) {
+        arguments.push_back(input);
+        continue;
+      }
+      const std::vector<Element> elements = trace(input);
+      arguments.push_back(build(nth(elements, checked(*element.position, 0, std::ssize(elements) - 1))));
+    }
+    std::size_t index = 0;
+    while (map.output(index) != element.value) ++index;
+    return BodyInliner(b_, map, 0).run(arguments).at(index);
+  }
+
+  Value piece(Node<ops::SplitToSequence> split, std::int64_t position) {
+    const Value x = split.input(0);
+    const Value given = split.input(1);
+    if (!given && split->keepdims == 0) return b_(ops::Gather{.axis = split->axis}, x, position);
+    Length size = given && given.rank() == 0 ? given.constant().at<std::int64_t>(0) : 1;
+    Length start = size * position;
+    if (given && given.rank() == 1) {
+      const Lengths sizes = s_.elements(given, static_size(given, 0));
+      size = nth(sizes, position);
+      for (const std::int64_t k : axis_range(0, position + 1)) start = k == 0 ? Length(0) : start + nth(sizes, k - 1);
+    }
+    return b_(ops::Slice{}, x, s_.list({start}), s_.list({start + size}), Ints{split->axis});
+  }
+
+  static constexpr std::int64_t map_steps = 2048;  ///< Maps are followed by recursion, so they must stay few.
+
+  Builder<Unpacking>& b_;
+  Sizer s_;
+  std::int64_t steps_left_ = std::int64_t{1} << 20;
+  std::vector<Element> elements_;
+};
+
+/// The SplitToSequence that made a sequence, if it cut into single slices.
+inline std::optional<Node<ops::SplitToSequence>> unstacker_of(Value sequence) {
+  const auto split = sequence.produced_by<ops::SplitToSequence>();
+  return split && !split->input(1) ? split : std::nullopt;
+}
+
+}  // namespace rules::arrays
+
+namespace rules {
+
+/// [x, y, ...][k] = the tensor itself, and split_to_sequence(x)[i] = gather(x, i)
+struct SequenceAtAsTensor {
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = arrays::Unpacking;
+  static Replacement apply(Builder<emits>& b, Node<ops::SequenceAt> node) {
+    using namespace arrays;
+    const Value position = node.input(1);
+    if (const auto split = unstacker_of(node.input(0))) {
+      const Value index = Sizer(b).reshape(position, (*split)->keepdims != 0 ? Lengths{1} : Lengths());
+      return b(ops::Gather{.axis = (*split)->axis}, split->input(0), index);
+    }
+    KnownSequence sequence(b, node.input(0));
+    if (position.is_constant()) return sequence.at(position.constant().at<std::int64_t>(0));
+    Values stack;
+    for (const std::int64_t k : axis_range(0, sequence.length())) {
+      stack.push_back(b(ops::Unsqueeze{}, sequence.at(k), Ints{0}));
+      if (!same_shape(stack.front(), stack.back()))
+        return refuse("its position is computed, and the shapes may differ");
+    }
+    const Value index = Sizer(b).reshape(position, {});
+    return b(ops::Gather{}, b(ops::Concat{.axis = 0}, stack), index);
+  }
+};
+
+/// length([x, y, ...]) = their number, and length(split_to_sequence(x)) = shape(x)[axis]
+struct SequenceLengthAsNumber {
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = arrays::Unpacking;
+  static Replacement apply(Builder<emits>& b, Node<ops::SequenceLength> node) {
+    using namespace arrays;
+    Sizer s(b);
+    const auto split = unstacker_of(node.input(0));
+    return s.scalar(split ? s.size(split->input(0), (*split)->axis) : Length(KnownSequence(b, node.input(0)).length()));
+  }
+};
+
+/// concat_from_sequence([x, y, ...]) = concat(x, y, ...)
+struct ConcatFromSequenceAsConcat {
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = arrays::Unpacking;
+  static Replacement apply(Builder<emits>& b, Node<ops::ConcatFromSequence> concat) {
+    arrays::KnownSequence sequence(b, concat.input(0));
+    if (sequence.length() == 0) return refuse("the sequence is empty");
+    Values parts;
+    for (const std::int64_t k : axis_range(0, sequence.length()))
+      parts.push_back(concat->new_axis != 0 ? b(ops::Unsqueeze{}, sequence.at(k), Ints{concat->axis}) : sequence.at(k));
+    return b(ops::Concat{.axis = concat->axis}, parts);
+  }
+};
+
+/// has_element(x) = has_element(optional(x)) = true, and has_element() = has_element(optional()) = false
+struct OptionalHasElementAsConstant {
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = OpSet<>;
+  static Replacement apply(Builder<emits>& b, Node<ops::OptionalHasElement> node) {
+    const Value x = arrays::unwrapped(node.input(0));
+    if (!x || x.produced_by<ops::Optional>()) return b.constant(Tensor::scalar(boolean, 0));
+    if (x.type().kind != Type::Kind::tensor && x.type().kind != Type::Kind::sequence)
+      return refuse("only the run tells whether it is empty");
+    return b.constant(Tensor::scalar(boolean, 1));
+  }
+};
+
+/// get_element(x) = get_element(optional(x)) = x
+struct OptionalGetElementAsNothing {
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = OpSet<>;
+  static Replacement apply(Builder<emits>&, Node<ops::OptionalGetElement> node) {
+    const Value x = arrays::unwrapped(node.input(0));
+    if (x.type().kind != Type::Kind::tensor && x.type().kind != Type::Kind::sequence)
+      return refuse("what it holds is not known");
+    return x;
+  }
+};
+
+}  // namespace rules
+}  // namespace opmap

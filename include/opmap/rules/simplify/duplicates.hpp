@@ -1,0 +1,190 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <optional>
+#include <string_view>
+#include <unordered_map>
+#include <variant>
+#include <vector>
+
+#include "opmap/ops/quirks.hpp"
+#include "opmap/rewrite/language.hpp"
+#include "opmap/rules/simplify/fold_constants.hpp"
+
+namespace opmap {
+namespace rules {
+
+inline std::size_t mix_hash(std::size_t hash, std::size_t more) {
+  return (hash ^ more ^ (hash >> 29U)) * std::size_t{0x9E3779B1U};
+}
+
+inline std::size_t hash_bytes(std::span<const std::byte> bytes) {
+  return std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+}
+
+inline std::size_t hash_tensor(const Tensor& tensor) {
+  std::size_t hash = hash_bytes(tensor.bytes());
+  for (const std::string& text : tensor.strings()) hash = mix_hash(hash, std::hash<std::string>()(text));
+  return hash;
+}
+
+inline std::size_t hash_attribute(const AttributeValue& value) {
+  if (const auto* integer = std::get_if<std::int64_t>(&value)) return static_cast<std::size_t>(*integer);
+  if (const auto* real = std::get_if<float>(&value)) return std::bit_cast<std::uint32_t>(*real);
+  if (const auto* text = std::get_if<std::string>(&value)) return std::hash<std::string>()(*text);
+  if (const auto* tensor = std::get_if<Tensor>(&value)) return hash_tensor(*tensor);
+  if (const auto* integers = std::get_if<Ints>(&value)) return hash_bytes(std::as_bytes(std::span(*integers)));
+  if (const auto* reals = std::get_if<Floats>(&value)) return hash_bytes(std::as_bytes(std::span(*reals)));
+  return value.index();
+}
+
+/// Tells equal constants apart without reading the weights: all of one is read only if its ends match another's.
+class SeenConstants {
+ public:
+  explicit SeenConstants(const Graph<>&) {}
+
+  /// The first that was asked for and has the same dtype, shape and bits.
+  Value first_like(Value constant) {
+    const auto [known, is_new] = answers_.try_emplace(constant.id(), constant);
+    if (is_new) known->second = look_up(constant);
+    return known->second;
+  }
+
+ private:
+  static std::size_t hash_sample(const Tensor& tensor) {
+    constexpr std::size_t most = 64;
+    std::array<std::byte, 2 * most> ends{};
+    const std::size_t length = std::min(tensor.byte_size(), most);
+    tensor.read_bytes(0, std::span(ends).first(length));
+    tensor.read_bytes(tensor.byte_size() - length, std::span(ends).subspan(length, length));
+    std::size_t hash = hash_bytes(std::span(ends).first(2 * length));
+    hash = mix_hash(hash, static_cast<std::size_t>(tensor.dtype()));
+    return mix_hash(hash, hash_bytes(std::as_bytes(std::span(tensor.shape()))));
+  }
+
+  Value look_up(Value constant) {
+    if (is_shifted_weight(constant)) return constant;
+    const Tensor& tensor = constant.constant();
+    const std::size_t sample = hash_sample(tensor);
+    const Value first = by_sample_.try_emplace(sample, constant).first->second;
+    if (first.constant() == tensor) return first;
+    const Value second = by_whole_.try_emplace(mix_hash(sample, hash_tensor(tensor)), constant).first->second;
+    return second.constant() == tensor ? second : constant;
+  }
+
+  std::unordered_map<std::uint32_t, Value> answers_;
+  std::unordered_map<std::size_t, Value> by_sample_;
+  std::unordered_map<std::size_t, Value> by_whole_;
+};
+
+/// The nodes so far, by what they compute.
+class SeenNodes {
+ public:
+  explicit SeenNodes(const Graph<>& graph)
+      : constants_(graph),
+        overwrites_(any_of(graph.nodes(), [](const AnyNode& node) { return is_overwritten(node, 3); })) {}
+
+  /// An earlier node with the same results.
+  std::optional<AnyNode> twin_of(const AnyNode& node) {
+    if (node.body_count() > 0 || node.output_count() == 0 || !is_pure(node)) return std::nullopt;
+    constexpr std::size_t few = 8;
+    for (std::size_t k = 0; k < node.input_count(); ++k) {
+      const Value input = node.input(k);
+      if (input && !input.is_constant() && input.use_count() <= few)
+        return input.use_count() > 1 ? twin_among_users(node, input) : std::nullopt;
+    }
+    return twin_by_hash(node);
+  }
+
+ private:
+  std::optional<AnyNode> twin_among_users(const AnyNode& node, Value input) {
+    AnyNode earliest = node;
+    for (const AnyNode& other : input.users()) {
+      if (other.precedes(earliest) && are_twins(node, other)) earliest = other;
+    }
+    return earliest == node ? std::nullopt : std::optional(earliest);
+  }
+
+  /// If there is none, this one is noted.
+  std::optional<AnyNode> twin_by_hash(const AnyNode& node) {
+    const std::vector<std::uint32_t> own = wiring(node);
+    std::size_t hash =
+        mix_hash(hash_bytes(std::as_bytes(std::span(own))), std::hash<std::string_view>()(node.schema().name));
+    for (const Attribute& attribute : node.attributes()) hash = mix_hash(hash, hash_attribute(attribute.value));
+
+    const auto [seen, is_new] = nodes_.try_emplace(hash, node);
+    const AnyNode other = seen->second;
+    if (is_new || other == node) return std::nullopt;
+    if (!other.is_erased() && are_twins(node, other)) return other;
+    seen->second = node;
+    return std::nullopt;
+  }
+
+  bool are_twins(const AnyNode& a, const AnyNode& b) {
+    return a.has_op_of(b) && a.input_count() == b.input_count() && wiring(a) == wiring(b) &&
+           a.attributes() == b.attributes() && !(overwrites_ && has_overwritten_result(b));
+  }
+
+  /// Its inputs, and which outputs it has.
+  std::vector<std::uint32_t> wiring(const AnyNode& node) {
+    std::vector<std::uint32_t> ids{static_cast<std::uint32_t>(node.input_count())};
+    for (const Value input : node.inputs())
+      ids.push_back((input.is_constant() ? constants_.first_like(input) : input).id());
+    // The order of three terms decides the rounding, and that of Max and Min the sign of a zero.
+    if (node.schema().commutative && node.input_count() == 2 && !node.is<ops::Max>() && !node.is<ops::Min>() &&
+        ids[2] < ids[1])
+      std::swap(ids[1], ids[2]);
+    for (const Value output : node.outputs()) ids.push_back(output ? 1 : 0);
+    return ids;
+  }
+
+  SeenConstants constants_;
+  bool overwrites_;  ///< Whether any node does. To ask of each twin would take a look at all of its readers.
+  std::unordered_map<std::size_t, AnyNode> nodes_;
+};
+
+/// a = f(x); b = f(x) gives b = a, unless f is random or unknown
+struct MergeEqualNodes {
+  static constexpr auto pattern = any_node<"node">;
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = OpSet<>;
+  using memory = SeenNodes;
+
+  static bool applies(const AnyNode& node, memory& seen) { return seen.twin_of(node).has_value(); }
+
+  static Replacement apply(Builder<emits>&, const auto& match, memory& seen) {
+    const std::optional<AnyNode> twin = seen.twin_of(get<"node">(match));
+    if (!twin) return refuse("no earlier node is sure to compute the same");
+    return twin->outputs();
+  }
+};
+
+/// Constants with the same dtype, shape and bits are one, under the name of the first to be used.
+struct MergeEqualConstants {
+  static constexpr auto pattern = any_node<"user">;
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = OpSet<>;
+  using memory = SeenConstants;
+
+  static bool applies(const AnyNode& user, memory& seen) { return !merge(user, seen).further().empty(); }
+
+  static Replacement apply(Builder<emits>&, const auto& match, memory& seen) {
+    Replacement merged = merge(get<"user">(match), seen);
+    if (merged.further().empty()) return refuse("none of its constants equals an earlier one");
+    return merged;
+  }
+
+  static Replacement merge(const AnyNode& user, memory& seen) {
+    Replacement merged(user.outputs());
+    for (const Value value : user.operands()) {
+      if (!value.is_constant() || value.is_capture()) continue;
+      if (const Value first = seen.first_like(value); first != value) merged = std::move(merged).also(value, first);
+    }
+    return merged;
+  }
+};
+
+}  // namespace rules
+}  // namespace opmap

@@ -1,0 +1,183 @@
+#pragma once
+
+// Tells a fault from rounding.
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "opmap/verify/detail/tolerance.hpp"
+#include "opmap/verify/verification.hpp"
+
+namespace opmap::detail::checking {
+
+inline Tensors run_on(const Engine& engine, const Graph<>& graph, const Tensors& inputs) {
+  if (!engine.run) return evaluate(graph, inputs);
+  Tensors outputs = engine.run(graph, inputs);
+  const std::size_t count = Access::store(graph).output_count();
+  if (outputs.size() != count) throw_unsupported("the engine gave ", outputs.size(), " outputs for ", count);
+  return outputs;
+}
+
+/// Scales, bounds and the like, on which a result's shape may depend.
+inline bool may_be_a_parameter(const Tensor& tensor) { return tensor.rank() <= 1 && tensor.size() <= 8; }
+
+inline bool are_set(const Thresholds& bounds) {
+  return bounds.max_absolute || bounds.max_relative || bounds.max_mean || bounds.min_cosine;
+}
+
+inline bool meets(const Difference& difference, const Thresholds& bounds) {
+  return std::isfinite(difference.relative) &&
+         difference.absolute <= bounds.max_absolute.value_or(difference.absolute) &&
+         difference.relative <= bounds.max_relative.value_or(difference.relative) &&
+         difference.mean <= bounds.max_mean.value_or(difference.mean) &&
+         difference.cosine >= bounds.min_cosine.value_or(difference.cosine);
+}
+
+/// Unknowable is what is far off, but no further than rounding would take the reference itself.
+enum class Ruling : std::uint8_t { right, unknowable, wrong };
+
+struct Objection {
+  std::string detail;
+  bool is_gross =
+      false;  ///< No approximation explains it: the result fails, or has another shape, a NaN or an infinity.
+};
+
+/// Judges what a result gives for a slice of the reference, on one set of inputs.
+class Judge {
+ public:
+  /// Runs the slice, and throws if that fails.
+  Judge(const Engine& engine, Graph<> slice, Tensors inputs, const Tolerance& leeway)
+      : engine_(engine), case_{std::move(slice), std::move(inputs)}, leeway_(leeway) {
+    case_.outputs = run_on(engine, case_.graph, case_.inputs);
+  }
+
+  [[nodiscard]] const TestCase& test_case() const { return case_; }
+
+  [[nodiscard]] Difference difference(std::size_t output, const Tensor& got) const {
+    return measure(got, case_.outputs[output], leeway_);
+  }
+
+  [[nodiscard]] Ruling rule_on(std::size_t output, const Tensor& got, const Difference& difference) const {
+    const Tensor& expected = case_.outputs[output];
+    const bool is_real = is_float(expected.dtype());
+    if (difference.relative <= (is_real ? leeway_.tolerance : 0)) return Ruling::right;
+    if (!std::isfinite(difference.absolute)) return Ruling::wrong;
+    const Elements elements(got, expected, leeway_);
+    if (leeway_.is_lossy && is_close(elements, difference, is_real)) return Ruling::right;
+    if (leeway_.one_step && !is_real && difference.absolute <= 1 && few_differ(elements)) return Ruling::right;
+    if (!is_noise(output, elements, is_real)) return Ruling::wrong;
+    return is_real && difference.relative > std::max(1e-2, 10 * leeway_.tolerance) ? Ruling::unknowable : Ruling::right;
+  }
+
+  [[nodiscard]] std::string explain(std::size_t output, const Difference& difference) const {
+    if (!std::isfinite(difference.relative)) return difference.where;
+    const bool is_strict = !leeway_.is_lossy && is_float(case_.outputs[output].dtype());
+    return cat(difference.where, ": ", show_difference(difference),
+               is_strict ? "; rounding explains " + rough(leeway_.tolerance) : "");
+  }
+
+  /// Why a graph with the same inputs does not give the slice's first outputs, if so.
+  [[nodiscard]] std::optional<Objection> why_not(const Engine& engine, const Graph<>& result,
+                                                 const Thresholds& also = {}) const {
+    Tensors got;
+    try {
+      Tensors inputs = case_.inputs;
+      const Values declared = result.inputs();
+      for (std::size_t k = 0; k < inputs.size(); ++k) inputs[k] = as_float_dtype(inputs[k], declared[k].dtype());
+      got = run_on(engine, result, inputs);
+    } catch (const Error& error) {
+      return Objection{cat("the result does not run: ", error.what()), true};
+    }
+    for (std::size_t k = 0; k < got.size(); ++k) {
+      const Difference found = difference(k, got[k]);
+      if (!(are_set(also) && meets(found, also)) && rule_on(k, got[k], found) == Ruling::wrong)
+        return Objection{explain(k, found), !std::isfinite(found.absolute)};
+    }
+    return std::nullopt;
+  }
+
+ private:
+  static bool few_differ(const Elements& elements) {
+    std::size_t differing = 0;
+    for (std::size_t k = 0; k < elements.got.size(); ++k) differing += elements.got[k] != elements.expected[k] ? 1 : 0;
+    return differing <= 1 + (elements.got.size() / 8);
+  }
+
+  /// A cosine would overlook a factor, and say little of integers far from their zero point.
+  [[nodiscard]] bool is_close(const Elements& elements, const Difference& difference, bool is_real) const {
+    double steps = 0;
+    double product = 0;
+    double squares = 0;
+    for (std::size_t k = 0; k < elements.got.size(); ++k) {
+      if (!std::isfinite(elements.expected[k]) || elements.expected[k] <= mask_level) continue;
+      steps += std::fabs(elements.got[k] - elements.expected[k]);
+      product += elements.got[k] * elements.expected[k];
+      squares += elements.expected[k] * elements.expected[k];
+    }
+    if (!is_real)
+      return leeway_.one_step ? steps <= 1.5 * static_cast<double>(elements.got.size()) : few_differ(elements);
+    return difference.cosine >= 0.99 && difference.mean <= 0.1 && std::fabs(product - squares) <= 0.07 * squares;
+  }
+
+  /// Whether each element is off by no more than a few roundings of the inputs would move it in the reference.
+  [[nodiscard]] bool is_noise(std::size_t output, const Elements& elements, bool is_real) const {
+    constexpr std::uint64_t trials = 8;
+    const double scale = std::max(typical_magnitude(elements.expected), leeway_.least_scale);
+    const std::vector<double> steady = Elements::numbers_in(case_.outputs[output]);
+    std::vector<double> moves(steady.size());
+    for (std::uint64_t seed = 0; seed < trials; ++seed) {
+      const std::vector<double> shaken = shaken_output(output, seed);
+      for (std::size_t k = 0; k < shaken.size(); ++k) {
+        if (std::isfinite(shaken[k] - steady[k])) moves[k] = std::max(moves[k], std::fabs(shaken[k] - steady[k]));
+      }
+      std::vector<double> sorted = moves;
+      const auto middle = sorted.begin() + ((std::ssize(sorted) - 1) / 2);
+      std::nth_element(sorted.begin(), middle, sorted.end());
+      bool explains_all = true;
+      for (std::size_t k = 0; k < moves.size() && explains_all; ++k) {
+        const double error = std::fabs(elements.got[k] - elements.expected[k]);
+        const double allowed =
+            (leeway_.tolerance * (std::fabs(elements.expected[k]) + scale)) + (8 * std::max(moves[k], *middle));
+        explains_all = is_real ? !(error > allowed) : error == 0 || moves[k] > 0;
+      }
+      // Long integers may differ where their doubles do not.
+      if (explains_all) return is_real || elements.got != elements.expected;
+    }
+    return false;
+  }
+
+  /// Empty if it does not run, or has another shape. A small whole number is exact, and so not shaken, except in a
+  /// pattern.
+  [[nodiscard]] std::vector<double> shaken_output(std::size_t output, std::uint64_t seed) const {
+    const double amplitude = leeway_.coarsest == f16 ? 0x1p-10 : leeway_.coarsest == bf16 ? 0x1p-7 : 0x1p-22;
+    const bool is_pattern = leeway_.is_generated && (leeway_.fill == Fill::ones || leeway_.fill == Fill::identity);
+    const Tensor& expected = case_.outputs[output];
+    Draws draws(seed);
+    Tensors inputs = case_.inputs;
+    for (Tensor& input : inputs) {
+      if (!is_float(input.dtype()) || (may_be_a_parameter(input) && input.rank() != expected.rank())) continue;
+      std::vector<double> elements = input.to_vector();
+      for (double& element : elements) {
+        const bool is_exact = !is_pattern && element == std::floor(element) && std::fabs(element) * amplitude < 0.125;
+        element *= is_exact ? 1 : 1 + (amplitude * ((2 * draws.unit()) - 1));
+      }
+      input = Tensor::of(input.dtype(), input.shape(), elements);
+    }
+    try {
+      const Tensor shaken = run_on(engine_, case_.graph, inputs)[output];
+      return shaken.shape() == expected.shape() ? Elements::numbers_in(shaken) : std::vector<double>();
+    } catch (const Error&) {
+      return {};
+    }
+  }
+
+  const Engine& engine_;
+  TestCase case_;
+  Tolerance leeway_;
+};
+
+}  // namespace opmap::detail::checking

@@ -1,0 +1,156 @@
+// Header-only, the gate includes this file in turn; so it comes before the guard.
+
+#ifndef OPMAP_DETAIL_VERIFY_SINGLE_OPS_HPP
+#define OPMAP_DETAIL_VERIFY_SINGLE_OPS_HPP
+
+// The levels of single ops and boundaries.
+
+#include <string>
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
+#include <vector>
+
+#include "opmap/core/lists.hpp"
+#include "opmap/verify/convert_function.hpp"
+#include "opmap/verify/detail/inquiry.hpp"
+#include "opmap/verify/detail/layers.hpp"
+#include "opmap/verify/detail/matching_nodes.hpp"
+#include "opmap/verify/detail/patterns.hpp"
+
+namespace opmap::detail::checking {
+
+class SingleOpLevel {
+ public:
+  explicit SingleOpLevel(Inquiry& inquiry)
+      : inquiry_(inquiry),
+        ours_(Access::store(inquiry.pairing.reference)),
+        theirs_(Access::store(inquiry.pairing.result)) {}
+
+  /// `real` has the reference's values from a run of the whole model.
+  void check(const std::unordered_map<ValueId, Tensor>& real) {
+    FixedValues fixed(ours_);
+    std::unordered_set<std::string> tried;
+    for (const Pair& pair : inquiry_.pairing.pairs) partners_.try_emplace(pair.reference, pair.result);
+    for (std::size_t k = 0; k < inquiry_.pairing.inputs.size(); ++k) {
+      if (inquiry_.pairing.inputs[k] < ours_.inputs().size())
+        partners_[ours_.inputs()[inquiry_.pairing.inputs[k]]] = theirs_.inputs()[k];
+    }
+    for (const ValueId namesake : inquiry_.namesakes) partners_.erase(namesake);
+    for (std::size_t k = 0; k < inquiry_.pairing.pairs.size() && !inquiry_.found.fault; ++k) {
+      if (inquiry_.options.progress) inquiry_.options.progress("single ops", k, inquiry_.pairing.pairs.size());
+      const ValueId value = inquiry_.pairing.pairs[k].reference;
+      if (ours_.value(value).producer == boundary || !partners_.contains(value)) continue;
+      const bool is_converted_anew = inquiry_.recipe != nullptr;
+      if (is_converted_anew && fixed.contains(value)) continue;
+      const Cone cone = cone_of(ours_, {value}, [&](ValueId id) {
+        return partners_.contains(id) && (!is_converted_anew || fixed.may_cut_at(id));
+      });
+      const auto is_steady = [&](NodeId id) { return can_evaluate({ours_, id}); };
+      const auto is_known = [&](ValueId id) { return real.contains(id) && real.at(id); };
+      if (!all_of(cone.nodes, is_steady) || !all_of(cone.inputs, is_known)) continue;
+      if (is_converted_anew && !tried.insert(signature_of(ours_, cone)).second) continue;
+      TestCase layer{graph_of_cone(module_of(inquiry_.pairing.reference), ours_, cone), {}, {real.at(value)}};
+      for (const ValueId input : cone.inputs) layer.inputs.push_back(real.at(input));
+      is_converted_anew ? try_converted(cone, layer) : try_twin(cone, layer, tried);
+    }
+  }
+
+ private:
+  /// Converted on its own, a layer has no neighbours whose values a rule could have relied on.
+  void try_converted(const Cone& cone, const TestCase& layer) {
+    ConvertOptions conversion = inquiry_.recipe->options;
+    conversion.precision = {};  // it fits only the real values
+    conversion.explained.clear();
+    if (conversion.stop_after) return;  // alone, it would get rewrites that the model did not
+    const std::optional<Graph<>> result = inquiry_.recipe->convert(layer.graph, conversion);
+    if (!result) {
+      inquiry_.unchecked.insert(cat("the boundaries of ",
+                                    printable(source_node_of(Value(ours_, cone.outputs[0])).second),
+                                    ", which does not convert alone"));
+      return;
+    }
+    const Store& store = Access::store(*result);
+    if (store.context().history.size() == module_of(layer.graph).context.history.size() && !inquiry_.options.result.run)
+      return;
+    ++inquiry_.found.single_ops;
+    const LossyRecords lossy(store.context().history, inquiry_.approximate_rules);
+    const Tolerance leeway(Arithmetic(ours_, cone),
+                           Arithmetic(store, {store.node_ids(), {}, {store.output(0)}}, &lossy), false);
+    for (SingleOpFault& fault : try_alone(layer, *result, leeway, inquiry_.options)) {
+      std::optional<Culprit> culprit =
+          inquiry_.audit(layer.graph, conversion, {fault.test_case.inputs, {}, fault.leeway});
+      if (is_excused(fault, culprit)) continue;
+      report_single(cone, std::move(fault));
+      return inquiry_.accuse(std::move(culprit));
+    }
+  }
+
+  /// Whether the rule never claimed to hold on such inputs. If so, it warns.
+  bool is_excused(const SingleOpFault& fault, const std::optional<Culprit>& culprit) {
+    const Fill fill = fault.leeway.fill;
+    if (fill == Fill::random) return false;
+    const std::string inputs = cat(fill, " inputs");
+    if (inquiry_.excuses(culprit, broken_by(fill), inputs)) return true;
+    const auto sums_products = [](const AnyNode& node) { return is_any<ops::MatMul, ops::Conv>(node); };
+    const bool is_finite = fill != Fill::with_nan && fill != Fill::with_infinity;
+    const bool is_approximate = fault.leeway.is_lossy && !(fault.is_gross && is_finite);
+    const bool spreads = !is_finite && culprit && any_of(culprit->rewritten.nodes(), sums_products);
+    if (!is_approximate && !spreads) return false;
+    inquiry_.warnings.insert(
+        cat(culprit ? printable(culprit->rule) : "a rule", " is off on ", inputs, ", as ",
+            is_approximate ? "it is approximate" : "its sums of products also multiply them by zeros"));
+    return true;
+  }
+
+  /// Between two graphs, only a node that has the same op and reads the same values can be held against another.
+  void try_twin(const Cone& cone, const TestCase& layer, std::unordered_set<std::string>& tried) {
+    const ValueId partner = partners_.at(cone.outputs[0]);
+    if (cone.nodes.size() != 1 || theirs_.value(partner).producer == boundary) return;
+    const AnyNode node(ours_, cone.nodes[0]);
+    const AnyNode twin(theirs_, theirs_.value(partner).producer);
+    Cone theirs{{twin.id()}, {}, {partner}};
+    for (const ValueId input : cone.inputs) {
+      if (!partners_.contains(input)) return;
+      theirs.inputs.push_back(partners_.at(input));
+    }
+    const auto is_read = [&](Operand operand) {
+      return operand.value == no_value || theirs_.value(operand.value).constant ||
+             count_of(theirs.inputs, operand.value) == 1;
+    };
+    const TwinDifferences differences(node, twin);
+    if (!differences.are_twins() || !all_of(Access::data(twin).operands, is_read)) return;
+    const bool has_engine = inquiry_.options.reference.run || inquiry_.options.result.run;
+    if (!differences.any() && (!has_engine || !tried.insert(signature_of(ours_, cone)).second)) return;
+    ++inquiry_.found.single_ops;
+    const Tolerance leeway(Arithmetic(ours_, cone), Arithmetic(theirs_, theirs), true);
+    std::vector<SingleOpFault> faults =
+        try_alone(layer, graph_of_cone(module_of(inquiry_.pairing.result), theirs_, theirs), leeway, inquiry_.options);
+    if (!faults.empty()) return report_single(cone, std::move(faults[0]));
+    if (const auto weight = differences.lone_weight(); weight && !are_set(inquiry_.options.thresholds)) {
+      const auto [name, op] = source_node_of(Value(ours_, cone.outputs[0]));
+      inquiry_.found.fault = {.node = name, .op = op, .detail = *weight, .minimal = layer};
+    } else if (differences.inner_node()) {
+      inquiry_.unchecked.insert(cat(*differences.inner_node(), ", which differs, with no effect on these inputs"));
+    }
+  }
+
+  void report_single(const Cone& cone, SingleOpFault fault) {
+    const auto [node, op] = source_node_of(Value(ours_, cone.outputs[0]));
+    inquiry_.found.fault = {node,
+                            op,
+                            cat(fault.leeway.fill, " inputs to that layer alone"),
+                            std::move(fault.detail),
+                            {},
+                            std::move(fault.test_case)};
+  }
+
+  Inquiry& inquiry_;
+  const Store& ours_;
+  const Store& theirs_;
+  std::unordered_map<ValueId, ValueId> partners_;
+};
+
+}  // namespace opmap::detail::checking
+
+#endif

@@ -1,0 +1,176 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <string>
+#include <unordered_set>
+#include <utility>
+#include <vector>
+
+#include "opmap/core/lists.hpp"
+#include "opmap/verify/convert_function.hpp"
+#include "opmap/verify/detail/corners.hpp"
+#include "opmap/verify/detail/single_ops.hpp"
+#include "opmap/verify/detail/timing.hpp"
+#include "opmap/verify/detail/whole_model.hpp"
+
+namespace opmap {
+namespace detail::checking {
+
+inline void note_what_is_unchecked(Inquiry& inquiry) {
+  const Store& theirs = Access::store(inquiry.pairing.result);
+  const bool has_engine = inquiry.options.result.run || inquiry.options.reference.run;
+  for (const Record& record : theirs.context().history.records()) {
+    if (record.unchecked && inquiry.recipe != nullptr && !has_engine)
+      inquiry.unchecked.insert(cat(printable(record.name), ", which is itself the only meaning of one of its sides"));
+  }
+  for_each_nested(theirs, theirs.node_ids(), [&](const AnyNode& node) {
+    if (node.is<ops::If>()) inquiry.unchecked.insert("any branch of an If that these inputs do not take");
+  });
+  for (const auto& [name, value] : inquiry.pairing.reference.outputs()) {
+    if (value.type().kind != Type::Kind::tensor && value.type().kind != Type::Kind::unknown)
+      inquiry.unchecked.insert(cat("the output ", quote(name), ", which is no tensor"));
+  }
+}
+
+inline ValueIds paired_outputs(const Pairing& pairing) {
+  ValueIds outputs;
+  for (const Pair& pair : pairing.pairs) {
+    if (pair.output) outputs.push_back(pair.reference);
+  }
+  return outputs;
+}
+
+/// Runs the reference, with the defaults of its inputs filled in. Throws if that fails.
+inline LayerRun run_reference(const Inquiry& inquiry, const Tensors& given) {
+  Tensors inputs;
+  for (const Datum& datum : checked_inputs(inquiry.pairing.reference, given)) inputs.push_back(datum.tensor);
+  const bool may_narrow = inquiry.recipe == nullptr || inquiry.recipe->options.precision.request.start != nullptr;
+  return {inquiry.pairing,           inputs,    inquiry.options.inputs.empty(), inquiry.options,
+          inquiry.approximate_rules, may_narrow};
+}
+
+/// Absent if these inputs prove nothing: the reference fails, or the result declares other sizes.
+inline std::optional<LayerRun> run_reference_if_valid(const Inquiry& inquiry, const Tensors& inputs) {
+  try {
+    LayerRun layers = run_reference(inquiry, inputs);
+    checked_inputs(inquiry.pairing.result, layers.result_inputs());
+    return layers;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+inline void check_corners(Inquiry& inquiry, WholeModelLevel& whole, const samples::InputPlan& usual) {
+  const Graph<>& reference = inquiry.pairing.reference;
+  const Tensors usual_inputs = samples::draw_inputs(reference, usual);
+  const auto corners = corners_of(reference, usual);
+  for (std::size_t k = 0; k < corners.size(); ++k) {
+    if (inquiry.options.progress) inquiry.options.progress("boundaries", k, corners.size());
+    std::size_t compared = 0;
+    bool gives_nan = false;
+    for (const samples::InputPlan& plan : corners[k].plans) {
+      if (inquiry.found.fault || compared == corners[k].enough) break;
+      const Tensors inputs = samples::draw_inputs(reference, plan);
+      std::optional<LayerRun> layers = inputs == usual_inputs ? std::nullopt : run_reference_if_valid(inquiry, inputs);
+      if (!layers) continue;
+      gives_nan = layers->gives_nan();
+      if (gives_nan) continue;
+      whole.check(*layers, corners[k]);
+      ++compared;
+    }
+    if (compared > 0)
+      inquiry.found.corners.emplace_back(corners[k].name);
+    else if (gives_nan)
+      inquiry.warnings.insert(cat("the reference itself gives NaN on inputs with ", corners[k].name));
+  }
+}
+
+inline void check_speed(Inquiry& inquiry, const Tensors& inputs, const Tensors& result_inputs) {
+  const double bound = *inquiry.options.max_slowdown;
+  const auto timing =
+      time_both(inquiry.pairing.reference, inputs, inquiry.pairing.result, result_inputs, inquiry.options);
+  const double slowdown = 100 * ((timing.result_seconds / timing.reference_seconds) - 1);
+  inquiry.found.timing = timing;
+  if (slowdown > bound)
+    inquiry.found.fault = {.detail =
+                               cat("the result is ", std::round(slowdown), "% slower, and the bound is ", bound, "%")};
+}
+
+/// It ends at the first fault.
+inline Verification verify_pairs(Pairing pairing, const VerifyOptions& options, const Conversions* recipe) {
+  if (!options.reference.run) require_known_ops(pairing.reference);
+  if (!options.result.run) require_known_ops(pairing.result);
+  Inquiry inquiry{std::move(pairing), options, recipe};
+  Verification& found = inquiry.found;
+  note_what_is_unchecked(inquiry);
+  WholeModelLevel whole(inquiry);
+  std::vector<Tensors> sets = options.inputs;
+  std::vector<samples::InputPlan> plans;
+  for (std::uint64_t round = 0; round < 2 && options.inputs.empty(); ++round) {
+    const Graph<> reference = exposing(inquiry.pairing.reference, paired_outputs(inquiry.pairing));
+    plans.push_back(usual_plan(reference, (2 * options.seed) + round, options.reference));
+    sets.push_back(samples::draw_inputs(reference, plans.back()));
+  }
+  for (std::size_t k = 0; k < sets.size() && !found.fault; ++k) {
+    if (options.progress) options.progress("inputs", k, sets.size());
+    LayerRun layers = run_reference(inquiry, sets[k]);
+    whole.check(layers);
+    if (k + 1 < sets.size()) continue;
+    if (!found.fault && options.single_ops) SingleOpLevel(inquiry).check(layers.right_values());
+    if (!found.fault && options.max_slowdown) check_speed(inquiry, layers.inputs(), layers.result_inputs());
+  }
+  if (!found.fault && options.single_ops && !plans.empty()) check_corners(inquiry, whole, plans[0]);
+  found.layers = whole.layers();
+  found.unchecked.assign(inquiry.unchecked.begin(), inquiry.unchecked.end());
+  found.warnings.assign(inquiry.warnings.begin(), inquiry.warnings.end());
+  return std::move(found);
+}
+
+/// An input's default is a weight like any other, unless one of these inputs is given in its place.
+inline Graph<> with_defaults_as_weights(const Graph<>& graph, const std::unordered_set<std::string>& given) {
+  const auto is_weight = [&](const Terminal& input) { return input.default_value && !given.contains(input.name); };
+  if (!any_of(Access::store(graph).input_terminals, is_weight)) return graph;
+  const auto module = std::make_shared<Module>(module_of(graph));
+  Store& store = module->main;
+  for (std::size_t k = 0; k < store.inputs().size(); ++k) {
+    if (is_weight(store.input_terminals[k]))
+      store.value(store.inputs()[k]).constant = store.input_terminals[k].default_value;
+  }
+  return Graph<>(module);
+}
+
+}  // namespace detail::checking
+
+OPMAP_COMPILED_ONCE Verification verify(const Graph<>& reference, const Graph<>& result, const VerifyOptions& options) {
+  using namespace detail::checking;
+  std::unordered_set<std::string> given;
+  const Values inputs = reference.inputs();
+  for (const Tensors& set : options.inputs) {
+    for (std::size_t k = 0; k < std::min(set.size(), inputs.size()); ++k) {
+      if (set[k]) given.insert(inputs[k].name());
+    }
+  }
+  const auto prepared = [&](const Graph<>& graph) {
+    return with_defaults_as_weights(with_functions_inlined(graph), given);
+  };
+  const Graph<> ours = prepared(reference);
+  const bool is_same = &detail::Access::store(reference) == &detail::Access::store(result);
+  return verify_pairs(pair_by_name(ours, is_same ? ours : prepared(result)), options, nullptr);
+}
+
+OPMAP_COMPILED_ONCE std::optional<Verification> verify_conversion(const Graph<>& source, const ConvertFunction& convert,
+                                                                  const ConvertOptions& conversion,
+                                                                  const VerifyOptions& options) {
+  using namespace detail::checking;
+  Provenance provenance;
+  ConvertOptions watched = conversion;
+  watched.when_bound = [&](detail::Module& module) { provenance.watch(module); };
+  const std::optional<Graph<>> result = convert(source, watched);
+  if (!result) return std::nullopt;
+  const Conversions recipe{source, convert, conversion};
+  return verify_pairs(provenance.pair_with(*result), options, &recipe);
+}
+
+}  // namespace opmap

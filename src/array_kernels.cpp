@@ -1,1 +1,0 @@
-#include "opmap/detail/eval/kernels/groups/array_impl.hpp"

@@ -1,1 +1,0 @@
-#include "opmap/detail/testing/cases_impl.hpp"

@@ -1,1 +1,0 @@
-#include "opmap/detail/lower/convert_impl.hpp"

@@ -1,1 +1,0 @@
-#include "opmap/detail/describe/op_descriptions_impl.hpp"

@@ -1,1 +1,0 @@
-#include "opmap/detail/describe/profile_impl.hpp"

@@ -1,1 +1,0 @@
-#include "opmap/detail/describe/report_file_impl.hpp"

@@ -1,1 +1,0 @@
-#include "opmap/detail/describe/support_table_impl.hpp"

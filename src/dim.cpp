@@ -1,1 +1,0 @@
-#include "opmap/detail/core/symbols_impl.hpp"

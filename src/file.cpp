@@ -1,3 +1,0 @@
-#include "opmap/detail/ops/file/bind_impl.hpp"
-#include "opmap/detail/ops/file/export_impl.hpp"
-#include "opmap/detail/ops/file/import_impl.hpp"

@@ -1,1 +1,0 @@
-#include "opmap/detail/eval/kernels/groups/flow_impl.hpp"

@@ -1,1 +1,0 @@
-#include "opmap/detail/eval/kernels/network/gemm_impl.hpp"

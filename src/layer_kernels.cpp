@@ -1,1 +1,0 @@
-#include "opmap/detail/eval/kernels/network/layer_table_impl.hpp"

@@ -1,1 +1,0 @@
-#include "opmap/detail/onnx/files_impl.hpp"

@@ -1,1 +1,0 @@
-#include "opmap/detail/onnx/onnx_impl.hpp"

@@ -1,1 +1,0 @@
-#include "opmap/detail/onnx/test_case_impl.hpp"

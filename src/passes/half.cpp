@@ -1,1 +1,0 @@
-#include "opmap/detail/precision/half_impl.hpp"

@@ -1,1 +1,0 @@
-#include "opmap/detail/lower/in_layout_impl.hpp"

@@ -1,1 +1,0 @@
-#include "opmap/detail/precision/int8_impl.hpp"

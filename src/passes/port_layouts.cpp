@@ -1,1 +1,0 @@
-#include "opmap/detail/lower/port_layouts_impl.hpp"

@@ -1,1 +1,0 @@
-#include "opmap/detail/eval/kernels/network/product_table_impl.hpp"

@@ -1,1 +1,0 @@
-#include "opmap/detail/testing/rule_check_impl.hpp"

@@ -1,1 +1,0 @@
-#include "opmap/detail/rules/shipped/algebra_rules_impl.hpp"

@@ -1,1 +1,0 @@
-#include "opmap/detail/rules/shipped/array_routes_impl.hpp"

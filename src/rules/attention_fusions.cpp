@@ -1,1 +1,0 @@
-#include "opmap/detail/rules/shipped/attention_fusions_impl.hpp"

@@ -1,1 +1,0 @@
-#include "opmap/detail/rules/shipped/layer_fusions_impl.hpp"

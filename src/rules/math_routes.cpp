@@ -1,1 +1,0 @@
-#include "opmap/detail/rules/shipped/math_routes_impl.hpp"

@@ -1,1 +1,0 @@
-#include "opmap/detail/rules/shipped/network_routes_impl.hpp"

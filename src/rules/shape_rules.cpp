@@ -1,1 +1,0 @@
-#include "opmap/detail/rules/shipped/shape_rules_impl.hpp"

@@ -1,1 +1,0 @@
-#include "opmap/detail/eval/kernels/network/sampling_table_impl.hpp"

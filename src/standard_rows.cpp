@@ -1,1 +1,0 @@
-#include "opmap/detail/ops/standard_rows_impl.hpp"

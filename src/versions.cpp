@@ -1,1 +1,0 @@
-#include "opmap/detail/ops/versions/versions_impl.hpp"
