@@ -8,6 +8,7 @@ endfunction()
 
 set(models ${CMAKE_CURRENT_SOURCE_DIR}/models)
 opmap_add_example(engine engine/main.cpp opmap::onnx_compiled ${models}/classifier.onnx)
+opmap_add_example(mobile mobile/main.cpp opmap::onnx_compiled ${models}/classifier.onnx)
 opmap_add_example(rule_test rule_test.cpp "opmap::compiled;test_main")
 opmap_add_example(own_ops own_ops.cpp opmap::compiled)
 opmap_add_example(custom_op custom_op.cpp opmap::onnx_compiled ${models}/mish.onnx mish_plain.onnx)

@@ -47,7 +47,7 @@ endfunction()
 add_test(NAME layers COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/include/opmap -P
                              ${CMAKE_CURRENT_SOURCE_DIR}/layers.cmake)
 add_subdirectory(compile_errors)
-foreach(folder graph rewrite rules/simplify rules/decompose rules/fuse layout lower precision testing targets)
+foreach(folder graph rewrite rules/simplify rules/decompose rules/fuse layout lower mapping precision testing targets)
   opmap_add_tests(${folder} opmap::compiled)
 endforeach()
 

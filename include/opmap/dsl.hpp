@@ -25,6 +25,8 @@ using opmap::Accuracy, opmap::AnyNode, opmap::Builder, opmap::Dim, opmap::DType,
 using opmap::Default, opmap::FromInput, opmap::FromShape, opmap::Ignore, opmap::Limit, opmap::MapTo, opmap::Rename,
     opmap::Require, opmap::Set;
 
+using opmap::Activates, opmap::Clamp, opmap::Computed, opmap::FromElement, opmap::FusedActivation, opmap::InputOrder,
+    opmap::JoinOps, opmap::SameOrValid, opmap::ToInput, opmap::Translate, opmap::When;
 using opmap::broadcasts_into, opmap::never_empty, opmap::never_zero, opmap::same_shape, opmap::same_size;
 
 using opmap::Expression, opmap::from_layout, opmap::to_layout;

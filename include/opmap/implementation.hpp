@@ -27,6 +27,7 @@
 #include "opmap/lower/detail/shipped/algebra_rules_impl.hpp"
 #include "opmap/lower/detail/shipped/array_decompositions_impl.hpp"
 #include "opmap/lower/detail/shipped/attention_fusions_impl.hpp"
+#include "opmap/lower/detail/shipped/forms_impl.hpp"
 #include "opmap/lower/detail/shipped/layer_fusions_impl.hpp"
 #include "opmap/lower/detail/shipped/math_decompositions_impl.hpp"
 #include "opmap/lower/detail/shipped/network_decompositions_impl.hpp"

@@ -14,6 +14,7 @@
 #include "opmap/lower/partition.hpp"
 #include "opmap/precision/half.hpp"
 #include "opmap/precision/int8.hpp"
+#include "opmap/rewrite/apply_rules.hpp"
 #include "opmap/rewrite/interface.hpp"
 #include "opmap/verify/compare.hpp"
 #include "opmap/verify/extract.hpp"

@@ -30,10 +30,45 @@ struct Square {
   }
 };
 
+struct Cube {
+  using emits = OpSet<ops::Mul, ops::Exp>;
+  static auto twice(const opmap::Term<OpSet<ops::Add>>& x) { return x + x; }
+  static Replacement apply(Builder<emits>& b, Node<ops::Pow> power) {
+    const auto x = b.term(power.input(0));
+#if defined(MISTAKE_term_outside_emits)
+    return x * tanh(x);
+#elif defined(MISTAKE_helper_outside_emits)
+    return twice(x);
+#else
+    return x * x * x;
+#endif
+  }
+};
+
 struct Npu {
   using op_set = OpSet<Leak, ops::Mul>;
   using fusions = Rules<Square>;
+#if defined(MISTAKE_misspelt_rules)
+  using rule = Rules<Square>;
+#elif defined(MISTAKE_misspelt_limits)
+  static constexpr auto limit = opmap::limit::dtype({f32});
+#elif defined(MISTAKE_limits_not_static)
+  Limit limits = limit::dtype({f32});
+#endif
 };
+
+#if defined(MISTAKE_misspelt_support)
+template <>
+struct opmap::Support<ops::Mul, Npu> {
+  static constexpr double cost = 2;
+  static constexpr auto limit = opmap::limit::dtype({f32});
+};
+#elif defined(MISTAKE_unknown_support)
+template <>
+struct opmap::Support<ops::Mul, Npu> {
+  static constexpr auto dtypes = limit::dtype({f32});
+};
+#endif
 
 template <>
 struct opmap::Mapping<ops::LeakyRelu, Npu>

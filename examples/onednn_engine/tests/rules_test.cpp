@@ -9,7 +9,7 @@ namespace {
 using opmap::testing::DoesNotFire, opmap::testing::RewritesTo;
 
 /// Attributes are printed as numbers.
-const std::string tanh_attribute = "<activation=" + std::to_string(static_cast<int>(eltwise_tanh)) + ">";
+const std::string tanh_attribute = "<activation=eltwise_tanh>";
 
 /// Both layers keep this shape.
 const opmap::Shape image{1, 4, 4, 3};

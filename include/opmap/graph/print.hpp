@@ -2,7 +2,6 @@
 
 #include <set>
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "opmap/core/lists.hpp"
@@ -16,12 +15,11 @@ inline std::string show_op(const AnyNode& node) {
   const std::vector<Field> fields = fields_of(*Access::data(node).descriptor, Access::data(node).op.get());
   Strings attributes;
   for (const Attribute& attribute : changed_attributes(node)) {
-    const auto* number = std::get_if<std::int64_t>(&attribute.value);
-    const bool is_dtype = number != nullptr && any_of(fields, [&](const Field& field) {
-                            return field.name == attribute.name && field.codec->is_dtype;
-                          });
-    attributes.push_back(printable(attribute.name) + "=" +
-                         (is_dtype ? cat(static_cast<DType>(*number)) : show(attribute.value)));
+    std::string shown = show(attribute.value);
+    for (const Field& field : fields) {
+      if (field.name == attribute.name) shown = field.codec->show(attribute.value);
+    }
+    attributes.push_back(printable(attribute.name) + "=" + shown);
   }
   const std::string name = printable(node.opaque() != nullptr ? node.op_name() : std::string(node.schema().name));
   return attributes.empty() ? name : name + "<" + join(attributes) + ">";

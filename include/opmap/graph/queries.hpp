@@ -48,7 +48,12 @@ bool has_quirk(const Handle& handle, Quirk quirk) {
 
 /// False for random and unknown ops, and for nodes that hold such.
 inline bool is_pure(const AnyNode& node) {
+  const auto makes_it_random = [&](const detail::LentReference& lent) {
+    return lent.is_random && lent.op == detail::Access::data(node).descriptor->id;
+  };
   bool pure = !node.schema().random;
+  if (node.schema().standard_index < 0)
+    pure = pure && !lists::any_of(detail::Access::store(node).context().references, makes_it_random);
   for (std::size_t k = 0; k < node.body_count(); ++k) pure = pure && lists::all_of(node.body(k).nodes(), &is_pure);
   return pure;
 }
@@ -122,6 +127,17 @@ inline const Schema& schema_with_traits(const AnyNode& node) {
     source = &other;
   }
   return source != nullptr ? *source : own;
+}
+
+/// Whether it is an `Op`, or the op that a target maps only that one onto.
+template <class Op>
+bool stands_for(const AnyNode& node) {
+  const auto is_another = [&](const detail::LentReference& lent) {
+    return lent.op == detail::Access::data(node).descriptor->id &&
+           lent.inherits_from->standard_index != Op::schema.standard_index;
+  };
+  const bool inherits = node.schema().standard_index < 0 && schema_with_traits(node).standard_index >= 0;
+  return inherits ? !lists::any_of(detail::Access::store(node).context().references, is_another) : node.is<Op>();
 }
 
 inline bool is_elementwise(const AnyNode& node) { return schema_with_traits(node).elementwise; }

@@ -38,7 +38,7 @@ OPMAP_COMPILED_ONCE Report convert_module(Module& module, TargetTable target, co
                                           std::vector<PartModule>* parts = nullptr);
 
 /// Moves the neighbours of the ops whose ports have layouts, so that the fewest bytes are converted.
-OPMAP_COMPILED_ONCE void choose_layouts(PassContext& context);
+OPMAP_COMPILED_ONCE void choose_layouts(PassState& context);
 
 /// The target's table. Only one with layouts refers to the code that chooses them.
 template <class Target>

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "opmap/core/lists.hpp"
+#include "opmap/lower/detail/cost.hpp"
 #include "opmap/lower/detail/decomposition_edges.hpp"
-#include "opmap/lower/detail/estimates.hpp"
 #include "opmap/lower/target.hpp"
 
 namespace opmap {

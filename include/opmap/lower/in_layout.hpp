@@ -10,10 +10,6 @@
 namespace opmap {
 namespace detail {
 
-/// For each port of the op, inputs first. Without `weights`, those of a convolution get what is usual beside `images`.
-OPMAP_COMPILED_ONCE std::vector<Layout> usual_port_layouts(const OpDescriptor& row, const Layout& images,
-                                                           const std::optional<Layout>& weights = {});
-
 /// The target takes this standard op only with these layouts at its ports.
 OPMAP_COMPILED_ONCE void require_layouts(TargetTable& target, const OpDescriptor& row, std::vector<Layout> ports);
 

@@ -13,13 +13,16 @@
 
 namespace opmap {
 
-/// What a target says of one of its ops. All members are optional:
+/// What a target says of one of its ops; or of an op that it maps, which forms of it the Mapping takes. It has one or
+/// more of these members:
 ///
 ///     static constexpr auto limits = limit::all(...);
 ///     static constexpr double cost = 4;     // of one node, by default 1; or a Cost
 ///     static constexpr bool plugin = true;  // the engine's own code runs it
 template <class Op, class Target>
-struct Support {};
+struct Support {
+  using unspecialized = void;
+};
 
 struct DTypeCost {
   DType dtype = DType::unknown;
@@ -70,7 +73,8 @@ template <auto Member>
 constexpr Limit attribute_limit() {
   return {.kind = Limit::Kind::attribute,
           .subject = attribute_name<Member>(),
-          .owner = op_id<typename MemberTraits<decltype(Member)>::owner>};
+          .member = signature_with<decltype(Member)>(),
+          .name_of = enum_namer<typename MemberTraits<decltype(Member)>::type>()};
 }
 }  // namespace detail
 

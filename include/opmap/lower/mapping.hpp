@@ -1,11 +1,9 @@
 #pragma once
 
-#include <algorithm>
-#include <string_view>
+#include <limits>
 
-#include "opmap/layout/packing.hpp"
+#include "opmap/lower/detail/mapped_node.hpp"
 #include "opmap/lower/map_clauses.hpp"
-#include "opmap/ops/ops.hpp"
 
 namespace opmap {
 
@@ -17,70 +15,14 @@ struct Mapping {
 
 namespace detail {
 
-/// An input of a mapped node, with the port that it comes from. Without a port it is in ONNX's order.
-struct MappedInput {
-  Value value;
-  const Port* port;
-  Shape shape{};  ///< In ONNX's order, where the port's blocks hide it.
-};
-
-/// Moves a value between the layouts of two ports, by way of ONNX's own order.
-template <class Conversions>
-Value change_layout(BuilderBase& base, const MappedInput& from, const Port* to) {
-  Builder<Conversions> b(base);
-  const Value plain = from.port != nullptr ? from_layout(b, from.value, from.port->layout, from.shape) : from.value;
-  return to != nullptr ? to_layout(b, plain, to->layout) : plain;
-}
-
-using ChangeLayout = Value (*)(BuilderBase& base, const MappedInput& from, const Port* to);
-
-/// Adds the node that stands for `node`, with the layout conversions around it.
-inline Replacement add_mapped(BuilderBase base, const AnyNode& node, const OpDescriptor& row, OpPointer op,
-                              const std::vector<MappedInput>& inputs, ChangeLayout convert) {
-  const Schema& schema = *row.schema;
-  Arguments arguments;
-  for (const MappedInput& input : inputs) {
-    const Port* port = port_at(schema.inputs, arguments.inputs.size());
-    if (port == nullptr && input.value)
-      return refuse(schema.name, " has no input for ", quote(input.port != nullptr ? input.port->name : ""));
-    arguments.add(convert(base, input, port));
-  }
-  std::size_t count = node.output_count();
-  const auto is_idle = [&](std::size_t k) {
-    return !node.output(k) || (node.output(k).use_count() == 0 && port_at(schema.outputs, k) == nullptr);
-  };
-  while (count > 1 && is_idle(count - 1) && !node.schema().outputs.back().repeats()) --count;
-  Values results = base.add(row, std::move(op), arguments, std::max(count, fewest_values(schema.outputs)));
-  results.resize(count);
-  for (std::size_t k = 0; k < count; ++k) {
-    if (!node.output(k)) continue;
-    const MappedInput result{results[k], port_at(schema.outputs, k), node.output(k).type().shape.value_or(Shape())};
-    results[k] = convert(base, result, port_at(node.schema().outputs, k));
-  }
-  return results;
-}
-
-/// `Op`, and the conversions at its ports.
 template <class Op>
-constexpr auto with_conversions() {
-  constexpr bool permutes = layouts::has_permutations(Op::schema);
-  if constexpr (!layouts::has_blocks(Op::schema))
-    return std::conditional_t<permutes, OpSet<Op, ops::Transpose>, OpSet<Op>>();
-  else
-    return std::conditional_t<permutes, OpSet<Op, ops::Transpose, layout::Pack, layout::Unpack>,
-                              OpSet<Op, layout::Pack, layout::Unpack>>();
-}
-
-template <class From, class To>
-inline constexpr ChangeLayout layout_changer =
-    &change_layout<std::conditional_t<layouts::has_blocks(From::schema) || layouts::has_blocks(To::schema),
-                                      OpSet<ops::Transpose, layout::Pack, layout::Unpack>, OpSet<ops::Transpose>>>;
-
-template <class Op, class... Names>
-constexpr std::string_view first_unsettled([[maybe_unused]] Names... settled) {
+constexpr std::string_view first_unsettled(std::span<const Settled> clauses, bool is_source) {
   std::string_view found;
   for_each_attribute<Op>([&](std::string_view name, auto...) {
-    if (found.empty() && ((name != settled) && ...)) found = name;
+    const auto settles_it = [&](const Settled& clause) {
+      return is_source ? is_in(clause.sources, name) : clause.target == name;
+    };
+    if (found.empty() && !any_of(clauses, settles_it)) found = name;
   });
   return found;
 }
@@ -93,59 +35,36 @@ constexpr void require_mapped() {
 
 }  // namespace detail
 
-/// The sizes of the source op's input become the target op's attribute, with -1 for a dynamic one. An op with a
-/// blocked input needs them, since the stored shape does not tell where the padding starts.
-template <FixedString PortName, auto Member>
-struct FromShape : detail::Clause {
-  template <class Source, class Target>
-  static constexpr detail::Settled settles() {
-    static_assert(detail::port_position(Source::schema.inputs, PortName.view()).has_value(),
-                  "opmap: FromShape names an input that the source op does not have");
-    return Set<Member, 0>::template settles<Source, Target>();
-  }
-
-  static void forward(const AnyNode& from, auto& to) {
-    const Value input = from.input(*detail::port_position(from.schema().inputs, PortName.view()));
-    if (!input) return;
-    Ints sizes;
-    for (const Dim& dim : input.shape()) sizes.push_back(dim.constant().value_or(-1));
-    to.*Member = detail::convert_attribute<detail::TypeOf<Member>>(sizes);
-  }
-};
-
-namespace detail {
-
-template <class Clause>
-inline constexpr std::string_view measured_input{};
-template <FixedString PortName, auto Member>
-inline constexpr std::string_view measured_input<FromShape<PortName, Member>> = PortName.view();
-
-void restore_shape(const void* /*clause*/, const auto& /*to*/, const Port& /*port*/, Shape& /*shape*/) {}
-
-template <FixedString PortName, auto Member>
-void restore_shape(const FromShape<PortName, Member>* /*clause*/, const auto& to, const Port& port, Shape& shape) {
-  if (PortName.view() == port.name) shape.assign((to.*Member).begin(), (to.*Member).end());
-}
-
-}  // namespace detail
-
-/// Maps an op onto `To`. Inputs and outputs keep their order, and are converted where `To`'s ports have layouts.
-/// The clauses must settle every attribute of both ops. Read backwards, it is a meaning for `To`.
+/// Maps an op onto `To`. Inputs, outputs and subgraphs keep their order unless a clause says otherwise, and are
+/// converted where `To`'s ports have layouts. The clauses must settle every attribute of both ops. Read backwards, it
+/// is a reference decomposition of `To`.
 template <class To, class... Clauses>
 struct MapTo {
   using target_op = To;
   using emits = decltype(detail::with_conversions<To>());
+  using rules = Rules<typename Clauses::template rules<To>...>;
+  static constexpr bool is_reversible = (Clauses::is_reversible && ...);
+
+  /// Whether `To` does with its first input what the source op does.
+  template <class From>
+  static constexpr bool passes_on_traits() {
+    const bool reorders = (!Clauses::input_order.empty() || ...);
+    const bool keeps_inputs =
+        wiring<From>().keeps_first_input() && (!reorders || From::schema.traits.work <= Work::selects);
+    const bool keeps_order = From::schema.traits.work != Work::reshapes || !detail::layouts::has_layouts(To::schema);
+    return (Clauses::keeps_traits && ...) && keeps_inputs && keeps_order && !detail::layouts::has_blocks(To::schema);
+  }
 
   template <class From>
   static Replacement apply(Builder<emits>& b, Node<From> from) {
     if constexpr (check<From>()) {
       To to{};
+      (require_length<From, Clauses>(from), ...);
       (Clauses::forward(from, to), ...);
-      std::vector<detail::MappedInput> inputs;
-      for (std::size_t k = 0; k < from.input_count(); ++k) {
-        const Port* port = port_at(From::schema.inputs, k);
-        if (!is_consumed(*port)) inputs.push_back({from.input(k), port});
-      }
+      (Clauses::confirm(from, to), ...);
+      constexpr detail::Wiring wires = wiring<From>();
+      std::vector<detail::MappedInput> inputs = detail::inputs_for_target(b, from, wires);
+      (fill_input<Clauses>(b, inputs, from), ...);
       return detail::add_mapped(b, from, detail::descriptor_of<To>(), detail::erase_op(std::move(to)), inputs,
                                 detail::layout_changer<From, To>);
     } else {
@@ -159,59 +78,131 @@ struct MapTo {
       [[maybe_unused]] const Node<To> to(node);
       From from{};
       try {
+        (Clauses::reset(from), ...);
         (Clauses::backward(to, from), ...);
       } catch (const Error& error) {
         return refuse(error.what());
       }
-      std::vector<detail::MappedInput> inputs;
-      std::size_t next = 0;
-      for (const Port& port : From::schema.inputs) {
-        Tensor restored;
-        static_cast<void>(((restored = Clauses::restore_input(to, port)) || ...));
-        if (is_consumed(port))
-          inputs.push_back({restored ? base.constant(restored) : none, nullptr});
-        else
-          inputs.push_back({node.input(next), port_at(To::schema.inputs, next), shape_at(*to, port)}), ++next;
-      }
-      for (; next < node.input_count(); ++next) inputs.push_back({node.input(next), port_at(To::schema.inputs, next)});
-      return detail::add_mapped(base, node, detail::descriptor_of<From>(), detail::erase_op(std::move(from)), inputs,
-                                detail::layout_changer<From, To>);
+      constexpr detail::Wiring wires = wiring<From>();
+      std::vector<detail::MappedInput> inputs = detail::inputs_for_source(base, node, From::schema, wires);
+      (restore_input<From, Clauses>(base, inputs, to), ...);
+      Values results = detail::add_mapped(base, node, detail::descriptor_of<From>(), detail::erase_op(std::move(from)),
+                                          inputs, detail::layout_changer<From, To>);
+      ((results[0] = Clauses::restore_result(base, to, results[0])), ...);
+      return results;
     } else {
       return refuse("");
     }
   }
 
  private:
-  static bool is_consumed([[maybe_unused]] const Port& port) { return ((Clauses::consumed_input == port.name) || ...); }
+  static constexpr std::uint8_t position_in(std::span<const Port> ports, std::string_view name) {
+    return static_cast<std::uint8_t>(detail::port_position(ports, name).value_or(0));
+  }
 
-  static Shape shape_at([[maybe_unused]] const To& to, [[maybe_unused]] const Port& port) {
-    Shape shape;
-    (detail::restore_shape(static_cast<const Clauses*>(nullptr), to, port, shape), ...);
-    return shape;
+  template <class From>
+  static constexpr detail::Wiring wiring() {
+    detail::Wiring wires;
+    [[maybe_unused]] const auto add = [&]<class Each>(std::type_identity<Each>) {
+      if (!Each::consumed_input.empty())
+        wires.consumed.push_back(position_in(From::schema.inputs, Each::consumed_input));
+      if (!Each::produced_input.empty()) wires.produced.push_back(position_in(To::schema.inputs, Each::produced_input));
+      for (const std::string_view name : Each::input_order)
+        wires.passed.push_back(position_in(From::schema.inputs, name));
+    };
+    (add(std::type_identity<Clauses>()), ...);
+    const bool is_ordered = !wires.passed.empty();
+    for (std::uint8_t port = 0; !is_ordered && port < From::schema.inputs.size(); ++port) {
+      if (!lists::is_in(wires.consumed, port)) wires.passed.push_back(port);
+    }
+    return wires;
+  }
+
+  /// The number of elements that the clauses take of the list of which `Each` takes one. Only those before `end` count.
+  template <class From, class Each>
+  static constexpr int elements_taken(int end = std::numeric_limits<int>::max()) {
+    constexpr std::string_view list = Each::template settles<From, To>.sources[0];
+    return ((Clauses::element >= 0 && Clauses::element < end && Clauses::template settles<From, To>.sources[0] == list
+                 ? 1
+                 : 0) +
+            ...);
+  }
+
+  template <class From, class Each>
+  static void require_length([[maybe_unused]] const AnyNode& from) {
+    if constexpr (Each::element >= 0) {
+      static_assert(elements_taken<From, Each>(Each::element) == Each::element,
+                    "opmap: the FromElement clauses of a list must take each of its elements once");
+      detail::require_length(from, Each::template settles<From, To>.sources[0],
+                             static_cast<std::size_t>(elements_taken<From, Each>()));
+    }
+  }
+
+  template <class Each>
+  static void fill_input([[maybe_unused]] detail::BuilderBase& b,
+                         [[maybe_unused]] std::vector<detail::MappedInput>& inputs, [[maybe_unused]] const auto& from) {
+    if constexpr (!Each::produced_input.empty())
+      detail::fill_input(b, inputs, To::schema, Each::produced_input, Each::make_input(from), from);
+  }
+
+  template <class From, class Each>
+  static void restore_input([[maybe_unused]] detail::BuilderBase& b,
+                            [[maybe_unused]] std::vector<detail::MappedInput>& inputs,
+                            [[maybe_unused]] const Node<To>& to) {
+    if constexpr (!Each::measured_input.empty())
+      inputs[position_in(From::schema.inputs, Each::measured_input)].shape = Each::restore_shape(to);
+    if constexpr (!Each::consumed_input.empty()) {
+      constexpr std::size_t position = position_in(From::schema.inputs, Each::consumed_input);
+      if (const Tensor restored = Each::restore_input(to, From::schema.inputs[position]))
+        inputs[position].value = b.constant(restored);
+    }
   }
 
   /// Whether the mapping can be read backwards, though blocks hide sizes.
   template <class From>
   static constexpr bool keeps_hidden_sizes() {
-    std::size_t next = 0;
-    for ([[maybe_unused]] const Port& port : From::schema.inputs) {
-      if (((Clauses::consumed_input == port.name) || ...)) continue;
-      const Port* own = port_at(To::schema.inputs, next++);
-      if (own != nullptr && !detail::layouts::is_permutation(own->layout) &&
-          ((detail::measured_input<Clauses> != port.name) && ...))
-        return false;
+    constexpr detail::Wiring wires = wiring<From>();
+    for (std::size_t k = 0; k < wires.passed.size(); ++k) {
+      const Port* own = port_at(To::schema.inputs, wires.position_of(k));
+      const bool is_measured = ((Clauses::measured_input == From::schema.inputs[wires.passed[k]].name) || ...);
+      if (own != nullptr && !detail::layouts::is_permutation(own->layout) && !is_measured) return false;
     }
     return true;
   }
 
   template <class From>
+  static constexpr bool names_only_ports() {
+    const auto is_in = [](std::span<const Port> ports) {
+      return [ports](std::string_view name) { return name.empty() || detail::port_position(ports, name).has_value(); };
+    };
+    [[maybe_unused]] const auto of_source = is_in(From::schema.inputs), of_target = is_in(To::schema.inputs);
+    return ((of_source(Clauses::consumed_input) && of_source(Clauses::measured_input) &&
+             lists::all_of(Clauses::input_order, of_source) && of_target(Clauses::produced_input)) &&
+            ...);
+  }
+
+  template <class From>
+  static constexpr bool repeats_only_last() {
+    constexpr detail::Wiring wires = wiring<From>();
+    const auto repeats = [](std::uint8_t port) { return From::schema.inputs[port].repeats(); };
+    return !lists::any_of(wires.passed, repeats) || repeats(wires.passed.back());
+  }
+
+  template <class From>
   static constexpr bool check() {
-    constexpr bool fits = (Clauses::template settles<From, To>().fits && ...);
+    constexpr std::array<detail::Settled, sizeof...(Clauses)> settled{Clauses::template settles<From, To>...};
+    constexpr bool fits = (Clauses::template settles<From, To>.fits && ...);
     static_assert(fits, "opmap: a clause of MapTo names an attribute of another op");
-    static_assert(From::schema.bodies.empty(), "opmap: MapTo cannot carry subgraphs");
+    static_assert(names_only_ports<From>(), "opmap: a clause of MapTo names an input that the op does not have");
+    static_assert(repeats_only_last<From>(), "opmap: InputOrder must list a variadic input last");
+    static_assert(From::schema.bodies.size() == To::schema.bodies.size(),
+                  "opmap: MapTo needs as many subgraphs in both ops");
     static_assert(keeps_hidden_sizes<From>(), "opmap: MapTo needs a FromShape for each input that becomes blocked");
-    constexpr auto source = detail::first_unsettled<From>(Clauses::template settles<From, To>().source...);
-    constexpr auto target = detail::first_unsettled<To>(Clauses::template settles<From, To>().target...);
+    static_assert(is_reversible || detail::StandardOperator<To> || detail::HasShapeRule<To> ||
+                      detail::Specialized<Decomposition<To>>,
+                  "opmap: this Computed cannot be read backwards, so the target op needs a Decomposition or an Infer");
+    constexpr auto source = detail::first_unsettled<From>(settled, true);
+    constexpr auto target = detail::first_unsettled<To>(settled, false);
     if constexpr (fits) {
       detail::require_mapped<From, FixedString<source.size() + 1>(source)>();
       detail::require_mapped<To, FixedString<target.size() + 1>(target)>();

@@ -10,9 +10,6 @@ namespace opmap {
 namespace detail {
 class PrecisionPass;
 
-/// A step over the whole graph. Only a program that asks for one compiles it.
-using Pass = std::function<void(PassContext&)>;
-
 struct PrecisionRequest {
   PrecisionRequest() = default;
   PrecisionRequest(DType narrow, std::function<std::shared_ptr<PrecisionPass>()> make)
@@ -37,11 +34,12 @@ struct ConvertOptions {
   std::optional<int> opset{};  ///< Limits the result to what this ONNX opset can express, in place of the target's own.
   bool simplify = true;
   RuleOptions rules{};
-  std::optional<std::size_t> stop_after{};  ///< Makes only so many simplifications and fusions. Lowering goes on.
+  std::optional<std::size_t> stop_after{};  ///< Makes only so many simplifications and fusions. Legalizer goes on.
   Strings explained{};                      ///< Rules whose nearest miss goes into the report.
   Precision precision{};
   PreferredLayout layout{};
   bool weighs_assumptions = false;  ///< Converts once more for each assumption that was missed, for `Report::gains`.
+  std::vector<Pass> passes{};       ///< They run after those of the target that follow the same pass.
   std::function<void(detail::Module&)> when_bound{};  ///< Detail: verification watches the rewrites from there on.
 };
 

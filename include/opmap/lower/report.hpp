@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <map>
@@ -107,6 +106,7 @@ struct Report {
   std::vector<KeptWide> kept_wide;
   std::vector<Gain> gains;                 ///< Only with `ConvertOptions::weighs_assumptions`.
   std::vector<OutputError> output_errors;  ///< Of a lower precision. The one on held-out samples comes first.
+  Strings passes;                          ///< Those that ran, in order.
 };
 
 namespace detail {

@@ -8,9 +8,11 @@
 //     using fusions = Rules<...>;     // on source ops, before lowering
 //     using rules = Rules<...>;       // on its own ops, after
 //     using host = Other;             // the target whose limits hold for the standard ops that fall back
+//     using passes = Passes<...>;     // its own steps of a conversion
 //     static constexpr auto name = "npu";
 //     static constexpr int opset = 13;  // or source_opset
 //     static constexpr int oldest_opset = 7;  // beside source_opset: an older model is raised to it
+//     static constexpr DType index_dtype = i32;  // of the sizes and indices of its own ops
 //     static constexpr bool computes_in_bf16 = false;  // asking for bf16 then narrows only the weights
 //     static constexpr Quirks quirks{...};  // what rules must work around
 //     static constexpr auto limits = limit::all(...);  // for all of its ops
@@ -19,7 +21,9 @@
 #include <type_traits>
 
 #include "opmap/core/lists.hpp"
+#include "opmap/lower/detail/member_names.hpp"
 #include "opmap/lower/detail/target_table.hpp"
+#include "opmap/lower/form_limits.hpp"
 #include "opmap/lower/mapping.hpp"
 
 namespace opmap {
@@ -85,7 +89,9 @@ constexpr std::span<const Limit> checked_limits() {
                          port_position(Op::schema.outputs, limit.subject);
                 }),
                 "opmap: a limit names a port that the op does not have");
-  static_assert(all([](const Limit& limit) { return limit.kind != Kind::attribute || limit.owner == op_id<Op>; }),
+  static_assert(all([](const Limit& limit) {
+                  return limit.kind != Kind::attribute || has_attribute<Op>(limit.subject, limit.member);
+                }),
                 "opmap: a limit names an attribute of another op");
   static_assert(all([](const Limit& limit) {
                   return all_of(limit.rows, [](const Limit::Row& row) {
@@ -118,9 +124,13 @@ inline constexpr bool has_own_routes =
     Specialized<Mapping<Op, Target>> || Specialized<Decomposition<Op, Target>> || Specialized<Decomposition<Op>>;
 
 template <class Op, class Target>
-inline constexpr bool has_own_support = requires { Support<Op, Target>::limits; } || requires {
-  Support<Op, Target>::cost;
-} || requires { Support<Op, Target>::plugin; };
+inline constexpr bool has_own_support = Specialized<Support<Op, Target>>;
+
+template <class Route>
+concept IsMapTo = requires {
+  typename Route::target_op;
+  Route::is_reversible;
+};
 
 template <class Target>
 class TableBuilder {
@@ -132,6 +142,11 @@ class TableBuilder {
     if constexpr (requires { Target::opset; }) table.opset = Target::opset;
     if constexpr (requires { Target::computes_in_bf16; }) table.computes_in_bf16 = Target::computes_in_bf16;
     if constexpr (requires { Target::quirks; }) table.quirks = Target::quirks;
+    if constexpr (requires { Target::index_dtype; }) {
+      static_assert(Target::index_dtype == i32 || Target::index_dtype == i64, "opmap: index_dtype is i32 or i64");
+      table.index_dtype = Target::index_dtype;
+    }
+    if constexpr (requires { typename Target::passes; }) builder.add_passes(typename Target::passes());
     if constexpr (requires { Target::oldest_opset; }) table.oldest_opset = Target::oldest_opset;
     table.keeps_unknown_ops = std::is_same_v<typename Target::op_set, AnyOp>;
     if constexpr (requires { Target::limits; }) {
@@ -145,7 +160,8 @@ class TableBuilder {
     builder.add_ops(SupportedOps<Target>());
     builder.add_ops(source_ops_of<Target>());
     table.fusions = builder.add_rules(fusions_of<Target>());
-    table.rules = builder.add_rules(rules_of<Target>());
+    const std::vector<RuleDescriptor> own_rules = builder.add_rules(rules_of<Target>());
+    table.rules = joined(own_rules, table.rules);
     return std::move(table);
   }
 
@@ -189,8 +205,11 @@ class TableBuilder {
   template <class Op>
   static void describe(TableBuilder& builder) {
     OpEntry& entry = builder.table_.ops[op_id<Op>];
-    static_assert(!has_own_support<Op, Target> || is_supported<Target, Op>,
-                  "opmap: Support is given for an op outside the target's op_set");
+    if constexpr (has_own_support<Op, Target>) {
+      static_assert(is_supported<Target, Op> || Specialized<Mapping<Op, Target>>,
+                    "opmap: Support is given for an op outside the target's op_set, and without a Mapping");
+      static_assert(check_support_members<Support<Op, Target>>());
+    }
     if constexpr (requires { Support<Op, Target>::cost; }) entry.cost = Support<Op, Target>::cost;
     if constexpr (requires { Support<Op, Target>::plugin; }) entry.is_plugin = Support<Op, Target>::plugin;
     if constexpr (requires { Support<Op, Target>::limits; }) {
@@ -212,13 +231,36 @@ class TableBuilder {
     const LoweringPattern row = lowering_pattern<Op, Route>(tier == mapping_tier ? Step::mapped : Step::decomposed);
     table_.ops[op_id<Op>].routes[tier].push_back(row);
     add_ops(typename Route::emits());
+    if constexpr (IsMapTo<Route>) {
+      constexpr auto rules = spliced(typename Route::rules());
+      if constexpr (!std::is_same_v<decltype(rules), const Rules<>>)
+        add_rules_of_mapping<typename Route::target_op>(rules);
+    }
     if (tier != mapping_tier || accuracy_of<Route>() == Accuracy::approximate) return;
     if constexpr (!StandardOperator<Op> && !Specialized<Decomposition<Op>>) {
       table_.references.push_back({op_id<Op>, row.apply});
-    } else if constexpr (requires { Route::template invert<Op>; }) {
-      if (!StandardOperator<typename Route::target_op>)
-        table_.references.push_back({op_id<typename Route::target_op>, &Route::template invert<Op>});
+    } else if constexpr (IsMapTo<Route>) {
+      using To = typename Route::target_op;
+      if constexpr (!StandardOperator<To> && Route::is_reversible)
+        table_.references.push_back({op_id<To>, &Route::template invert<Op>,
+                                     Route::template passes_on_traits<Op>() ? &Op::schema : nullptr,
+                                     Op::schema.random});
     }
+  }
+
+  /// Several mappings onto one op bring the same rule.
+  template <class To, class... Rule>
+  void add_rules_of_mapping(Rules<Rule...> rules) {
+    for (RuleDescriptor rule : rule_descriptors(rules, Step::fused)) {
+      rule.info.name = cat("FuseActivationInto", To::schema.name);
+      const auto is_same = [&](const RuleDescriptor& earlier) { return earlier.apply == rule.apply; };
+      if (!any_of(table_.rules, is_same)) table_.rules.push_back(std::move(rule));
+    }
+  }
+
+  template <class... Each>
+  void add_passes(Passes<Each...>) {
+    (table_.passes.push_back({rule_info<Each>(Step::simplified).name, Each::after, &Each::run}), ...);
   }
 
   template <class... Rule>
@@ -271,6 +313,7 @@ constexpr bool see_definitions(OpSet<Op...>) {
 
 template <class Target>
 constexpr bool check_target() {
+  static_assert(check_target_members<Target>());
   static_assert(requires { typename Target::op_set; }, "opmap: a target needs `using op_set = OpSet<...>`");
   constexpr auto own = []<class... A, class... B>(OpSet<A...>, OpSet<B...>) { return OpSet<A..., B...>(); }(
                            SupportedOps<Target>(), source_ops_of<Target>());

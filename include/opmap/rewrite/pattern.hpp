@@ -29,7 +29,8 @@ struct PatternStep {
   std::string_view text{};
   FixedList<std::int32_t, 8> list{};
   bool (*holds)(Value value) = nullptr;
-  std::size_t result = 0;             ///< Which output of its op.
+  bool (*has_attribute)(std::string_view name, std::string_view signature) = nullptr;  ///< Of its op.
+  std::size_t result = 0;                                                              ///< Which output of its op.
   std::size_t tested_attributes = 0;  ///< The steps right before an op that test its attributes.
   std::size_t children = 0;
   std::size_t size = 1;  ///< Of its subtree.
@@ -96,7 +97,7 @@ constexpr auto testing_attribute(PatternStep test, Inner inner) {
   std::size_t op = 0;
   while (inner.steps[op].kind == PatternStep::Kind::attribute) ++op;
   if (inner.steps[op].kind != PatternStep::Kind::op ||
-      inner.steps[op].op != op_id<typename MemberTraits<decltype(Member)>::owner>) {
+      !inner.steps[op].has_attribute(attribute_name<Member>(), signature_with<decltype(Member)>())) {
     throw std::invalid_argument("opmap: `with` needs an is<Op>(...) of the op that has the attribute");
   }
   ++inner.steps[op].tested_attributes;
@@ -164,7 +165,8 @@ constexpr auto is(const Inputs&... inputs) {
   return detail::join_patterns<Own>({.kind = detail::PatternStep::Kind::op,
                                      .capture = Label.view(),
                                      .op = detail::op_id<Op>,
-                                     .subject = Op::schema.name},
+                                     .subject = Op::schema.name,
+                                     .has_attribute = &detail::has_attribute<Op>},
                                     Op::schema.associative, inputs...);
 }
 
@@ -213,6 +215,7 @@ constexpr auto arithmetic(const Operands&... operands) {
 
 /// `where(var<"x">, "it is a matrix", [](Value x) { return x.rank() == 2; })`. It may take the Node<Op> instead.
 template <class Inner, class Predicate>
+  requires requires { Inner::capacity; }
 constexpr auto where(const Inner& inner, std::string_view wording, Predicate) {
   return detail::wrap_patterns(
       {.kind = detail::PatternStep::Kind::predicate, .subject = wording, .holds = &detail::predicate_holds<Predicate>},

@@ -163,6 +163,14 @@ inline bool flows_into(Value start, bool (*passes)(const AnyNode&), bool (*hits)
   return if_further && found.size() > max_visits;
 }
 
+/// In any spelling.
+inline bool has_default_attributes(const AnyNode& node) { return detail::changed_attributes(node).empty(); }
+
+/// The reference decomposition of a node of a custom op, with an input for each of its operands. Absent if it has none.
+inline std::optional<Graph<>> reference_of(const AnyNode& node) {
+  return detail::has_reference(node) ? std::optional(Graph<>(detail::reference_as_module(node))) : std::nullopt;
+}
+
 /// In a subgraph, whether the node's shape rule rules out its inputs. Exporters write branches that fit only the sizes
 /// for which they are taken.
 inline bool misfits(const AnyNode& node) {

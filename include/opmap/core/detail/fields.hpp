@@ -10,6 +10,8 @@
 #include <vector>
 
 #include "opmap/core/attribute.hpp"
+#include "opmap/core/detail/enum_names.hpp"
+#include "opmap/core/detail/fixed.hpp"
 #include "opmap/core/schema.hpp"
 
 namespace opmap::detail {
@@ -62,7 +64,12 @@ To convert_attribute(const From& from) {
     if (list.size() != from.size()) throw_unsupported("it has ", from.size(), " values, not ", list.size());
     for (std::size_t k = 0; k < list.size(); ++k) list[k] = convert_attribute<typename To::value_type>(from[k]);
     return list;
+  } else if constexpr (std::is_same_v<To, float> && std::is_arithmetic_v<From>) {
+    return static_cast<float>(from);
+  } else if constexpr (std::is_same_v<To, std::string>) {
+    return To(from);
   } else {
+    static_assert(!std::is_floating_point_v<From>, "opmap: a real number does not fit an attribute of whole numbers");
     const auto number = static_cast<std::int64_t>(from);
     if (std::is_same_v<To, DType> && !is_dtype_number(number)) throw_invalid(number, " is not a dtype");
     if (static_cast<std::int64_t>(static_cast<To>(number)) != number) throw_unsupported(number, " is out of range");
@@ -75,6 +82,12 @@ struct FieldCodec {
   bool is_dtype;
   std::optional<AttributeValue> (*get)(const void* member);
   void (*set)(void* member, const AttributeValue& value);
+  std::string (*name_of)(std::int64_t number) = nullptr;  ///< For an enum.
+
+  [[nodiscard]] std::string show(const AttributeValue& value) const {
+    const auto* number = std::get_if<std::int64_t>(&value);
+    return number != nullptr && name_of != nullptr ? name_of(*number) : detail::show(value);
+  }
 };
 
 template <class Stored, class... Alternatives>
@@ -95,7 +108,8 @@ inline constexpr FieldCodec field_codec{
     },
     [](void* member, const AttributeValue& value) {
       *static_cast<Member*>(member) = convert_attribute<Member>(std::get<StoredAs<Member>>(value));
-    }};
+    },
+    enum_namer<Member>()};
 
 /// One member of one op.
 struct Field {
@@ -117,8 +131,8 @@ constexpr void for_each_attribute(const Visit& visit) {
 
 template <class Op>
 struct FieldLister {
-  template <class Member, class... Mark>
-  void operator()(std::string_view name, Member Op::* member, Mark...) const {
+  template <class Member, class Owner, class... Mark>
+  void operator()(std::string_view name, Member Owner::* member, Mark...) const {
     add_field(*fields, name, field_codec<Member>, &(static_cast<Op*>(op)->*member), sizeof...(Mark) != 0);
   }
 
@@ -138,15 +152,17 @@ constexpr std::size_t attribute_count() {
   return count;
 }
 
-template <std::size_t>
+/// It converts to no base of the op, so that it initializes the base's members instead.
+template <class Op, std::size_t>
 struct AnyMember {
   template <class T>
+    requires(!std::is_base_of_v<T, Op>)
   operator T() const&&;
 };
 
 template <class Op, std::size_t... Index>
 constexpr bool has_members(std::index_sequence<Index...>) {
-  return requires { Op{AnyMember<Index>{}...}; };
+  return requires { Op{AnyMember<Op, Index>{}...}; };
 }
 
 /// False if `attributes` leaves a member out, which would be lost on saving and ignored in comparisons.
@@ -162,14 +178,31 @@ struct MemberTraits<Member Op::*> {
   using type = Member;
 };
 
-/// The name under which an op visits this member.
-template <auto Pointer>
-constexpr std::string_view attribute_name() {
+/// The name under which `Op` visits this member, which may be inherited. Empty if it does not.
+template <auto Pointer, class Op>
+constexpr std::string_view attribute_name_in() {
   std::string_view found;
-  for_each_attribute<typename MemberTraits<decltype(Pointer)>::owner>([&](std::string_view name, auto member, auto...) {
+  for_each_attribute<Op>([&](std::string_view name, auto member, auto...) {
     if constexpr (std::is_same_v<decltype(member), decltype(Pointer)>) {
       if (member == Pointer) found = name;
     }
+  });
+  return found;
+}
+
+template <auto Pointer>
+constexpr std::string_view attribute_name() {
+  constexpr std::string_view name = attribute_name_in<Pointer, typename MemberTraits<decltype(Pointer)>::owner>();
+  static_assert(!name.empty(), "opmap: the struct that declares this member must visit it in its own `attributes`");
+  return name;
+}
+
+/// Whether `Op` has an attribute of this name, whose pointer has the type in this signature_with.
+template <class Op>
+constexpr bool has_attribute(std::string_view name, std::string_view signature) {
+  bool found = false;
+  for_each_attribute<Op>([&](std::string_view own, auto member, auto...) {
+    found = found || (own == name && signature_with<decltype(member)>() == signature);
   });
   return found;
 }

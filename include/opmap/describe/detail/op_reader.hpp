@@ -167,7 +167,7 @@ class OpReader {
     std::vector<Layout> ports(port_count(schema_));
     if (const auto images = entry.find("layout")) {
       if (schema_.elementwise) images->reject("an elementwise op takes any layout, and so needs none");
-      ports = usual_port_layouts(row_, layout_at(*images));
+      ports = layouts::usual_port_layouts(row_, layout_at(*images));
     }
     const auto listed = entry.find("ports");
     for (const JsonEntry& port : listed ? listed->members() : std::vector<JsonEntry>()) {
@@ -198,7 +198,7 @@ class OpReader {
     const AttributeKind kind = field.codec->kind;
     const bool is_text = kind == AttributeKind::string || kind == AttributeKind::strings;
     const bool is_tensor = kind == AttributeKind::tensor || kind >= AttributeKind::tensors;
-    Limit limit{.kind = Limit::Kind::attribute, .subject = field.name, .owner = row_.id};
+    Limit limit{.kind = Limit::Kind::attribute, .subject = field.name};
     if (entry->is_object() && !is_text && !is_tensor) return read_numbers(entry, limit);
     for (const JsonEntry& choice : entry.elements(16)) {
       choice.require(!is_tensor || choice->is_null(), "null, which forbids the attribute");

@@ -8,6 +8,7 @@
 #include <variant>
 
 #include "opmap/graph/graph.hpp"
+#include "opmap/lower/form_limits.hpp"
 
 namespace opmap::detail {
 
@@ -68,12 +69,21 @@ struct NamedPredicate {
   bool (*holds)(const AnyNode& node);
 };
 
-inline constexpr std::array<NamedPredicate, 5> named_predicates{{
+constexpr NamedPredicate predicate_of(std::string_view name, const Limit& limit) {
+  return {name, limit.subject, limit.holds};
+}
+
+inline constexpr std::array<NamedPredicate, 10> named_predicates{{
     {"symmetric_pads", "each axis is padded alike at both ends", &has_symmetric_pads},
     {"same_activations", "both directions have the same activations", &activates_alike_both_ways},
     {"depthwise_or_ungrouped", "it has one group, or one for each channel", &is_depthwise_or_ungrouped},
     {"one_computed_axis", "it drops at most one axis, unless its axes are constant", &drops_few_computed_axes},
     {"not_nested", "no node of its subgraphs has the same op", &is_not_nested},
+    predicate_of("literal_sizes", limit::literal_sizes),
+    predicate_of("every_axis", limit::every_axis),
+    predicate_of("one_way_broadcast", limit::one_way_broadcast),
+    predicate_of("nonnegative_indices", limit::nonnegative_indices),
+    predicate_of("same_or_valid_padding", limit::same_or_valid_padding),
 }};
 
 }  // namespace opmap::detail

@@ -53,7 +53,7 @@ class ProfileReader {
     const auto format = root.find("format");
     if (format && format->integer(1, 1'000'000) > newest_format)
       format->reject(cat("it needs a newer opmap; this one reads formats up to ", newest_format));
-    root.allow_keys({"format", "name", "description", "extends", "opset", "tensors", "ops"});
+    root.allow_keys({"format", "name", "description", "extends", "opset", "quirks", "tensors", "ops"});
     if (!format) root.reject(cat(R"(it needs "format": )", newest_format));
     if (!root.find("extends") && !root.find("ops")) root.reject(R"(it needs "ops" or "extends")");
 
@@ -64,6 +64,7 @@ class ProfileReader {
     if (name) name->require(!name->text().empty(), "a name");
     table_.name = name ? name->text() : path_.stem().string();
     if (const auto opset = root.find("opset")) read_opset(*opset);
+    if (const auto quirks = root.find("quirks")) read_quirks(*quirks);
     if (const auto tensors = root.find("tensors")) {
       std::erase_if(table_.limits, [](const Limit& limit) { return limit.is_about_a_port(); });
       read_tensor_limits(*tensors, {}, table_.limits);
@@ -107,6 +108,13 @@ class ProfileReader {
     table_.oldest_opset = opset_at(entry.find("min"));
     if (const auto newest = entry.find("max"))
       table_.newest_opset = std::min(newest->integer(std::max(table_.oldest_opset, 1), 1000), ops::newest_opset);
+  }
+
+  void read_quirks(const JsonEntry& entry) {
+    const Strings names(quirk_names.begin(), quirk_names.end());
+    table_.quirks = {};
+    for (const JsonEntry& element : entry.elements())
+      table_.quirks.insert(static_cast<Quirk>(element.position_of("quirk", element.text(), names)));
   }
 
   void read_ops(const JsonEntry& entry) {

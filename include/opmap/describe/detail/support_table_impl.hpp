@@ -7,7 +7,7 @@
 #include "opmap/core/lists.hpp"
 #include "opmap/describe/op_support.hpp"
 #include "opmap/describe/profile.hpp"
-#include "opmap/lower/detail/estimates.hpp"
+#include "opmap/lower/detail/cost.hpp"
 #include "opmap/lower/detail/legality.hpp"
 #include "opmap/lower/detail/limit_wording.hpp"
 #include "opmap/lower/detail/shipped.hpp"
@@ -105,8 +105,7 @@ inline OpSupport best_support_of(const TargetTable& table, const Estimates& any,
 
 OPMAP_COMPILED_ONCE SupportTable support_table(const Profile& target) {
   detail::TargetTable table = detail::Access::data(target);
-  for (const detail::LoweringPattern& route : detail::shipped_rules().routes)
-    table.ops[route.op].routes[detail::shipped_tier].push_back(route);
+  detail::add_shipped_patterns(table, detail::shipped_rules());
   detail::drop_ops_past_the_opset(table);
   const detail::Estimates any(table, {});
   const detail::Estimates fixed(table, {}, detail::ids_in<detail::SizingOps>);

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/graph/detail/rethrow.hpp"
 #include "opmap/graph/detail/signature.hpp"
 #include "opmap/graph/inference.hpp"
 
@@ -79,6 +80,8 @@ inline std::vector<Type> result_types(Store& store, NodeId id, bool* misfits = n
     name_unknown_sizes(types, store.context().symbols);
   } catch (const UnknownRank&) {
     name_unknown_sizes(types, store.context().symbols);
+  } catch (const RuleFault&) {
+    throw;
   } catch (const Error& error) {
     // Exporters write branches that fit only the shapes for which they are taken.
     if (!signature_holds || !store.is_body()) throw error.within(label_with_types(node));

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "opmap/graph/detail/builder_base.hpp"
+#include "opmap/graph/detail/rethrow.hpp"
 
 namespace opmap::detail {
 
@@ -45,6 +46,15 @@ inline NodeId add_stand_in(const AnyNode& node, Store& store, const std::vector<
   return store.add_node(std::move(copy));
 }
 
+inline Replacement run_reference(LoweringFn reference, BuilderBase& builder, const AnyNode& stand_in,
+                                 const AnyNode& node) {
+  try {
+    return reference(builder, stand_in);
+  } catch (...) {
+    rethrow_naming("the reference decomposition of " + printable(node.op_name()), node);
+  }
+}
+
 /// Drops the steps that only told the reference about constants.
 inline void finish_reference(Store& store) {
   store.erase_unused_nodes();
@@ -61,7 +71,7 @@ inline void expand_reference(const AnyNode& node, Store& store) {
   for (const LoweringFn route : references_of(node)) {
     const Store::Mark mark = store.mark();
     BuilderBase builder(store, root, no_record, Purpose::reference);
-    const Replacement result = route(builder, AnyNode(store, root));
+    const Replacement result = run_reference(route, builder, AnyNode(store, root), node);
     if (const auto& refusal = result.refusal()) {
       reason = refusal->reason;
       store.roll_back(mark);

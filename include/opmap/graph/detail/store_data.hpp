@@ -124,6 +124,7 @@ struct LentReference {
   OpId op;
   LoweringFn route;
   const Schema* inherits_from = nullptr;  ///< The op whose traits it has too, if any.
+  bool is_random = false;
 };
 
 /// The evaluator, for the layers that cannot include it. Both take a node all of whose operands are constants.

@@ -26,14 +26,14 @@ inline void for_each_laid_out_port(const Store& store, const std::function<void(
 }
 
 /// Chooses for each layout in turn, and removes the conversions that this leaves idle.
-inline void arrange(Store& store, const Device& device, bool moves_nodes) {
+inline void arrange(Store& store, const Device& device) {
   std::vector<Layout> found;
   for_each_laid_out_port(store, [&](const Layout& layout, Value) {
     if (!is_in(found, layout)) found.push_back(layout);
   });
   Site site(store, device);
   ConversionMerger(site).run();
-  for (const Layout& layout : moves_nodes ? found : std::vector<Layout>()) {
+  for (const Layout& layout : device.moves_nodes ? found : std::vector<Layout>()) {
     Values ports;
     for_each_laid_out_port(store, [&](const Layout& own, Value value) {
       if (own == layout) ports.push_back(value);
@@ -41,6 +41,12 @@ inline void arrange(Store& store, const Device& device, bool moves_nodes) {
     LayoutChoice(site, layout).run(ports);
     ConversionMerger(site).run();
   }
+}
+
+/// In the graph, and in those of its subgraphs that run on the device.
+inline void arrange_all(Store& graph, const Device& device) {
+  for_each_device_store(graph, device, [&](Store& store) { arrange(store, device); });
+  remove_dead_code(graph);
 }
 
 }  // namespace opmap::detail::layouts

@@ -157,7 +157,7 @@ class Mover {
     return arguments;
   }
 
-  /// Runtimes cannot pad the other dtypes.
+  /// Only these dtypes are padded.
   void require_format(Value x) const {
     if (!is_ranked_tensor(x) || format_for(layout_, x) != format) throw_unsupported("its tensors differ in format");
     if (!format.only_permutes() && !DTypeSet{f16, bf16, f32, f64, i8, u8, i32, i64}.contains(x.dtype()))

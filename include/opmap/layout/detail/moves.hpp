@@ -3,6 +3,7 @@
 // How each op that takes any layout is rewritten for one.
 
 #include <algorithm>
+#include <variant>
 
 #include "opmap/core/lists.hpp"
 #include "opmap/graph/queries.hpp"
@@ -65,6 +66,22 @@ inline Replacement move_listed_axes(Mover& m, std::size_t axes, bool keeps_zeros
   m.set_input(axes, m.stored_axes(constant_ints(m.node.input(axes))), m.node.input(axes));
   m.convert(0);
   return m.finish(keeps_zeros);
+}
+
+/// An op that works along the axes which this attribute or input names.
+inline Replacement move_by_trait(Mover& m, std::string_view along) {
+  if (const auto input = port_position(m.node.schema().inputs, along))
+    return move_listed_axes(m, *input, m.node.is<ops::CumSum>());
+  const Attributes attributes = m.node.attributes();
+  const AttributeValue* named = find_attribute(attributes, along);
+  if (const auto* axis = std::get_if<std::int64_t>(named))
+    m.set_attribute(along, m.stored_axis(*axis));
+  else if (const auto* axes = std::get_if<Ints>(named); axes != nullptr && !axes->empty())
+    m.set_attribute(along, m.stored_axes(*axes));
+  else
+    return refuse("its axes are not given");
+  m.convert(0);
+  return m.finish(false);
 }
 
 inline Replacement move_slice(Mover& m) {
@@ -203,21 +220,14 @@ inline Replacement move_node(BuilderBase& base, const AnyNode& node, const Layou
   if (node.is<ops::Slice>()) return move_slice(m);
   if (node.is<ops::Pad>()) return move_pad(m);
   if (node.is<ops::Tile>()) return move_tile(m);
-  if (node.is<ops::CumSum>()) return move_listed_axes(m, 1, true);
   if (node.is<ops::Gather>() && node.input(1).rank() == 1) return move_along_axis(m, true);
-  if (is_any<ops::Softmax, ops::LogSoftmax, ops::Hardmax, ops::LpNormalization, ops::TopK>(node))
-    return move_along_axis(m, false);
+  if (const std::string_view along = node.schema().traits.along; !along.empty()) return move_by_trait(m, along);
   if (is_reduction(node)) return move_reduction(m);
   if (is_any<ops::ArgMax, ops::ArgMin>(node)) return move_arg_extreme(m);
   if (is_any<ops::QuantizeLinear, ops::DequantizeLinear>(node)) return move_quantization(m);
   if (is_any<ops::LayerNormalization, ops::RMSNormalization>(node)) return move_layer_norm(m);
   if (const auto resize = node.as<ops::Resize>()) return move_resize(m, **resize);
   if (const auto shape = node.as<ops::Shape>()) return move_shape(m, **shape);
-  if (const auto norm = node.as<ops::MeanVarianceNormalization>()) {
-    m.set_attribute("axes", m.stored_axes((*norm)->axes));
-    m.convert(0);
-    return m.finish(false);
-  }
   return refuse("its layout is fixed");
 }
 

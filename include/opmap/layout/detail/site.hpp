@@ -18,6 +18,7 @@ struct Device {
 
   /// Replaces a node by a form of its op whose first input and output have the layout, if the target has one.
   std::function<Replacement(BuilderBase&, const AnyNode&, const Layout&)> add_variant{};
+  bool moves_nodes = true;  ///< Otherwise conversions are only merged.
 };
 
 /// One graph or subgraph that is being laid out.

@@ -7,6 +7,7 @@
 #include <variant>
 
 #include "opmap/core/lists.hpp"
+#include "opmap/graph/detail/rethrow.hpp"
 #include "opmap/graph/shape_guards.hpp"
 #include "opmap/lower/detail/limit_wording.hpp"
 #include "opmap/ops/ops.hpp"
@@ -66,7 +67,8 @@ inline std::optional<Violation> violation_of_rows(const Limit& limit, const AnyN
     bool fits = true;
     for (std::size_t port = 0; port < row.size(); ++port) {
       for (const Value value : values_at(node, port))
-        fits = fits && (row[port] == DType::unknown || value.dtype() == row[port]);
+        fits = fits && (row[port] == DType::unknown || value.dtype() == row[port] ||
+                        (limit.takes_i64_for_i32 && value.dtype() == i64 && row[port] == i32));
     }
     if (fits) return std::nullopt;
   }
@@ -91,7 +93,9 @@ inline bool allows_number(const Limit& limit, double number, bool is_f32 = false
 
 /// If the limit is about an attribute or input that names axes, the rank of the tensor that has them; or else 0.
 inline std::int64_t rank_behind_axes(const Limit& limit, const AnyNode& node) {
-  if (limit.subject != "axis" && limit.subject != "axes") return 0;
+  const bool names_axes =
+      limit.subject == "axis" || limit.subject == "axes" || limit.subject == node.schema().traits.along;
+  if (!names_axes || limit.subject.empty()) return 0;
   const Value x = node.is<ops::Unsqueeze>() || node.is<ops::OneHot>() ? node.output() : node.input(0);
   return x && x.has_rank() ? x.rank() : 0;
 }
@@ -120,8 +124,8 @@ inline std::optional<Violation> violation_of_attribute(const Limit& limit, const
   const AttributeValue* value = find_attribute(attributes, limit.subject);
   const auto allows = [&](const auto& held) { return allows_attribute(limit, held, rank_behind_axes(limit, node)); };
   if (value != nullptr ? std::visit(allows, *value) : limit.may_be_absent) return std::nullopt;
-  if (const auto* number = std::get_if<std::int64_t>(value); number != nullptr && !limit.dtypes.empty())
-    return Violation{Violation::Cause::other, to_string(limit), cat(static_cast<DType>(*number))};
+  if (const auto* number = std::get_if<std::int64_t>(value))
+    return Violation{Violation::Cause::other, to_string(limit), show_choice(limit, static_cast<double>(*number))};
   return Violation{Violation::Cause::other, to_string(limit), value != nullptr ? show(*value) : "none"};
 }
 
@@ -208,7 +212,7 @@ inline bool is_broadcast(const AnyNode& node, Value input, bool scalars_pass) {
   if (node.input_count() == 1) return false;
   if (!input.has_rank()) return true;
   if (scalars_pass && count_of(input.shape(), Dim(1)) == input.rank()) return false;
-  if (!node.is<ops::MatMul>()) return !same_shape(input, result);
+  if (!stands_for<ops::MatMul>(node)) return !same_shape(input, result);
   if (!result.has_rank() || input.rank() != result.rank()) return true;
   for (std::int64_t axis = 0; axis < input.rank() - 2; ++axis) {
     if (!same_size(input, input.dim(axis), result.dim(axis))) return true;
@@ -217,7 +221,7 @@ inline bool is_broadcast(const AnyNode& node, Value input, bool scalars_pass) {
 }
 
 inline std::optional<Violation> violation_of_broadcast(const Limit& limit, const AnyNode& node) {
-  if ((!node.schema().elementwise && !node.is<ops::MatMul>()) || node.is<ops::Clip>() || !node.output())
+  if ((!is_elementwise(node) && !stands_for<ops::MatMul>(node)) || stands_for<ops::Clip>(node) || !node.output())
     return std::nullopt;
   for (const Value input : node.inputs()) {
     if (input && is_broadcast(node, input, limit.scalars_broadcast))
@@ -236,6 +240,8 @@ inline std::optional<Violation> violation_of(const Limit& limit, const AnyNode& 
     if (limit.holds(node)) return std::nullopt;
   } catch (const Error& error) {
     return Violation{Violation::Cause::other, cat(to_string(limit), ", but ", error.what())};
+  } catch (...) {
+    rethrow_naming(cat("the limit ", quote(limit.subject)), node);
   }
   return Violation{Violation::Cause::other, to_string(limit)};
 }

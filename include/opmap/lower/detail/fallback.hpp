@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "opmap/lower/detail/lowering.hpp"
+#include "opmap/lower/detail/legalizer.hpp"
 #include "opmap/lower/detail/stages.hpp"
 
 namespace opmap::detail {
@@ -26,14 +26,15 @@ inline TargetTable host_table(const TargetTable& device, bool keeps_own_ops) {
     copy.routes[general_tier] = entry.routes[general_tier];
     copy.routes[shipped_tier] = entry.routes[shipped_tier];
   }
-  for (const auto& [op, route, traits] : device.references)
-    host.ops[op].routes[general_tier].push_back({{"Meaning", Accuracy::rounding, Step::decomposed}, op, route});
+  const RuleInfo reference{"ReferenceDecomposition", Accuracy::rounding, Step::decomposed};
+  for (const LentReference& lent : device.references)
+    host.ops[lent.op].routes[general_tier].push_back({reference, lent.op, lent.route});
   return host;
 }
 
 /// A node goes to the device only with all of its subgraphs.
-inline Place place_of(const Lowering& device, const AnyNode& node) {
-  if (device.why_illegal(node)) return Place::host;
+inline Place place_of(Legalizer& device, const AnyNode& node) {
+  if (device.why_unsupported(node)) return Place::host;
   Place place = node.schema().standard_index >= 0 || is_legacy(node) ? Place::either : Place::device;
   for (const BodyData& body : Access::data(node).bodies) {
     for (const NodeId id : body.store->node_ids()) {
@@ -46,23 +47,27 @@ inline Place place_of(const Lowering& device, const AnyNode& node) {
 }
 
 /// Brings the host's nodes to standard ops of the opset, as far as there are routes.
-inline void lower_for_host(Module& module, const TargetTable& target, const Lowering& device, int opset,
+inline void lower_for_host(Module& module, const TargetTable& target, Legalizer& device, int opset,
                            const RuleOptions& options) {
-  const auto stays = [](const AnyNode&, const auto&) {};
+  const auto stays = [](const AnyNode&, const std::string&) {};
+  const auto is_on_device = [&](const AnyNode& node) {
+    return device.has_deferred() && place_of(device, node) != Place::host;
+  };
   const TargetTable shared = host_table(target, true);
-  Lowering(shared, opset, module.opset, options).run(module.main, stays);
+  Legalizer(shared, opset, module.opset, options).run(module.main, stays, is_on_device);
+
   const TargetTable alone = host_table(target, false);
-  Lowering in_bodies(alone, opset, module.opset, options);
+  Legalizer in_bodies(alone, opset, module.opset, options);
   for (const NodeId id : module.main.node_ids()) {
     const NodeData& node = module.main.node(id);
     if (node.bodies.empty() || place_of(device, AnyNode(module.main, id)) != Place::host) continue;
-    for (const BodyData& body : node.bodies) in_bodies.run(*body.store, stays);
+    for (const BodyData& body : node.bodies) in_bodies.run(*body.store);
   }
   remove_dead_code(module.main);
 }
 
 /// There is always one, if only to hand inputs on.
-inline std::vector<Stage> stages_for(const Lowering& device, const Store& store) {
+inline std::vector<Stage> stages_for(Legalizer& device, const Store& store) {
   std::vector<Place> places(store.node_limit(), Place::host);
   for (const NodeId id : store.node_ids()) places[id] = place_of(device, AnyNode(store, id));
   std::vector<Stage> stages = plan_stages(store, std::move(places));

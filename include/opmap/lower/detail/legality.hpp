@@ -25,6 +25,15 @@ inline Limit with_f32_for(DType narrow, Limit limit) {
   return limit;
 }
 
+/// The limit, with i64 allowed wherever i32 is.
+inline Limit with_i64_for_i32(Limit limit) {
+  limit.takes_i64_for_i32 = true;
+  if (!limit.dtypes.contains(i32)) return limit;
+  if (limit.kind == Limit::Kind::attribute) limit.allow(i64);
+  limit.dtypes = limit.dtypes | DTypeSet{i64};
+  return limit;
+}
+
 /// Whether the opset, if it is not 0, has no form of this op at all.
 inline bool is_newer_than(OpId op, int opset) {
   const bool had_another_name = op == op_id<ops::Resize> || op == op_id<ops::ScatterElements>;
@@ -48,10 +57,14 @@ class Legality {
   }
   void end_narrowing() { narrow_ = f32; }
 
+  /// While this is set, i64 is legal wherever i32 is, and so is a Cast between the two.
+  void expect_narrow_indices(bool expects) { expects_narrow_indices_ = expects; }
+
   [[nodiscard]] int opset() const { return opset_; }
 
   [[nodiscard]] std::optional<Violation> violation(const AnyNode& node) const {
     if (narrow_ != f32 && will_not_last(node)) return std::nullopt;
+    if (expects_narrow_indices_ && casts_between(node, {i32, i64})) return std::nullopt;
     if (const OpaqueOp* unknown = node.opaque()) {
       if (!target_.keeps_unknown_ops && !is_plugin(node))
         return Violation{Violation::Cause::op, unknown->why.empty() ? "the op is unknown" : unknown->why};
@@ -72,6 +85,14 @@ class Legality {
     return found ? std::optional(found->text()) : std::nullopt;
   }
 
+  /// The limits of an op that the target does not have say which of its nodes the Mapping takes.
+  [[nodiscard]] std::optional<Violation> violation_of_mapping(const AnyNode& node) const {
+    const OpEntry* entry = find_entry(node);
+    if (entry == nullptr || entry->is_supported || entry->limits.empty()) return std::nullopt;
+    auto found = violation_of_limits(node, entry, narrow_ == i8 ? f32 : narrow_);
+    return found ? std::optional(with_hint(std::move(*found), node, entry)) : std::nullopt;
+  }
+
   [[nodiscard]] bool is_plugin(const AnyNode& node) const {
     if (node.opaque() != nullptr) return count_of(target_.unknown_plugins, node.op_name()) > 0;
     const OpEntry* entry = find_entry(node);
@@ -90,10 +111,7 @@ class Legality {
   }
 
   /// Whether a rule made it.
-  static bool is_new(const AnyNode& node) {
-    const RecordId origin = Access::data(node).origin;
-    return origin != no_record && Access::store(node).context().history[origin].step > Step::inlined;
-  }
+  static bool is_new(const AnyNode& node) { return node.step() > Step::inlined; }
 
   /// An engine that cannot compute an optional output does not expect it to be named either.
   void drop_forbidden_outputs(Store& store, NodeId id) const {
@@ -114,7 +132,11 @@ class Legality {
  private:
   [[nodiscard]] bool will_not_last(const AnyNode& node) const {
     if (narrow_ == i8) return (node.is<ops::Conv>() || node.is<ops::MatMul>()) && node.output().dtype() == f32;
-    return node.is<ops::Cast>() && DTypeSet{node.input(0).dtype(), node.output().dtype()} == DTypeSet{f32, narrow_};
+    return casts_between(node, {f32, narrow_});
+  }
+
+  static bool casts_between(const AnyNode& node, DTypeSet both) {
+    return node.is<ops::Cast>() && DTypeSet{node.input(0).dtype(), node.output().dtype()} == both;
   }
 
   [[nodiscard]] Violation with_hint(Violation found, const AnyNode& node, const OpEntry* entry) const {
@@ -129,22 +151,31 @@ class Legality {
   /// A dtype is named last, so that where it is, nothing else is wrong.
   [[nodiscard]] std::optional<Violation> violation_of_limits(const AnyNode& node, const OpEntry* entry,
                                                              DType narrow) const {
-    using Limits = std::span<const Limit>;
+    const bool is_bound_by_target = entry == nullptr || (entry->is_supported && !entry->is_plugin);
+    const std::span<const Limit> own = entry != nullptr ? entry->limits : std::span<const Limit>();
+    const std::span<const Limit> common = is_bound_by_target ? target_.limits : std::span<const Limit>();
     std::optional<Violation> of_dtype;
     for (const bool is_own : {true, false}) {
-      for (const Limit& limit : !is_own            ? Limits(target_.limits)
-                                : entry != nullptr ? Limits(entry->limits)
-                                                   : Limits()) {
-        if (!limit.holds_at(opset_) || (!is_own && entry != nullptr && entry->is_plugin)) continue;
+      for (const Limit& limit : is_own ? own : common) {
+        if (!limit.holds_at(opset_)) continue;
         if (limit.only_for_new_nodes && !is_new(node) && limit.holds_at(old_opset_)) continue;
-        if (!is_own && limit.kind == Limit::Kind::dtype_in && node.is<ops::Cast>()) continue;  // it is the way in
+        if (!is_own && limit.kind == Limit::Kind::dtype_in && stands_for<ops::Cast>(node))
+          continue;  // it is the way in
         auto found = violation_of(limit, node);
-        if (found && found->cause != Violation::Cause::dtype) return found;
-        if (found && narrow != f32 && !violation_of(with_f32_for(narrow, limit), node)) continue;
+        if (!found || is_mended_later(limit, *found, node, narrow)) continue;
+        if (found->cause != Violation::Cause::dtype) return found;
         if (!of_dtype) of_dtype = std::move(found);
       }
     }
     return of_dtype;
+  }
+
+  [[nodiscard]] bool is_mended_later(const Limit& limit, const Violation& found, const AnyNode& node,
+                                     DType narrow) const {
+    const bool narrows_floats = narrow != f32 && found.cause == Violation::Cause::dtype;
+    if (!narrows_floats && !expects_narrow_indices_) return false;
+    const Limit wider = narrows_floats ? with_f32_for(narrow, limit) : limit;
+    return !violation_of(expects_narrow_indices_ ? with_i64_for_i32(wider) : wider, node);
   }
 
   const TargetTable& target_;
@@ -152,6 +183,7 @@ class Legality {
   int old_opset_;
   DType narrow_ = f32;
   bool suggests_narrowing_ = true;
+  bool expects_narrow_indices_ = false;
 };
 
 }  // namespace opmap::detail

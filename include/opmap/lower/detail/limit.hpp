@@ -55,7 +55,9 @@ struct Limit {
   DTypeSet dtypes{};
   detail::FixedList<Row, 16> rows{};
   bool (*holds)(const AnyNode& node) = nullptr;
-  detail::OpId owner = 0;  ///< For an attribute: its op.
+  std::string_view member{};  ///< For an attribute: the type of the pointer to it, which tells its op.
+  std::string (*name_of)(std::int64_t number) = nullptr;  ///< For an attribute that is an enum.
+  bool takes_i64_for_i32 = false;                         ///< For rows.
   bool only_for_new_nodes = false;
   int first_opset = 0;  ///< It holds only for results at this opset or a later one.
   int waived_from = 0;  ///< If positive, it does not hold from this opset up to `waived_until`.

@@ -15,10 +15,15 @@ inline std::string show_number(double number) {
   return is_whole ? cat(static_cast<std::int64_t>(number)) : cat(number);
 }
 
+/// A dtype or an enum by its name.
+inline std::string show_choice(const Limit& limit, double number) {
+  if (!limit.dtypes.empty()) return cat(static_cast<DType>(number));
+  return limit.name_of != nullptr ? limit.name_of(static_cast<std::int64_t>(number)) : show_number(number);
+}
+
 inline std::string show_allowed(const Limit& limit) {
   Strings choices;
-  for (const double number : limit.numbers)
-    choices.push_back(limit.dtypes.empty() ? show_number(number) : cat(static_cast<DType>(number)));
+  for (const double number : limit.numbers) choices.push_back(show_choice(limit, number));
   for (const std::string_view word : limit.words) choices.push_back(printable(word));
   const std::string low = show_number(limit.low);
   const std::string high = show_number(limit.high);

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "opmap/core/lists.hpp"
-#include "opmap/lower/detail/lowering.hpp"
+#include "opmap/lower/detail/legalizer.hpp"
 #include "opmap/lower/detail/reporter.hpp"
 #include "opmap/lower/detail/shipped.hpp"
 #include "opmap/lower/options.hpp"
@@ -19,37 +19,49 @@ namespace opmap::detail {
 class Optimizer {
  public:
   Optimizer(Module& module, const TargetTable& target, const ShippedRules& shipped, const ConvertOptions& options,
-            Lowering& lowering, Reporter& reporter)
+            Legalizer& legalizer, Reporter& reporter, Watch& watch)
       : module_(module),
         target_(target),
         shipped_(shipped),
         options_(options),
-        lowering_(lowering),
-        reporter_(reporter) {
+        legalizer_(legalizer),
+        reporter_(reporter),
+        watch_(watch) {
     if (options.stop_after) watch_.rewrites_left = *options.stop_after;
     for (const std::string& rule : options.explained) watch_.misses[rule] = {};
   }
 
-  /// A target's own fusions have the first choice, and see the results of the others too.
-  void optimize() {
+  void simplify() {
     rewrite(shipped_.repairs, [](Attempt&, const RuleDescriptor&) { return std::optional<std::string>(); });
     if (options_.simplify) simplify_and_fuse(true, {});
+  }
+
+  /// A target's own fusions have the first choice, and see the results of the others too.
+  void fuse() {
     simplify_and_fuse(false, {&target_.fusions});
     if (options_.simplify) simplify_and_fuse(false, {&shipped_.fusions});
     fuse_around_obstacles();
     if (options_.simplify) simplify_and_fuse(true, {&target_.fusions, &shipped_.late});
   }
 
-  /// After lowering.
-  void clean_up() {
-    std::vector<RuleDescriptor> all = target_.rules;
-    const auto add = [&](const std::vector<RuleDescriptor>& more) { all.insert(all.end(), more.begin(), more.end()); };
-    add(shipped_.repairs);
-    if (options_.simplify) add(shipped_.cleanups);
-    if (options_.simplify && target_.has_layouts) add(shipped_.layout_cleanups);
-    rewrite(std::move(all), [&](Attempt& attempt, const RuleDescriptor&) {
-      return why_unplaceable(attempt.store(), attempt.new_nodes(), mapping_tier);
-    });
+  /// Removes what decompositions and layouts leave behind.
+  void clean_up() { rewrite_supported(cleanups()); }
+
+  /// Beside the same rules, which now see the target's own ops.
+  void apply_target_rules() {
+    const std::vector<RuleDescriptor> last = options_.simplify ? shipped_.last_cleanups : std::vector<RuleDescriptor>();
+    rewrite_supported(joined(joined(target_.rules, cleanups()), last));
+  }
+
+  /// An embedder's rules, which are vetted as simplifications are.
+  void apply(std::vector<RuleDescriptor> rules) {
+    rewrite(std::move(rules), [&](Attempt& attempt, const RuleDescriptor&) { return why_harmful(attempt); });
+  }
+
+  /// A simplification must not turn what can be converted into what cannot.
+  std::optional<std::string> why_harmful(Attempt& attempt) {
+    auto reason = why_unplaceable(attempt.store(), attempt.new_nodes(), tier_count);
+    return reason && holds_an_obstacle(attempt.store(), attempt.root().id()) ? std::nullopt : reason;
   }
 
   void report_watch() {
@@ -62,6 +74,19 @@ class Optimizer {
   }
 
  private:
+  [[nodiscard]] std::vector<RuleDescriptor> cleanups() const {
+    if (!options_.simplify) return shipped_.repairs;
+    const std::vector<RuleDescriptor> usual = joined(shipped_.repairs, shipped_.cleanups);
+    return target_.has_layouts ? joined(usual, shipped_.layout_cleanups) : usual;
+  }
+
+  /// Keeps only the rewrites whose nodes need no decomposition.
+  void rewrite_supported(std::vector<RuleDescriptor> rules) {
+    rewrite(std::move(rules), [&](Attempt& attempt, const RuleDescriptor&) {
+      return why_unplaceable(attempt.store(), attempt.new_nodes(), mapping_tier);
+    });
+  }
+
   /// A replacement without nodes of its own is a value that others read too. The writer copies a constant.
   static bool would_share_what_is_overwritten(const Attempt& attempt) {
     const AnyNode root = attempt.root();
@@ -81,13 +106,13 @@ class Optimizer {
   /// Folds what it can of a replacement, and asks of the rest, in subgraphs too, that routes before `tiers` place it.
   std::optional<std::string> why_unplaceable(Store& store, const std::vector<NodeId>& ids, Tier tiers) {
     for (const NodeId id : ids) {
-      if (store.node(id).erased || lowering_.fold_node(store, id)) continue;
+      if (store.node(id).erased || legalizer_.fold_node(store, id)) continue;
       for (const BodyData& body : store.node(id).bodies) {
         if (auto reason = why_unplaceable(*body.store, body.store->node_ids(), tiers)) return reason;
       }
-      const bool must_be_legal = tiers == mapping_tier;
-      if (auto reason =
-              must_be_legal ? lowering_.why_illegal(AnyNode(store, id)) : lowering_.why_unplaceable(store, id, tiers))
+      const bool must_be_supported = tiers == mapping_tier;
+      if (auto reason = must_be_supported ? legalizer_.why_unsupported(AnyNode(store, id))
+                                          : legalizer_.why_unplaceable(store, id, tiers))
         return reason;
     }
     return std::nullopt;
@@ -95,7 +120,7 @@ class Optimizer {
 
   /// Whether the node cannot be placed, or one in its subgraphs. Changes nothing.
   bool holds_an_obstacle(Store& store, NodeId id) {
-    if (lowering_.why_unplaceable(store, id, tier_count)) return true;
+    if (legalizer_.why_unplaceable(store, id, tier_count)) return true;
     for (const BodyData& body : store.node(id).bodies) {
       for (const NodeId inner : body.store->node_ids()) {
         if (holds_an_obstacle(*body.store, inner)) return true;
@@ -111,8 +136,8 @@ class Optimizer {
     for_each_store(module_.main, [&](Store& store) {
       for (const NodeId id : store.node_ids()) {
         const AnyNode node(store, id);
-        if (node.opaque() == nullptr && !lowering_.op_reaches_target(node) &&
-            lowering_.why_unplaceable(store, id, tier_count))
+        if (node.opaque() == nullptr && !legalizer_.op_reaches_target(node) &&
+            legalizer_.why_unplaceable(store, id, tier_count))
           stuck.insert(store.node(id).origin);
       }
     });
@@ -122,12 +147,6 @@ class Optimizer {
       const bool helps = any_of(matched, [&](RecordId id) { return stuck.contains(id); });
       return helps ? why_unplaceable(attempt.store(), attempt.new_nodes(), tier_count) : why_undone(attempt, rule);
     });
-  }
-
-  /// A simplification must not turn what can be converted into what cannot.
-  std::optional<std::string> why_harmful(Attempt& attempt) {
-    auto reason = why_unplaceable(attempt.store(), attempt.new_nodes(), tier_count);
-    return reason && holds_an_obstacle(attempt.store(), attempt.root().id()) ? std::nullopt : reason;
   }
 
   /// A fusion's product must be legal or map onto something legal, so that no decomposition undoes it.
@@ -145,7 +164,7 @@ class Optimizer {
   [[nodiscard]] bool may_take_product(const RuleDescriptor& rule) const {
     const auto entry = rule.product ? target_.ops.find(*rule.product) : target_.ops.end();
     return entry == target_.ops.end() ||
-           (entry->second.is_supported && !is_newer_than(entry->first, lowering_.opset())) ||
+           (entry->second.is_supported && !is_newer_than(entry->first, legalizer_.opset())) ||
            !entry->second.routes[mapping_tier].empty() || watch_.misses.contains(rule.info.name);
   }
 
@@ -169,9 +188,9 @@ class Optimizer {
   const TargetTable& target_;
   const ShippedRules& shipped_;
   const ConvertOptions& options_;
-  Lowering& lowering_;
+  Legalizer& legalizer_;
   Reporter& reporter_;
-  Watch watch_;
+  Watch& watch_;
 };
 
 }  // namespace opmap::detail

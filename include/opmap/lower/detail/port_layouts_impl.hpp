@@ -1,10 +1,10 @@
 #pragma once
 
-#include "opmap/lower/detail/layout_device.hpp"
-#include "opmap/lower/options.hpp"
+#include "opmap/layout/detail/arrange.hpp"
+#include "opmap/lower/detail/pass_state.hpp"
 
 namespace opmap::detail {
 
-OPMAP_COMPILED_ONCE void choose_layouts(PassContext& context) { arrange_layouts(context, device_of(context.lowering)); }
+OPMAP_COMPILED_ONCE void choose_layouts(PassState& state) { layouts::arrange_all(state.module.main, state.device()); }
 
 }  // namespace opmap::detail

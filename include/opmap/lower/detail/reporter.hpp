@@ -29,6 +29,7 @@ class Reporter {
 
   void warn(std::string warning) { report_.warnings.push_back(std::move(warning)); }
 
+  void note_pass(std::string_view name) { report_.passes.emplace_back(name); }
   void explain(Report::Miss miss) { report_.misses.push_back(std::move(miss)); }
 
   void keep_wide(Report::KeptWide kept) {
@@ -103,6 +104,7 @@ class Reporter {
       report_.fates.push_back({std::get<0>(key), std::string(std::get<1>(key)), std::string(std::get<2>(key)), count});
     }
     if (!has_refusals()) warn_if_weights_grow();
+    warn_of_mishaps();
     for (const auto& [op, count] : meaningless)
       warn(cat(quote(op), " has no decomposition and stays as it is (", counted(count, "node"), ")"));
     for (const auto& [op, count] : unknown) {
@@ -137,6 +139,30 @@ class Reporter {
     constexpr std::size_t slack = std::size_t{1} << 16U;  // for the tables of routes
     if (const std::size_t bytes = weight_bytes(); bytes > old_weight_bytes_ + (old_weight_bytes_ / 4) + slack)
       warn(cat("the weights grow from ", old_weight_bytes_, " to ", bytes, " bytes"));
+  }
+
+  void warn_of_mishaps() {
+    for (const auto& [rule, node, reason] : std::vector(module_.context.mishaps)) {
+      if (!rule.empty())
+        warn(cat("a rewrite by ", printable(rule), " was dropped at ", node, ": ", reason));
+      else if (const auto lasting = why_reference_fails(node))
+        warn(*lasting);
+    }
+  }
+
+  /// For the first node of this op, if any, whose reference decomposition fails even on its final inputs.
+  [[nodiscard]] std::optional<std::string> why_reference_fails(const std::string& op) const {
+    std::optional<std::string> found;
+    for_each_node_in(module_.main, [&](const AnyNode& node) {
+      const auto is_typed = [](Value input) { return !input || input.has_rank(); };
+      if (found || node.op_name() != op || !all_of(node.inputs(), is_typed)) return;
+      try {
+        reference_as_module(node);
+      } catch (const Error& error) {
+        found = cat("the reference decomposition of ", node.label(), " fails: ", error.what());
+      }
+    });
+    return found;
   }
 
   /// Those of rules, and those of the source nodes' shape rules.

@@ -5,32 +5,34 @@
 
 #include "opmap/core/lists.hpp"
 #include "opmap/lower/detail/casts.hpp"
+#include "opmap/lower/detail/index_narrowing.hpp"
 #include "opmap/lower/detail/shipped.hpp"
 #include "opmap/lower/options.hpp"
-#include "opmap/precision/detail/integer_products.hpp"
 
 namespace opmap::detail {
 
-/// A misspelt name would otherwise be ignored in silence.
-inline void check_rule_names(const TargetTable& target, const ShippedRules& shipped, const ConvertOptions& options) {
+inline constexpr std::string_view map_quantized_group = "MapQuantizedGroup";
+
+/// A misspelt name would otherwise be ignored in silence. `names` are those that an embedder's passes have used.
+inline void check_rule_names(const TargetTable& target, const ShippedRules& shipped, const ConvertOptions& options,
+                             std::set<std::string> names) {
   const std::array lists{&options.rules.skipped, &options.rules.allowed, &options.explained};
   if (all_of(lists, [](const Strings* list) { return list->empty(); })) return;
-  std::set<std::string> names;
   for (const auto* rules : {&target.fusions, &target.rules, &shipped.simplifications, &shipped.fusions, &shipped.late,
-                            &shipped.cleanups, &shipped.layout_cleanups}) {
+                            &shipped.cleanups, &shipped.layout_cleanups, &shipped.last_cleanups}) {
     for (const RuleDescriptor& rule : *rules) names.insert(rule.info.name);
   }
-  for (const std::string& name : options.explained) {
-    if (!names.contains(name)) throw_invalid(quote(name), " is no rule with a pattern; those are ", join(names));
-  }
-  names.emplace(cast_around);
-  names.emplace(cast_around_move);
-  names.emplace(integers::map_quantized_group);
-  names.emplace(layouts::choose_layout_rule);
+  for (const LoweringPattern& form : shipped.forms) names.insert(form.info.name);
   for (const auto& [id, entry] : target.ops) {
     for (const auto& tier : entry.routes) {
-      for (const LoweringPattern& route : tier) names.insert(route.info.name);
+      for (const LoweringPattern& pattern : tier) names.insert(pattern.info.name);
     }
+  }
+  for (const std::string_view step :
+       {cast_around, cast_around_move, map_quantized_group, layouts::choose_layout_rule, narrow_indices_rule}) {
+    if (is_in(options.explained, step))
+      throw_invalid(quote(step), " is a step of the conversion, and has no misses to explain");
+    names.emplace(step);
   }
   for (const Strings* list : lists) {
     for (const std::string& name : *list) {

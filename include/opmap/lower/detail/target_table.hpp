@@ -7,19 +7,18 @@
 #include <unordered_map>
 #include <vector>
 
+#include "opmap/layout/detail/layout_request.hpp"
 #include "opmap/lower/limits.hpp"
+#include "opmap/lower/pass.hpp"
 #include "opmap/rewrite/detail/rule_descriptor.hpp"
 
 namespace opmap::detail {
 
-/// Where a route comes from. Earlier tiers are tried first.
-enum Tier : std::uint8_t { mapping_tier, target_tier, general_tier, shipped_tier, tier_count };
+/// Where a lowering pattern comes from. Earlier tiers are tried first. Those of `form_tier` ship, and give a node
+/// another form of its own op. As a bound, a tier stands for all before it.
+enum Tier : std::uint8_t { mapping_tier, form_tier, target_tier, general_tier, shipped_tier, tier_count };
 
-struct PassContext;
-
-/// Whether a standard op is replaced by a form of it that has layouts: never, where that saves conversions, where it
-/// can be, or always.
-enum class LayoutNeed : std::uint8_t { never, optional, preferred, required };
+struct PassState;
 
 struct OpEntry {
   bool is_supported = false;
@@ -27,8 +26,7 @@ struct OpEntry {
   Cost cost;
   std::vector<Limit> limits;
   std::array<std::vector<LoweringPattern>, tier_count> routes;
-  LayoutNeed layout_need = LayoutNeed::never;
-  std::vector<Layout> layouts{};  ///< For each port, inputs first.
+  layouts::LayoutRequest layout{};
 };
 
 /// All that plain code knows of a target.
@@ -42,8 +40,8 @@ struct TargetTable {
   bool computes_in_bf16 = true;  ///< If not, asking for bf16 narrows only the weights.
   Quirks quirks{};
   DType index_dtype = i64;
-  void (*choose_layouts)(PassContext&) = nullptr;    ///< Set if its own ops have layouts.
-  void (*lay_out_variants)(PassContext&) = nullptr;  ///< Set if standard ops are to get some.
+  void (*choose_layouts)(PassState&) = nullptr;    ///< Set if its own ops have layouts.
+  void (*lay_out_variants)(PassState&) = nullptr;  ///< Set if standard ops are to get some.
   std::unordered_map<OpId, OpEntry> ops;
   std::vector<Limit> limits;  ///< They hold for every op.
   Strings unknown_plugins;    ///< Ops without a type that the engine's own code runs, as "domain::name".
@@ -52,7 +50,13 @@ struct TargetTable {
   std::vector<LentReference> references;
   std::vector<RuleDescriptor> fusions;
   std::vector<RuleDescriptor> rules;
+  std::vector<Pass> passes;
   std::unordered_map<OpId, std::span<const Limit>> host_limits;  ///< Of standard ops that fall back.
+
+  [[nodiscard]] bool has_or_maps(OpId op) const {
+    const auto entry = ops.find(op);
+    return entry != ops.end() && (entry->second.is_supported || !entry->second.routes[mapping_tier].empty());
+  }
 };
 
 }  // namespace opmap::detail

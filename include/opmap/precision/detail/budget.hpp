@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "opmap/lower/convert.hpp"
-#include "opmap/lower/detail/pass.hpp"
+#include "opmap/lower/detail/pass_state.hpp"
 #include "opmap/precision/detail/output_error.hpp"
 
 namespace opmap::detail::precision {
@@ -46,7 +46,7 @@ class ErrorBudget {
   /// Says for each of the `layers` whether it is kept, and reports those that are. It takes one run for each layer, on
   /// the inputs that fare worst, and then bisects their ranking on all inputs. If nothing meets the bound, all are
   /// kept.
-  std::vector<bool> meet(PassContext& context, const Strings& layers, const Apply& apply) {
+  std::vector<bool> meet(PassState& context, const Strings& layers, const Apply& apply) {
     const auto error_with = [&](const std::vector<bool>& kept, std::size_t sets, double enough) {
       const auto copy = trial_copy(context.module);
       apply(*copy, kept);

@@ -23,25 +23,24 @@ class HalfPass : public PrecisionPass {
   HalfPass(DType narrow, std::shared_ptr<const HalfOptions> options)
       : narrow_(narrow), options_(std::move(options)), constants_(narrow) {}
 
-  void before_lowering(PassContext&) override {}
+  void before_lowering(PassState&) override {}
 
-  void after_lowering(PassContext& context) override {
+  void after_lowering(PassState& context) override {
     if (!only_stores(context)) run(context);
-    // Lowering took some nodes in the hope that they would be narrow.
-    Lowering(context.target, context.opset, context.module.opset, context.options.rules)
-        .run(context.module.main, [](const AnyNode&, const auto&) {});
+    // Legalizer took some nodes in the hope that they would be narrow.
+    context.legalizer.run(context.module.main);
     remove_dead_code(context.module.main);
   }
 
-  void finish(PassContext& context) override {
+  void finish(PassState& context) override {
     if (only_stores(context)) {
       run(context);  // any earlier, the Casts of small weights would be folded
-      context.reporter.warn(cat("ONNX Runtime computes nothing in bf16, so for the target ", quote(context.target.name),
-                                " only the weights are stored in it"));
+      context.reporter.warn(cat("the target ", quote(context.target.name),
+                                " computes nothing in bf16, so only the weights are stored in it"));
     }
   }
 
-  void measure(PassContext& context) override {
+  void measure(PassState& context) override {
     Acceptance acceptance(context, options_->max_error);
     if (why_no_samples_)
       acceptance.judge_unmeasured(*why_no_samples_);
@@ -50,7 +49,7 @@ class HalfPass : public PrecisionPass {
   }
 
  private:
-  [[nodiscard]] bool only_stores(const PassContext& context) const {
+  [[nodiscard]] bool only_stores(const PassState& context) const {
     const auto lacks_f32 = [](const Limit& limit) {
       return limit.kind == Limit::Kind::dtype_in && !limit.dtypes.contains(f32);
     };
@@ -58,7 +57,7 @@ class HalfPass : public PrecisionPass {
     return narrow_ == bf16 && !context.target.computes_in_bf16 && !any_of(limits, lacks_f32);
   }
 
-  void run(PassContext& context) {
+  void run(PassState& context) {
     find_samples(context.module.main);
     plan(context, calibrate(context.module));
     const auto apply = [&](Module& module, const std::vector<bool>& kept) { rewrite(module, kept, context); };
@@ -105,7 +104,7 @@ class HalfPass : public PrecisionPass {
     return false;
   }
 
-  void plan(PassContext& context, const Calibration& calibration) {
+  void plan(PassState& context, const Calibration& calibration) {
     Guards guards(context.module.main, constants_, calibration);
     std::vector<Choice> choices;
     const std::vector<Store*> stores = stores_of(context.module);
@@ -127,7 +126,7 @@ class HalfPass : public PrecisionPass {
     }
   }
 
-  NodePlan plan_node(PassContext& context, const AnyNode& node, Guards& guards, Narrower& narrower) {
+  NodePlan plan_node(PassState& context, const AnyNode& node, Guards& guards, Narrower& narrower) {
     const Values inputs = node.inputs();
     const bool has_weights = any_of(inputs, is_weight);
     const bool has_floats = any_of(inputs, is_f32_tensor) || is_f32_tensor(node.output());
@@ -136,18 +135,18 @@ class HalfPass : public PrecisionPass {
     NodePlan plan{.follows = is_neutral(node) && !has_weights};
     const Guard guard = guards.of(node);
     const auto stay = [&](std::string reason) {
-      if (!plan.follows || context.lowering.violation(node))
+      if (!plan.follows || context.legalizer.why_unsupported(node))
         context.reporter.keep_wide({node.label(), std::move(reason)});
       return NodePlan();
     };
-    const bool can_cast = context.target.ops.at(op_id<ops::Cast>).is_supported;
-    plan.is_forced =
-        !only_stores(context) && (!can_cast || (!is_cast(node, f32, narrow_) && context.lowering.violation(node)));
+    const bool can_cast = context.target.has_or_maps(op_id<ops::Cast>);
+    plan.is_forced = !only_stores(context) &&
+                     (!can_cast || (!is_cast(node, f32, narrow_) && context.legalizer.why_unsupported(node)));
     if (!guard.why.empty() && (guard.is_binding || !plan.is_forced)) return stay(std::string(guard.why));
 
     const std::vector<NarrowForm> forms = narrow_forms(node, guards.needs().role(node), narrow_);
     const auto form = std::find_if(forms.begin(), forms.end(), [&](const NarrowForm& each) {
-      return only_stores(context) || narrower.is_legal(node.id(), each, context.lowering);
+      return only_stores(context) || narrower.is_legal(node.id(), each, context.legalizer);
     });
     if (form == forms.end())
       return stay(forms.empty() ? cat("opmap knows no ", narrow_, " form of its op")
@@ -173,7 +172,7 @@ class HalfPass : public PrecisionPass {
     }
   }
 
-  void rewrite(Module& module, const std::vector<bool>& kept, const PassContext& context) {
+  void rewrite(Module& module, const std::vector<bool>& kept, const PassState& context) {
     const std::vector<Store*> stores = stores_of(module);
     for (std::size_t k = stores.size(); k-- > 0;) {
       Store& store = *stores[k];
@@ -184,7 +183,7 @@ class HalfPass : public PrecisionPass {
         narrower.pass_narrow_captures(id);
         if (!placement.is_narrow(id)) continue;
         if (only_stores(context))
-          narrower.store_weights(id, context.lowering);
+          narrower.store_weights(id, context.legalizer);
         else
           narrower.narrow(id, *plans_[k][id].form);
       }

@@ -24,7 +24,7 @@ class Int8Pass : public PrecisionPass {
  public:
   explicit Int8Pass(std::shared_ptr<const Int8Options> options) : options_(std::move(options)) {}
 
-  void before_lowering(PassContext& context) override {
+  void before_lowering(PassState& context) override {
     if (context.opset > 0 && context.opset < 10) throw_unsupported("int8 needs opset 10 or later, not ", context.opset);
     split_biases(context);
     find_layers(context);
@@ -40,8 +40,8 @@ class Int8Pass : public PrecisionPass {
       kept = ErrorBudget(samples_, *options_->max_error)
                  .meet(context, labels, [&](Module& trial, const std::vector<bool>& wide) {
                    quantize(trial, scheme, wide);
-                   Lowering lowering = lowering_for(context);
-                   integers::map_groups(trial, context.target, lowering, context.options.rules);
+                   Legalizer legalizer = legalizer_for(context);
+                   integers::map_groups(trial, context.target, legalizer, context.options.rules);
                  });
     }
     if (quantize(context.module, scheme, kept) == 0)
@@ -50,14 +50,14 @@ class Int8Pass : public PrecisionPass {
       context.reporter.warn("the target, or an opset before 13, takes only one scale for all channels of a weight");
   }
 
-  void after_lowering(PassContext&) override {}
+  void after_lowering(PassState&) override {}
 
-  void finish(PassContext&) override {}
+  void finish(PassState&) override {}
 
-  void measure(PassContext& context) override { Acceptance(context, options_->max_error).judge(samples_, false); }
+  void measure(PassState& context) override { Acceptance(context, options_->max_error).judge(samples_, false); }
 
  private:
-  static Lowering lowering_for(const PassContext& context) {
+  static Legalizer legalizer_for(const PassState& context) {
     return {context.target, context.opset, context.module.opset, context.options.rules};
   }
 
@@ -85,8 +85,8 @@ class Int8Pass : public PrecisionPass {
   }
 
   /// QLinearMatMul has no bias, so where a Gemm has no other op to become, its bias is added apart.
-  static void split_biases(PassContext& context) {
-    const auto has = [&](OpId op) { return integers::has_or_maps(context.target, op); };
+  static void split_biases(PassState& context) {
+    const auto has = [&](OpId op) { return context.target.has_or_maps(op); };
     if (!has(op_id<ops::QLinearMatMul>) || has(op_id<ops::MatMulInteger>) || has(op_id<ops::QLinearConv>)) return;
     Store& store = context.module.main;
     for (const NodeId id : store.node_ids()) {
@@ -97,19 +97,19 @@ class Int8Pass : public PrecisionPass {
         Builder<AnyOp> b(base);
         return b(ops::Add{}, b.like(*gemm, {gemm->input(0), gemm->input(1)})[0], gemm->input(2));
       });
-      if (!refusal && !context.lowering.why_unplaceable(store, attempt.new_nodes().back(), tier_count))
+      if (!refusal && !context.legalizer.why_unplaceable(store, attempt.new_nodes().back(), tier_count))
         attempt.commit();
     }
   }
 
-  void find_layers(PassContext& context) {
-    Lowering lowering = lowering_for(context);  // the conversion's own remembers what it hoped for
+  void find_layers(PassState& context) {
+    Legalizer legalizer = legalizer_for(context);  // the conversion's own remembers what it hoped for
     const Needs needs(context.module.main);
     for_each_store(context.module.main, [&](Store& store) {
       for (const NodeId id : store.node_ids()) {
         const AnyNode node(store, id);
         if (!role_of(node).is_layer() || node.input(1).produced_by<ops::DequantizeLinear>()) continue;
-        const bool is_forced = lowering.why_unplaceable(store, id, tier_count).has_value();
+        const bool is_forced = legalizer.why_unplaceable(store, id, tier_count).has_value();
         std::string_view reason = why_not_quantized(node, is_forced);
         if (reason.empty() && !is_forced) reason = why_left_alone(needs.of_results(node));
         if (!reason.empty()) {
@@ -127,7 +127,7 @@ class Int8Pass : public PrecisionPass {
   }
 
   /// Finds the ranges, and drops the layers that have none.
-  void calibrate(PassContext& context) {
+  void calibrate(PassState& context) {
     Calibration calibration;
     std::vector<Extent>& extents = calibration.extents[&context.module.main];
     extents.resize(context.module.main.value_limit());
@@ -170,17 +170,17 @@ class Int8Pass : public PrecisionPass {
     return all;
   }
 
-  /// Lowering would also place a weight's DequantizeLinear by folding it, which does not count.
-  static bool is_legal_or_mapped(Lowering& lowering, Store& store, NodeId id) {
+  /// Legalizer would also place a weight's DequantizeLinear by folding it, which does not count.
+  static bool is_legal_or_mapped(Legalizer& legalizer, Store& store, NodeId id) {
     const AnyNode node(store, id);
-    return !lowering.violation(node) || (!lowering.find_entry(node)->routes[mapping_tier].empty() &&
-                                         !lowering.why_unplaceable(store, id, target_tier));
+    return !legalizer.violation(node) || (!legalizer.find_entry(node)->routes[mapping_tier].empty() &&
+                                          !legalizer.why_unplaceable(store, id, target_tier));
   }
 
   /// The first of those that bring the most layers onto integer ops, and then leave the fewest nodes to decompose.
-  Scheme choose_scheme(PassContext& context) {
+  Scheme choose_scheme(PassState& context) {
     const bool has_integer_ops = integers::wants_integer_ops(context.target);
-    if (!has_integer_ops && !integers::has_or_maps(context.target, op_id<ops::DequantizeLinear>)) {
+    if (!has_integer_ops && !context.target.has_or_maps(op_id<ops::DequantizeLinear>)) {
       context.reporter.warn("the target has no quantized ops, so int8 is only imitated in floats");
       return {.by_channel = context.opset == 0 || context.opset >= 13};
     }
@@ -188,13 +188,13 @@ class Int8Pass : public PrecisionPass {
     Scheme best;
     for (const Scheme& scheme : schemes(has_integer_ops)) {
       const auto trial = trial_copy(context.module);
-      Lowering lowering = lowering_for(context);
+      Legalizer legalizer = legalizer_for(context);
       const std::size_t quantized = quantize(*trial, scheme, std::vector<bool>(layers_.size()));
-      const std::size_t mapped = integers::map_groups(*trial, context.target, lowering, context.options.rules);
+      const std::size_t mapped = integers::map_groups(*trial, context.target, legalizer, context.options.rules);
       std::pair<std::size_t, std::size_t> faults{has_integer_ops ? quantized - std::min(quantized, mapped) : 0, 0};
       for (const NodeId id : trial->main.node_ids()) {
         const bool converts = is_any<ops::QuantizeLinear, ops::DequantizeLinear>({trial->main, id});
-        if (converts && !is_legal_or_mapped(lowering, trial->main, id)) ++faults.second;
+        if (converts && !is_legal_or_mapped(legalizer, trial->main, id)) ++faults.second;
       }
       if (!least || faults < *least) least = faults, best = scheme;
       if (least->first + least->second == 0) break;

@@ -7,26 +7,22 @@
 #include <vector>
 
 #include "opmap/graph/queries.hpp"
-#include "opmap/lower/detail/lowering.hpp"
+#include "opmap/lower/detail/legalizer.hpp"
+#include "opmap/lower/detail/rule_names.hpp"
 #include "opmap/precision/detail/integer_products.hpp"
 
 namespace opmap::detail::integers {
 
-inline bool has_or_maps(const TargetTable& target, OpId op) {
-  const auto entry = target.ops.find(op);
-  return entry != target.ops.end() && (entry->second.is_supported || !entry->second.routes[mapping_tier].empty());
-}
-
 /// A target that takes any op has not asked for them: what runs its result fuses the groups itself.
 inline bool wants_integer_ops(const TargetTable& target) {
-  if (target.keeps_unknown_ops && has_or_maps(target, op_id<ops::DequantizeLinear>)) return false;
-  return has_or_maps(target, op_id<ops::QLinearConv>) || has_or_maps(target, op_id<ops::QLinearMatMul>) ||
-         has_or_maps(target, op_id<ops::ConvInteger>) || has_or_maps(target, op_id<ops::MatMulInteger>);
+  if (target.keeps_unknown_ops && target.has_or_maps(op_id<ops::DequantizeLinear>)) return false;
+  return target.has_or_maps(op_id<ops::QLinearConv>) || target.has_or_maps(op_id<ops::QLinearMatMul>) ||
+         target.has_or_maps(op_id<ops::ConvInteger>) || target.has_or_maps(op_id<ops::MatMulInteger>);
 }
 
 class GroupMapper {
  public:
-  GroupMapper(Store& store, Lowering& lowering) : store_(store), lowering_(lowering) {}
+  GroupMapper(Store& store, Legalizer& legalizer) : store_(store), legalizer_(legalizer) {}
 
   /// Returns the number of products that it has mapped.
   std::size_t run() {
@@ -66,7 +62,7 @@ class GroupMapper {
   [[nodiscard]] double cost_as_it_is(const AnyNode& product) const {
     double total = 0;
     for (const AnyNode& node : {product, *product.input(0).producer(), *product.input(1).producer()})
-      total += lowering_.violation(node) ? Limit::unbounded : lowering_.cost(node);
+      total += legalizer_.violation(node) ? Limit::unbounded : legalizer_.cost(node);
     return total;
   }
 
@@ -104,26 +100,26 @@ class GroupMapper {
     if (refusal) return false;
     for (const NodeId id : attempt.new_nodes()) {
       const AnyNode node(store_, id);
-      if (store_.node(id).erased || lowering_.fold_node(store_, id)) continue;
+      if (store_.node(id).erased || legalizer_.fold_node(store_, id)) continue;
       const bool is_product = is_any<ops::QLinearConv, ops::QLinearMatMul, ops::ConvInteger, ops::MatMulInteger>(node);
       const bool is_essential = is_product || (is_any<ops::MaxPool, ops::Relu>(node) && node.output().dtype() != f32);
-      if (lowering_.why_unplaceable(store_, id, is_essential ? general_tier : tier_count)) return false;
-      if (is_product && lowering_.cost(node) > cost_limit) return false;
+      if (legalizer_.why_unplaceable(store_, id, is_essential ? general_tier : tier_count)) return false;
+      if (is_product && legalizer_.cost(node) > cost_limit) return false;
     }
     attempt.commit();
     return true;
   }
 
   Store& store_;
-  Lowering& lowering_;
+  Legalizer& legalizer_;
 };
 
 /// Call this before lowering. Returns the number of products that it has mapped.
-inline std::size_t map_groups(Module& module, const TargetTable& target, Lowering& lowering,
+inline std::size_t map_groups(Module& module, const TargetTable& target, Legalizer& legalizer,
                               const RuleOptions& options) {
   if (!wants_integer_ops(target) || !RuleInfo{std::string(map_quantized_group)}.is_enabled(options)) return 0;
   std::size_t mapped = 0;
-  for_each_store(module.main, [&](Store& store) { mapped += GroupMapper(store, lowering).run(); });
+  for_each_store(module.main, [&](Store& store) { mapped += GroupMapper(store, legalizer).run(); });
   remove_dead_code(module.main);
   return mapped;
 }

@@ -4,7 +4,6 @@
 
 #include <cmath>
 #include <optional>
-#include <string_view>
 #include <vector>
 
 #include "opmap/core/lists.hpp"
@@ -13,8 +12,6 @@
 #include "opmap/rewrite/value_range.hpp"
 
 namespace opmap::detail::integers {
-
-inline constexpr std::string_view map_quantized_group = "MapQuantizedGroup";
 
 /// The numbers (stored - zero) scale, with positive scales.
 struct Grid {

@@ -10,6 +10,7 @@
 #include "opmap/graph/queries.hpp"
 #include "opmap/lower/detail/casts.hpp"
 #include "opmap/lower/detail/legality.hpp"
+#include "opmap/lower/detail/legalizer.hpp"
 #include "opmap/precision/detail/guards.hpp"
 #include "opmap/rewrite/detail/attempt.hpp"
 
@@ -60,9 +61,9 @@ class Narrower {
       : store_(store), constants_(constants), format_(constants.format) {}
 
   /// Whether the target takes the node in this form. Changes nothing.
-  bool is_legal(NodeId id, const NarrowForm& form, const Legality& target) {
+  bool is_legal(NodeId id, const NarrowForm& form, Legalizer& target) {
     Attempt attempt(store_, {id}, rule());
-    return build(attempt, form) && (inner_ == boundary || !target.violation({store_, inner_}));
+    return build(attempt, form) && (inner_ == boundary || !target.why_unsupported({store_, inner_}));
   }
 
   void narrow(NodeId id, const NarrowForm& form) {
@@ -71,7 +72,7 @@ class Narrower {
   }
 
   /// The node stays in f32, and reads its weights through Casts.
-  void store_weights(NodeId id, const Legality& target) {
+  void store_weights(NodeId id, Legalizer& target) {
     Attempt attempt(store_, {id}, rule("StoreIn"));
     const AnyNode node = attempt.root();
     fresh_.clear();
@@ -84,7 +85,7 @@ class Narrower {
       return b.like(node, inputs);
     });
     const std::vector<NodeId> added = refusal ? std::vector<NodeId>() : attempt.new_nodes();
-    if (!refusal && !any_of(added, [&](NodeId each) { return target.violation({store_, each}).has_value(); }))
+    if (!refusal && !any_of(added, [&](NodeId each) { return target.why_unsupported({store_, each}).has_value(); }))
       commit(attempt);
   }
 

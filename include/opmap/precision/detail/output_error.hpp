@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "opmap/core/lists.hpp"
-#include "opmap/lower/detail/pass.hpp"
+#include "opmap/lower/detail/pass_state.hpp"
 #include "opmap/precision/detail/samples.hpp"
 
 namespace opmap::detail::precision {
@@ -147,7 +147,7 @@ inline std::optional<std::string> why_vacuous(const Store& store, const Samples&
 /// Measures a finished graph, and refuses it unless its error is known to be within the bound.
 class Acceptance {
  public:
-  Acceptance(PassContext& context, const std::optional<double>& max_error)
+  Acceptance(PassState& context, const std::optional<double>& max_error)
       : store_(context.module.main),
         reporter_(context.reporter),
         max_error_(max_error),

@@ -8,6 +8,7 @@
 
 #include "opmap/core/lists.hpp"
 #include "opmap/eval/evaluate.hpp"
+#include "opmap/graph/detail/rethrow.hpp"
 #include "opmap/rewrite/detail/dead_code.hpp"
 #include "opmap/rewrite/detail/rule_descriptor.hpp"
 
@@ -83,8 +84,13 @@ class Attempt {
       store_.context().folding = &standard_folding();
       BuilderBase builder(store_, root_, record_, Purpose::rewrite);
       adopt(rule(builder));
+    } catch (const RuleFault&) {
+      throw;
     } catch (const Error& error) {
+      if (error.kind() == Error::Kind::invalid) note_mishap(error.what());
       return error.what();
+    } catch (...) {
+      rethrow_naming("the rule " + record().name, root());
     }
     return refusal_;
   }
@@ -134,6 +140,13 @@ class Attempt {
   }
 
  private:
+  /// A subgraph may never run at the sizes in hand, so there a broken shape need not be the rule's fault.
+  void note_mishap(std::string reason) const {
+    std::vector<Mishap>& mishaps = store_.context().mishaps;
+    const bool is_known = any_of(mishaps, [&](const Mishap& earlier) { return earlier.rule == record().name; });
+    if (!is_known && !store_.is_body()) mishaps.push_back({record().name, root().label(), std::move(reason)});
+  }
+
   [[nodiscard]] Rewrite as_rewrite() const {
     Rewrite rewrite{store_, matched_, record_, mark_.values, {}};
     for (std::size_t k = 0; k < replaced_.size(); ++k)

@@ -21,6 +21,12 @@ struct Watch {
   std::size_t rewrites_left = std::numeric_limits<std::size_t>::max();
   std::string last_rewrite{};                   ///< Set when none is left.
   std::map<std::string, NearestMiss> misses{};  ///< Kept for the rules that have an entry.
+
+  [[nodiscard]] NearestMiss* miss_of(const std::string& rule) {
+    if (misses.empty()) return nullptr;
+    const auto found = misses.find(rule);
+    return found != misses.end() ? &found->second : nullptr;
+  }
 };
 
 /// Applies rules until none fires. It sweeps in execution order, and goes on from a replacement's first node, so one
@@ -86,13 +92,21 @@ class Driver {
     const auto fires = [&](const std::vector<const RuleDescriptor*>& rules, NodeId id) {
       return any_of(rules, [&](const RuleDescriptor* each) {
         rule = each;
-        std::shared_ptr<void>& own = memories[static_cast<std::size_t>(rule - rules_.data())];
-        if (!own && rule->make_memory != nullptr) own = rule->make_memory(Graph<>(store));
-        memory = own ? own.get() : rule->state.get();
-        NearestMiss* miss = miss_of(*rule);
-        const bool is_hopeless =
-            miss == nullptr && rule->applies != nullptr && !rule->applies(AnyNode(store, id), memory);
-        return !is_hopeless && matcher.search(rule->pattern, id, miss);
+        try {
+          std::shared_ptr<void>& own = memories[static_cast<std::size_t>(rule - rules_.data())];
+          if (!own && rule->make_memory != nullptr) own = rule->make_memory(Graph<>(store));
+          memory = own ? own.get() : rule->state.get();
+          NearestMiss* miss = watch_.miss_of(rule->info.name);
+          const bool is_hopeless =
+              miss == nullptr && rule->applies != nullptr && !rule->applies(AnyNode(store, id), memory);
+          return !is_hopeless && matcher.search(rule->pattern, id, miss);
+        } catch (const RuleFault&) {
+          throw;
+        } catch (const Error& error) {
+          throw error.within(cat("the rule ", rule->info.name, " at ", AnyNode(store, id).label()));
+        } catch (...) {
+          rethrow_naming("the rule " + rule->info.name, AnyNode(store, id));
+        }
       });
     };
 
@@ -114,12 +128,6 @@ class Driver {
           watch_.rewrites_left > 0 && fires(rooted != by_root_.end() ? rooted->second : on_any_root_, id);
       id = fired ? resume : node.next;
     }
-  }
-
-  [[nodiscard]] NearestMiss* miss_of(const RuleDescriptor& rule) const {
-    if (watch_.misses.empty()) return nullptr;
-    const auto found = watch_.misses.find(rule.info.name);
-    return found != watch_.misses.end() ? &found->second : nullptr;
   }
 
   /// Shape rules look through lists of floats, whose own types do not show that anything has changed.
@@ -147,7 +155,7 @@ class Driver {
     const bool was_built = !refusal;
     if (was_built && vet_) refusal = vet_(attempt, rule);
     if (refusal) {
-      if (NearestMiss* miss = miss_of(rule)) {
+      if (NearestMiss* miss = watch_.miss_of(rule.info.name)) {
         const std::size_t hopeful = rule.applies == nullptr || rule.applies(attempt.root(), memory) ? 1 : 0;
         miss->offer(guard_progress + hopeful + (was_built ? 1 : 0), attempt.root(), std::move(*refusal));
       }

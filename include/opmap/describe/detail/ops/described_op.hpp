@@ -22,10 +22,12 @@ inline const FieldCodec& codec_for(const DescribedAttribute& attribute) {
                 [](const void* member) { return *static_cast<const Member*>(member); },
                 [](void* member, const AttributeValue& value) { *static_cast<Member*>(member) = value; }};
     }
-    all.back() = {AttributeKind::integer, true, all[0].get, [](void* member, const AttributeValue& value) {
+    all.back() = {AttributeKind::integer, true, all[0].get,
+                  [](void* member, const AttributeValue& value) {
                     convert_attribute<DType>(std::get<std::int64_t>(value));
                     *static_cast<Member*>(member) = value;
-                  }};
+                  },
+                  enum_namer<DType>()};
     return all;
   }();
   return attribute.is_dtype ? codecs.back() : codecs[static_cast<std::size_t>(attribute.kind)];

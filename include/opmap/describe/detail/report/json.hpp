@@ -64,6 +64,7 @@ inline Json as_json(const Report& report) {
           {"misses", misses},
           {"kept_wide", kept_wide},
           {"output_errors", errors},
+          {"passes", report.passes},
           {"warnings", report.warnings}};
 }
 

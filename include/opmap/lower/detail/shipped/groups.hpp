@@ -22,7 +22,9 @@ struct ShippedRules {
   std::vector<RuleDescriptor> cleanups;  ///< They run after lowering, beside a target's own rules.
   std::vector<RuleDescriptor>
       layout_cleanups;  ///< So do these, if its ops have layouts, to bring the conversions together.
+  std::vector<RuleDescriptor> last_cleanups;  ///< They run only beside a target's own rules, and after those.
   std::vector<LoweringPattern> routes;
+  std::vector<LoweringPattern> forms;  ///< They give a node another form of its own op.
 };
 
 template <class... Rule>
@@ -40,6 +42,7 @@ OPMAP_COMPILED_ONCE void add_shape_rules(ShippedRules& shipped);
 OPMAP_COMPILED_ONCE void add_algebra_rules(ShippedRules& shipped);
 OPMAP_COMPILED_ONCE void add_layer_fusions(ShippedRules& shipped);
 OPMAP_COMPILED_ONCE void add_attention_fusions(ShippedRules& shipped);
+OPMAP_COMPILED_ONCE void add_forms(ShippedRules& shipped);
 OPMAP_COMPILED_ONCE void add_math_decompositions(ShippedRules& shipped);
 OPMAP_COMPILED_ONCE void add_array_decompositions(ShippedRules& shipped);
 OPMAP_COMPILED_ONCE void add_network_decompositions(ShippedRules& shipped);

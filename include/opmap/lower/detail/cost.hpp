@@ -1,13 +1,38 @@
 #pragma once
 
+// What the alternatives for a node may cost, and so the order in which the search tries them.
+
 #include <algorithm>
+#include <limits>
 #include <span>
 #include <unordered_map>
 
+#include "opmap/lower/detail/casts.hpp"
+#include "opmap/lower/detail/check_limits.hpp"
 #include "opmap/lower/detail/target_table.hpp"
 #include "opmap/ops/ops.hpp"
 
 namespace opmap::detail {
+
+inline constexpr double any_cost = std::numeric_limits<double>::infinity();
+
+/// A large constant is better than a refusal, and worse than a decomposition that needs none.
+inline constexpr double forced_folding_cost = 100;
+
+/// One way to replace a node: a lowering pattern, or else Casts.
+struct Alternative {
+  const LoweringPattern* pattern = nullptr;
+  Tier tier = shipped_tier;
+  CastPlan plan{};
+  bool may_decompose = false;  ///< Otherwise the node between the Casts must be legal or mapped.
+  bool is_long_shot = false;   ///< It only gives the same op other shapes.
+  std::size_t position = 0;
+
+  /// Of two that cost the same, the earlier wins, and a long shot loses.
+  [[nodiscard]] bool wins_tie_with(const Alternative& other) const {
+    return std::pair(is_long_shot, position) < std::pair(other.is_long_shot, other.position);
+  }
+};
 
 /// Such a route changes a node's shapes or attributes, and so cannot stand in for an op that a target lacks.
 inline bool keeps_its_op(const LoweringPattern& route) {
@@ -79,5 +104,36 @@ class Estimates {
 
   std::unordered_map<OpId, Estimate> ops_;
 };
+
+/// The alternatives for a node among the `patterns` of one tier, the most promising first. Casts compete with the
+/// patterns that are not the target's own. `entry` is null for an op that the target has never heard of.
+inline std::vector<Alternative> rank_alternatives(const AnyNode& node, const Violation& violation, const OpEntry* entry,
+                                                  Tier tier, std::span<const LoweringPattern> patterns,
+                                                  const Estimates& estimates) {
+  using Cause = Violation::Cause;
+  const bool is_mapped = entry != nullptr && !entry->routes[mapping_tier].empty();
+  const bool has_own_patterns = is_mapped || (entry != nullptr && !entry->routes[target_tier].empty());
+  // Other shapes help only an op that the target has in some form.
+  const bool shapes_may_help = has_own_patterns || (violation.cause != Cause::op && violation.cause != Cause::dtype);
+
+  std::vector<Alternative> all;
+  for (const LoweringPattern& pattern : patterns) {
+    const bool only_reshapes = tier == shipped_tier && keeps_its_op(pattern);
+    if (!only_reshapes || shapes_may_help)
+      all.push_back({.pattern = &pattern, .tier = tier, .is_long_shot = only_reshapes, .position = all.size()});
+  }
+  sort_by(all, [&](const Alternative& a, const Alternative& b) {
+    return estimates.likely(*a.pattern) < estimates.likely(*b.pattern);
+  });
+  if (tier != shipped_tier && (tier != general_tier || all.empty())) return all;
+
+  if (violation.cause == Cause::dtype || violation.cause == Cause::opset || is_mapped) {
+    for (CastPlan& plan : lossless_plans(node)) all.push_back({.plan = std::move(plan), .position = all.size()});
+    put_first(all, [](const Alternative& each) { return each.pattern == nullptr; });
+  }
+  if (auto plan = single_precision_plan(node))
+    all.push_back({.plan = std::move(*plan), .may_decompose = true, .position = all.size()});
+  return all;
+}
 
 }  // namespace opmap::detail

@@ -1,0 +1,256 @@
+#pragma once
+
+// For a target whose sizes and indices are i32: computes in i32 each i64 value that provably comes out the same.
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <set>
+
+#include "opmap/lower/detail/legalizer.hpp"
+#include "opmap/rewrite/indices.hpp"
+#include "opmap/rewrite/value_range.hpp"
+
+namespace opmap::detail {
+
+inline constexpr std::string_view narrow_indices_rule = "IndicesInInt32";
+
+inline bool is_i64_tensor(Value value) {
+  return value && value.dtype() == i64 && value.type().kind == Type::Kind::tensor;
+}
+
+/// The positions of the i64 inputs that could be i32. A Mapping narrows those that can only be sizes or indices.
+inline std::vector<std::size_t> wide_data_inputs(const AnyNode& node) {
+  std::vector<std::size_t> positions;
+  for (std::size_t k = 0; node.opaque() == nullptr && k < node.input_count(); ++k) {
+    const Port& port = *port_at(node.schema().inputs, k);
+    if (is_i64_tensor(node.input(k)) && port.types.tensors.contains(i32) && !holds_only_indices(port))
+      positions.push_back(k);
+  }
+  return positions;
+}
+
+/// Whether the low 32 bits of its result follow from those of its inputs.
+inline bool is_ring_op(const AnyNode& node) {
+  return only(Work::merges, node) ||
+         is_any<ops::Add, ops::Sub, ops::Mul, ops::Neg, ops::CumSum, ops::CumProd, ops::ReduceSum, ops::ReduceProd>(
+             node);
+}
+
+/// What is known of the i64 values of one graph, given that every size and every number of elements fits i32.
+class IndexAnalysis {
+ public:
+  explicit IndexAnalysis(const Store& store)
+      : store_(store), demands_(store.value_limit()), reaches_(store.value_limit(), unknown) {
+    const std::vector<NodeId> ids = store.node_ids();
+    const auto find_demands = [&](const Values& values) {
+      for (const Value value : values) {
+        if (is_i64_tensor(value)) demands_[value.id()] = demand_on(value);
+      }
+    };
+    for (auto id = ids.rbegin(); id != ids.rend(); ++id) find_demands(AnyNode(store, *id).outputs());
+    find_demands(Graph<>(store).inputs());
+    find_demands(Graph<>(store).captures());
+    for (ValueId id = 0; id < store.value_limit(); ++id) {
+      if (!store.value(id).uses.empty()) note_sizes_of({store, id});
+    }
+    for (const NodeId id : ids) {
+      const AnyNode node(store, id);
+      for (std::size_t k = 0; k < node.output_count(); ++k) {
+        if (is_i64_tensor(node.output(k))) reaches_[node.output(k).id()] = reach_of_result(node, k);
+      }
+    }
+  }
+
+  /// Whether the node may compute in i32, and widen its results.
+  [[nodiscard]] bool allows_narrowing(const AnyNode& node) const {
+    const bool wraps =
+        is_ring_op(node) || (node.is<ops::Cast>() && !is_float(node.input(0).dtype()) && node.output().dtype() == i64);
+    const auto is_right = [&](Value y) {
+      return !is_i64_tensor(y) || fits(y) || (wraps && demands_[y.id()] == Demand::low_bits);
+    };
+    const auto input_fits = [&](std::size_t k) { return fits(node.input(k)); };
+    const auto is_narrow_anyway = [&](Value x) { return fits(x) || demands_[x.id()] == Demand::low_bits; };
+    if (work_of(node) == Work::measures) return is_narrow_anyway(node.input(0));
+    return all_of(node.outputs(), is_right) && (wraps || all_of(wide_data_inputs(node), input_fits));
+  }
+
+ private:
+  /// What the readers of a value need of it.
+  enum class Demand : std::uint8_t {
+    all_bits,
+    low_bits,  ///< It only goes into sums and products that end as sizes or indices.
+    validity,  ///< Each element becomes a size or an index, and so fits wherever the model runs.
+  };
+
+  /// Magnitudes are counted in sizes. A sum of so many still counts as a size.
+  static constexpr double most_sizes = 16;
+  static constexpr double one_size = 0x1p31 / most_sizes;
+  static constexpr double unknown = std::numeric_limits<double>::infinity();
+
+  [[nodiscard]] bool fits(Value value) const { return reach(value) <= most_sizes; }
+
+  [[nodiscard]] Demand demand_on(Value value) const {
+    bool needs_all_bits = false;
+    for (const Use use : Access::data(value).uses) {
+      const Demand demand = use.node == boundary ? Demand::all_bits : demand_of({store_, use.node}, use.slot);
+      if (demand == Demand::validity) return demand;
+      needs_all_bits = needs_all_bits || demand == Demand::all_bits;
+    }
+    return needs_all_bits ? Demand::all_bits : Demand::low_bits;
+  }
+
+  [[nodiscard]] Demand demand_of(const AnyNode& reader, std::size_t slot) const {
+    if (slot >= reader.input_count() || reader.opaque() != nullptr) return Demand::all_bits;
+    const bool truncates = reader.is<ops::Cast>() && reader.output().dtype() == i32;
+    if (truncates || work_of(reader) == Work::measures) return Demand::low_bits;
+    const Port& port = *port_at(reader.schema().inputs, slot);
+    if (holds_only_indices(port)) return must_be_valid(port.role) ? Demand::validity : Demand::all_bits;
+    const auto needs_all_bits = [&](Value y) { return y && demands_[y.id()] == Demand::all_bits; };
+    if (!is_ring_op(reader) || any_of(reader.outputs(), needs_all_bits)) return Demand::all_bits;
+    const bool passes_all_on = only(Work::permutes, reader) || reader.is<ops::Concat>();
+    return passes_all_on ? demands_[reader.output().id()] : Demand::low_bits;
+  }
+
+  /// Its sizes, and the number of its elements with and without the static factors.
+  void note_sizes_of(Value value) {
+    if (!is_ranked_tensor(value) || static_sizes(value.shape())) return;
+    Dim dynamic_part = 1, static_part = 1;
+    for (const Dim& size : resolved_shape(value)) {
+      sizes_.insert(size);
+      Dim& part = size.is_constant() ? static_part : dynamic_part;
+      part = part * size;
+    }
+    if (static_part != 0) sizes_.insert({dynamic_part, dynamic_part * static_part});
+  }
+
+  /// A bound on its elements, in sizes.
+  [[nodiscard]] double reach(Value value) const {
+    if (value.dtype() != i64) return magnitude_of(value);
+    double least = value.producer() ? reaches_[value.id()] : magnitude_of(value);
+    if (demands_[value.id()] == Demand::validity) least = std::min(least, 1.0);
+    const auto is_a_size = [&](const Dim& element) {
+      return sizes_.contains(element) ||
+             (element.is_constant() && std::abs(static_cast<double>(*element.constant())) <= one_size);
+    };
+    const std::optional<Shape> elements = least > 1 ? known_elements(value) : std::nullopt;
+    return elements && all_of(*elements, is_a_size) ? 1 : least;
+  }
+
+  static double magnitude_of(Value value) {
+    if (!is_integer(value.dtype()) && value.dtype() != boolean) return unknown;
+    const ValueRange range = RangeFinder().of(value);
+    return holds_range(i32, range) ? std::max(-range.low, range.high) / one_size : unknown;
+  }
+
+  [[nodiscard]] double reach_of_result(const AnyNode& node, std::size_t output) const {
+    if (node.opaque() != nullptr || node.body_count() > 0) return unknown;
+    if (holds_only_indices(*port_at(node.schema().outputs, output))) return 1;
+    return std::min(magnitude_of(node.output(output)), reach_by_op(node));
+  }
+
+  [[nodiscard]] double reach_by_op(const AnyNode& node) const {
+    const auto of = [&](std::size_t k) { return reach(node.input(k)); };
+    const auto as_number = [&](std::size_t k) { return magnitude_of(node.input(k)) * one_size; };
+    const auto times = [](double sizes, double factor) { return factor == 0 || sizes == 0 ? 0 : sizes * factor; };
+    if (const auto fill = node.as<ops::ConstantOfShape>()) return std::abs((*fill)->value->at(0)) / one_size;
+    if (is_any<ops::Cast, ops::Neg, ops::Abs>(node)) return of(0);
+    if (is_any<ops::Add, ops::Sub>(node)) return of(0) + of(1);
+    if (node.is<ops::Mul>()) return std::min(times(of(0), as_number(1)), times(of(1), as_number(0)));
+    if (node.is<ops::Div>()) return of(0) < most_sizes ? of(0) : unknown;  // -2^31 / -1 overflows
+    if (node.is<ops::Mod>()) return of(0) < most_sizes ? of(1) : unknown;
+    if (node.is<ops::Range>()) return std::max(of(0), of(1));
+    if (is_any<ops::CumSum, ops::ReduceSum>(node)) return as_number(0) <= 1 ? 1 : unknown;  // it counts elements
+    if (!does_no_arithmetic(node)) return unknown;
+    double greatest = 0;
+    for (const std::size_t k : wide_data_inputs(node)) greatest = std::max(greatest, of(k));
+    return greatest;
+  }
+
+  const Store& store_;
+  std::vector<Demand> demands_;
+  std::vector<double> reaches_;
+  std::set<Dim, dim_algebra::Before> sizes_;
+};
+
+/// The low 32 bits of a value.
+inline Value low_bits_of(Builder<AnyOp>& b, Value wide) {
+  const auto cast = wide.produced_by<ops::Cast>();
+  return b.term(cast && holds_all_of(i32, cast->input(0).dtype()) ? cast->input(0) : wide).to(i32);
+}
+
+/// The node in i32, between Casts.
+inline Replacement in_int32(Builder<AnyOp>& b, const AnyNode& node) {
+  Values inputs = node.inputs();
+  for (const std::size_t k : wide_data_inputs(node)) inputs[k] = low_bits_of(b, inputs[k]);
+  Values results;
+  if (const auto cast = node.as<ops::Cast>())
+    results = {b.term(inputs[0]).to((*cast)->to == i64 ? i32 : (*cast)->to)};
+  else if (const auto fill = node.as<ops::ConstantOfShape>())
+    results = {b(ops::ConstantOfShape{.value = low_bits_of(b, b.constant(*(*fill)->value)).constant()}, inputs)};
+  else
+    results = b.like(node, inputs);
+  for (std::size_t k = 0; k < results.size(); ++k) {
+    const Value old = node.output(k);
+    if (!old || results[k].dtype() == old.dtype()) continue;
+    // The rest of the graph knows the old value's symbols for its sizes and elements.
+    if (results[k].producer()) {
+      Type& type = const_cast<ValueData&>(Access::data(results[k])).type;
+      type.shape = old.type().shape;
+      type.contents = old.type().contents;
+    }
+    results[k] = b(ops::Cast{.to = old.dtype()}, results[k]);
+  }
+  return results;
+}
+
+inline bool has_int32_form(const AnyNode& node) {
+  if (!may_change_dtypes(node) || node.schema().standard_index < 0) return false;
+  if (node.is<ops::Cast>() && DTypeSet{node.input(0).dtype(), node.output().dtype()} == DTypeSet{i32, i64})
+    return false;
+  if (is_any<ops::Cast, ops::ConstantOfShape>(node) && node.output().dtype() == i64) return true;
+  const bool is_known = does_no_arithmetic(node) || is_ring_op(node) ||
+                        is_any<ops::Cast, ops::Abs, ops::Div, ops::Mod, ops::Range, ops::OneHot>(node);
+  return is_known && !wide_data_inputs(node).empty();
+}
+
+inline RuleInfo index_narrowing() { return {std::string(narrow_indices_rule), Accuracy::exact, Step::decomposed}; }
+
+/// Leaves Casts around the inputs and outputs that ONNX has only in i64, which `MapTo` then takes in.
+inline void narrow_indices(Store& graph, Legalizer& target, const RuleOptions& options) {
+  if (!index_narrowing().is_enabled(options)) return;
+  for_each_store(graph, [&](Store& store) {
+    const IndexAnalysis analysis(store);
+    std::vector<NodeId> chosen = store.node_ids();
+    drop_if(chosen, [&](NodeId id) { return !has_int32_form({store, id}) || !analysis.allows_narrowing({store, id}); });
+    for (const NodeId id : chosen) {
+      if (store.node(id).erased) continue;
+      Attempt attempt(store, {id}, index_narrowing());
+      const auto refusal = attempt.build([&](BuilderBase& base) {
+        Builder<AnyOp> b(base);
+        return in_int32(b, attempt.root());
+      });
+      const auto is_supported = [&](NodeId added) { return !target.why_unsupported({store, added}); };
+      if (!refusal && all_of(attempt.new_nodes(), is_supported)) attempt.commit();
+    }
+  });
+  remove_dead_code(graph);
+}
+
+/// narrow(widen(x)) = x, once the ops between which they stand are mapped.
+inline void cancel_index_casts(Store& graph) {
+  for_each_store(graph, [&](Store& store) {
+    for (const NodeId id : store.node_ids()) {
+      const AnyNode node(store, id);
+      if (store.node(id).erased || !node.is<ops::Cast>() || node.output().dtype() != i32 ||
+          node.input(0).dtype() != i64)
+        continue;
+      const auto widening = node.input(0).produced_by<ops::Cast>();
+      if (!widening || widening->input(0).dtype() != i32) continue;
+      Attempt attempt(store, {id}, index_narrowing());
+      if (!attempt.build([&](BuilderBase&) { return Replacement(widening->input(0)); })) attempt.commit();
+    }
+  });
+}
+
+}  // namespace opmap::detail

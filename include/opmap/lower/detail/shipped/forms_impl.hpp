@@ -1,0 +1,10 @@
+#pragma once
+
+#include "opmap/lower/detail/shipped/groups.hpp"
+#include "opmap/rules/decompose/forms.hpp"
+
+namespace opmap::detail {
+
+OPMAP_COMPILED_ONCE void add_forms(ShippedRules& shipped) { add_routes(shipped.forms, rules::Forms()); }
+
+}  // namespace opmap::detail
