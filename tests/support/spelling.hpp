@@ -1,6 +1,6 @@
 #pragma once
 
-// Writes a graph as the formula that a model's author wrote: `x * f(Sigmoid{}, 1.702 * x)`.
+// Writes a graph as the formula that a model's author wrote: `x * sigmoid(1.702 * x)`.
 
 #include <vector>
 
@@ -8,48 +8,21 @@
 
 namespace spelling {
 
-struct Term {
-  GraphBuilder<>* b;
-  Value value;
-};
+using Term = opmap::Term<opmap::AnyOp>;
 
-inline Value operand(Term term) { return term.value; }
-inline double operand(double number) { return number; }
-inline Ints operand(const Ints& list) { return list; }
-inline Tensor operand(const Tensor& tensor) { return tensor; }
+/// The graph of the formula that is running, which may add an input or an output.
+inline GraphBuilder<>* current_graph = nullptr;
 
-template <class Op, class... More>
-Term f(const Op& op, Term x, const More&... more) {
-  return {x.b, (*x.b)(op, x.value, operand(more)...)};
+inline Term weights(const Term& like, const Ints& shape, std::uint64_t seed = 1) {
+  return like.beside(generate_tensor(like.dtype(), shape, seed));
 }
-
-inline Term number(Term like, double n) { return {like.b, like.b->constant(Tensor::scalar(like.value.dtype(), n))}; }
-
-inline Term weights(Term like, const Ints& shape, std::uint64_t seed = 1) {
-  return {like.b, like.b->constant(generate_tensor(like.value.dtype(), shape, seed))};
-}
-
-inline Term to(DType dtype, Term x) { return f(ops::Cast{.to = dtype}, x); }
-
-inline Term operator+(Term x, Term y) { return f(ops::Add{}, x, y); }
-inline Term operator-(Term x, Term y) { return f(ops::Sub{}, x, y); }
-inline Term operator*(Term x, Term y) { return f(ops::Mul{}, x, y); }
-inline Term operator/(Term x, Term y) { return f(ops::Div{}, x, y); }
-inline Term operator+(Term x, double n) { return x + number(x, n); }
-inline Term operator-(Term x, double n) { return x - number(x, n); }
-inline Term operator*(Term x, double n) { return x * number(x, n); }
-inline Term operator/(Term x, double n) { return x / number(x, n); }
-inline Term operator+(double n, Term x) { return number(x, n) + x; }
-inline Term operator-(double n, Term x) { return number(x, n) - x; }
-inline Term operator*(double n, Term x) { return number(x, n) * x; }
-inline Term operator/(double n, Term x) { return number(x, n) / x; }
 
 /// A second input, "u", of the type of x.
-inline Term other(Term x) { return {x.b, x.b->input("u", x.value.type())}; }
+inline Term other(const Term& x) { return x.beside(current_graph->input("u", x.type())); }
 
 /// Makes it a further output, "kept".
-inline Term kept(Term x) {
-  x.b->output("kept", x.value);
+inline Term kept(const Term& x) {
+  current_graph->output("kept", x);
   return x;
 }
 
@@ -61,7 +34,9 @@ struct Case {
 
   [[nodiscard]] Graph<> graph() const {
     GraphBuilder<> b;
-    b.output("y", formula({&b, b.input("x", dtype, shape)}).value);
+    current_graph = &b;
+    b.output("y", formula(b.term(b.input("x", dtype, shape))));
+    current_graph = nullptr;
     return b.finish();
   }
 };

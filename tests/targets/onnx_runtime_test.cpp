@@ -10,11 +10,11 @@ using namespace opmap::ops;
 namespace microsoft = opmap::microsoft;
 using opmap::targets::OnnxRuntime;
 
-Term conv(Term x) { return f(Conv{}, x, weights(x, x.value.rank() == 4 ? Ints{3, 3, 1, 1} : Ints{3, 3, 1})); }
-Term gemm(Term x) { return f(Gemm{.transB = 1}, x, weights(x, {4, 8})); }
-Term swapped(Term x) { return f(Transpose{.perm = Ints{0, 2, 1}}, x); }
-Term normed(Term x) { return f(LayerNormalization{}, x, weights(x, {8}), weights(x, {8}, 2)); }
-Term rms_normed(Term x) { return f(RMSNormalization{}, x, weights(x, {8})); }
+Term conv(Term x) { return x.through(Conv{}, weights(x, x.rank() == 4 ? Ints{3, 3, 1, 1} : Ints{3, 3, 1})); }
+Term gemm(Term x) { return x.through(Gemm{.transB = 1}, weights(x, {4, 8})); }
+Term swapped(Term x) { return x.through(Transpose{.perm = Ints{0, 2, 1}}); }
+Term normed(Term x) { return x.through(LayerNormalization{}, weights(x, {8}), weights(x, {8}, 2)); }
+Term rms_normed(Term x) { return x.through(RMSNormalization{}, weights(x, {8})); }
 
 std::string without_noise(std::string text) {
   for (const std::string noise : {"com.microsoft::", " "}) {
@@ -46,24 +46,24 @@ void check_conversions(int opset, const std::vector<Case>& cases) {
 
 TEST_CASE("the onnxruntime target fuses into Conv and Gemm") {
   check_conversions(
-      17, {{[](Term x) { return f(Clip{}, conv(x), 0, 6); },
+      17, {{[](Term x) { return clip(conv(x), 0, 6); },
             "y = FusedConv<activation=Clip, activation_params=[0,6], dilations=[1], kernel_shape=[1], pads=[0,0],"
             " strides=[1]>(x, f32[3,3,1])"},
-           {[](Term x) { return f(Relu{}, x + conv(x)); },
+           {[](Term x) { return relu(x + conv(x)); },
             "y = FusedConv<activation=Relu, dilations=[1], kernel_shape=[1], pads=[0,0], strides=[1]>"
             "(x, f32[3,3,1], _, x)"},
            {[](Term x) { return x + conv(x); }, "y = Add(x, Conv(x, f32[3,3,1,1]))", {1, 3, 2, 2}},
-           {[](Term x) { return f(LeakyRelu{.alpha = 0.5}, gemm(x)); },
+           {[](Term x) { return gemm(x).through(LeakyRelu{.alpha = 0.5}); },
             "y = FusedGemm<activation=LeakyRelu, activation_alpha=0.5, transB=1>(x, f32[4,8])",
             {2, 8}},
-           {[](Term x) { return f(Clip{}, gemm(x), 0, 6); }, "y = Clip(Gemm<transB=1>(x, f32[4,8]), 0, 6)", {2, 8}},
-           {[](Term x) { return f(Relu{}, gemm(x)); }, "y = Relu(Gemm<transB=1>(x, f64[4,8]))", {2, 8}, f64}});
+           {[](Term x) { return clip(gemm(x), 0, 6); }, "y = Clip(Gemm<transB=1>(x, f32[4,8]), 0, 6)", {2, 8}},
+           {[](Term x) { return relu(gemm(x)); }, "y = Relu(Gemm<transB=1>(x, f64[4,8]))", {2, 8}, f64}});
   check_misses<microsoft::FuseConvSum>({{[](Term x) { return conv(x) + weights(x, {8}); }, "may broadcast"}});
   check_misses<microsoft::FuseConvActivation>({
-      {[](Term x) { return f(Relu{}, f(microsoft::FusedConv{"Tanh"}, x, weights(x, {3, 3, 1}))); }, "already"},
+      {[](Term x) { return relu(x.through(microsoft::FusedConv{"Tanh"}, weights(x, {3, 3, 1}))); }, "already"},
       {[](Term x) {
-         const Term w{x.b, x.b->constant(generate_tensor(i8, {3, 3, 1}))};
-         return f(Relu{}, f(Conv{}, x, f(DequantizeLinear{}, w, number(x, 2))));
+         const Term w = x.beside(generate_tensor(i8, {3, 3, 1}));
+         return relu(x.through(Conv{}, w.through(DequantizeLinear{}, x.beside(2))));
        },
        "not quantized"},
   });
@@ -71,19 +71,19 @@ TEST_CASE("the onnxruntime target fuses into Conv and Gemm") {
 
 TEST_CASE("the onnxruntime target fuses into MatMul") {
   check_conversions(
-      17,
-      {{[](Term x) { return f(MatMul{}, x * 4, swapped(other(x))) / 8; }, "y = FusedMatMul<alpha=0.5, transB=1>(x, u)"},
-       {[](Term x) { return f(MatMul{}, swapped(x), x); }, "y = FusedMatMul<transA=1>(x, x)", {2, 3, 8}},
-       {[](Term x) { return f(MatMul{}, swapped(x), x); }, "y = MatMul(Transpose<perm=[0,2,1]>(x), x)"}});
+      17, {{[](Term x) { return matmul(x * 4, swapped(other(x))) / 8; }, "y = FusedMatMul<alpha=0.5, transB=1>(x, u)"},
+           {[](Term x) { return matmul(swapped(x), x); }, "y = FusedMatMul<transA=1>(x, x)", {2, 3, 8}},
+           {[](Term x) { return matmul(swapped(x), x); }, "y = MatMul(Transpose<perm=[0,2,1]>(x), x)"}});
   check_misses<microsoft::FuseMatMulOperands>({
-      {[](Term x) { return f(MatMul{}, x, kept(swapped(x))); }, "for it alone"},
-      {[](Term x) { return f(MatMul{}, x, f(Transpose{}, x)); }, "for it alone", {2, 2, 2}},
+      {[](Term x) { return matmul(x, kept(swapped(x))); }, "for it alone"},
+      {[](Term x) { return matmul(x, x.through(Transpose{})); }, "for it alone", {2, 2, 2}},
   });
   check_misses<microsoft::FuseMatMulScale>({
-      {[](Term x) { return f(MatMul{}, x, x) * 1e30; }, "moderate", {2, 2}},
-      {[](Term x) { return f(MatMul{}, x, x) * weights(x, {1, 1, 1}); }, "moderate", {2, 2}},
+      {[](Term x) { return matmul(x, x) * 1e30; }, "moderate", {2, 2}},
+      {[](Term x) { return matmul(x, x) * weights(x, {1, 1, 1}); }, "moderate", {2, 2}},
   });
-  const Case batch{[](Term x) { return f(microsoft::FusedMatMul{1, true, false, true, true}, x, x); }, "", {4, 2, 3}};
+  const Case batch{
+      [](Term x) { return x.through(microsoft::FusedMatMul{1, true, false, true, true}, x); }, "", {4, 2, 3}};
   CHECK_THAT(batch.graph(),
              RewritesTo<opmap::Decomposition<microsoft::FusedMatMul>>(
                  "y = MatMul(Transpose<perm=[1,2,0]>(x), Transpose<perm=[1,0,2]>(x))", {.compare_numbers = false}));
@@ -91,10 +91,11 @@ TEST_CASE("the onnxruntime target fuses into MatMul") {
 
 TEST_CASE("the onnxruntime target has Gelu and Swish at every opset") {
   for (const int opset : {13, 24}) {
-    check_conversions(opset, {{[](Term x) { return f(Gelu{}, weights(x, {8}) + x); }, "y = BiasGelu(x, f32[8])"},
-                              {[](Term x) { return f(Gelu{"tanh"}, x + weights(x, {8})); }, "y = FastGelu(x, f32[8])"},
-                              {[](Term x) { return f(Gelu{}, x + weights(x, {3, 1})); }, "y = Gelu(Add(x, f32[3,1]))"},
-                              {[](Term x) { return x * f(Sigmoid{}, x); }, "y = QuickGelu<alpha=1>(x)"}});
+    check_conversions(opset,
+                      {{[](Term x) { return (weights(x, {8}) + x).through(Gelu{}); }, "y = BiasGelu(x, f32[8])"},
+                       {[](Term x) { return (x + weights(x, {8})).through(Gelu{"tanh"}); }, "y = FastGelu(x, f32[8])"},
+                       {[](Term x) { return (x + weights(x, {3, 1})).through(Gelu{}); }, "y = Gelu(Add(x, f32[3,1]))"},
+                       {[](Term x) { return x * sigmoid(x); }, "y = QuickGelu<alpha=1>(x)"}});
   }
 }
 
@@ -111,7 +112,7 @@ TEST_CASE("the onnxruntime target fuses residual sums into normalizations at eve
       23,
       {{[](Term x) { return rms_normed(x + other(x)); }, "y = RMSNormalization(Add(x, u), f32[8])", {2, 2, 2, 8}},
        {[](Term x) { return rms_normed(x + weights(x, {1, 8})); }, "y = RMSNormalization(Add(x, f32[1,8]), f32[8])"},
-       {[](Term x) { return f(RMSNormalization{.axis = 1}, x + other(x), weights(x, {8})); },
+       {[](Term x) { return (x + other(x)).through(RMSNormalization{.axis = 1}, weights(x, {8})); },
         "y = RMSNormalization<axis=1>(Add(x, u), f32[8])"}});
 }
 

@@ -9,17 +9,15 @@
 
 namespace opmap {
 
-/// The shape that a tensor is to get, and which of its sizes cannot be zero.
+/// The shape that a tensor is to get, and which of its sizes cannot be zero. One size may be -1, for the rest.
 struct WantedShape {
   WantedShape(Value model, Shape shape) : sizes(std::move(shape)) {
     for (const Dim& size : sizes) is_positive.push_back(never_zero(model, size));
   }
 
-  /// That of a node's result. A Reshape fails if a size beside its -1 is zero, which only the main graph records.
+  /// The shape of a node's result. A Reshape fails if a size beside its -1 is zero, which only the main graph records.
   explicit WantedShape(const AnyNode& node) : WantedShape(node.output(), query::resolved_shape(node.output())) {
-    const Value x = node.input(0);
-    const bool has_elements =
-        x.has_rank() && lists::all_of(x.shape(), [&](const Dim& size) { return never_zero(x, size); });
+    const bool has_elements = never_empty(node.input(0));
     const Shape target = node.is<ops::Reshape>() ? query::known_elements(node.input(1)).value_or(Shape()) : Shape();
     const bool has_rest = target.size() == sizes.size() && lists::count_of(target, -1) > 0;
     for (std::size_t axis = 0; axis < sizes.size(); ++axis) {

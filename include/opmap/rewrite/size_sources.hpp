@@ -165,7 +165,7 @@ class SizeSources::Reader {
     return b_(ops::Gather{}, list, indices);
   }
 
-  /// By its last operation, if that is a sum, a product or a division by a number.
+  /// Computes a size by its last operation, if that is a sum, a product or a division by a number.
   Value calculate(const Dim& size) {
     using detail::dim_algebra::Parts;
     using detail::dim_algebra::Term;

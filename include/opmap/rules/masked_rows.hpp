@@ -6,14 +6,12 @@
 #include <optional>
 
 #include "opmap/rewrite/language.hpp"
-#include "opmap/rules/decompose/helpers.hpp"
-#include "opmap/rules/simplify/operands.hpp"
 
 namespace opmap::rules {
 
 /// True only if every element that x may have passes.
 inline bool holds_only(Value x, FunctionRef<bool(double)> passes, int depth = 8) {
-  if (x.is_constant()) return all_of(x.constant().to_vector(), passes);
+  if (x.is_constant()) return constant_where(x, passes);
   const std::optional<AnyNode> node = depth > 0 ? x.producer() : std::nullopt;
   if (!node) return false;
   if (node->is<ops::Where>())
@@ -26,13 +24,13 @@ inline bool may_hold(Value x, double number) {
 }
 
 /// The mask, with the lowest float raised by one step. ONNX Runtime 1.32's Attention takes that float for minus
-/// infinity, and gives zeros for a row of it, where the steps give the mean of the values. Emits Equal and Where.
-inline Value above_lowest(BuilderBase& b, Value mask) {
+/// infinity, and gives zeros for a row of it, where the steps give the mean of the values.
+inline Value above_lowest(Builder<OpSet<ops::Equal, ops::Where>> b, Value mask) {
   const double lowest = -largest_finite(mask.dtype());
   if (!b.has_quirk(Quirk::attention_hides_lowest) || !may_hold(mask, lowest) || b.may_assume(Assumption::visible_key))
     return mask;
   const double step = std::ldexp(lowest, -static_cast<int>(significant_bits(mask.dtype())));
-  return b(ops::Where{}, b(ops::Equal{}, mask, lowest), lowest - step, mask);
+  return where(equal(b.term(mask), lowest), lowest - step, mask);
 }
 
 }  // namespace opmap::rules

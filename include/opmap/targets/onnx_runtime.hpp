@@ -8,7 +8,7 @@ namespace targets {
 
 /// Every standard op that the opset has, and those of com.microsoft that ONNX Runtime 1.26 has CPU kernels for.
 /// Unknown ops are kept, with a warning.
-struct OnnxRuntime : targets::ort::RunsInOnnxRuntime {
+struct OnnxRuntime : ort::RunsInOnnxRuntime {
   static constexpr auto name = "onnxruntime";
   static constexpr int opset = source_opset;
   using op_set = AnyOp;

@@ -69,10 +69,10 @@ ScoreSteps in_turn(const std::vector<ScoreSteps>& steps) {
   };
 }
 
-/// The first query sees no key.
+/// The first query sees no key. The Identity keeps the mask from being folded, so that its steps show.
 ScoreSteps filled_with(double fill) {
   const Tensor visible = Tensor::of(boolean, {3, 5}, {0, 0, 0, 0, 0, 1, 0, 1, 0, 0, 1, 1, 1, 1, 1});
-  return [=](GraphBuilder<>& b, Value s) { return b(Where{}, visible, s, fill); };
+  return [=](GraphBuilder<>& b, Value s) { return b(Where{}, b(Identity{}, visible), s, fill); };
 }
 
 Value nan_as_zero(GraphBuilder<>& b, Value p) { return b(Where{}, b(IsNaN{}, p), 0, p); }
@@ -147,9 +147,10 @@ TEST_CASE("FuseAttention keeps what a row gives whose keys are all hidden") {
     return SpelledAttention{.before = steps, .has_finite_scores = true};
   };
   const std::string start = "y = Attention<scale=1>(f32[2,2,3,4], f32[2,2,5,4], v, ";
-  check_attention(filling(filled_with(hidden_score)),
-                  "t0 = Where(bool[3,5], 0, -inf); t1 = ReduceMax(t0, [1]); " + start + "Add(t0, Sub(t1, t1)))",
-                  {"finite-scores"});
+  check_attention(
+      filling(filled_with(hidden_score)),
+      "t0 = Where(Identity(bool[3,5]), 0, -inf); t1 = ReduceMax(t0, [1]); " + start + "Add(t0, Sub(t1, t1)))",
+      {"finite-scores"});
   check_no_attention({.before = filled_with(hidden_score)}, "--assume finite-scores");
   check_no_attention({.before = plus_mask({3, 5}), .dtype = f16}, "--assume visible-key");
   check_no_attention(filling(filled_with(-1e4)), "not the same as adding");
@@ -158,15 +159,16 @@ TEST_CASE("FuseAttention keeps what a row gives whose keys are all hidden") {
   const auto times = [](double k) -> ScoreSteps { return [=](GraphBuilder<>& b, Value s) { return b(Mul{}, s, k); }; };
   check_no_attention({.before = in_turn({plus_mask({3, 5}), times(2)}), .dtype = f16}, "mask may overflow");
   check_no_attention({.before = times(0.3), .dtype = f64}, "rounded to f32");
-  check_attention(filling(filled_with(-1e9)), start + "Where(bool[3,5], 0, -1e+30))");
+  check_attention(filling(filled_with(-1e9)), start + "Where(Identity(bool[3,5]), 0, -1e+30))");
   check_attention(
       filling([](GraphBuilder<>& b, Value s) { return b(Where{}, b.input("c", boolean, {3, 5}), -1e9, s); }),
       start + "Where(c, -1e+30, 0))");
-  check_attention(filling(in_turn({plus_mask({3, 5}), filled_with(-1e35)})), start + "Where(bool[3,5], m, -1e+35))");
+  check_attention(filling(in_turn({plus_mask({3, 5}), filled_with(-1e35)})),
+                  start + "Where(Identity(bool[3,5]), m, -1e+35))");
   const auto at_least = [](double bound) {
     return in_turn({filled_with(hidden_score), [=](GraphBuilder<>& b, Value s) { return b(Max{}, s, bound); }});
   };
-  check_attention(filling(at_least(-1e35)), start + "Max(Where(bool[3,5], 0, -inf), -1e+35))");
+  check_attention(filling(at_least(-1e35)), start + "Max(Where(Identity(bool[3,5]), 0, -inf), -1e+35))");
 
   check_no_attention(filling(at_least(-1)), "clipped");
   check_no_attention(filling(filled_with(-5)), "not the same as adding");
@@ -203,16 +205,16 @@ TEST_CASE("FuseAttention follows other stackings of the heads") {
         .before = before, .after = after, .q = {4, 3, 4}, .k = {4, 5, 4}, .v = {4, 5, 6}, .dtype = f64};
   };
   check_attention(batched(plus_mask({4, 3, 5})),
-                  "y = Attention<kv_num_heads=1, q_num_heads=1, scale=1>(q, k, v, Reshape<allowzero=1>(m, [4,1,3,5]))");
+                  "y = Attention<kv_num_heads=1, q_num_heads=1, scale=1>(q, k, v, Reshape(m, [4,1,3,5]))");
   check_attention(batched(in_turn({restacking_to({2, 2, 3, 5}), plus_mask({2, 1, 3, 5})}), restacking_to({4, 3, 5})),
-                  "y = Reshape<allowzero=1>(Attention<scale=1>(Reshape<allowzero=1>(q, [2,2,3,4]), "
-                  "Reshape<allowzero=1>(k, [2,2,5,4]), Reshape<allowzero=1>(v, [2,2,5,6]), m), [4,3,6])");
+                  "y = Reshape(Attention<scale=1>(Reshape(q, [2,2,3,4]), "
+                  "Reshape(k, [2,2,5,4]), Reshape(v, [2,2,5,6]), m), [4,3,6])");
   check_attention(  // a mask for each window of an image
       {.before = in_turn({restacking_to({2, 3, 2, 3, 5}), plus_mask({1, 3, 1, 3, 5}), restacking_to({6, 2, 3, 5})}),
        .q = {6, 2, 3, 4},
        .k = {6, 2, 5, 4},
        .v = {6, 2, 5, 6}},
-      "y = Attention<scale=1>(q, k, v, Reshape<allowzero=1>(Expand(m, [2,3,2,1,1]), [6,2,3,5]))");
+      "y = Attention<scale=1>(q, k, v, Reshape(Expand(m, [2,3,2,1,1]), [6,2,3,5]))");
   check_attention({.k = {1, 2, 5, 4}}, "y = Attention<scale=1>(q, Expand(k, [2,1,1,1]), v)");
   check_attention({.k = {2, 1, 5, 4}, .v = {2, 1, 5, 6}}, "y = Attention<scale=1>(q, k, v)");
 

@@ -58,7 +58,7 @@ TEST_CASE("every stretch of scaled weights has the scales of its channels") {
       std::vector<float> got(expected.size());
       for (std::size_t first = 0; first < got.size(); first += length) {
         const std::span stretch = std::span(got).subspan(first, std::min(length, got.size() - first));
-        opmap::detail::TensorAccess::storage(scaled).read(first * sizeof(float), std::as_writable_bytes(stretch));
+        scaled.read_bytes(first * sizeof(float), std::as_writable_bytes(stretch));
       }
       CHECK(got == expected);
     }
@@ -231,7 +231,10 @@ TEST_CASE("FoldAddIntoGemm") {
   CHECK_THAT(chain_of({2, 3}, {product, layer_of(Add{}, Ints{1, 1, 1, 4})}), stays("may broadcast"));
   CHECK_THAT(chain_of({2, 3}, {layer_of(MatMul{}, Ints{3, 1}), shift}), stays("may broadcast"));
   CHECK_THAT(chain_of({2, 3}, {layer_of(Gemm{}, Ints{3, 4}, Ints{4}), shift}), stays("a bias already"));
-  CHECK_THAT(chain_of({2, 3}, {product, shift}, i32), stays("computes in i32"));
+  const Graph<> integers = chain_of({2, 3}, {product, shift}, i32);
+  CHECK_THAT(integers, RewritesTo<FoldAddIntoGemm>("y = Gemm(x, i32[3,4], [1,3,0,0])"));
+  CHECK_THAT(integers, DoesNotFire<FoldAddIntoGemm>("computes in i32", {.quirks = {opmap::Quirk::lacks_rare_dtypes}}));
+  CHECK_THAT(chain_of({2, 3}, {layer_of(Gemm{.alpha = 0.5}, Ints{3, 4}), shift}, i32), stays("computes in i32"));
   CHECK_THAT(chain_of({2, 3}, {quantized_product, shift}), stays("quantized"));
 }
 

@@ -45,7 +45,9 @@ TEST_CASE("MergeClamps") {
   CHECK_THAT(chain_of({3}, {then(Max{}, Tensor::of(f32, {1, 1}, {0})), then(Min{}, 1)}), stays("one plain number"));
   CHECK_THAT(chain_of({3}, {then(Relu{}), then(Min{}, std::nan(""))}), stays("one plain number"));
   CHECK_THAT(chain_of({3}, {then(Max{}, 0), then(Min{}, (std::int64_t{1} << 60) + 1)}, i64), stays("one plain number"));
-  CHECK_THAT(chain_of({3}, {then(Max{}, 0), then(Min{}, 1)}, f64), stays("lack a Clip"));
+  const Graph<> doubles = chain_of({3}, {then(Max{}, 0), then(Min{}, 1)}, f64);
+  CHECK_THAT(doubles, merges("y = Clip(x, 0, 1)"));
+  CHECK_THAT(doubles, DoesNotFire<MergeClamps>("lack a Clip", {.quirks = {opmap::Quirk::lacks_rare_dtypes}}));
 }
 
 TEST_CASE("Steps by constants merge") {
@@ -102,7 +104,7 @@ TEST_CASE("MergeSlices") {
     for (std::size_t pair = 0; pair < cuts.size() * cuts.size(); ++pair) {
       const Cut first = cuts[pair / cuts.size()], second = cuts[pair % cuts.size()];
       for (const std::int64_t size : Ints{0, 1, 2, 5, 9}) {
-        const Ints list = opmap::detail::axis_range(0, size);
+        const Ints list = query::axis_range(0, size);
         for (const Dim& known : {Dim(size), sym("n")}) {
           try {
             if (taken(list, chained(first, second, known)) != taken(taken(list, first), second)) ++wrong;

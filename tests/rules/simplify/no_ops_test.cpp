@@ -160,7 +160,7 @@ TEST_CASE("Casts") {
     CHECK_THAT(via(way), RewritesTo<MergeCasts>("y = x"));
   for (const auto& way :
        Ways{{boolean, i64, f32}, {i32, f64, f32}, {i64, i32, u8}, {f16, f32, boolean}, {u8, i16, f16}})
-    CHECK_THAT(via(way), RewritesTo<MergeCasts>(opmap::detail::cat("y = Cast<to=", way[2], ">(x)")));
+    CHECK_THAT(via(way), RewritesTo<MergeCasts>(opmap::wording::cat("y = Cast<to=", way[2], ">(x)")));
   for (const auto& way : Ways{{f32, i32, boolean},
                               {f32, i32, f32},
                               {i32, u32, i64},

@@ -227,7 +227,10 @@ TEST_CASE("LeaveExpandToBroadcast") {
   CHECK_THAT(expanded(Sub{}, {3}, {3}, {1, 3}), DoesNotFire<LeaveExpandToBroadcast>("might be smaller"));
   CHECK_THAT(expanded(Sub{}, {3}, {sym("n"), 1}, {2, 3}), DoesNotFire<LeaveExpandToBroadcast>("might be smaller"));
   CHECK_THAT(expanded(MatMul{}, {1, 3}, {3, 3}, {3, 3}), DoesNotFire<LeaveExpandToBroadcast>("might be smaller"));
-  CHECK_THAT(expanded(MatMul{}, {2, 3}, {0, 3, 2}, {0, 1, 1}), DoesNotFire<LeaveExpandToBroadcast>("might be smaller"));
+  const Graph<> no_batch = expanded(MatMul{}, {2, 3}, {0, 3, 2}, {0, 1, 1});
+  CHECK_THAT(no_batch, RewritesTo<LeaveExpandToBroadcast>("y = MatMul(x, u)"));
+  CHECK_THAT(no_batch,
+             DoesNotFire<LeaveExpandToBroadcast>("might be smaller", {.quirks = {opmap::Quirk::matmul_needs_batch}}));
   CHECK_THAT(expanded(PRelu{}, {3}, {2, 3}, {2, 3}), DoesNotFire<LeaveExpandToBroadcast>("does not broadcast"));
 }
 
@@ -242,7 +245,7 @@ TEST_CASE("SinkExpand") {
   CHECK_THAT(after([](GraphBuilder<>& b, Value e) { return b(Sub{}, e, generate_tensor(f32, {2, 1})); }),
              DoesNotFire<SinkExpand>("larger"));
   CHECK_THAT(after([](GraphBuilder<>& b, Value e) { return b(Cast{.to = bf16}, e); }),
-             DoesNotFire<SinkExpand>("few runtimes"));
+             DoesNotFire<SinkExpand>("lack an Expand", {.quirks = {opmap::Quirk::lacks_rare_dtypes}}));
   CHECK_THAT(graph<i32>({3}, [](GraphBuilder<>& b, Value x) { return b(Div{}, b(Expand{}, x, Ints{0, 3}), x); }),
              DoesNotFire<SinkExpand>("divide by zero"));
 }

@@ -222,5 +222,5 @@ TEST_CASE("RemoveUnusedOutputs") {
   CHECK_THAT(pool(0), RewritesTo<RemoveUnusedOutputs>("y = MaxPool<kernel_shape=[2]>(x)"));
   CHECK_THAT(pool(1), DoesNotFire<RemoveUnusedOutputs>("is used"));
   CHECK_THAT(graph<f32>({4}, [](GraphBuilder<>& b, Value x) { return b.outputs<2>(Split{}, x)[0]; }),
-             DoesNotFire<RemoveUnusedOutputs>("part of its meaning"));
+             DoesNotFire<RemoveUnusedOutputs>("changes what it computes"));
 }

@@ -8,8 +8,8 @@
 #include "opmap/rewrite/language.hpp"
 #include "opmap/rules/fuse/spelled_out.hpp"
 
-namespace opmap {
-namespace rules::spelled {
+namespace opmap::rules {
+namespace spelled {
 
 inline constexpr auto gate_argument = named<"argument">(arithmetic(layer_input));
 
@@ -29,7 +29,7 @@ struct UnitClip {
   Expression clipped;
 };
 
-/// A match of gated_by. What it finds to be another formula, it throws.
+/// A match of gated_by. Its members throw, and so refuse, where the match computes another formula.
 class Gated {
  public:
   template <class Captured>
@@ -65,37 +65,36 @@ class Gated {
     return {(argument_ - start) / width, (Expression(gate) - start) / width};
   }
 
-  /// The number c with which the result is c `meaning` u.
-  [[nodiscard]] double multiple_of(const Expression& meaning) const {
+  /// The number c with which the result is c `formula` u.
+  [[nodiscard]] double multiple_of(const Expression& formula) const {
     const Expression found = Expression::of(result_, {gate, x, u_});
-    const Expression expected = meaning * or_number(u_, 1);
+    const Expression expected = formula * or_number(u_, 1);
     const double c = found.coefficient(expected);
     if (!found.equals(c * expected, rounding_of(result_.dtype()))) throw_unsupported("the gate is used in another way");
     if (std::fabs(c - 1) <= few_digits_of(result_.dtype())) return 1;
     if (std::fabs(c) < 0x1p-14 || std::fabs(c) > 0x1p14) throw_unsupported("the factor ", c, " is extreme");
-    if (is_scaled_next()) throw_unsupported("the product goes on");
+    if (is_scaled_next()) throw_unsupported("a further constant factor follows");
     return c;
   }
 
-  /// op(x), which is `meaning`, times the other factors.
+  /// op(x), which is `formula`, times the other factors.
   template <class Op>
-  Value replace(Builder<OpSet<Op, ops::Mul, ops::Cast>>& b, const Expression& meaning, const Op& op) const {
-    const double c = multiple_of(meaning);
-    Value y = b(op, cast_to(b, result_.dtype(), x));
-    if (c != 1) y = b(ops::Mul{}, y, c);
-    return u_ ? b(ops::Mul{}, y, cast_to(b, result_.dtype(), u_)) : y;
+  Value replace(Builder<OpSet<Op, ops::Mul, ops::Cast>>& b, const Expression& formula, const Op& op) const {
+    const double c = multiple_of(formula);
+    const DType dtype = result_.dtype();
+    const auto y = b.term(x).to(dtype).through(op) * c;
+    return u_ ? y * b.term(u_).to(dtype) : y;
   }
 
   Value x;
   Value gate;
 
  private:
-  /// Then the next node is the better root: it may bring the factor that is missing.
+  /// If so, the next node is the better root, as it may bring the factor that is missing.
   [[nodiscard]] bool is_scaled_next() const {
-    if (result_.use_count() != 1 || result_.users().empty()) return false;
-    const AnyNode next = result_.users()[0];
-    return (next.is<ops::Mul>() && is_lone_number(next.input(0))) ||
-           ((next.is<ops::Mul>() || next.is<ops::Div>()) && is_lone_number(next.input(1)));
+    const std::optional<AnyNode> next = sole_user(result_);
+    if (!next || !is_any<ops::Mul, ops::Div>(*next)) return false;
+    return is_lone_number(next->input(1)) || (next->is<ops::Mul>() && is_lone_number(next->input(0)));
   }
 
   Value u_;
@@ -108,9 +107,7 @@ inline float as_slope(double number) {
   return static_cast<float>(number);
 }
 
-}  // namespace rules::spelled
-
-namespace rules {
+}  // namespace spelled
 
 /// x/2 (1 + erf(x / sqrt 2)) = gelu(x)
 struct FuseGelu {
@@ -220,5 +217,4 @@ struct FuseHardSigmoid {
   }
 };
 
-}  // namespace rules
-}  // namespace opmap
+}  // namespace opmap::rules

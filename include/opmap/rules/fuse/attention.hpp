@@ -11,8 +11,8 @@
 #include "opmap/rules/fuse/attention/guards.hpp"
 #include "opmap/rules/fuse/attention/heads.hpp"
 
-namespace opmap {
-namespace rules::attention_rules {
+namespace opmap::rules {
+namespace attention_rules {
 
 /// x, and what it is a scaled or restacked copy of: the nearest first.
 inline std::vector<Scaled> earlier_forms(Value x) {
@@ -32,7 +32,7 @@ inline std::vector<Scaled> earlier_forms(Value x) {
 }
 
 /// The earliest form of x that has this stacking, or else the earliest of all, restacked.
-inline Scaled operand_stacked_as(Builder<SpelledOps>& b, Value x, const Shape& stacking) {
+inline Scaled operand_stacked_as(Builder<FusionOps>& b, Value x, const Shape& stacking) {
   const std::vector<Scaled> forms = earlier_forms(x);
   const auto found =
       std::find_if(forms.rbegin(), forms.rend(), [&](const Scaled& form) { return is_stacked(form.value, stacking); });
@@ -40,24 +40,22 @@ inline Scaled operand_stacked_as(Builder<SpelledOps>& b, Value x, const Shape& s
 }
 
 /// As operand_stacked_as, but with its factors left in.
-inline Value values_stacked_as(Builder<SpelledOps>& b, Value v, const Shape& stacking) {
+inline Value values_stacked_as(Builder<FusionOps>& b, Value v, const Shape& stacking) {
   const Value source = before_restacking(v);
   return !is_stacked(v, stacking) && source && is_stacked(source, stacking) ? source : restacked(b, v, stacking);
 }
 
 /// k, given k^T. Its transposition may be one with the split into heads.
-inline Scaled keys_stacked_as(Builder<SpelledOps>& b, Value transposed, const Shape& stacking) {
+inline Scaled keys_stacked_as(Builder<FusionOps>& b, Value transposed, const Shape& stacking) {
   const auto [earliest, factor] = earlier_forms(transposed).back();
   Value source = earliest;
-  Ints perm;
-  for (std::int64_t axis = 0; axis < earliest.rank(); ++axis) perm.push_back(axis);
+  Ints perm = axis_range(0, earliest.rank());
   if (const auto transpose = earliest.produced_by<ops::Transpose>(); transpose && (*transpose)->perm) {
     source = transpose->input(0);
     perm = *(*transpose)->perm;
   }
   std::swap(perm[perm.size() - 2], perm.back());
-  if (!std::is_sorted(perm.begin(), perm.end())) source = b(ops::Transpose{.perm = perm}, source);
-  const Scaled keys = operand_stacked_as(b, source, stacking);
+  const Scaled keys = operand_stacked_as(b, b.term(source).transpose(perm), stacking);
   return {keys.value, keys.factor * factor};
 }
 
@@ -70,17 +68,15 @@ inline Shape stacking_for_attention(Value q, const std::vector<ScoreStep>& steps
     if (step.result.rank() == 4) return stacking_of(step.result);
   }
   if (q.rank() == 3) return stacking_of(q);
-  Dim batch = 1;
-  for (std::int64_t axis = 0; axis < q.rank() - 3; ++axis) batch = batch * q.dim(axis);
-  return {batch, q.dim(-3)};
+  return {algebra::symbolic_extent(q, 0, q.rank() - 3), q.dim(-3)};
 }
 
-/// The stacking for the keys or values `x`, which the model multiplies with matrices that are stacked as `fellows`.
-inline Shape key_stacking(Value x, const Shape& fellows, const Shape& of_queries) {
-  if (is_stacked(x, fellows)) return of_queries;
-  if (of_queries.size() == 2 && all_same_sizes(x, fellows, of_queries) && is_stacked(x, {of_queries[0], 1}))
+/// The stacking for the keys or values `x`, which the model multiplies with matrices that are stacked as `of_partner`.
+inline Shape key_stacking(Value x, const Shape& of_partner, const Shape& of_queries) {
+  if (is_stacked(x, of_partner)) return of_queries;
+  if (of_queries.size() == 2 && all_same_sizes(x, of_partner, of_queries) && is_stacked(x, {of_queries[0], 1}))
     return stacking_of(x);
-  throw_unsupported("the keys or values, ", x.type(), ", may not be stacked as ", fellows);
+  throw_unsupported("the keys or values, ", x.type(), ", may not be stacked as ", of_partner);
 }
 
 inline float positive_attribute(const char* name, double number) {
@@ -100,22 +96,22 @@ inline void require_plain_rounding(Value weights, Node<ops::Softmax> softmax) {
 }
 
 /// Attention's mask has a row for each query and a column for each key. One with more rows repeats a lone query.
-inline void match_mask_and_queries(Builder<SpelledOps>& b, Value& mask, Value& q, Value k) {
+inline void match_mask_and_queries(Builder<FusionOps>& b, Value& mask, Value& q, Value k) {
   const bool is_full =
       mask.rank() >= 2 && absorbs_size(q, mask.dim(-2), q.dim(-2)) && absorbs_size(q, mask.dim(-1), k.dim(-2));
   const bool may_repeat = mask.rank() >= 2 && !absorbs_size(q, q.dim(-2), mask.dim(-2));
-  if (!is_full) mask = b(ops::Expand{}, mask, joined_lists(b, {listed_size(b, q, -2), listed_size(b, k, -2)}));
-  if (may_repeat) q = b(ops::Expand{}, q, joined_lists(b, {listed_size(b, mask, -2), b.constant(Tensor::list({1}))}));
+  if (!is_full) mask = b.term(mask).expand({listed_size(b, q, -2), listed_size(b, k, -2)});
+  if (may_repeat) q = b.term(q).expand({listed_size(b, mask, -2), 1});
 }
 
 /// The result with zeros for weights that are NaN, as in a row with every key hidden. Such a row of `y` is NaN
 /// throughout. Any other NaN in `y` comes from a column of `v` that is not finite, and so stays.
-inline Value with_nan_weights_as_zero(Builder<SpelledOps>& b, Value y, Value v) {
+inline Value with_nan_weights_as_zero(Builder<FusionOps>& b, Value y, Value v) {
   const Value distinct = distinct_heads(b, v);
-  Value fallback = weighted_by_zero(b, distinct);
+  FusionTerm fallback = weighted_by_zero(b.term(distinct));
   if (distinct != v && distinct.dim(1) != 1)
-    fallback = b(ops::Gather{.axis = 1}, fallback, key_head_of_each(*v.dim(1).constant(), *distinct.dim(1).constant()));
-  return b(ops::Where{}, b(ops::IsNaN{}, y), fallback, y);
+    fallback = fallback.through(ops::Gather{.axis = 1}, key_head_of_each(static_size(v, 1), static_size(distinct, 1)));
+  return where(b.term(ops::IsNaN{}, y), fallback, y);
 }
 
 /// The operands of softmax(factor q k^T) v, with the keys transposed.
@@ -126,9 +122,9 @@ struct Products {
   double factor = 1;
 };
 
-/// MatMul and the masks broadcast a batch of one, and a mask a lone key, but Attention does not. Inputs whose axes only
-/// share a name leave that open.
-inline Products broadcast_alike(Builder<SpelledOps>& b, const Products& given, const std::vector<ScoreStep>& steps) {
+/// MatMul and the masks broadcast a batch of one, and a mask broadcasts a lone key. Attention does neither, so operands
+/// whose sizes are not proved equal are expanded.
+inline Products broadcast_alike(Builder<FusionOps>& b, const Products& given, const std::vector<ScoreStep>& steps) {
   const auto& [queries, keys, values, factor] = given;
   const auto restacks = [](const ScoreStep& step) { return step.kind == ScoreStep::Kind::restack; };
   const std::int64_t rank = queries.rank();
@@ -144,13 +140,11 @@ inline Products broadcast_alike(Builder<SpelledOps>& b, const Products& given, c
       !any_of(others, [&](Value x) { return may_enlarge(x, given.queries); }))
     return given;
 
-  const Value one = b.constant(Tensor::list({1}));
-  const auto expanded = [&](Value x, Value batch_of, Value length_of) {
+  const auto expanded = [&](Value x, Value batch_of, Value length_of) -> Value {
     if (!length_of && is_alike(x, batch_of)) return x;
-    const Value length = length_of ? listed_size(b, length_of, -2) : one;
+    const Value length = length_of ? listed_size(b, length_of, -2) : b.constant(Tensor::list({1}));
     const Value batch = listed_size(b, batch_of, 0);
-    return b(ops::Expand{}, x,
-             joined_lists(b, rank == 4 ? Values{batch, one, length, one} : Values{batch, length, one}));
+    return rank == 4 ? b.term(x).expand({batch, 1, length, 1}) : b.term(x).expand({batch, length, 1});
   };
   Scaled q = operand_stacked_as(b, queries, stacking_of(queries));
   Scaled k = keys_stacked_as(b, keys, stacking_of(keys));
@@ -160,11 +154,10 @@ inline Products broadcast_alike(Builder<SpelledOps>& b, const Products& given, c
   }
   k.value = expanded(k.value, q.value, lengths_agree ? none : values);
   const Value v = expanded(values, q.value, lengths_agree ? none : k.value);
-  const Ints perm = rank == 4 ? Ints{0, 1, 3, 2} : Ints{0, 2, 1};
-  return {q.value, b(ops::Transpose{.perm = perm}, k.value), v, factor * q.factor * k.factor};
+  return {q.value, b(ops::Transpose{.perm = moving_axis(rank, -1, -2)}, k.value), v, factor * q.factor * k.factor};
 }
 
-inline Replacement fuse_products(Builder<SpelledOps>& b, Node<ops::Softmax> softmax, bool is_guarded, Value weights,
+inline Replacement fuse_products(Builder<FusionOps>& b, Node<ops::Softmax> softmax, bool is_guarded, Value weights,
                                  Value weighted) {
   if (softmax->axis != softmax.output().rank() - 1) return refuse("the Softmax is not over the last axis");
   std::vector<ScoreStep> steps;
@@ -180,9 +173,9 @@ inline Replacement fuse_products(Builder<SpelledOps>& b, Node<ops::Softmax> soft
 
   const Shape stacking = stacking_for_attention(queries, steps);
   const Shape of_keys = key_stacking(keys, stacking_of(queries), stacking);
-  const ScoreTerms terms(b, queries, stacking.size() == 2 ? stacking : Shape{stacking[0], 1}, steps);
-  // The types of the scores may not show that the masks leave their stacking as it is, but `terms` has proved it.
-  const Shape of_result = weights.produced_by<ops::Reshape>() ? stacking_of(weights) : terms.stacking();
+  const ScoreFormula scores(b, queries, stacking.size() == 2 ? stacking : Shape{stacking[0], 1}, steps);
+  // The types of the scores may not show that the masks leave their stacking as it is, but `scores` has proved it.
+  const Shape of_result = weights.produced_by<ops::Reshape>() ? stacking_of(weights) : scores.stacking();
   if (!all_same_sizes(values, of_keys, key_stacking(values, of_result, stacking)))
     return refuse("the keys and the values differ in their heads");
   if (!same_size(values, keys.dim(-1), values.dim(-2))) return refuse("the keys and the values may differ in length");
@@ -192,24 +185,22 @@ inline Replacement fuse_products(Builder<SpelledOps>& b, Node<ops::Softmax> soft
   const Value v = values_stacked_as(b, values, of_keys);
   require_elements(b, queries);
   require_elements(b, values);
-  hide_non_finite(b, terms, q.value, k.value, v);
-  Value mask = terms.mask() ? keep_fully_masked_rows(b, terms.mask(), is_guarded) : none;
+  hide_non_finite(b, scores, q.value, k.value, v);
+  Value mask = scores.mask() ? keep_fully_masked_rows(b, scores.mask(), is_guarded) : none;
   if (mask) match_mask_and_queries(b, mask, q.value, k.value);
 
-  const double scale = factor * terms.scale() * q.factor * k.factor;
+  const double scale = factor * scores.scale() * q.factor * k.factor;
   ops::Attention op{.scale = positive_attribute("scale", scale)};
   if (v.dtype() == f64 && std::fabs((static_cast<double>(*op.scale) / scale) - 1) > 1e-15)
     return refuse("the scale would be rounded to f32");
-  if (terms.softcap() != 0) op.softcap = positive_attribute("softcap", terms.softcap());
+  if (scores.softcap() != 0) op.softcap = positive_attribute("softcap", scores.softcap());
   if (softmax.output().dtype() != v.dtype()) op.softmax_precision = softmax.output().dtype();
   if (stacking.size() == 1) op.q_num_heads = op.kv_num_heads = 1;
   const Value y = mask ? b(op, q.value, k.value, v, mask) : b(op, q.value, k.value, v);
   return restacked(b, is_guarded ? with_nan_weights_as_zero(b, y, v) : y, of_result);
 }
 
-}  // namespace rules::attention_rules
-
-namespace rules {
+}  // namespace attention_rules
 
 /// softmax(softcap(scale * q k^T) + masks) v = attention(q, k, v, sum of the masks)
 struct FuseAttention {
@@ -219,7 +210,7 @@ struct FuseAttention {
   static constexpr auto pattern =
       is<ops::MatMul>(named<"weights">(either(weights, is<ops::Reshape, "restack">(weights, var<"shape">))), var<"v">);
   using product = ops::Attention;
-  using emits = attention_rules::SpelledOps;
+  using emits = attention_rules::FusionOps;
 
   static Replacement apply(Builder<emits>& b, const auto& match) {
     return attention_rules::fuse_products(b, get<"softmax">(match), static_cast<bool>(get<"guarded">(match)),
@@ -227,5 +218,4 @@ struct FuseAttention {
   }
 };
 
-}  // namespace rules
-}  // namespace opmap
+}  // namespace opmap::rules

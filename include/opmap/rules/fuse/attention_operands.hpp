@@ -6,18 +6,16 @@
 #include <array>
 #include <optional>
 #include <utility>
-#include <vector>
 
 #include "opmap/rewrite/language.hpp"
 #include "opmap/rules/fuse/attention/heads.hpp"
 
-namespace opmap {
-namespace rules::attention_rules {
+namespace opmap::rules {
+namespace attention_rules {
 
 /// Whether no node but `except` reads `x` up to `root`. Replacement::also moves only the later uses.
 inline bool is_unread_before(Value x, const AnyNode& root, const std::optional<AnyNode>& except = std::nullopt) {
-  const std::vector<AnyNode> readers = x.users();
-  return all_of(readers, [&](const AnyNode& reader) { return reader == except || root.precedes(reader); });
+  return all_of(x.users(), [&](const AnyNode& reader) { return reader == except || root.precedes(reader); });
 }
 
 inline Replacement take_over_cache(Builder<OpSet<ops::Attention>>& b, Node<ops::Attention> attention) {
@@ -69,8 +67,8 @@ inline Value packed_heads(Builder<PackingOps>& b, Value x) {
   if (!split) throw_unsupported("no Transpose splits ", x.label(), " into heads");
   Value packed = before_reshape(split);
   if (!is_shaped(packed, {x.dim(0), x.dim(2), width})) {
-    packed = !transposed && heads == 1 ? b(ops::Squeeze{}, split, Ints{1})
-                                       : b(ops::Reshape{}, split, Ints{0, transposed ? 0 : 1, width});
+    const Ints target{0, transposed ? 0 : 1, width};
+    packed = !transposed && heads == 1 ? b(ops::Squeeze{}, split, Ints{1}) : b(ops::Reshape{}, split, target);
   }
   if (!rotary) return packed;
   ops::RotaryEmbedding op = **rotary;
@@ -92,8 +90,7 @@ inline Value before_picking(Value x, std::int64_t index) {
   if (!split || (*split)->axis != 0 || split->output(static_cast<std::size_t>(index)) != piece) return none;
   Shape one = x.shape();
   one.insert(one.begin(), 1);
-  const Values pieces = split->outputs();
-  return all_of(pieces, [&](Value each) { return is_shaped(each, one); }) ? split->input(0) : none;
+  return all_of(split->outputs(), [&](Value each) { return is_shaped(each, one); }) ? split->input(0) : none;
 }
 
 /// q, k and v as [batch, length, heads * size]. They may be the thirds of one projection, transposed together.
@@ -133,9 +130,11 @@ inline NanFallback read_nan_fallback(Value fallback, Node<ops::Attention> attent
 inline Value packed_nan_fallback(Builder<PackingOps>& b, Value values, const Ints& heads, std::int64_t size) {
   const std::int64_t width = std::ssize(heads) * size;
   const bool is_grouped = heads.back() + 1 != std::ssize(heads);
-  const Value sums = weighted_by_zero(b, values);
-  if (values.rank() == 4)
-    return b(ops::Reshape{}, is_grouped ? b(ops::Gather{.axis = 1}, sums, heads) : sums, Ints{0, 1, width});
+  const Value sums = weighted_by_zero(b.term(values));
+  if (values.rank() == 4) {
+    const Value by_heads = is_grouped ? b(ops::Gather{.axis = 1}, sums, heads) : sums;
+    return b(ops::Reshape{}, by_heads, Ints{0, 1, width});
+  }
   Ints columns;
   for (const std::int64_t head : heads) {
     for (std::int64_t column = 0; column < size; ++column) columns.push_back((head * size) + column);
@@ -145,9 +144,8 @@ inline Value packed_nan_fallback(Builder<PackingOps>& b, Value values, const Int
 
 /// Whether x[batch, length, heads, size] is only needed as [batch, length, heads * size].
 inline bool is_merged_next(Value x) {
-  const std::vector<AnyNode> readers = x.users();
-  return x.use_count() == 1 && readers.size() == 1 && readers[0].is<ops::Reshape>() &&
-         is_shaped(readers[0].output(), {x.dim(0), x.dim(1), x.dim(2) * x.dim(3)});
+  const std::optional<AnyNode> reader = sole_user(x);
+  return reader && reader->is<ops::Reshape>() && is_shaped(reader->output(), {x.dim(0), x.dim(1), x.dim(2) * x.dim(3)});
 }
 
 /// `merged` is the Attention's result as [batch, length, heads, size] or [batch, length, heads * size].
@@ -177,7 +175,7 @@ inline Replacement take_over_heads(Builder<PackingOps>& b, Node<ops::Attention> 
   Value y = results[0];
   if (guard) {
     const Value instead = packed_nan_fallback(b, attention.input(4) ? results[2] : packed[2], guard->heads, size);
-    y = b(ops::Where{}, b(ops::IsNaN{}, y), instead, y);
+    y = where(b.term(ops::IsNaN{}, y), instead, y);
   }
   Replacement replacement = merged.rank() == 3 ? y : b(ops::Reshape{}, y, Ints{0, 0, heads, size});
   for (std::size_t index = 1; index < results.size(); ++index) {
@@ -186,9 +184,7 @@ inline Replacement take_over_heads(Builder<PackingOps>& b, Node<ops::Attention> 
   return replacement;
 }
 
-}  // namespace rules::attention_rules
-
-namespace rules {
+}  // namespace attention_rules
 
 /// attention(q, repeat_heads(k), repeat_heads(v)) = attention(q, k, v)
 struct GroupAttentionHeads {
@@ -242,5 +238,4 @@ struct PackAttentionHeads {
   }
 };
 
-}  // namespace rules
-}  // namespace opmap
+}  // namespace opmap::rules

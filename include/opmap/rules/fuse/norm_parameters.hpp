@@ -1,6 +1,6 @@
 #pragma once
 
-// Moves what stands around a fused layer into it: its scale, its bias, and the Casts of an f32 island.
+// Moves what stands around a fused layer into it: its scale, its bias, and the Casts to f32 and back.
 
 #include <algorithm>
 #include <cmath>
@@ -10,8 +10,8 @@
 #include "opmap/rewrite/language.hpp"
 #include "opmap/rules/fuse/spelled_out.hpp"
 
-namespace opmap {
-namespace rules::spelled {
+namespace opmap::rules {
+namespace spelled {
 
 inline constexpr auto any_norm =
     named<"norm">(either(is<ops::LayerNormalization, "layer">(), is<ops::RMSNormalization, "rms">(),
@@ -19,7 +19,7 @@ inline constexpr auto any_norm =
 inline constexpr auto norm_in_any_layout = named<"y">(either(any_norm, is<ops::Transpose, "transpose">(any_norm)));
 
 /// `exact` in `dtype`. Throws if that overflows, or loses more than the last digits of the largest elements.
-inline Value rounded_parameter(Builder<AnyOp>& b, DType dtype, Value exact) {
+inline Value rounded_parameter(Builder<OpSet<>> b, DType dtype, Value exact) {
   double largest = 0;
   double error = 0;
   for (const double number : exact.constant().to_vector()) {
@@ -58,20 +58,16 @@ class NormUpdate {
     const std::int64_t rank = norm_.output().rank();
     const auto layer = norm_.as<ops::LayerNormalization>();
     const auto rms = norm_.as<ops::RMSNormalization>();
-    const std::int64_t first = layer || rms ? positive_axis(layer ? (*layer)->axis : (*rms)->axis, rank) : 1;
+    std::int64_t first = 1;
+    if (layer || rms) first = positive_axis(layer ? (*layer)->axis : (*rms)->axis, rank);
     const std::int64_t end = layer || rms ? rank : 2;
     if (!transpose_ && end == rank && w_.rank() == rank - first) return;
 
     Ints sizes = w_.constant().shape();
     sizes.insert(sizes.begin(), static_cast<std::size_t>(rank - w_.rank()), 1);
     Tensor moved = w_.constant().reshaped(sizes);
-    if (transpose_) {
-      const Ints& perm = (*transpose_)->perm.value();
-      Ints inverse(perm.size());
-      for (std::size_t k = 0; k < perm.size(); ++k)
-        inverse[static_cast<std::size_t>(perm[k])] = static_cast<std::int64_t>(k);
-      moved = b_.compute(ops::Transpose{.perm = inverse}, moved).constant();
-    }
+    if (transpose_)
+      moved = b_.compute(ops::Transpose{.perm = inverse_of((*transpose_)->perm.value())}, moved).constant();
     const Ints kept(moved.shape().begin() + first, moved.shape().begin() + end);
     if (element_count(kept) != moved.size()) throw_unsupported(w_.type(), " varies along other axes than a parameter");
     w_ = b_.constant(moved.reshaped(kept));
@@ -118,9 +114,7 @@ inline bool is_fused_layer(const AnyNode& node) {
                 ops::Mish, ops::HardSwish, ops::HardSigmoid>(node);
 }
 
-}  // namespace rules::spelled
-
-namespace rules {
+}  // namespace spelled
 
 /// norm(x, scale, bias) w = norm(x, scale w, bias w), for a layer, RMS or group normalization, also behind a Transpose
 struct FoldScaleIntoNorm {
@@ -150,7 +144,8 @@ struct FoldCastsIntoLayer {
   static Replacement apply(Builder<emits>& b, const auto& match) {
     const AnyNode layer = get<"layer">(match);
     const DType dtype = get<"narrow">(match)->to;
-    if ((dtype != f16 && dtype != bf16) || layer.output().dtype() != f32) return refuse("it is no island of f32");
+    if ((dtype != f16 && dtype != bf16) || layer.output().dtype() != f32)
+      return refuse("it does not narrow an f32 layer to 16 bits");
     Values inputs;
     for (const Value input : layer.inputs()) {
       const auto widen = input.produced_by<ops::Cast>();
@@ -165,5 +160,4 @@ struct FoldCastsIntoLayer {
   }
 };
 
-}  // namespace rules
-}  // namespace opmap
+}  // namespace opmap::rules

@@ -2,15 +2,14 @@
 
 // Spelled-out normalizations. They come out with neutral parameters, into which norm_parameters.hpp folds the rest.
 
-#include <algorithm>
 #include <cmath>
 #include <vector>
 
 #include "opmap/rewrite/language.hpp"
 #include "opmap/rules/fuse/spelled_out.hpp"
 
-namespace opmap {
-namespace rules::spelled {
+namespace opmap::rules {
+namespace spelled {
 
 template <class Data>
 constexpr auto sum_or_mean(const Data& data) {
@@ -21,8 +20,7 @@ constexpr auto sum_or_mean(const Data& data) {
 template <class Sum>
 constexpr auto under_the_root(const Sum& sum) {
   return where(named<"v">(sum), "its root is taken", [](Value v) {
-    const std::vector<AnyNode> users = v.users();
-    return any_of(users, [](const AnyNode& user) { return is_any<ops::Sqrt, ops::Pow, ops::Reciprocal>(user); });
+    return any_of(v.users(), [](const AnyNode& user) { return is_any<ops::Sqrt, ops::Pow, ops::Reciprocal>(user); });
   });
 }
 
@@ -104,7 +102,7 @@ inline Tensor filled_with(DType dtype, const Ints& shape, double number) {
 }
 
 /// A kernel may take the variance as mean(x^2) - mean(x)^2, which cancels for a large mean, and may even be negative.
-inline bool may_take_variance_at_once(BuilderBase& b) {
+inline bool may_take_variance_at_once(Builder<OpSet<>> b) {
   return !b.has_quirk(Quirk::norms_need_small_mean) || b.may_assume(Assumption::small_mean);
 }
 
@@ -126,17 +124,13 @@ Replacement fuse_normalization(Builder<NormOps<Norm>>& b, const std::vector<AnyN
   Values parameters{b.constant(filled_with(dtype, shape, scale))};
   if (parts.mean) parameters.push_back(b.constant(filled_with(dtype, shape, 0)));
 
-  Ints to_last = axis_range(0, rank);
-  Ints back = to_last;
-  std::rotate(to_last.begin() + axes[0], to_last.begin() + axes[0] + 1, to_last.end());
-  std::rotate(back.begin() + axes[0], back.end() - 1, back.end());
-  Value y = cast_to(b, dtype, parts.x);
-  if (parts.mean && !may_take_variance_at_once(b)) y = b(ops::Sub{}, y, b(ops::ReduceMean{}, y, axes));
-  if (axes[0] != first) y = b(ops::Transpose{.perm = to_last}, y);
-  y = b(Norm{.axis = axes.size() == 1 ? -1 : first, .epsilon = epsilon}, y, parameters);
-  if (axes[0] != first) y = b(ops::Transpose{.perm = back}, y);
-  if (parts.w) y = b(ops::Mul{}, y, cast_to(b, dtype, parts.w));
-  return parts.bias ? b(ops::Add{}, y, cast_to(b, dtype, parts.bias)) : y;
+  auto x = b.term(parts.x).to(dtype);
+  if (parts.mean && !may_take_variance_at_once(b)) x = x - x.through(ops::ReduceMean{}, axes);
+  const Ints to_last = moving_axis(rank, axes.back(), -1);
+  const Norm norm{.axis = axes.size() == 1 ? -1 : first, .epsilon = epsilon};
+  auto y = x.transpose(to_last).through(norm, parameters).transpose(inverse_of(to_last));
+  if (parts.w) y = y * b.term(parts.w).to(dtype);
+  return parts.bias ? y + b.term(parts.bias).to(dtype) : y;
 }
 
 /// One number for each of `channels`, from one for each group or one for all.
@@ -146,9 +140,7 @@ inline Tensor for_each_channel(const Tensor& numbers, std::int64_t channels) {
   return Tensor::of(numbers.dtype(), {channels}, spread);
 }
 
-}  // namespace rules::spelled
-
-namespace rules {
+}  // namespace spelled
 
 /// (x - mean(x)) / sqrt(variance + epsilon) = layer_norm(x), where the variance is mean((x - mean(x))^2), or
 /// mean(x^2) - mean(x)^2. Over one axis that is not the last, it comes between two Transposes. Unless the target's
@@ -200,7 +192,6 @@ struct FuseGroupNorm {
   using emits = OpSet<product>;
 
   static Replacement apply(Builder<emits>& b, const auto& match) {
-    using namespace spelled;
     const Value x = get<"x">(match);
     const Value groups = get<"grouped">(match);
     const Value scale = get<"scale">(match);
@@ -218,10 +209,9 @@ struct FuseGroupNorm {
     const float epsilon = layer ? (*layer)->epsilon : get<"instance">(match)->epsilon;
     if (b.has_quirk(Quirk::norms_need_small_mean)) b.assume(Assumption::small_mean);
     if (b.has_quirk(Quirk::group_norm_needs_elements) && !never_empty(x)) b.assume(Assumption::nonempty);
-    return b(product{.epsilon = epsilon, .num_groups = parts}, x, for_each_channel(scale.constant(), channels),
-             for_each_channel(bias.constant(), channels));
+    return b(product{.epsilon = epsilon, .num_groups = parts}, x, spelled::for_each_channel(scale.constant(), channels),
+             spelled::for_each_channel(bias.constant(), channels));
   }
 };
 
-}  // namespace rules
-}  // namespace opmap
+}  // namespace opmap::rules

@@ -9,8 +9,8 @@
 #include "opmap/rewrite/language.hpp"
 #include "opmap/rules/fuse/attention/angle_tables.hpp"
 
-namespace opmap {
-namespace rules::attention_rules {
+namespace opmap::rules {
+namespace attention_rules {
 
 using RotaryOps =
     OpSet<ops::RotaryEmbedding, ops::Slice, ops::Squeeze, ops::Expand, ops::Transpose, ops::Shape, ops::Concat>;
@@ -19,7 +19,7 @@ using RotaryOps =
 struct Columns {
   friend bool operator==(const Columns&, const Columns&) = default;
 
-  /// Those of `of`, which counts within these.
+  /// The columns `of`, which are counted within these, as columns of the source.
   [[nodiscard]] Columns narrowed(const Columns& of) const {
     return {source, start + (step * of.start), of.size == 1 ? 1 : step * of.step, of.size};
   }
@@ -33,7 +33,7 @@ struct Columns {
 /// What x takes of its producer's input, if that node only cuts the last axis.
 inline std::optional<Columns> columns_cut(Value x, std::int64_t size) {
   const std::optional<AnyNode> node = x.producer();
-  if (!node || !(node->is<ops::Slice>() || node->is<ops::Split>())) return std::nullopt;
+  if (!node || !is_any<ops::Slice, ops::Split>(*node)) return std::nullopt;
   const Value source = node->input(0);
   if (!source.has_rank() || !source.dim(-1).is_constant()) return std::nullopt;
   if (const auto split = node->as<ops::Split>()) {
@@ -42,13 +42,9 @@ inline std::optional<Columns> columns_cut(Value x, std::int64_t size) {
     for (std::size_t k = 0; node->output(k) != x; ++k) start = start + node->output(k).dim(-1);
     return start.is_constant() ? std::optional(Columns{source, *start.constant(), 1, size}) : std::nullopt;
   }
-  const auto only = [&](std::size_t input, std::int64_t fallback) -> std::optional<std::int64_t> {
-    const Value list = node->input(input);
-    if (!list) return fallback;
-    if (!list.is_constant() || list.constant().size() != 1) return std::nullopt;
-    return list.constant().at<std::int64_t>(0);
-  };
-  const auto start = only(1, 0), axis = only(3, 0), step = only(4, 1);
+  const auto start = algebra::single_integer(node->input(1), 0);
+  const auto axis = algebra::single_integer(node->input(3), 0);
+  const auto step = algebra::single_integer(node->input(4), 1);
   const std::int64_t width = *source.dim(-1).constant();
   if (!start || axis != x.rank() - 1 || !step || *step < 1 || *step > width) return std::nullopt;
   return Columns{source, std::clamp<std::int64_t>(*start < 0 ? *start + width : *start, 0, width), *step, size};
@@ -70,7 +66,7 @@ inline Columns columns_of(Value x) {
 
 inline Value adjacent_columns(Builder<RotaryOps>& b, const Columns& columns) {
   if (columns.source.dim(-1) == columns.size) return columns.source;
-  return b(ops::Slice{}, columns.source, Ints{columns.start}, Ints{columns.start + columns.size}, Ints{-1});
+  return b.term(columns.source).slice(-1, columns.start, columns.start + columns.size);
 }
 
 /// The first (0) or second (1) of each pair among `all`.
@@ -119,7 +115,7 @@ inline Value table_by_position(Builder<RotaryOps>& b, Value table, Value x, std:
   if (table.rank() == 3 && same_size(x, table.dim(0), x.dim(0)) && same_size(x, table.dim(1), x.dim(length_axis)))
     return table;
   const Values sizes{listed_size(b, x, 0), listed_size(b, x, length_axis), b.constant(Tensor::list({1}))};
-  return b(ops::Expand{}, table, joined_lists(b, sizes));
+  return b(ops::Expand{}, table, b.term(ops::Concat{.axis = 0}, sizes));
 }
 
 /// Turns x. The tables have a column for each element, or for each pair.
@@ -158,7 +154,7 @@ inline Replacement rotated(Builder<RotaryOps>& b, Value x, Value cos, Value sin,
 
 inline bool has_negated_part(Value x) {
   const std::optional<Paired> parts = as_paired(x);
-  return parts && (parts->first.produced_by<ops::Neg>() || parts->second.produced_by<ops::Neg>());
+  return parts && (comes_from<ops::Neg>(parts->first) || comes_from<ops::Neg>(parts->second));
 }
 
 inline Replacement fuse_quarter_turn(Builder<RotaryOps>& b, Value x, Value cos, Value turned, Value sin) {
@@ -187,7 +183,7 @@ inline bool is_product_of(Value x, Value a, Value c) {
 
 inline bool is_difference_and_sum(Value y) {
   const std::optional<Paired> parts = as_paired(y);
-  return parts && parts->first.produced_by<ops::Sub>() && parts->second.produced_by<ops::Add>();
+  return parts && comes_from<ops::Sub>(parts->first) && comes_from<ops::Add>(parts->second);
 }
 
 inline Replacement fuse_pair_formulas(Builder<RotaryOps>& b, Value y) {
@@ -230,9 +226,7 @@ inline Replacement take_over_rest(Builder<RotaryOps>& b, Node<ops::Concat> conca
   return is_swapped ? b(swap, b(op, inputs)) : b(op, inputs);
 }
 
-}  // namespace rules::attention_rules
-
-namespace rules {
+}  // namespace attention_rules
 
 /// x * cos + turn(x) * sin = rotary_embedding(x, cos, sin), where turn makes (-b, a) of each pair (a, b)
 struct FuseRotaryEmbedding {
@@ -275,5 +269,4 @@ struct FusePartialRotary {
   }
 };
 
-}  // namespace rules
-}  // namespace opmap
+}  // namespace opmap::rules

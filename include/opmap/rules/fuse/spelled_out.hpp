@@ -3,18 +3,19 @@
 // What the fusions of spelled-out layers share: how close a number must be, and which Casts may go.
 
 #include "opmap/rewrite/language.hpp"
-#include "opmap/rules/decompose/helpers.hpp"
-#include "opmap/rules/simplify/operands.hpp"
 
 namespace opmap::rules::spelled {
 
 /// The layer's input, which a model in 16-bit floats may widen anew for each use.
 inline constexpr auto layer_input = through_casts(var<"x">);
 
-/// How far rounding takes a product of two numbers. Those of an f64 model have often been f32.
-constexpr double rounding_of(DType dtype) { return dtype == f16 ? 1e-3 : dtype == bf16 ? 8e-3 : 2e-7; }
+/// The relative error of a product of two rounded numbers. The constants of an f64 model have often been f32.
+constexpr double rounding_of(DType dtype) {
+  if (dtype == f16) return 1e-3;
+  return dtype == bf16 ? 8e-3 : 2e-7;
+}
 
-/// The same for a number that is written with five decimals, such as 1.41421 or 0.79788.
+/// The relative error of a number that is written with five decimals, such as 1.41421 or 0.79788.
 constexpr double few_digits_of(DType dtype) { return dtype == f32 ? 8e-6 : rounding_of(dtype); }
 
 inline Expression or_number(Value value, double number) { return value ? Expression(value) : Expression(number); }

@@ -11,8 +11,8 @@
 #include "opmap/rules/simplify/length_sources.hpp"
 #include "opmap/rules/simplify/weighted_layer.hpp"
 
-namespace opmap {
-namespace rules::algebra {
+namespace opmap::rules {
+namespace algebra {
 
 struct HasWeights {
   bool operator()(Value y) const { return WeightedLayer::has_weights(y); }
@@ -23,16 +23,14 @@ struct IsAffine {
 };
 
 struct IsRearranged {
-  bool operator()(Value y) const {
-    return y.producer() && (only(Work::reshapes, *y.producer()) || comes_from<ops::Transpose>(y));
-  }
+  bool operator()(Value y) const { return y.producer() && reshapes_or_transposes(*y.producer()); }
 };
 
 inline constexpr auto weighted_layer =
     named<"made">(either(is<ops::Add>(is<ops::MatMul>(var<"x">, var<"w">), constant<"bias">),
                          where(any_node<"layer">, "it comes from a layer with weights", HasWeights())));
 
-/// A Conv of ones over a mask, divided by 9, gives just 1. With weights of 1 / 9 it would not.
+/// Folding changes the rounding: a Conv of ones over a mask, divided by 9, gives 1, but weights of 1 / 9 do not.
 inline void require_rounding_unseen(Value y, LengthSources& length_sources) {
   if (last_digit_shows(y)) throw_unsupported("the result is rounded or compared");
   if (length_sources.contains(y)) throw_unsupported("a length is computed from the result");
@@ -53,8 +51,7 @@ inline std::optional<std::int64_t> axis_after(const AnyNode& move, std::int64_t 
   return axis;
 }
 
-/// The layer that makes `y`, with the step that `node` takes after the `moves`, and then those. Throws, and so refuses,
-/// where that cannot be.
+/// node(moves(y)) = moves(y'), where y' is the layer of `y` with the scale and shift of `node` folded in.
 inline Value fold_into_layer(Builder<AnyOp>& b, Value y, const std::vector<AnyNode>& moves, const AnyNode& node) {
   const WeightedLayer layer(y);
   const ChannelRuns outputs = layer.outputs();
@@ -123,9 +120,7 @@ inline PerChannel bias_with_shifted_input(const WeightedLayer& layer, const PerC
   return bias;
 }
 
-}  // namespace rules::algebra
-
-namespace rules {
+}  // namespace algebra
 
 /// batch_norm(layer(x, w, bias)) = layer(x, w k, (bias - mean) k + shift), where k = scale / sqrt(variance + epsilon).
 /// A layer is a Conv, ConvTranspose, Gemm, MatMul with or without an Add, or a normalization.
@@ -165,19 +160,18 @@ struct FoldAffineThroughMoves {
   using memory = LengthSources;
 
   static Replacement apply(Builder<emits>& b, const auto& match, memory& length_sources) {
-    using namespace algebra;
     constexpr std::size_t max_moves = 4;
     std::vector<AnyNode> moves;
     Value y = get<"moved">(match);
-    for (; y.use_count() == 1 && IsRearranged()(y) && moves.size() < max_moves; y = moves.front().input(0))
+    for (; y.use_count() == 1 && algebra::IsRearranged()(y) && moves.size() < max_moves; y = moves.front().input(0))
       moves.insert(moves.begin(), *y.producer());
-    const Value product = comes_from<ops::Add>(y) ? affine_operand(*y.producer()) : y;
-    if (product == y ? !WeightedLayer::has_weights(y) : !comes_from<ops::MatMul>(product))
+    const Value product = comes_from<ops::Add>(y) ? algebra::affine_operand(*y.producer()) : y;
+    if (product == y ? !algebra::WeightedLayer::has_weights(y) : !comes_from<ops::MatMul>(product))
       return refuse("it does not come from a layer with weights");
     if (y.use_count() != 1 || product.use_count() != 1 || product.producer()->output_count() != 1)
       return refuse("the layer's result is also used elsewhere");
-    require_rounding_unseen(get<"y">(match), length_sources);
-    return fold_into_layer(b, y, moves, *get<"y">(match).producer());
+    algebra::require_rounding_unseen(get<"y">(match), length_sources);
+    return algebra::fold_into_layer(b, y, moves, *get<"y">(match).producer());
   }
 };
 
@@ -192,18 +186,16 @@ struct FoldAffineIntoNextLayer {
   using memory = LengthSources;
 
   static Replacement apply(Builder<emits>& b, const auto& match, memory& length_sources) {
-    using namespace algebra;
     const AnyNode node = get<"step">(match);
-    if (ends_spelled_out_layer(node.output()))
+    if (algebra::ends_spelled_out_layer(node.output()))
       return refuse("it ends a normalization or activation that is spelled out");
-    require_rounding_unseen(get<"y">(match), length_sources);
-    const WeightedLayer layer(get<"y">(match));
-    const ChannelRuns inputs = layer.inputs();
-    const AffineStep step = affine_step(node, layer.input_axis(), inputs.channels());
-    const auto bias = step.shifts() ? std::optional(bias_with_shifted_input(layer, step.shift)) : std::nullopt;
-    return layer.rebuild(b, affine_operand(node), layer.scale_weights(b, inputs, step), bias);
+    algebra::require_rounding_unseen(get<"y">(match), length_sources);
+    const algebra::WeightedLayer layer(get<"y">(match));
+    const algebra::ChannelRuns inputs = layer.inputs();
+    const algebra::AffineStep step = algebra::affine_step(node, layer.input_axis(), inputs.channels());
+    const auto bias = step.shifts() ? std::optional(algebra::bias_with_shifted_input(layer, step.shift)) : std::nullopt;
+    return layer.rebuild(b, algebra::affine_operand(node), layer.scale_weights(b, inputs, step), bias);
   }
 };
 
-}  // namespace rules
-}  // namespace opmap
+}  // namespace opmap::rules

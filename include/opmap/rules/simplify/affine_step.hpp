@@ -34,8 +34,8 @@ inline Value affine_operand(const AnyNode& node) {
 
 /// A constant that varies at most along one axis, which counts from the end: -1 is the last.
 inline PerChannel per_channel(Value value, std::int64_t axis, std::size_t channels) {
+  if (const auto number = single_number(value)) return PerChannel(channels, *number);
   const Tensor& tensor = value.constant();
-  if (tensor.size() == 1) return PerChannel(channels, tensor.at(0));
   if (tensor.size() != channels || value.rank() < -axis || value.dim(axis) != channels)
     throw_unsupported("the constant ", value.type(), " varies along another axis than the channels");
   return tensor.to_vector();
@@ -68,7 +68,10 @@ inline AffineStep affine_step(const AnyNode& node, std::int64_t axis, std::size_
   if (!broadcasts_into(other, x)) throw_unsupported("the constant ", other.type(), " may broadcast the result");
   PerChannel numbers = per_channel(other, axis, channels);
   if (node.is<ops::Sub>() && !is_first) return {all(-1), numbers};
-  for (double& number : numbers) number = node.is<ops::Div>() ? 1 / number : node.is<ops::Sub>() ? -number : number;
+  for (double& number : numbers) {
+    if (node.is<ops::Div>()) number = 1 / number;
+    if (node.is<ops::Sub>()) number = -number;
+  }
   return is_any<ops::Mul, ops::Div>(node) ? AffineStep{numbers, all(0)} : AffineStep{all(1), numbers};
 }
 

@@ -8,11 +8,9 @@
 #include <optional>
 
 #include "opmap/rewrite/language.hpp"
-#include "opmap/rules/decompose/helpers.hpp"
-#include "opmap/rules/simplify/operands.hpp"
 
-namespace opmap {
-namespace rules::algebra {
+namespace opmap::rules {
+namespace algebra {
 
 inline constexpr double unbounded = std::numeric_limits<double>::infinity();
 
@@ -23,15 +21,14 @@ struct Clamp {
   double high = unbounded;
 };
 
-/// One number that a double holds exactly.
+/// The bound, if it is one number that a double holds exactly.
 inline std::optional<double> bound_in(Value bound) {
-  if (!bound.is_constant() || bound.constant().size() != 1) return std::nullopt;
-  const double number = bound.constant().at(0);
-  if (std::isnan(number) || (!is_float(bound.dtype()) && std::fabs(number) >= 0x1p53)) return std::nullopt;
+  const std::optional<double> number = single_number(bound);
+  if (!number || std::isnan(*number) || (!is_float(bound.dtype()) && std::fabs(*number) >= 0x1p53)) return std::nullopt;
   return number;
 }
 
-/// What makes `y`, if that is a clamp with constant bounds.
+/// The producer of `y`, if that is a clamp with constant bounds.
 inline std::optional<Clamp> clamp_behind(Value y) {
   if (!comes_from<ops::Relu, ops::Clip, ops::Max, ops::Min>(y) || !is_computable(y.dtype())) return std::nullopt;
   const AnyNode node = *y.producer();
@@ -52,9 +49,7 @@ inline std::optional<Clamp> clamp_behind(Value y) {
   return std::nullopt;
 }
 
-}  // namespace rules::algebra
-
-namespace rules {
+}  // namespace algebra
 
 /// clip(clip(x, a, b), c, d) = clip(x, clip(a, c, d), clip(b, c, d)), also for Relu, and Max and Min with a scalar
 struct MergeClamps {
@@ -67,9 +62,9 @@ struct MergeClamps {
   using emits = OpSet<ops::Clip, ops::Max, ops::Min>;
 
   static Replacement apply(Builder<emits>& b, const auto& match) {
-    using namespace algebra;
     const Value middle = get<"middle">(match);
-    const std::optional<Clamp> first = clamp_behind(middle), second = clamp_behind(get<"y">(match));
+    const std::optional<algebra::Clamp> first = algebra::clamp_behind(middle),
+                                        second = algebra::clamp_behind(get<"y">(match));
     if (!first || !second || second->x != middle) return refuse("a bound is not one plain number");
     const double low = std::clamp(first->low, second->low, second->high);
     const double high = std::clamp(first->high, second->low, second->high);
@@ -78,12 +73,13 @@ struct MergeClamps {
     const Value x = first->x;
     const auto bound = [&](double number) { return b.constant(Tensor::scalar(x.dtype(), number)); };
     const bool had_clip = get_if<"inner_clip">(match) || get_if<"outer_clip">(match);
-    if (high == unbounded) return had_clip ? b(ops::Clip{}, x, bound(low), bound(high)) : b(ops::Max{}, x, bound(low));
-    if (low == -unbounded && !had_clip) return b(ops::Min{}, x, bound(high));
-    if (!had_clip && x.dtype() != f32) return refuse("runtimes may lack a Clip on ", x.dtype());
+    if (high == algebra::unbounded)
+      return had_clip ? b(ops::Clip{}, x, bound(low), bound(high)) : b(ops::Max{}, x, bound(low));
+    if (low == -algebra::unbounded && !had_clip) return b(ops::Min{}, x, bound(high));
+    if (!had_clip && x.dtype() != f32 && b.has_quirk(Quirk::lacks_rare_dtypes))
+      return refuse("the runtime may lack a Clip on ", x.dtype());
     return b(ops::Clip{}, x, bound(low), bound(high));
   }
 };
 
-}  // namespace rules
-}  // namespace opmap
+}  // namespace opmap::rules

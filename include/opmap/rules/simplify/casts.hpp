@@ -1,10 +1,9 @@
 #pragma once
 
 #include "opmap/rewrite/language.hpp"
-#include "opmap/rules/simplify/operands.hpp"
 
-namespace opmap {
-namespace rules::algebra {
+namespace opmap::rules {
+namespace algebra {
 
 inline bool can_skip_dtype(DType from, DType middle, DType to) {
   if (!is_computable(from) || !is_computable(middle) || !is_computable(to)) return false;
@@ -16,9 +15,7 @@ inline bool can_skip_dtype(DType from, DType middle, DType to) {
   return holds_all_of(middle, from);
 }
 
-}  // namespace rules::algebra
-
-namespace rules {
+}  // namespace algebra
 
 /// cast(x, dtype of x) = x
 struct RemoveSameCast {
@@ -57,10 +54,9 @@ struct MergeCasts {
     const Value x = get<"x">(match);
     const DType middle = get<"inner">(match)->to, to = get<"outer">(match)->to;
     if (!algebra::can_skip_dtype(x.dtype(), middle, to))
-      return refuse("the way through ", middle, " may change the result");
+      return refuse("casting through ", middle, " may change the result");
     return x.dtype() == to ? x : b(ops::Cast{.to = to}, x);
   }
 };
 
-}  // namespace rules
-}  // namespace opmap
+}  // namespace opmap::rules

@@ -5,17 +5,16 @@
 #include <utility>
 
 #include "opmap/rewrite/language.hpp"
-#include "opmap/rules/decompose/helpers.hpp"
 #include "opmap/rules/simplify/slices.hpp"
 
-namespace opmap {
-namespace rules::algebra {
+namespace opmap::rules {
+namespace algebra {
 
 /// More would take quadratic time, in a long chain of Concats or for many readers of one.
 inline constexpr std::size_t max_operands = 64;
 
-/// The Concat on other operands. Emits Concat.
-inline Replacement rejoined(BuilderBase& b, Node<ops::Concat> concat, const Values& operands,
+/// The Concat on other operands, or a refusal if they are the same.
+inline Replacement rejoined(Builder<OpSet<ops::Concat>> b, Node<ops::Concat> concat, const Values& operands,
                             std::string_view if_unchanged) {
   if (operands == concat.inputs()) return refuse(if_unchanged);
   return operands.size() == 1 ? operands[0] : b(*concat, operands);
@@ -45,7 +44,7 @@ inline std::pair<Value, Dim> operand_holding(Node<ops::Concat> concat, const Dim
     const Dim next = offset + operand.dim(concat->axis);
     if (next != offset && provably_at_most(offset, begin) && provably_at_most(end, next)) {
       Shape sizes = concat.output().shape();
-      sizes[static_cast<std::size_t>(positive_axis(concat->axis, operand.rank()))] = operand.dim(concat->axis);
+      nth(sizes, positive_axis(concat->axis, operand.rank())) = operand.dim(concat->axis);
       if (!has_sizes(operand, sizes)) throw_unsupported("an empty operand may have other sizes than the result");
       return {operand, offset};
     }
@@ -54,9 +53,7 @@ inline std::pair<Value, Dim> operand_holding(Node<ops::Concat> concat, const Dim
   throw_unsupported("it may read from several operands");
 }
 
-}  // namespace rules::algebra
-
-namespace rules {
+}  // namespace algebra
 
 /// concat(x, empty, u) = concat(x, u)
 struct RemoveEmptyConcatOperands {
@@ -137,12 +134,11 @@ struct JoinAdjacentPieces {
  private:
   /// Appends what stands for the operand at `first` and the Slices that continue it. Returns the position after them.
   static std::size_t append_slices(Builder<emits>& b, Node<ops::Concat> concat, std::size_t first, Values& operands) {
-    using namespace algebra;
     std::size_t next = first + 1;
-    std::optional<Piece> run = piece_at(concat, first);
+    std::optional<algebra::Piece> run = algebra::piece_at(concat, first);
     bool frees_one = concat.input(first).use_count() == 1;
     for (; run; ++next) {
-      const std::optional<Piece> piece = piece_at(concat, next);
+      const std::optional<algebra::Piece> piece = algebra::piece_at(concat, next);
       if (!piece || piece->whole != run->whole || piece->begin != run->end) break;
       run->end = piece->end;
       run->cut.end = piece->cut.end;
@@ -151,7 +147,7 @@ struct JoinAdjacentPieces {
     if (next > first + 1 && run->begin == 0 && run->end == run->whole.dim(run->axis)) {
       operands.push_back(run->whole);
     } else if (next > first + 1 && frees_one) {
-      operands.push_back(cut_out(b, run->whole, {{run->axis, run->cut}}));
+      operands.push_back(algebra::cut_out(b, run->whole, {{run->axis, run->cut}}));
     } else {
       for (std::size_t k = first; k < next; ++k) operands.push_back(concat.input(k));
     }
@@ -166,15 +162,14 @@ struct SliceConcatOperand {
   using emits = OpSet<ops::Slice>;
 
   static Replacement apply(Builder<emits>& b, const auto& match) {
-    using namespace algebra;
     const Node<ops::Concat> concat = get<"concat">(match);
-    const std::optional<Piece> piece = piece_cut_by(get<"slice">(match));
+    const std::optional<algebra::Piece> piece = algebra::piece_cut_by(get<"slice">(match));
     if (!piece || piece->axis != concat->axis) return refuse("it is not a stretch of the joined axis");
-    const auto [operand, offset] = operand_holding(concat, piece->begin, piece->end);
+    const auto [operand, offset] = algebra::operand_holding(concat, piece->begin, piece->end);
     const Dim begin = piece->begin - offset, end = piece->end - offset, size = operand.dim(piece->axis);
     if (begin == 0 && end == size) return operand;
     if (!begin.is_constant() || !(end.is_constant() || end == size)) return refuse("its bounds would not be constant");
-    return cut_out(b, operand, {{piece->axis, {*begin.constant(), end.constant().value_or(to_the_end)}}});
+    return algebra::cut_out(b, operand, {{piece->axis, {*begin.constant(), end.constant().value_or(axis_end)}}});
   }
 };
 
@@ -185,7 +180,6 @@ struct GatherConcatOperand {
   using emits = OpSet<ops::Gather, ops::Squeeze>;
 
   static Replacement apply(Builder<emits>& b, const auto& match) {
-    using namespace algebra;
     const Node<ops::Concat> concat = get<"concat">(match);
     const Tensor given = get<"indices">(match).constant();
     if (get<"gather">(match)->axis != concat->axis || given.size() == 0) return refuse("it reads along another axis");
@@ -194,7 +188,7 @@ struct GatherConcatOperand {
     const std::int64_t most = *std::max_element(indices.begin(), indices.end());
     if (least < 0 && most >= 0) return refuse("its indices count from both ends");
     const Dim origin = least < 0 ? concat.output().dim(concat->axis) : Dim(0);
-    const auto [operand, offset] = operand_holding(concat, origin + least, origin + most + 1);
+    const auto [operand, offset] = algebra::operand_holding(concat, origin + least, origin + most + 1);
     const Dim size = operand.dim(concat->axis);
     if (given.rank() == 0 && size == 1) return b(ops::Squeeze{}, operand, Ints{concat->axis});
     const std::optional<std::int64_t> shift = (origin - offset - (least < 0 ? size : Dim(0))).constant();
@@ -204,5 +198,4 @@ struct GatherConcatOperand {
   }
 };
 
-}  // namespace rules
-}  // namespace opmap
+}  // namespace opmap::rules

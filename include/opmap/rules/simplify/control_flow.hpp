@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "opmap/rewrite/language.hpp"
-#include "opmap/rules/simplify/fold_constants.hpp"
 #include "opmap/rules/simplify/unrolling.hpp"
 
 namespace opmap::rules {
@@ -41,12 +40,14 @@ struct ConcatKnownSequence {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Concat, ops::Unsqueeze>;
 
+  static constexpr std::size_t max_shared_length = 64;
+
   static Replacement apply(Builder<emits>& b, const auto& match) {
     const Node<ops::ConcatFromSequence> concat = get<"concat">(match);
     std::optional<AnyNode> maker = concat.input(0).producer();
     Values parts;
     for (; maker && maker->is<ops::SequenceInsert>() && !maker->input(2); maker = maker->input(0).producer()) {
-      if (parts.size() >= 64 && maker->output().use_count() > 1)
+      if (parts.size() >= max_shared_length && maker->output().use_count() > 1)
         return refuse("a long sequence is also read elsewhere");
       parts.push_back(maker->input(1));
     }
@@ -66,10 +67,8 @@ struct PickFromKnownSequence {
   using emits = OpSet<ops::Slice, ops::Gather>;
 
   static Replacement apply(Builder<emits>& b, const auto& match) {
-    return pick(b, get<"sequence">(match), get<"position">(match).constant());
-  }
-
-  static Replacement pick(Builder<emits>& b, Value sequence, const Tensor& position) {
+    const Value sequence = get<"sequence">(match);
+    const Tensor position = get<"position">(match).constant();
     const auto among = [&](std::int64_t length) {
       const auto index = position.at<std::int64_t>(0);
       if (index < -length || index >= length) throw_unsupported("the position is outside the sequence");

@@ -11,10 +11,8 @@
 
 #include "opmap/ops/quirks.hpp"
 #include "opmap/rewrite/language.hpp"
-#include "opmap/rules/simplify/fold_constants.hpp"
 
-namespace opmap {
-namespace rules {
+namespace opmap::rules {
 
 inline std::size_t mix_hash(std::size_t hash, std::size_t more) {
   return (hash ^ more ^ (hash >> 29U)) * std::size_t{0x9E3779B1U};
@@ -45,7 +43,7 @@ class SeenConstants {
  public:
   explicit SeenConstants(const Graph<>&) {}
 
-  /// The first that was asked for and has the same dtype, shape and bits.
+  /// The first constant that was looked up and has the same dtype, shape and bits.
   Value first_like(Value constant) {
     const auto [known, is_new] = answers_.try_emplace(constant.id(), constant);
     if (is_new) known->second = look_up(constant);
@@ -79,36 +77,34 @@ class SeenConstants {
   std::unordered_map<std::size_t, Value> by_whole_;
 };
 
-/// The nodes so far, by what they compute.
+/// The table for common subexpression elimination: the nodes so far, by what they compute.
 class SeenNodes {
  public:
-  explicit SeenNodes(const Graph<>& graph)
-      : constants_(graph),
-        overwrites_(any_of(graph.nodes(), [](const AnyNode& node) { return is_overwritten(node, 3); })) {}
+  explicit SeenNodes(const Graph<>& graph) : graph_(graph), constants_(graph) {}
 
   /// An earlier node with the same results.
-  std::optional<AnyNode> twin_of(const AnyNode& node) {
+  std::optional<AnyNode> earlier_match(const AnyNode& node) {
     if (node.body_count() > 0 || node.output_count() == 0 || !is_pure(node)) return std::nullopt;
     constexpr std::size_t few = 8;
     for (std::size_t k = 0; k < node.input_count(); ++k) {
       const Value input = node.input(k);
       if (input && !input.is_constant() && input.use_count() <= few)
-        return input.use_count() > 1 ? twin_among_users(node, input) : std::nullopt;
+        return input.use_count() > 1 ? match_among_users(node, input) : std::nullopt;
     }
-    return twin_by_hash(node);
+    return match_by_hash(node);
   }
 
  private:
-  std::optional<AnyNode> twin_among_users(const AnyNode& node, Value input) {
+  std::optional<AnyNode> match_among_users(const AnyNode& node, Value input) {
     AnyNode earliest = node;
     for (const AnyNode& other : input.users()) {
-      if (other.precedes(earliest) && are_twins(node, other)) earliest = other;
+      if (other.precedes(earliest) && can_merge(node, other)) earliest = other;
     }
     return earliest == node ? std::nullopt : std::optional(earliest);
   }
 
-  /// If there is none, this one is noted.
-  std::optional<AnyNode> twin_by_hash(const AnyNode& node) {
+  /// A node without a match enters the table.
+  std::optional<AnyNode> match_by_hash(const AnyNode& node) {
     const std::vector<std::uint32_t> own = wiring(node);
     std::size_t hash =
         mix_hash(hash_bytes(std::as_bytes(std::span(own))), std::hash<std::string_view>()(node.schema().name));
@@ -117,14 +113,20 @@ class SeenNodes {
     const auto [seen, is_new] = nodes_.try_emplace(hash, node);
     const AnyNode other = seen->second;
     if (is_new || other == node) return std::nullopt;
-    if (!other.is_erased() && are_twins(node, other)) return other;
+    if (!other.is_erased() && can_merge(node, other)) return other;
     seen->second = node;
     return std::nullopt;
   }
 
-  bool are_twins(const AnyNode& a, const AnyNode& b) {
+  bool can_merge(const AnyNode& a, const AnyNode& b) {
     return a.has_op_of(b) && a.input_count() == b.input_count() && wiring(a) == wiring(b) &&
-           a.attributes() == b.attributes() && !(overwrites_ && has_overwritten_result(b));
+           a.attributes() == b.attributes() && !(any_node_overwrites() && has_overwritten_result(b));
+  }
+
+  /// This spares most graphs a look at all readers of each matching node.
+  bool any_node_overwrites() {
+    if (!overwrites_) overwrites_ = any_of(graph_.nodes(), [](const AnyNode& node) { return is_overwritten(node, 3); });
+    return *overwrites_;
   }
 
   /// Its inputs, and which outputs it has.
@@ -140,8 +142,9 @@ class SeenNodes {
     return ids;
   }
 
+  Graph<> graph_;
   SeenConstants constants_;
-  bool overwrites_;  ///< Whether any node does. To ask of each twin would take a look at all of its readers.
+  std::optional<bool> overwrites_;
   std::unordered_map<std::size_t, AnyNode> nodes_;
 };
 
@@ -152,12 +155,12 @@ struct MergeEqualNodes {
   using emits = OpSet<>;
   using memory = SeenNodes;
 
-  static bool applies(const AnyNode& node, memory& seen) { return seen.twin_of(node).has_value(); }
+  static bool applies(const AnyNode& node, memory& seen) { return seen.earlier_match(node).has_value(); }
 
   static Replacement apply(Builder<emits>&, const auto& match, memory& seen) {
-    const std::optional<AnyNode> twin = seen.twin_of(get<"node">(match));
-    if (!twin) return refuse("no earlier node is sure to compute the same");
-    return twin->outputs();
+    const std::optional<AnyNode> earlier = seen.earlier_match(get<"node">(match));
+    if (!earlier) return refuse("no earlier node is sure to compute the same");
+    return earlier->outputs();
   }
 };
 
@@ -186,5 +189,4 @@ struct MergeEqualConstants {
   }
 };
 
-}  // namespace rules
-}  // namespace opmap
+}  // namespace opmap::rules

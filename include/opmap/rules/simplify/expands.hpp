@@ -12,9 +12,8 @@ struct SimplifyExpandTarget {
 
   static bool applies(const AnyNode& expand) { return !expand.input(1).is_constant() && expand.output().has_rank(); }
 
-  static Replacement apply(Builder<emits>& b, const auto& match) { return simplify(b, get<"expand">(match)); }
-
-  static Replacement simplify(Builder<emits>& b, const AnyNode& expand) {
+  static Replacement apply(Builder<emits>& b, const auto& match) {
+    const AnyNode expand = get<"expand">(match);
     const Value x = expand.input(0);
     if (expand.input(1).is_constant()) return refuse("its target is a constant");
     const Shape wanted = resolved_shape(expand.output());
@@ -38,17 +37,13 @@ struct LeaveExpandToBroadcast {
   static bool applies(const AnyNode& f) {
     constexpr std::size_t max_inputs = 8;
     const bool broadcasts = f.is<ops::MatMul>() || (f.schema().elementwise && f.schema().standard_index >= 0 &&
-                                                    !f.is<ops::Clip>() && !f.is<ops::PRelu>());
+                                                    !is_any<ops::Clip, ops::PRelu>(f));
     if (!broadcasts || f.input_count() < 2 || f.input_count() > max_inputs) return false;
-    const Values inputs = f.inputs();
-    return any_of(inputs, [](Value input) {
-      return input.produced_by<ops::Expand>() || input.produced_by<ops::ConstantOfShape>();
-    });
+    return any_of(f.inputs(), comes_from<ops::Expand, ops::ConstantOfShape>);
   }
 
-  static Replacement apply(Builder<emits>& b, const auto& match) { return simplify(b, get<"f">(match)); }
-
-  static Replacement simplify(Builder<emits>& b, const AnyNode& f) {
+  static Replacement apply(Builder<emits>& b, const auto& match) {
+    const AnyNode f = get<"f">(match);
     if (!applies(f)) return refuse("it does not broadcast an expanded value");
     for (std::size_t slot = 0; slot < f.input_count(); ++slot) {
       Values inputs = f.inputs();
@@ -68,17 +63,15 @@ struct LeaveExpandToBroadcast {
     const Value y = f.output();
     const Value expanded = f.input(slot);
     const std::int64_t matrix_axes = f.is<ops::MatMul>() ? 2 : 0;
-    for (const Value input : inputs) {
-      if (input.rank() < matrix_axes) return false;
-    }
+    if (any_of(inputs, [&](Value input) { return input.rank() < matrix_axes; })) return false;
+    const bool is_one_matrix = slot == 1 && inputs[1].rank() == 2;
+    const bool needs_batch = matrix_axes > 0 && !is_one_matrix && has_quirk(f, Quirk::matmul_needs_batch);
     for (std::int64_t axis = -expanded.rank(); axis < 0; ++axis) {
       const auto has_size = [&](Value value, const Dim& size) {
         return axis >= -value.rank() && same_size(y, value.dim(axis), size);
       };
       if (has_size(inputs[slot], expanded.dim(axis))) continue;
-      // ONNX Runtime's MatMul does not broadcast a batch of 1 against one of 0.
-      const bool is_one_matrix = slot == 1 && inputs[1].rank() == 2;
-      if (matrix_axes > 0 && !is_one_matrix && !never_zero(y, expanded.dim(axis))) return false;
+      if (needs_batch && !never_zero(y, expanded.dim(axis))) return false;
       if (axis >= -matrix_axes || !any_of(inputs, [&](Value input) { return has_size(input, y.dim(axis)); }))
         return false;
     }
@@ -93,16 +86,16 @@ struct SinkExpand {
   using emits = AnyOp;
 
   static bool applies(const AnyNode& f) {
-    return f.schema().elementwise && f.schema().standard_index >= 0 && f.input(0).produced_by<ops::Expand>();
+    return f.schema().elementwise && f.schema().standard_index >= 0 && comes_from<ops::Expand>(f.input(0));
   }
 
-  static Replacement apply(Builder<emits>& b, const auto& match) { return sink(b, get<"f">(match)); }
-
-  static Replacement sink(Builder<emits>& b, const AnyNode& f) {
+  static Replacement apply(Builder<emits>& b, const auto& match) {
+    const AnyNode f = get<"f">(match);
     if (!applies(f)) return refuse("it is no elementwise op on an Expand");
     if (f.input(0).use_count() > 1) return refuse("the expanded value is also used elsewhere");
-    if (!DTypeSet{f.input(0).dtype(), f16, f32, f64, i32, i64, boolean}.contains(f.output().dtype()))
-      return refuse("few runtimes expand ", f.output().dtype());
+    const DTypeSet expandable{f.input(0).dtype(), f16, f32, f64, i32, i64, boolean};
+    if (b.has_quirk(Quirk::lacks_rare_dtypes) && !expandable.contains(f.output().dtype()))
+      return refuse("the runtime may lack an Expand on ", f.output().dtype());
     const AnyNode expand = *f.input(0).producer();
     Values inputs = f.inputs();
     inputs[0] = expand.input(0);
@@ -110,8 +103,7 @@ struct SinkExpand {
       if (input && !broadcasts_into(input, inputs[0])) return refuse(input.label(), " is larger than what is expanded");
     }
     // An Expand to nothing hides the elements of x, on which an integer division could fail.
-    if (is_integer(f.output().dtype()) && (f.is<ops::Div>() || f.is<ops::Mod>()))
-      return refuse("it may divide by zero");
+    if (is_integer(f.output().dtype()) && is_any<ops::Div, ops::Mod>(f)) return refuse("it may divide by zero");
     return b(ops::Expand{}, b.like(f, inputs)[0], expand.input(1));
   }
 };

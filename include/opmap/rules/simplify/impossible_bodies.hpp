@@ -7,25 +7,25 @@
 
 #include "opmap/rewrite/language.hpp"
 
-namespace opmap {
-namespace rules {
+namespace opmap::rules {
 
 /// Whether runtimes fail wherever the op's shape rule does. They let some others pass, such as a list for a scalar.
 inline bool has_strict_shapes(const AnyNode& node) {
   using namespace ops;
-  if (node.is<Concat>()) return all_of(node.inputs(), [](Value x) { return never_empty(x); });
+  if (node.schema().standard_index < 0) return false;
+  if (node.is<Concat>()) return all_of(node.inputs(), never_empty);
   if (node.is<Gemm>()) return node.input(0).has_rank() && node.input(0).rank() != 1;
   const bool broadcasts = is_any<Add, Sub, Mul, Div, Mod, Pow, Max, Min, Mean, Sum, And, Or, Xor, BitShift, BitwiseAnd,
                                  BitwiseOr, BitwiseXor, Equal, Less, Greater, LessOrEqual, GreaterOrEqual, Where>(node);
   const bool is_layer =
       is_any<MatMul, MatMulInteger, Einsum, Det, Conv, ConvInteger, ConvTranspose, MaxPool, AveragePool, LpPool,
              BatchNormalization, InstanceNormalization, LayerNormalization, RNN, GRU, LSTM>(node);
-  const bool folds =
+  const bool reduces =
       is_any<Softmax, LogSoftmax, Hardmax, ArgMax, ArgMin, TopK, ReduceSum, ReduceMean, ReduceMax, ReduceMin,
              ReduceProd, ReduceL1, ReduceL2, ReduceLogSum, ReduceLogSumExp, ReduceSumSquare>(node);
   const bool moves = only(Work::permutes, node) ||
                      is_any<Expand, Tile, ConstantOfShape, Slice, Split, SplitToSequence, Gather, GatherND>(node);
-  return broadcasts || is_layer || folds || moves;
+  return broadcasts || is_layer || reduces || moves;
 }
 
 /// Whether every run of a subgraph fails.
@@ -61,7 +61,7 @@ struct RemoveImpossibleOperand {
   static Replacement apply(Builder<emits>& b, const auto& match) {
     const auto concat = get<"concat">(match);
     Values operands = concat.inputs();
-    const auto filled = std::ranges::find_if(operands, [](Value x) { return never_empty(x); });
+    const auto filled = std::ranges::find_if(operands, never_empty);
     if (filled == operands.end()) return refuse("each operand may be empty");
     const Value w = *filled;
     const std::int64_t joined = concat->axis < 0 ? concat->axis + w.rank() : concat->axis;
@@ -91,5 +91,4 @@ struct RemoveImpossibleLoop {
   }
 };
 
-}  // namespace rules
-}  // namespace opmap
+}  // namespace opmap::rules

@@ -4,7 +4,6 @@
 #include <unordered_set>
 
 #include "opmap/rewrite/language.hpp"
-#include "opmap/rules/simplify/operands.hpp"
 
 namespace opmap::rules {
 
@@ -14,7 +13,8 @@ class LengthSources {
  public:
   explicit LengthSources(const Graph<>& graph) : graph_(graph) {}
 
-  /// It asks of the value's users, which a sweep has not yet rewritten.
+  /// The graph is scanned at the first question. The answer comes from the value's users, which a sweep has not yet
+  /// rewritten.
   [[nodiscard]] bool contains(Value value) {
     if (!feeding_) feeding_ = nodes_that_feed_lengths();
     return any_of(value.users(), [&](const AnyNode& user) { return feeding_->contains(user.id()); });
@@ -28,9 +28,9 @@ class LengthSources {
       const AnyNode& node = nodes[position];
       const bool feeds = feeding.contains(node.id());
       for (std::size_t k = 0; k < node.input_count(); ++k) {
-        const std::optional<AnyNode> producer = node.input(k) ? node.input(k).producer() : std::nullopt;
-        if (producer && (feeds || decides_shape(role_of_input(node, k))) && work_of(*producer) != Work::measures)
-          feeding.insert(producer->id());
+        if (!node.input(k) || !(feeds || decides_shape(role_of_input(node, k)))) continue;
+        const std::optional<AnyNode> producer = node.input(k).producer();
+        if (producer && work_of(*producer) != Work::measures) feeding.insert(producer->id());
       }
     }
     return feeding;

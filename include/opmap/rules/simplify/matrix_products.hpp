@@ -5,27 +5,28 @@
 #include "opmap/rewrite/language.hpp"
 #include "opmap/rules/simplify/operands.hpp"
 
-namespace opmap {
-namespace rules::algebra {
+namespace opmap::rules {
+namespace algebra {
 
-/// Throws, and so refuses, unless it multiplies plain floats. Runtimes have no Gemm for integers.
-inline void require_float_product(const AnyNode& node) {
-  if (!is_float(node.output().dtype())) throw_unsupported("it computes in ", node.output().dtype());
+/// Throws, and so refuses, unless a Gemm can compute this product. Its factors are floats, which would round integers.
+inline void require_plain_product(const AnyNode& node) {
+  const auto gemm = node.as<ops::Gemm>();
+  const bool scales = gemm && ((*gemm)->alpha != 1 || (*gemm)->beta != 1);
+  if (!is_float(node.output().dtype()) && (scales || has_quirk(node, Quirk::lacks_rare_dtypes)))
+    throw_unsupported("it computes in ", node.output().dtype());
   if (is_dequantized(node.input(1))) throw_unsupported("its weights are quantized");
 }
 
 /// The Gemm that a Gemm or a MatMul is. Throws, and so refuses, if there is none.
 inline ops::Gemm as_gemm(const AnyNode& node) {
-  require_float_product(node);
+  require_plain_product(node);
   if (node.input(0).rank() != 2 || node.input(1).rank() != 2) throw_unsupported("Gemm takes matrices only");
   return node.is<ops::Gemm>() ? **node.as<ops::Gemm>() : ops::Gemm{};
 }
 
 inline constexpr auto any_product = named<"product">(either(is<ops::MatMul, "matmul">(), is<ops::Gemm, "gemm">()));
 
-}  // namespace rules::algebra
-
-namespace rules {
+}  // namespace algebra
 
 /// a b + c = gemm(a, b, c), for matrices
 struct FoldAddIntoGemm {
@@ -70,12 +71,11 @@ struct RemoveReshapesAroundProduct {
   static constexpr auto rows = either(is<ops::Reshape, "inner">(var<"x">), is<ops::Flatten, "flatten">(var<"x">));
   static constexpr auto pattern = is<ops::Reshape, "outer">(
       named<"product">(either(is<ops::MatMul>(shared(rows), var<"w">), is<ops::Gemm, "gemm">(rows, var<"w">))));
-  using emits = AnyOp;
+  using emits = OpSet<ops::MatMul, ops::Add>;
 
   static Replacement apply(Builder<emits>& b, const auto& match) {
-    using namespace algebra;
     const AnyNode node = *get<"product">(match).producer();
-    const ops::Gemm gemm = as_gemm(node);
+    const ops::Gemm gemm = algebra::as_gemm(node);
     const Value x = get<"x">(match), c = node.input(2);
     Value w = get<"w">(match);
     if (gemm.transA != 0 || gemm.alpha != 1 || (c && gemm.beta != 1)) return refuse("it also transposes or scales");
@@ -86,7 +86,7 @@ struct RemoveReshapesAroundProduct {
     expected.back() = node.output().dim(1);
     if (!has_sizes(get<"outer">(match).output(), expected)) return refuse("the result has other leading axes than x");
     if (gemm.transB != 0) {
-      if (!is_cheap_to_change(w)) return refuse("its large weights are shared");
+      if (!algebra::is_cheap_to_change(w)) return refuse("its large weights are shared");
       w = b.constant(b.compute(ops::Transpose{}, w).constant(), w);
     }
     const Value y = b(ops::MatMul{}, x, w);
@@ -101,18 +101,17 @@ struct FoldAddIntoGemmBetweenReshapes {
   using emits = OpSet<ops::Reshape, ops::Gemm>;
 
   static Replacement apply(Builder<emits>& b, const auto& match) {
-    using namespace algebra;
     const Node<ops::Reshape> outer = get<"outer">(match);
     const Value w = get<"w">(match), c = get<"c">(match);
-    require_float_product(get<"matmul">(match));
+    algebra::require_plain_product(get<"matmul">(match));
     const std::int64_t k = w.rank() == 2 ? w.dim(0).constant().value_or(0) : 0;
     if (k == 0 || c.rank() > 1 || !broadcasts_into(c, w)) return refuse("it is no matrix with a bias for each column");
     const Ints target = constant_ints(get<"s">(match));
     if (outer->allowzero == 0 && count_of(target, 0) > 0)
       return refuse("the last Reshape copies a size of the product");
-    return b(*outer, b(ops::Gemm{}, b(ops::Reshape{}, get<"x">(match), Ints{-1, k}), w, c), get<"s">(match));
+    const Value rows = b(ops::Reshape{}, get<"x">(match), Ints{-1, k});
+    return b(*outer, b(ops::Gemm{}, rows, w, c), get<"s">(match));
   }
 };
 
-}  // namespace rules
-}  // namespace opmap
+}  // namespace opmap::rules

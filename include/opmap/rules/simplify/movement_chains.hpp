@@ -7,10 +7,9 @@
 #include <vector>
 
 #include "opmap/rewrite/language.hpp"
-#include "opmap/rules/simplify/size_lists.hpp"
+#include "opmap/rules/simplify/operands.hpp"
 
-namespace opmap {
-namespace rules {
+namespace opmap::rules {
 
 /// What a chain does to the factors of its input's axes. An axis of size 1 has none.
 class MovedFactors {
@@ -47,7 +46,7 @@ class MovedFactors {
 
   static Axes permuted(const Axes& axes, const Ints& perm) {
     Axes result;
-    for (const std::int64_t axis : perm) result.push_back(axes.at(static_cast<std::size_t>(axis)));
+    for (const std::int64_t axis : perm) result.push_back(nth(axes, axis));
     return result;
   }
 
@@ -58,9 +57,7 @@ class MovedFactors {
     Ints units;
     for (std::size_t axis = 0; axis < axes.size(); ++axis)
       (axes[axis].empty() ? units : perm).push_back(static_cast<std::int64_t>(axis));
-    const auto place = [&](std::int64_t axis) {
-      return std::find(order.begin(), order.end(), axes[static_cast<std::size_t>(axis)][0]);
-    };
+    const auto place = [&](std::int64_t axis) { return std::find(order.begin(), order.end(), nth(axes, axis)[0]); };
     sort_by(perm, [&](std::int64_t p, std::int64_t q) { return place(p) < place(q); });
     Ints places;  // axes of size 1 go where the goal has them, or else stay
     for (std::size_t axis = 0; axis < goal.size(); ++axis) {
@@ -138,16 +135,15 @@ class MovedFactors {
   }
 };
 
-inline bool only_moves(const AnyNode& node) { return only(Work::reshapes, node) || node.is<ops::Transpose>(); }
-
 /// The node, and before it the few reshaping ops and Transposes that only it needs.
 inline std::vector<AnyNode> movement_chain(const AnyNode& last) {
   constexpr std::size_t max_length = 6;
   std::vector<AnyNode> chain{last};
-  for (Value x = last.input(0);
-       chain.size() < max_length && x.use_count() == 1 && x.producer() && only_moves(*x.producer());
-       x = chain.back().input(0))
+  while (chain.size() < max_length) {
+    const Value x = chain.back().input(0);
+    if (x.use_count() != 1 || !x.producer() || !algebra::reshapes_or_transposes(*x.producer())) break;
     chain.push_back(*x.producer());
+  }
   return chain;
 }
 
@@ -159,15 +155,15 @@ inline std::ptrdiff_t transposes_in(const std::vector<AnyNode>& chain) {
 struct MergeMovements {
   static constexpr auto pattern = any_node<"last">;
   static constexpr auto accuracy = Accuracy::exact;
-  using emits = ReshapingOps;
+  using emits = JoinOps<PlannedOps, ops::Transpose>;
 
   static bool applies(const AnyNode& last) {
-    return only_moves(last) && last.input(0).producer() && only_moves(*last.input(0).producer());
+    return algebra::reshapes_or_transposes(last) && last.input(0).producer() &&
+           algebra::reshapes_or_transposes(*last.input(0).producer());
   }
 
-  static Replacement apply(Builder<emits>& b, const auto& match) { return merge(b, get<"last">(match)); }
-
-  static Replacement merge(Builder<emits>& b, const AnyNode& last) {
+  static Replacement apply(Builder<emits>& b, const auto& match) {
+    const AnyNode last = get<"last">(match);
     if (!applies(last)) return refuse("it ends no chain of Transposes and reshaping ops");
     for (auto chain = movement_chain(last); chain.size() > 1 && transposes_in(chain) > 0; chain.pop_back()) {
       if (is_shortest_pair(chain)) break;
@@ -188,7 +184,7 @@ struct MergeMovements {
     const Shape from = resolved_shape(x);
     const WantedShape wanted(chain[0]);
     if (moved.keeps_order()) {
-      // A lone Transpose of axes of size 1 may be attention's, with one head or one token. TransposeAsReshape waits.
+      // A lone Transpose may split attention's only head or token, so it is left to TransposeAsReshape.
       const auto plan = transposes_in(chain) > 1 ? ReshapePlan::between(from, wanted) : std::nullopt;
       return plan ? follow_plan(b, *plan, x) : none;
     }
@@ -199,12 +195,12 @@ struct MergeMovements {
     std::int64_t max_rank = 5;  // which few engines exceed
     for (const AnyNode& node : chain) max_rank = std::max(max_rank, node.output().rank());
 
-    struct Way {
+    struct Candidate {
       ReshapePlan first;
       Ints perm;
       ReshapePlan second;
     };
-    std::optional<Way> best;
+    std::optional<Candidate> best;
     std::size_t best_length = chain.size();
     for (const MovedFactors::Axes& axes : choices) {
       const auto perm = MovedFactors::permutation(axes, moved.after);
@@ -213,7 +209,7 @@ struct MergeMovements {
       const auto second = ReshapePlan::between(moved.shape_of(MovedFactors::permuted(axes, *perm)), wanted);
       if (!first || !second || first->node_count() + 1 + second->node_count() >= best_length) continue;
       best_length = first->node_count() + 1 + second->node_count();
-      best = Way{*first, *perm, *second};
+      best = Candidate{*first, *perm, *second};
     }
     if (!best) return none;
     const Value turned = b(ops::Transpose{.perm = best->perm}, follow_plan(b, best->first, x));
@@ -225,11 +221,10 @@ struct MergeMovements {
 struct TransposeAsReshape {
   static constexpr auto pattern = is<ops::Transpose, "transpose">(var<"x">);
   static constexpr auto accuracy = Accuracy::exact;
-  using emits = ReshapingOps;
+  using emits = PlannedOps;
 
-  static Replacement apply(Builder<emits>& b, const auto& match) { return replace(b, get<"transpose">(match)); }
-
-  static Replacement replace(Builder<emits>& b, const AnyNode& transpose) {
+  static Replacement apply(Builder<emits>& b, const auto& match) {
+    const AnyNode transpose = get<"transpose">(match);
     const auto moved = MovedFactors::by({transpose});
     if (!moved || !moved->keeps_order()) return refuse("it may reorder the elements");
     const Value x = transpose.input(0);
@@ -250,18 +245,7 @@ struct ShuffleAsGather {
   static constexpr std::int64_t min_plane_size = 16;  ///< Gather copies one plane at a time.
 
   static Replacement apply(Builder<emits>& b, const auto& match) {
-    return replace(b, {get<"last">(match), get<"transpose">(match), get<"first">(match)});
-  }
-
-  /// OpenVINO 2026.5 folds such a Gather into the weights of the next Conv, in the wrong order.
-  static bool may_only_reach_convolutions(Value y) {
-    const std::vector<AnyNode> users = y.users();
-    return users.size() == y.use_count() && all_of(users, [](const AnyNode& user) {
-             return user.schema().elementwise || is_any<ops::Conv, ops::Pad, ops::Transpose, ops::Shape>(user);
-           });
-  }
-
-  static Replacement replace(Builder<emits>& b, const std::vector<AnyNode>& chain) {
+    const std::vector<AnyNode> chain{get<"last">(match), get<"transpose">(match), get<"first">(match)};
     const Value x = chain.back().input(0);
     const auto moved = same_shape(x, chain[0].output()) ? MovedFactors::by(chain) : std::nullopt;
     if (!moved) return refuse("it may change the shape");
@@ -269,8 +253,7 @@ struct ShuffleAsGather {
     if (old_axis == moved->before.end() || !std::equal(old_axis + 1, moved->before.end(), new_axis + 1))
       return refuse("it does not shuffle exactly one axis");
     const std::int64_t axis = old_axis - moved->before.begin();
-    Dim plane = 1;
-    for (std::int64_t inner = axis + 1; inner < x.rank(); ++inner) plane = plane * x.dim(inner);
+    const Dim plane = algebra::symbolic_extent(x, axis + 1, x.rank());
     if (!provably_at_most(x.dim(axis), max_planes) || !x.dim(axis).is_constant() ||
         provably_at_most(plane, min_plane_size - 1))
       return refuse("its planes are too many or too small");
@@ -291,7 +274,14 @@ struct ShuffleAsGather {
     }
     return b(ops::Gather{.axis = axis}, x, order);
   }
+
+  /// OpenVINO 2026.5 folds such a Gather into the weights of the next Conv, in the wrong order.
+  static bool may_only_reach_convolutions(Value y) {
+    const std::vector<AnyNode> users = y.users();
+    return users.size() == y.use_count() && all_of(users, [](const AnyNode& user) {
+             return is_elementwise(user) || is_any<ops::Conv, ops::Pad, ops::Transpose, ops::Shape>(user);
+           });
+  }
 };
 
-}  // namespace rules
-}  // namespace opmap
+}  // namespace opmap::rules

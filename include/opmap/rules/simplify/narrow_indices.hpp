@@ -6,10 +6,9 @@
 
 #include "opmap/rewrite/io_casts.hpp"
 #include "opmap/rewrite/language.hpp"
-#include "opmap/rules/simplify/operands.hpp"
 
-namespace opmap {
-namespace rules::narrowing {
+namespace opmap::rules {
+namespace narrowing {
 
 inline constexpr std::string_view rule_name = "NarrowIndices";
 
@@ -30,8 +29,8 @@ inline bool keeps_range(const AnyNode& node) {
 }
 
 inline bool is_index_arithmetic(const AnyNode& node) {
-  using namespace ops;
-  return is_any<Add, Sub, Mul, Div, Mod, Neg, Abs, CumSum, ReduceSum, ReduceMax, ReduceMin>(node);
+  return is_any<ops::Add, ops::Sub, ops::Mul, ops::Div, ops::Mod, ops::Neg, ops::Abs, ops::CumSum, ops::ReduceSum,
+                ops::ReduceMax, ops::ReduceMin>(node);
 }
 
 /// A quotient overflows only for a divisor of -1, and the extreme of no elements depends on the dtype.
@@ -61,19 +60,16 @@ inline bool holds_sizes(Value value) {
   return value.type().contents && all_of(*value.type().contents, is_about_a_size);
 }
 
-inline Value narrowed_constant(Builder<AnyOp>& b, Value wide, DType dtype, bool may_overflow) {
+inline Value narrowed_constant(Builder<OpSet<>> b, Value wide, DType dtype, bool may_overflow) {
   const Value narrow = b.compute(ops::Cast{.to = dtype}, wide);
   if (b.compute(ops::Cast{.to = wide.dtype()}, narrow).constant() != wide.constant())
     throw_unsupported(wide.constant(), " does not fit ", dtype);
-  const std::vector<double> numbers = wide.constant().to_vector<double>();
-  if (may_overflow && any_of(numbers, [](double each) { return std::fabs(each) > 0x1p15; }))
+  if (may_overflow && !constant_where(wide, [](double each) { return std::fabs(each) <= 0x1p15; }))
     throw_unsupported(wide.constant(), " is too large for an offset or a stride");
   return narrow;
 }
 
-}  // namespace rules::narrowing
-
-namespace rules {
+}  // namespace narrowing
 
 /// f(widen(x), c) = widen(f(x, c)), behind an input whose dtype the user has narrowed
 struct NarrowIndices {
@@ -89,45 +85,42 @@ struct NarrowIndices {
     return false;
   }
 
-  static Replacement apply(Builder<emits>& b, const auto& match) { return narrow(b, get<"f">(match)); }
-
-  static Replacement narrow(Builder<emits>& b, const AnyNode& f) {
-    using namespace narrowing;
+  static Replacement apply(Builder<emits>& b, const auto& match) {
+    const AnyNode f = get<"f">(match);
     if (!applies(f)) return refuse("it reads no narrowed input");
-    const bool is_arithmetic = is_index_arithmetic(f);
-    if (!is_arithmetic && !keeps_range(f)) return refuse("it is no index arithmetic");
+    const bool is_arithmetic = narrowing::is_index_arithmetic(f);
+    if (!is_arithmetic && !narrowing::keeps_range(f)) return refuse("it is no index arithmetic");
     Values inputs = f.inputs();
-    const auto first = std::find_if(inputs.begin(), inputs.end(), narrow_form);
+    const auto first = std::find_if(inputs.begin(), inputs.end(), narrowing::narrow_form);
     const DType wide = first->dtype();
-    const DType dtype = narrow_form(*first).dtype();
+    const DType dtype = narrowing::narrow_form(*first).dtype();
     const auto position = static_cast<std::size_t>(first - inputs.begin());
-    const std::string_view variable = variable_at(f.schema().inputs, position);
-    if (!port_at(f.schema().inputs, position)->types.tensors.contains(dtype))
+    const std::string_view variable = narrowing::variable_at(f.schema().inputs, position);
+    if (variable.empty() || !port_at(f.schema().inputs, position)->types.tensors.contains(dtype))
       return refuse("its port does not take ", dtype);
     if (is_arithmetic && dtype != i32) return refuse("arithmetic would overflow ", dtype);
-    const bool overflows = is_arithmetic && may_overflow(f);
+    const bool overflows = is_arithmetic && narrowing::may_overflow(f);
     if (overflows) b.assume(Assumption::int32_arithmetic);
 
     for (std::size_t k = 0; k < inputs.size(); ++k) {
       Value& input = inputs[k];
-      if (!input || variable_at(f.schema().inputs, k) != variable) continue;
-      if (const Value narrow = narrow_form(input); narrow && narrow.dtype() == dtype) {
+      if (!input || narrowing::variable_at(f.schema().inputs, k) != variable) continue;
+      if (const Value narrow = narrowing::narrow_form(input); narrow && narrow.dtype() == dtype) {
         input = narrow;
       } else if (input.is_constant()) {
-        input = narrowed_constant(b, input, dtype, overflows);
+        input = narrowing::narrowed_constant(b, input, dtype, overflows);
       } else {
-        if (dtype != i32 || !holds_sizes(input)) return refuse(input.label(), " may not fit ", dtype);
+        if (dtype != i32 || !narrowing::holds_sizes(input)) return refuse(input.label(), " may not fit ", dtype);
         input = b(ops::Cast{.to = i32}, input);
       }
     }
     if (f.is<ops::Cast>() && f.output().dtype() == dtype) return inputs[0];
     Values results = b.like(f, inputs);
     for (std::size_t k = 0; k < results.size(); ++k) {
-      if (variable_at(f.schema().outputs, k) == variable) results[k] = b(ops::Cast{.to = wide}, results[k]);
+      if (narrowing::variable_at(f.schema().outputs, k) == variable) results[k] = b(ops::Cast{.to = wide}, results[k]);
     }
     return results;
   }
 };
 
-}  // namespace rules
-}  // namespace opmap
+}  // namespace opmap::rules

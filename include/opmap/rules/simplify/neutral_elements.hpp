@@ -5,14 +5,14 @@
 #include "opmap/rewrite/language.hpp"
 #include "opmap/rules/simplify/operands.hpp"
 
-namespace opmap {
-namespace rules::algebra {
+namespace opmap::rules {
+namespace algebra {
 
 /// Whether something may divide by it, and so tell -0 from 0.
 inline bool sign_of_zero_shows(Value value) {
   const auto passes = [](const AnyNode& user) {
-    return is_any<ops::Mul, ops::Div, ops::Neg, ops::Sqrt, ops::Cast, ops::Identity, ops::Concat, ops::Where, ops::Sin,
-                  ops::Tanh, ops::Floor, ops::Ceil, ops::Round>(user);
+    return is_any<ops::Mul, ops::Div, ops::Neg, ops::Sqrt, ops::Cast, ops::Concat, ops::Where, ops::Sin, ops::Tanh,
+                  ops::Floor, ops::Ceil, ops::Round>(user);
   };
   const auto divides = [](const AnyNode& user, Value v) {
     return user.is<ops::Reciprocal>() || (user.is<ops::Div>() && user.input(1) == v) ||
@@ -24,9 +24,7 @@ inline bool sign_of_zero_shows(Value value) {
 template <class Op>
 inline constexpr auto applied_twice = is<Op>(shared(named<"once">(is<Op>(var<"x">))));
 
-}  // namespace rules::algebra
-
-namespace rules {
+}  // namespace algebra
 
 /// x + 0 = x - 0 = x 1 = x / 1 = x ^ 1 = x, and likewise for And, Or and Xor
 struct RemoveNeutralOperand {
@@ -39,10 +37,9 @@ struct RemoveNeutralOperand {
   using emits = OpSet<>;
 
   static Replacement apply(Builder<emits>&, const auto& match) {
-    using namespace algebra;
     const Value y = get<"y">(match);
     if (!broadcasts_into(get<"e">(match), get<"x">(match))) return refuse("the neutral operand may broadcast x");
-    if (is_float(y.dtype()) && comes_from<ops::Add, ops::Sub>(y) && sign_of_zero_shows(y))
+    if (is_float(y.dtype()) && comes_from<ops::Add, ops::Sub>(y) && algebra::sign_of_zero_shows(y))
       return refuse("it may turn -0 into 0, which a division shows");
     return get<"x">(match);
   }
@@ -135,5 +132,4 @@ struct AbsorbReciprocal {
   }
 };
 
-}  // namespace rules
-}  // namespace opmap
+}  // namespace opmap::rules

@@ -49,9 +49,8 @@ struct RemoveWholeSlice {
   static Replacement apply(Builder<emits>&, const auto& match) {
     const AnyNode slice = get<"slice">(match);
     if (!same_shape(slice.output(), slice.input(0))) return refuse("it may change the shape");
-    for (const std::int64_t step : slice.input(4) ? constant_ints(slice.input(4)) : Ints()) {
-      if (step < 0) return refuse("it runs backwards");
-    }
+    const Ints steps = slice.input(4) ? constant_ints(slice.input(4)) : Ints();
+    if (any_of(steps, [](std::int64_t step) { return step < 0; })) return refuse("it runs backwards");
     return slice.input(0);
   }
 };

@@ -1,6 +1,6 @@
 #pragma once
 
-// A Pad before a convolution or a pool, as that op's own padding.
+// A Pad before a convolution or a pool, as that op's own padding. What does not fit throws, and so refuses.
 
 #include <optional>
 #include <vector>
@@ -8,20 +8,16 @@
 #include "opmap/rewrite/language.hpp"
 #include "opmap/rules/simplify/bounds.hpp"
 
-namespace opmap {
-namespace rules::algebra {
+namespace opmap::rules {
+namespace algebra {
 
-/// What a Pad adds before each spatial axis, and then after each. Like all here it throws, and so refuses.
+/// What a Pad adds before each spatial axis, and then after each.
 inline std::vector<Dim> spatial_pads(Node<ops::Pad> pad) {
-  const Value amounts = pad.input(1);
   const std::int64_t rank = pad.input(0).rank();
   if (rank < 3) throw_unsupported("it has no spatial axes");
-  if (!amounts.is_constant() && !amounts.type().contents) throw_unsupported("the pads are not known");
-  std::vector<Dim> given = amounts.type().contents.value_or(std::vector<Dim>());
-  if (amounts.is_constant()) {
-    const Ints numbers = constant_ints(amounts);
-    given.assign(numbers.begin(), numbers.end());
-  }
+  const std::optional<Shape> amounts = known_elements(pad.input(1));
+  if (!amounts) throw_unsupported("the pads are not known");
+  const Shape& given = *amounts;
   const Ints axes = pad.input(3) ? constant_ints(pad.input(3)) : axis_range(0, rank);
   if (given.size() != 2 * axes.size()) throw_unsupported("the pads do not fit the axes");
   std::vector<Dim> pads(static_cast<std::size_t>(2 * (rank - 2)));
@@ -29,7 +25,7 @@ inline std::vector<Dim> spatial_pads(Node<ops::Pad> pad) {
     if (given[k] == 0) continue;
     const std::int64_t axis = positive_axis(axes[k % axes.size()], rank);
     if (axis < 2) throw_unsupported("it pads the batch or the channels");
-    pads[static_cast<std::size_t>(axis - 2 + (k < axes.size() ? 0 : rank - 2))] = given[k];
+    nth(pads, axis - 2 + (k < axes.size() ? 0 : rank - 2)) = given[k];
   }
   return pads;
 }
@@ -78,10 +74,9 @@ Op padded_by(Op op, Node<ops::Pad> pad) {
   const Ints kernel = std::optional<Ints>(op.kernel_shape).value_or(Ints());
   bool is_same =
       2 * kernel.size() == pads.size() && all_equal(*op.pads, 0) && all_equal(op.dilations.value_or(Ints()), 1);
-  for (std::size_t k = 0; is_same && k < kernel.size(); ++k) {
-    is_same =
-        pads_as_same_upper(pad.input(0).shape()[k + 2], pads[k], pads[kernel.size() + k], kernel[k], (*op.strides)[k]);
-  }
+  const Shape sizes = resolved_shape(pad.input(0));
+  for (std::size_t k = 0; is_same && k < kernel.size(); ++k)
+    is_same = pads_as_same_upper(sizes[k + 2], pads[k], pads[kernel.size() + k], kernel[k], (*op.strides)[k]);
   if (!is_same) throw_unsupported("the pads depend on the size, and not as those of SAME_UPPER do");
   op.auto_pad = "SAME_UPPER";
   op.pads.reset();
@@ -109,15 +104,14 @@ Pool pool_padded_by(Builder<OpSet<Pool>>& b, const Pool& pool, Node<ops::Pad> pa
   return padded;
 }
 
-/// No element of it is less.
+/// No element of x is less than this.
 inline double lower_bound_of(Value x) {
   if (const std::optional<Clamp> clamp = clamp_behind(x)) return clamp->low;
-  return x.dtype() == u8 ? 0 : x.dtype() == i8 ? -128 : -unbounded;
+  if (x.dtype() == u8) return 0;
+  return x.dtype() == i8 ? -128 : -unbounded;
 }
 
-}  // namespace rules::algebra
-
-namespace rules {
+}  // namespace algebra
 
 /// conv(pad(x, p, 0), pads q) = conv(x, pads p + q). Pads that are computed as SAME_UPPER would become that.
 struct FoldPadIntoConv {
@@ -139,13 +133,12 @@ struct FoldPadIntoAveragePool {
   using emits = OpSet<ops::AveragePool>;
 
   static Replacement apply(Builder<emits>& b, const auto& match) {
-    using namespace algebra;
     ops::AveragePool pool = *get<"pool">(match);
-    if (fill_of(get<"pad">(match)) != 0) return refuse("it does not pad with zeros");
+    if (algebra::fill_of(get<"pad">(match)) != 0) return refuse("it does not pad with zeros");
     if (pool.count_include_pad == 0 && !all_equal(pool.pads.value_or(Ints()), 0))
       return refuse("the zeros of the Pad count, and the pool's own do not");
     pool.count_include_pad = 1;
-    return b(pool_padded_by(b, pool, get<"pad">(match)), get<"x">(match));
+    return b(algebra::pool_padded_by(b, pool, get<"pad">(match)), get<"x">(match));
   }
 };
 
@@ -156,13 +149,11 @@ struct FoldPadIntoMaxPool {
   using emits = OpSet<ops::MaxPool>;
 
   static Replacement apply(Builder<emits>& b, const auto& match) {
-    using namespace algebra;
     const Value x = get<"x">(match);
-    const bool never_wins = fill_of(get<"pad">(match)) <= lower_bound_of(x);
+    const bool never_wins = algebra::fill_of(get<"pad">(match)) <= algebra::lower_bound_of(x);
     if (!never_wins) return refuse("the padding may win the maximum");
-    return b(pool_padded_by(b, *get<"pool">(match), get<"pad">(match)), x);
+    return b(algebra::pool_padded_by(b, *get<"pool">(match), get<"pad">(match)), x);
   }
 };
 
-}  // namespace rules
-}  // namespace opmap
+}  // namespace opmap::rules

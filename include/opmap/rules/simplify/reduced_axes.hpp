@@ -1,13 +1,9 @@
 #pragma once
 
-#include <algorithm>
-
 #include "opmap/rewrite/language.hpp"
-#include "opmap/rules/decompose/helpers.hpp"
-#include "opmap/rules/simplify/operands.hpp"
 
-namespace opmap {
-namespace rules::algebra {
+namespace opmap::rules {
+namespace algebra {
 
 struct ReducedAxes {
   Ints axes;
@@ -47,9 +43,7 @@ using AllReductions = ReductionOps<ops::ReduceSum, ops::ReduceMean, ops::ReduceM
                                    ops::ReduceL1, ops::ReduceL2, ops::ReduceSumSquare, ops::ReduceLogSum,
                                    ops::ReduceLogSumExp, ops::ArgMax, ops::ArgMin>;
 
-}  // namespace rules::algebra
-
-namespace rules {
+}  // namespace algebra
 
 /// reduce(x, axes of size 1) = x or squeeze(x, axes), for a sum, mean, product, maximum or minimum
 struct RemoveUnitReduction {
@@ -80,20 +74,18 @@ struct FoldReshapeIntoKeepdims {
   using emits = algebra::AllReductions::op_set;
 
   static Replacement apply(Builder<emits>& b, const auto& match) {
-    using namespace algebra;
     const AnyNode node = get<"reduction">(match);
-    const auto [axes, keepdims] = reduced_axes_of(node);
+    const auto [axes, keepdims] = algebra::reduced_axes_of(node);
     Shape other;
     for (std::int64_t axis = 0; axis < node.input(0).rank(); ++axis) {
-      if (!std::binary_search(axes.begin(), axes.end(), axis))
+      if (!is_in(axes, axis))
         other.push_back(node.input(0).dim(axis));
       else if (!keepdims)
         other.emplace_back(1);
     }
     if (!has_sizes(get<"y">(match), other)) return refuse("it changes other axes than the reduced ones");
-    return AllReductions::with_keepdims(b, node, !keepdims);
+    return algebra::AllReductions::with_keepdims(b, node, !keepdims);
   }
 };
 
-}  // namespace rules
-}  // namespace opmap
+}  // namespace opmap::rules

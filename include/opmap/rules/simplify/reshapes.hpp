@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "opmap/rewrite/language.hpp"
-#include "opmap/rules/simplify/size_lists.hpp"
 
 namespace opmap::rules {
 
@@ -34,7 +33,7 @@ struct RemoveIdleMovement {
       while (k < indices.size() && std::cmp_equal(indices.at<std::int64_t>(k), k)) ++k;
       return k == indices.size();
     }
-    return only(Work::reshapes, f) || f.is<ops::Expand>() || f.is<ops::Tile>() ||
+    return only(Work::reshapes, f) || is_any<ops::Expand, ops::Tile>(f) ||
            (f.is<ops::Split>() && f.output_count() == 1);
   }
 };
@@ -43,15 +42,14 @@ struct RemoveIdleMovement {
 struct MergeReshapes {
   static constexpr auto pattern = any_node<"g">;
   static constexpr auto accuracy = Accuracy::exact;
-  using emits = ReshapingOps;
+  using emits = PlannedOps;
 
   static bool applies(const AnyNode& g) {
     return only(Work::reshapes, g) && g.input(0).producer() && only(Work::reshapes, *g.input(0).producer());
   }
 
-  static Replacement apply(Builder<emits>& b, const auto& match) { return merge(b, get<"g">(match)); }
-
-  static Replacement merge(Builder<emits>& b, const AnyNode& g) {
+  static Replacement apply(Builder<emits>& b, const auto& match) {
+    const AnyNode g = get<"g">(match);
     if (!applies(g)) return refuse("it is not one reshaping op on another");
     constexpr std::size_t max_skipped = 4;  // three may merge where no two do
     std::vector<AnyNode> chain{g};
@@ -76,7 +74,7 @@ struct MergeReshapes {
     if (!target) return false;
     const Value old = reshape.input(0);
     for (std::int64_t axis = 0; axis < std::ssize(*target); ++axis) {
-      const Dim& element = (*target)[static_cast<std::size_t>(axis)];
+      const Dim& element = nth(*target, axis);
       const bool copies_alike = x.has_rank() && old.has_rank() && axis < std::min(x.rank(), old.rank()) &&
                                 same_size(x, x.dim(axis), old.dim(axis));
       if (element != -1 && !never_zero(x, element) && !copies_alike) return false;
@@ -89,13 +87,12 @@ struct MergeReshapes {
 struct SimplifyReshapeTarget {
   static constexpr auto pattern = is<ops::Reshape, "reshape">(var<"x">, var<"target">);
   static constexpr auto accuracy = Accuracy::exact;
-  using emits = ReshapingOps;
+  using emits = JoinOps<PlannedOps, ops::Gather, ops::Concat>;
 
   static bool applies(const AnyNode& reshape) { return !reshape.input(1).is_constant() && reshape.output().has_rank(); }
 
-  static Replacement apply(Builder<emits>& b, const auto& match) { return simplify(b, get<"reshape">(match)); }
-
-  static Replacement simplify(Builder<emits>& b, Node<ops::Reshape> reshape) {
+  static Replacement apply(Builder<emits>& b, const auto& match) {
+    const Node<ops::Reshape> reshape = get<"reshape">(match);
     const Value x = reshape.input(0);
     if (reshape.input(1).is_constant()) return refuse("its target is a constant");
     const WantedShape wanted(reshape);
@@ -124,7 +121,7 @@ struct SimplifyReshapeTarget {
     }
     const auto is_never_the_rest = [&](std::size_t axis) { return at_most(reshape.output(), 0, (*target)[axis]); };
     if (count_of(numbers, -1) == 0 && all_of(computed, is_never_the_rest)) {
-      // The hardest to compute is the best to leave out.
+      // The size that is hardest to compute becomes the -1.
       const auto effort = [&](std::size_t axis) {
         return wanted.follows_from_the_others(axis) ? to_string((*target)[axis]).size() : 0;
       };
@@ -139,6 +136,16 @@ struct SimplifyReshapeTarget {
     const Value y = b(ops::Reshape{}, reshape.input(0), with_numbers(b, reshape.input(1), numbers));
     if (!same_shape(y, reshape.output())) return refuse("less would be known of the result's shape");
     return y;
+  }
+
+  /// `list`, with `numbers` in the places that have one. SimplifySizes then takes the others from their sources.
+  static Value with_numbers(Builder<emits>& b, Value list, const std::vector<std::optional<std::int64_t>>& numbers) {
+    Values pieces;
+    for (const std::optional<std::int64_t>& number : numbers) {
+      const Ints place{std::ssize(pieces)};
+      pieces.push_back(number ? b.constant(Tensor::list({*number})) : b(ops::Gather{}, list, place));
+    }
+    return b(ops::Concat{.axis = 0}, pieces);
   }
 };
 

@@ -56,7 +56,10 @@ class ChannelRuns {
     for (std::size_t next = (run + 1) * length_; weight < end; weight = std::exchange(next, next + length_)) {
       visit(weight, std::min(next, end) - weight, (group * per_group_) + channel_in_group);
       if (++channel_in_group == per_group_) channel_in_group = 0;
-      if (++run_in_group == runs_per_group_) run_in_group = 0, ++group;
+      if (++run_in_group == runs_per_group_) {
+        run_in_group = 0;
+        ++group;
+      }
     }
   }
 
@@ -84,7 +87,7 @@ void for_each_block(const std::byte* bytes, std::size_t count, const Visit& visi
   for (; done < count; ++done) take(done, std::integral_constant<std::size_t, 1>());
 }
 
-/// Or a NaN. Magnitudes are ordered as their bits are.
+/// It is NaN if any element is. Magnitudes are ordered as their bits are, which compare faster.
 template <class T>
 double greatest_magnitude(const std::byte* bytes, std::size_t count) {
   using Bits =

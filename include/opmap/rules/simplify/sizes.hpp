@@ -1,6 +1,5 @@
 #pragma once
 
-#include <limits>
 #include <optional>
 
 #include "opmap/rewrite/language.hpp"
@@ -19,10 +18,7 @@ struct SimplifySizes {
   }
 
   static Replacement apply(Builder<emits>& b, const auto& match, memory& sources) {
-    return simplify(b, get<"node">(match), sources);
-  }
-
-  static Replacement simplify(Builder<emits>& b, const AnyNode& node, memory& sources) {
+    const AnyNode node = get<"node">(match);
     const Value y = node.output();
     const auto sizes = applies(node, sources) ? SizeList::in(y) : std::nullopt;
     if (!sizes) return refuse("its result is no list of known sizes");
@@ -60,18 +56,15 @@ struct SimplifySliceBounds {
 
   static bool applies(const AnyNode& slice) { return !slice.input(1).is_constant() || !slice.input(2).is_constant(); }
 
-  static Replacement apply(Builder<emits>& b, const auto& match) { return simplify(b, get<"slice">(match)); }
-
-  static Replacement simplify(Builder<emits>& b, const AnyNode& slice) {
-    if (slice.input(4)) {
-      const Ints steps = slice.input(4).constant().to_vector<std::int64_t>();
-      if (any_of(steps, [](std::int64_t step) { return step < 1; })) return refuse("it goes backwards");
-    }
+  static Replacement apply(Builder<emits>& b, const auto& match) {
+    const AnyNode slice = get<"slice">(match);
+    const Ints steps = slice.input(4) ? constant_ints(slice.input(4)) : Ints();
+    if (any_of(steps, [](std::int64_t step) { return step < 1; })) return refuse("it goes backwards");
     Values inputs = slice.inputs();
     for (std::size_t slot = 1; slot <= 2; ++slot) {
       if (const auto numbers = constant_bounds(slice, inputs[slot])) inputs[slot] = b.constant(Tensor::list(*numbers));
     }
-    if (inputs == slice.inputs()) return refuse("no computed bound is a fixed way from the end");
+    if (inputs == slice.inputs()) return refuse("no computed bound is a fixed distance from the end");
     return b(ops::Slice{}, inputs);
   }
 
@@ -79,16 +72,16 @@ struct SimplifySliceBounds {
     const std::optional<Shape> bounds = list.is_constant() ? std::nullopt : known_elements(list);
     if (!bounds) return std::nullopt;
 
+    const Ints axes = slice.input(3) ? constant_ints(slice.input(3)) : axis_range(0, std::ssize(*bounds));
+    if (axes.size() != bounds->size()) return std::nullopt;
     Ints numbers;
     for (const Dim& bound : *bounds) {
-      const Value axes = slice.input(3);
-      const Dim size = resolved(
-          list, slice.input(0).dim(axes ? axes.constant().at<std::int64_t>(numbers.size()) : std::ssize(numbers)));
+      const Dim size = resolved(list, slice.input(0).dim(axes[numbers.size()]));
       const std::optional<std::int64_t> from_end = (bound - size).constant();
       if (bound.is_constant())
         numbers.push_back(*bound.constant());
       else if (at_most(list, size, bound))
-        numbers.push_back(std::numeric_limits<std::int64_t>::max());
+        numbers.push_back(axis_end);
       else if (from_end && *from_end < 0 && at_most(list, 0, bound))  // a negative bound would count from the end again
         numbers.push_back(*from_end);
       else

@@ -6,17 +6,14 @@
 #include <optional>
 
 #include "opmap/rewrite/language.hpp"
-#include "opmap/rules/simplify/operands.hpp"
 
-namespace opmap {
-namespace rules::algebra {
-
-inline constexpr std::int64_t to_the_end = std::numeric_limits<std::int64_t>::max();
+namespace opmap::rules {
+namespace algebra {
 
 /// x[start:end:step] on one axis.
 struct Cut {
   std::int64_t start = 0;
-  std::int64_t end = to_the_end;
+  std::int64_t end = axis_end;
   std::int64_t step = 1;
 
   friend bool operator==(const Cut&, const Cut&) = default;
@@ -25,7 +22,7 @@ struct Cut {
 /// By axis.
 using Cuts = std::map<std::int64_t, Cut>;
 
-/// Those of a Slice with constant bounds that do anything.
+/// The cuts of a Slice with constant bounds, without those that take a whole axis.
 inline std::optional<Cuts> cuts_of(const AnyNode& slice) {
   if (!slice.is<ops::Slice>() || !slice.input(0).has_rank()) return std::nullopt;
   for (std::size_t k = 1; k < slice.input_count(); ++k) {
@@ -37,14 +34,13 @@ inline std::optional<Cuts> cuts_of(const AnyNode& slice) {
   Cuts cuts;
   for (std::size_t k = 0; k < slice.input(1).constant().size(); ++k) {
     Cut cut{element(1, k, 0), element(2, k, 0), element(4, k, 1)};
-    if (cut.end == std::numeric_limits<std::int32_t>::max()) cut.end = to_the_end;
+    if (cut.end == std::numeric_limits<std::int32_t>::max()) cut.end = axis_end;
     if (cut != Cut()) cuts[element(3, k, static_cast<std::int64_t>(k))] = cut;
   }
   return cuts;
 }
 
-/// Emits Slice.
-inline Value cut_out(BuilderBase& b, Value x, const Cuts& cuts) {
+inline Value cut_out(Builder<OpSet<ops::Slice>> b, Value x, const Cuts& cuts) {
   Ints starts, ends, axes, steps;
   for (const auto& [axis, cut] : cuts) {
     starts.push_back(cut.start);
@@ -70,7 +66,7 @@ inline Cut chained(Cut first, Cut second, const Dim& size) {
   const auto require_small = [](const Cut& cut) {
     constexpr std::int64_t most = std::int64_t{1} << 30;
     const auto is_small = [](std::int64_t number) { return -most < number && number < most; };
-    if (!is_small(cut.start) || !is_small(cut.step) || (cut.end != to_the_end && !is_small(cut.end)))
+    if (!is_small(cut.start) || !is_small(cut.step) || (cut.end != axis_end && !is_small(cut.end)))
       throw_unsupported("the merged bounds might overflow");
   };
   const auto from_front = [&](Cut& cut, const Dim& length) {
@@ -84,10 +80,10 @@ inline Cut chained(Cut first, Cut second, const Dim& size) {
 
   Cut both{first.start + (second.start * first.step), first.end, first.step * second.step};
   if (first.start >= 0 && second.start >= 0) {
-    if (second.end == to_the_end) return both;
+    if (second.end == axis_end) return both;
     if (first.end >= 0 && second.end >= 0)
       return {both.start, std::min(first.end, first.start + (second.end * first.step)), both.step};
-    if (second.end < 0 && first.step == 1 && (first.end < 0 || first.end == to_the_end))
+    if (second.end < 0 && first.step == 1 && (first.end < 0 || first.end == axis_end))
       return {both.start, std::min<std::int64_t>(first.end, 0) + second.end, both.step};
   }
   throw_unsupported("the merged bounds depend on a size that is not static");
@@ -108,14 +104,12 @@ inline std::optional<Piece> piece_cut_by(const AnyNode& slice) {
   const auto& [axis, cut] = *cuts->begin();
   const Dim size = slice.input(0).dim(axis);
   const Piece piece{slice.input(0), axis, position_of(cut.start, size), position_of(cut.end, size), cut};
-  const bool is_ordered = cut.end == to_the_end || cut.start == 0 || (0 <= cut.start && cut.start <= cut.end) ||
+  const bool is_ordered = cut.end == axis_end || cut.start == 0 || (0 <= cut.start && cut.start <= cut.end) ||
                           provably_at_most(piece.begin, piece.end);
   return is_ordered ? std::optional(piece) : std::nullopt;
 }
 
-}  // namespace rules::algebra
-
-namespace rules {
+}  // namespace algebra
 
 /// x[a][b] = x[c], for two Slices with constant bounds, on the same axes or on others
 struct MergeSlices {
@@ -124,18 +118,16 @@ struct MergeSlices {
   using emits = OpSet<ops::Slice>;
 
   static Replacement apply(Builder<emits>& b, const auto& match) {
-    using namespace algebra;
     const Value x = get<"x">(match);
-    std::optional<Cuts> cuts = cuts_of(get<"inner">(match));
-    const std::optional<Cuts> outer = cuts_of(get<"outer">(match));
+    std::optional<algebra::Cuts> cuts = algebra::cuts_of(get<"inner">(match));
+    const std::optional<algebra::Cuts> outer = algebra::cuts_of(get<"outer">(match));
     if (!cuts || !outer) return refuse("the bounds or the rank are not known");
     for (const auto& [axis, cut] : *outer) {
       const auto [entry, is_new] = cuts->emplace(axis, cut);
-      if (!is_new) entry->second = chained(entry->second, cut, x.dim(axis));
+      if (!is_new) entry->second = algebra::chained(entry->second, cut, x.dim(axis));
     }
-    return cut_out(b, x, *cuts);
+    return algebra::cut_out(b, x, *cuts);
   }
 };
 
-}  // namespace rules
-}  // namespace opmap
+}  // namespace opmap::rules

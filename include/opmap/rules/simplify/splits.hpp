@@ -5,19 +5,16 @@
 #include <vector>
 
 #include "opmap/rewrite/language.hpp"
+#include "opmap/rules/simplify/operands.hpp"
 
-namespace opmap {
-namespace rules {
+namespace opmap::rules {
 
 /// The positions of one axis that a Slice, or a Gather of one index, takes.
 struct AxisPiece {
   static std::optional<AxisPiece> taken_by(const AnyNode& node) {
-    if (!node.is<ops::Slice>() && !node.is<ops::Gather>()) return std::nullopt;
-    const auto number = [&](std::size_t slot, std::int64_t otherwise) -> std::optional<std::int64_t> {
-      const Value input = node.input(slot);
-      if (!input) return otherwise;
-      if (!input.is_constant() || input.constant().size() != 1 || input.rank() > 1) return std::nullopt;
-      return input.constant().at<std::int64_t>(0);
+    if (!is_any<ops::Slice, ops::Gather>(node)) return std::nullopt;
+    const auto number = [&](std::size_t slot, std::int64_t if_omitted) {
+      return algebra::single_integer(node.input(slot), if_omitted);
     };
     const auto gather = node.as<ops::Gather>();
     const Value x = node.input(0);
@@ -38,14 +35,12 @@ struct AxisPiece {
 
   /// Whether the Squeeze that it needs after a Split will merge into its user.
   [[nodiscard]] bool squeezes_for_free() const {
-    if (node.output().use_count() != 1) return false;
-    const std::vector<AnyNode> users = node.output().users();
-    if (users.empty() || !only(Work::reshapes, users[0]) || users[0].input(0) != node.output() ||
-        !users[0].output().has_rank())
+    const std::optional<AnyNode> user = sole_user(node.output());
+    if (!user || !only(Work::reshapes, *user) || user->input(0) != node.output() || !user->output().has_rank())
       return false;
     Shape kept = resolved_shape(node.input(0));
-    kept[static_cast<std::size_t>(axis)] = 1;
-    return ReshapePlan::between(kept, WantedShape(users[0])).has_value();
+    nth(kept, axis) = 1;
+    return ReshapePlan::between(kept, WantedShape(*user)).has_value();
   }
 
   AnyNode node;
@@ -64,13 +59,12 @@ struct PiecesAsSplit {
 
   /// Lists of sizes are left to SimplifySizes.
   static bool applies(const AnyNode& first) {
-    return (first.is<ops::Slice>() || first.is<ops::Gather>()) && first.input(0).use_count() > 1 &&
+    return is_any<ops::Slice, ops::Gather>(first) && first.input(0).use_count() > 1 &&
            first.input(0).use_count() <= max_users && !first.input(0).type().contents;
   }
 
-  static Replacement apply(Builder<emits>& b, const auto& match) { return merge(b, get<"first">(match)); }
-
-  static Replacement merge(Builder<emits>& b, const AnyNode& first) {
+  static Replacement apply(Builder<emits>& b, const auto& match) {
+    const AnyNode first = get<"first">(match);
     const auto own = applies(first) ? AxisPiece::taken_by(first) : std::nullopt;
     if (!own) return refuse("it is not one of a few fixed pieces of a tensor");
     const std::vector<AxisPiece> pieces = cover_with(*own);
@@ -123,11 +117,10 @@ struct SqueezedPieceAsGather {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Gather>;
 
-  static bool applies(const AnyNode& squeeze) { return squeeze.input(0).produced_by<ops::Split>().has_value(); }
+  static bool applies(const AnyNode& squeeze) { return comes_from<ops::Split>(squeeze.input(0)); }
 
-  static Replacement apply(Builder<emits>& b, const auto& match) { return replace(b, get<"piece">(match)); }
-
-  static Replacement replace(Builder<emits>& b, Value piece) {
+  static Replacement apply(Builder<emits>& b, const auto& match) {
+    const Value piece = get<"piece">(match);
     const auto split = piece.produced_by<ops::Split>();
     if (!split || split->output_count() > PiecesAsSplit::max_users) return refuse("it is not one of a few pieces");
     const std::int64_t axis = (*split)->axis;
@@ -142,12 +135,11 @@ struct SqueezedPieceAsGather {
 
   /// A Squeeze that a reshaping op follows will merge into that.
   static bool is_only_squeezed(Value piece, std::int64_t axis) {
-    const std::vector<AnyNode> users = piece.use_count() == 1 ? piece.users() : std::vector<AnyNode>();
-    if (users.empty() || !users[0].is<ops::Squeeze>() || known_elements(users[0].input(1)) != Shape{axis}) return false;
-    const Value squeezed = users[0].output();
-    return squeezed.use_count() != 1 || squeezed.users().empty() || !only(Work::reshapes, squeezed.users()[0]);
+    const std::optional<AnyNode> squeeze = sole_user(piece);
+    if (!squeeze || !squeeze->is<ops::Squeeze>() || known_elements(squeeze->input(1)) != Shape{axis}) return false;
+    const std::optional<AnyNode> next = sole_user(squeeze->output());
+    return !next || !only(Work::reshapes, *next);
   }
 };
 
-}  // namespace rules
-}  // namespace opmap
+}  // namespace opmap::rules

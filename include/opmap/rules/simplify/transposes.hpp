@@ -20,7 +20,7 @@ struct MergeTransposes {
     Ints merged;
     for (const std::int64_t axis : *q) {
       if (p->size() != q->size() || axis < 0 || axis >= std::ssize(*p)) return refuse("the permutations do not fit");
-      merged.push_back((*p)[static_cast<std::size_t>(axis)]);
+      merged.push_back(nth(*p, axis));
     }
     if (std::is_sorted(merged.begin(), merged.end())) return get<"x">(match);
     return b(ops::Transpose{.perm = merged}, get<"x">(match));

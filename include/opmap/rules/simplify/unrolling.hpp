@@ -6,9 +6,7 @@
 
 namespace opmap::rules {
 
-inline bool is_constant_true(Value value) {
-  return value.is_constant() && value.constant().size() == 1 && value.constant().at<bool>(0);
-}
+inline bool is_constant_true(Value value) { return single_number(value).value_or(0) != 0; }
 
 /// The results of a Loop, from a copy of its body for each trip.
 inline Replacement unrolled_loop(Builder<OpSet<ops::Unsqueeze, ops::Concat>> b, Node<ops::Loop> loop,

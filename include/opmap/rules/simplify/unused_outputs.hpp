@@ -7,8 +7,7 @@
 
 #include "opmap/rewrite/language.hpp"
 
-namespace opmap {
-namespace rules {
+namespace opmap::rules {
 
 /// The part of a subgraph of If or Loop that some of the node's results need.
 class NeededPart {
@@ -74,8 +73,6 @@ class NeededPart {
   Values pending_;
 };
 
-inline bool is_unused(Value output) { return !output || output.use_count() == 0; }
-
 /// If and Loop do not compute the results, nor carry the values, that nothing needs.
 struct RemoveUnusedBodyResults {
   static constexpr auto pattern = any_node<"node">;
@@ -83,14 +80,11 @@ struct RemoveUnusedBodyResults {
   using emits = AnyOp;
 
   static bool applies(const AnyNode& node) {
-    if (!node.is<ops::If>() && !node.is<ops::Loop>()) return false;
-    const Values outputs = node.outputs();
-    return any_of(outputs, is_unused);
+    return is_any<ops::If, ops::Loop>(node) && !all_of(node.outputs(), is_used);
   }
 
-  static Replacement apply(Builder<emits>& b, const auto& match) { return prune(b, get<"node">(match)); }
-
-  static Replacement prune(Builder<emits>& b, const AnyNode& node) {
+  static Replacement apply(Builder<emits>& b, const auto& match) {
+    const AnyNode node = get<"node">(match);
     if (!applies(node)) return refuse("it is no If or Loop with an unused result");
     const NeededPart part(node, 0);
     const std::vector<bool>& needed = part.results();
@@ -116,22 +110,20 @@ struct RemoveUnusedOutputs {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = AnyOp;
 
-  /// For others, such as BatchNormalization, Split and Attention, the outputs are part of the meaning.
+  /// What other ops compute depends on their outputs, as with BatchNormalization, Split and Attention.
   static bool applies(const AnyNode& node) {
-    return node.output_count() > 1 && is_unused(node.output(node.output_count() - 1)) &&
+    return node.output_count() > 1 && !is_used(node.output(node.output_count() - 1)) &&
            is_any<ops::MaxPool, ops::LayerNormalization, ops::Unique, ops::RNN, ops::GRU, ops::LSTM,
                   ops::SoftmaxCrossEntropyLoss>(node);
   }
 
-  static Replacement apply(Builder<emits>& b, const auto& match) { return prune(b, get<"node">(match)); }
-
-  static Replacement prune(Builder<emits>& b, const AnyNode& node) {
-    if (!applies(node)) return refuse("its last output is used, or is part of its meaning");
+  static Replacement apply(Builder<emits>& b, const auto& match) {
+    const AnyNode node = get<"node">(match);
+    if (!applies(node)) return refuse("its last output is used, or changes what it computes");
     std::size_t kept = node.output_count();
     while (kept > 1 && !is_used(node.output(kept - 1))) --kept;
     return b.like(node, node.inputs(), kept);
   }
 };
 
-}  // namespace rules
-}  // namespace opmap
+}  // namespace opmap::rules

@@ -22,7 +22,7 @@ class WeightedLayer {
                       ops::RMSNormalization>(y);
   }
 
-  /// The one whose result is `y`.
+  /// The layer whose result is `y`.
   explicit WeightedLayer(Value y) : node_(*y.producer()), bias_(node_.input(2)) {
     if (node_.is<ops::Add>()) {
       const Value product = affine_operand(node_);
@@ -55,7 +55,7 @@ class WeightedLayer {
   }
   [[nodiscard]] bool has_bias() const { return static_cast<bool>(bias_); }
 
-  Value scale_weights(Builder<AnyOp>& b, const ChannelRuns& runs, const AffineStep& step) const {
+  Value scale_weights(Builder<OpSet<>> b, const ChannelRuns& runs, const AffineStep& step) const {
     if (!step.scales()) return weights();
     if (!is_cheap_to_change(weights())) throw_unsupported("its large weights are shared");
     return b.constant(scaled_weights(weights().constant(), runs, step.scale), weights());
@@ -63,17 +63,17 @@ class WeightedLayer {
 
   /// The same layer on other operands. Without `new_bias` it keeps its own.
   Value rebuild(Builder<AnyOp>& b, Value x, Value new_weights, const std::optional<PerChannel>& new_bias) const {
-    const Value term = new_bias ? store_bias(b, *new_bias) : bias_;
+    const Value addend = new_bias ? store_bias(b, *new_bias) : bias_;
     if (node_.is<ops::MatMul>()) {
       const Value product = b(ops::MatMul{}, x, new_weights);
-      return term ? b(ops::Add{}, product, term) : product;
+      return addend ? b(ops::Add{}, product, addend) : product;
     }
     Values operands = node_.inputs();
     operands[0] = x;
     operands[1] = new_weights;
-    if (term) {
+    if (addend) {
       operands.resize(std::max<std::size_t>(operands.size(), 3));
-      operands[2] = term;
+      operands[2] = addend;
     }
     if (!node_.is<ops::Gemm>() || !new_bias) return b.like(node_, operands)[0];
     ops::Gemm gemm = **node_.as<ops::Gemm>();
@@ -104,7 +104,7 @@ class WeightedLayer {
     }
   }
 
-  Value store_bias(Builder<AnyOp>& b, const PerChannel& numbers) const {
+  Value store_bias(Builder<OpSet<>> b, const PerChannel& numbers) const {
     const DType dtype = (bias_ ? bias_ : weights()).dtype();
     for (const double number : numbers) {
       if (!std::isfinite(round_to(dtype, number))) throw_unsupported("the folded bias is not finite in ", dtype);

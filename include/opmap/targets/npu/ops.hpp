@@ -71,8 +71,8 @@ struct GlobalMean2d {
 
 }  // namespace opmap::npu
 
-/// The pools mean what their mappings say, read backwards. Conv2d is more than a Conv, so its meaning is spelt out, in
-/// ops that old opsets have too.
+/// The pools take their reference decompositions from their mappings, read backwards. Conv2d is more than a Conv, so it
+/// states its own, in ops that old opsets have too.
 template <>
 struct opmap::Decomposition<opmap::npu::Conv2d> {
   using emits = OpSet<ops::Transpose, ops::Conv, ops::Relu, ops::Clip, ops::Sigmoid, ops::HardSigmoid, ops::Mul>;
@@ -85,18 +85,19 @@ struct opmap::Decomposition<opmap::npu::Conv2d> {
                           .strides = list(conv->strides)};
     const Value x = from_layout(b, conv.input(0), layout::nhwc);
     const Value w = from_layout(b, conv.input(1), layout::ohwi);
-    return to_layout(b, activate(b, conv->activation, b(plain, x, w, conv.input(2))), layout::nhwc);
+    const Value y = b(plain, x, w, conv.input(2));
+    return to_layout(b, activate(conv->activation, b.term(y)), layout::nhwc);
   }
 
-  static Value activate(Builder<emits>& b, npu::Activation activation, Value y) {
-    using enum npu::Activation;
+  static Value activate(npu::Activation activation, const Term<emits>& y) {
+    using npu::Activation;
     switch (activation) {
-      case identity: return y;
-      case relu: return b(ops::Relu{}, y);
-      case relu6: return b(ops::Clip{}, y, 0, 6);
-      case sigmoid: return b(ops::Sigmoid{}, y);
-      case swish: return b(ops::Mul{}, y, b(ops::Sigmoid{}, y));
-      case hard_swish: return b(ops::Mul{}, y, b(ops::HardSigmoid{.alpha = 1.0F / 6}, y));
+      case Activation::identity: return y;
+      case Activation::relu: return relu(y);
+      case Activation::relu6: return clip(y, 0, 6);
+      case Activation::sigmoid: return sigmoid(y);
+      case Activation::swish: return y * sigmoid(y);
+      case Activation::hard_swish: return y * y.through(ops::HardSigmoid{.alpha = 1.0F / 6});
     }
     throw Error(Error::Kind::invalid, "there is no such activation");
   }

@@ -41,7 +41,8 @@ struct OnnxRuntimeAsHost : RunsInOnnxRuntime {
   using op_set = AnyOp;
 };
 
-/// Before this opset, ONNX Runtime lacks Add, Sub, Mul, Div, Pow, the comparisons and more, which most routes emit.
+/// Before this opset, ONNX Runtime lacks Add, Sub, Mul, Div, Pow, the comparisons and more, which most decompositions
+/// emit.
 inline constexpr int oldest_opset_of_onnx_runtime = 7;
 
 /// The runtime has no kernel for the op from this opset on. Keeps a conversion from making such a node, by a rule or
@@ -57,9 +58,6 @@ constexpr Limit no_kernel_from(int opset) {
 constexpr Limit only_at_opsets(int first, int last, Limit condition) {
   return limit::except_at_opsets(first, last, limit::for_new_nodes(condition));
 }
-
-template <class Target, class Op>
-concept GivesToOnnxRuntime = std::derived_from<Target, RunsInOnnxRuntime> && Target::op_set::template contains<Op>;
 
 template <FixedString PortName, DType... Missing>
 struct NoKernelFor {
@@ -149,76 +147,87 @@ struct NoKernelFromOpset {
   static constexpr Limit limits = no_kernel_from(Opset);
 };
 
-}  // namespace targets::ort
+/// The limits of ONNX Runtime's CPU kernel for an op.
+template <class Op>
+struct KernelGaps {};
 
 // clang-format off
-template <targets::ort::GivesToOnnxRuntime<ops::Add> T> struct Support<ops::Add, T> : targets::ort::NoKernelFor<"A", bf16> {};
-template <targets::ort::GivesToOnnxRuntime<ops::AffineGrid> T> struct Support<ops::AffineGrid, T> : targets::ort::NoKernelFor<"theta", f16> {};
-template <targets::ort::GivesToOnnxRuntime<ops::Atan> T> struct Support<ops::Atan, T> : targets::ort::NoKernelFor<"input", f64> {};
-template <targets::ort::GivesToOnnxRuntime<ops::Attention> T> struct Support<ops::Attention, T> : targets::ort::AttentionGaps {};
-template <targets::ort::GivesToOnnxRuntime<ops::BitShift> T> struct Support<ops::BitShift, T> : targets::ort::NoWrappingShift {};
-template <targets::ort::GivesToOnnxRuntime<ops::Clip> T> struct Support<ops::Clip, T> : targets::ort::AllGaps<targets::ort::NoKernelFor<"input", i16, u16, i64>, targets::ort::KernelFrom<12, "input", f64>, targets::ort::KernelFrom<13, "input", i16, u16>> {};
-template <targets::ort::GivesToOnnxRuntime<ops::Conv> T> struct Support<ops::Conv, T> : targets::ort::NoKernelFor<"X", f64> {};
-template <targets::ort::GivesToOnnxRuntime<ops::Cos> T> struct Support<ops::Cos, T> : targets::ort::NoKernelFor<"input", f64> {};
-template <targets::ort::GivesToOnnxRuntime<ops::Cosh> T> struct Support<ops::Cosh, T> : targets::ort::NoKernelFor<"input", f64> {};
-template <targets::ort::GivesToOnnxRuntime<ops::CumSum> T> struct Support<ops::CumSum, T> : targets::ort::NoKernelFor<"x", u32, u64> {};
-template <targets::ort::GivesToOnnxRuntime<ops::Elu> T> struct Support<ops::Elu, T> : targets::ort::AllGaps<targets::ort::NoKernelFor<"X", f64>, targets::ort::RunsOnlyAt18<"X", f64>> {};
-template <targets::ort::GivesToOnnxRuntime<ops::Erf> T> struct Support<ops::Erf, T> : targets::ort::NoKernelFor<"input", f64> {};
-template <targets::ort::GivesToOnnxRuntime<ops::Gemm> T> struct Support<ops::Gemm, T> : targets::ort::NoKernelFor<"A", i32, i64, u32, u64> {};
-template <targets::ort::GivesToOnnxRuntime<ops::Max> T> struct Support<ops::Max, T> : targets::ort::AllGaps<targets::ort::NoKernelFor<"data_0", i16, u16, i64>, targets::ort::KernelFrom<8, "data_0", f64>> {};
-template <targets::ort::GivesToOnnxRuntime<ops::MeanVarianceNormalization> T> struct Support<ops::MeanVarianceNormalization, T> : targets::ort::AllGaps<targets::ort::NoKernelFor<"X", f16>, targets::ort::NoVarianceWithoutEpsilon> {};
-template <targets::ort::GivesToOnnxRuntime<ops::Min> T> struct Support<ops::Min, T> : targets::ort::AllGaps<targets::ort::NoKernelFor<"data_0", i16, u16, i64>, targets::ort::KernelFrom<8, "data_0", f64>> {};
-template <targets::ort::GivesToOnnxRuntime<ops::Mod> T> struct Support<ops::Mod, T> : targets::ort::NoRoundedMod {};
-template <targets::ort::GivesToOnnxRuntime<ops::NonZero> T> struct Support<ops::NonZero, T> : targets::ort::NoKernelFor<"X", f64, i8> {};
-template <targets::ort::GivesToOnnxRuntime<ops::OneHot> T> struct Support<ops::OneHot, T> : targets::ort::NoKernelFor<"values", f64, bf16> {};
-template <targets::ort::GivesToOnnxRuntime<ops::Pad> T> struct Support<ops::Pad, T> : targets::ort::NoKernelFor<"data", i16, u16> {};
-template <targets::ort::GivesToOnnxRuntime<ops::ReduceLogSumExp> T> struct Support<ops::ReduceLogSumExp, T> : targets::ort::AllGaps<targets::ort::NoKernelFor<"data", f16>, targets::ort::NoKernelFromOpset<28>> {};
-template <targets::ort::GivesToOnnxRuntime<ops::ReduceMax> T> struct Support<ops::ReduceMax, T> : targets::ort::NoKernelFor<"data", u32, u64, i64> {};
-template <targets::ort::GivesToOnnxRuntime<ops::ReduceMin> T> struct Support<ops::ReduceMin, T> : targets::ort::NoKernelFor<"data", u32, u64, i64> {};
-template <targets::ort::GivesToOnnxRuntime<ops::ReduceSum> T> struct Support<ops::ReduceSum, T> : targets::ort::NoKernelFor<"data", u32, u64> {};
-template <targets::ort::GivesToOnnxRuntime<ops::Relu> T> struct Support<ops::Relu, T> : targets::ort::AllGaps<targets::ort::NoKernelFor<"X", i16, i64>, targets::ort::RunsOnlyAt18<"X", i16, i64>> {};
-template <targets::ort::GivesToOnnxRuntime<ops::RotaryEmbedding> T> struct Support<ops::RotaryEmbedding, T> : targets::ort::RotaryEmbeddingInOnnxRuntime {};
-template <targets::ort::GivesToOnnxRuntime<ops::ScatterElements> T> struct Support<ops::ScatterElements, T> : targets::ort::NoReducingScatterInF16 {};
-template <targets::ort::GivesToOnnxRuntime<ops::ScatterND> T> struct Support<ops::ScatterND, T> : targets::ort::NoRacingScatter {};
-template <targets::ort::GivesToOnnxRuntime<ops::Sign> T> struct Support<ops::Sign, T> : targets::ort::NoKernelFor<"input", i64> {};
-template <targets::ort::GivesToOnnxRuntime<ops::Softplus> T> struct Support<ops::Softplus, T> : targets::ort::AllGaps<targets::ort::NoKernelFor<"X", f64, f16>, targets::ort::RunsOnlyAt18<"X", f64>> {};
-template <targets::ort::GivesToOnnxRuntime<ops::TopK> T> struct Support<ops::TopK, T> : targets::ort::TopKGaps {};
-template <targets::ort::GivesToOnnxRuntime<ops::Trilu> T> struct Support<ops::Trilu, T> : targets::ort::NoKernelFor<"input", i8, i16, i32, u8, u16, u32, u64> {};
-template <targets::ort::GivesToOnnxRuntime<ops::Where> T> struct Support<ops::Where, T> : targets::ort::NoKernelFor<"X", boolean, i8, i16, u16, u32, u64> {};
+template <> struct KernelGaps<ops::Add> : NoKernelFor<"A", bf16> {};
+template <> struct KernelGaps<ops::AffineGrid> : NoKernelFor<"theta", f16> {};
+template <> struct KernelGaps<ops::Atan> : NoKernelFor<"input", f64> {};
+template <> struct KernelGaps<ops::Attention> : AttentionGaps {};
+template <> struct KernelGaps<ops::BitShift> : NoWrappingShift {};
+template <> struct KernelGaps<ops::Clip> : AllGaps<NoKernelFor<"input", i16, u16, i64>, KernelFrom<12, "input", f64>, KernelFrom<13, "input", i16, u16>> {};
+template <> struct KernelGaps<ops::Conv> : NoKernelFor<"X", f64> {};
+template <> struct KernelGaps<ops::Cos> : NoKernelFor<"input", f64> {};
+template <> struct KernelGaps<ops::Cosh> : NoKernelFor<"input", f64> {};
+template <> struct KernelGaps<ops::CumSum> : NoKernelFor<"x", u32, u64> {};
+template <> struct KernelGaps<ops::Elu> : AllGaps<NoKernelFor<"X", f64>, RunsOnlyAt18<"X", f64>> {};
+template <> struct KernelGaps<ops::Erf> : NoKernelFor<"input", f64> {};
+template <> struct KernelGaps<ops::Gemm> : NoKernelFor<"A", i32, i64, u32, u64> {};
+template <> struct KernelGaps<ops::Max> : AllGaps<NoKernelFor<"data_0", i16, u16, i64>, KernelFrom<8, "data_0", f64>> {};
+template <> struct KernelGaps<ops::MeanVarianceNormalization> : AllGaps<NoKernelFor<"X", f16>, NoVarianceWithoutEpsilon> {};
+template <> struct KernelGaps<ops::Min> : AllGaps<NoKernelFor<"data_0", i16, u16, i64>, KernelFrom<8, "data_0", f64>> {};
+template <> struct KernelGaps<ops::Mod> : NoRoundedMod {};
+template <> struct KernelGaps<ops::NonZero> : NoKernelFor<"X", f64, i8> {};
+template <> struct KernelGaps<ops::OneHot> : NoKernelFor<"values", f64, bf16> {};
+template <> struct KernelGaps<ops::Pad> : NoKernelFor<"data", i16, u16> {};
+template <> struct KernelGaps<ops::ReduceLogSumExp> : AllGaps<NoKernelFor<"data", f16>, NoKernelFromOpset<28>> {};
+template <> struct KernelGaps<ops::ReduceMax> : NoKernelFor<"data", u32, u64, i64> {};
+template <> struct KernelGaps<ops::ReduceMin> : NoKernelFor<"data", u32, u64, i64> {};
+template <> struct KernelGaps<ops::ReduceSum> : NoKernelFor<"data", u32, u64> {};
+template <> struct KernelGaps<ops::Relu> : AllGaps<NoKernelFor<"X", i16, i64>, RunsOnlyAt18<"X", i16, i64>> {};
+template <> struct KernelGaps<ops::RotaryEmbedding> : RotaryEmbeddingInOnnxRuntime {};
+template <> struct KernelGaps<ops::ScatterElements> : NoReducingScatterInF16 {};
+template <> struct KernelGaps<ops::ScatterND> : NoRacingScatter {};
+template <> struct KernelGaps<ops::Sign> : NoKernelFor<"input", i64> {};
+template <> struct KernelGaps<ops::Softplus> : AllGaps<NoKernelFor<"X", f64, f16>, RunsOnlyAt18<"X", f64>> {};
+template <> struct KernelGaps<ops::TopK> : TopKGaps {};
+template <> struct KernelGaps<ops::Trilu> : NoKernelFor<"input", i8, i16, i32, u8, u16, u32, u64> {};
+template <> struct KernelGaps<ops::Where> : NoKernelFor<"X", boolean, i8, i16, u16, u32, u64> {};
 
-template <targets::ort::GivesToOnnxRuntime<ops::GridSample> T> struct Support<ops::GridSample, T> : targets::ort::KernelFrom<20, "X", f64> {};
-template <targets::ort::GivesToOnnxRuntime<ops::LeakyRelu> T> struct Support<ops::LeakyRelu, T> : targets::ort::KernelOnlyAt<16, 18, "X", f64> {};
-template <targets::ort::GivesToOnnxRuntime<ops::AveragePool> T> struct Support<ops::AveragePool, T> : targets::ort::NoOverhangingAverage {};
-template <targets::ort::GivesToOnnxRuntime<ops::MaxPool> T> struct Support<ops::MaxPool, T> : targets::ort::KernelFrom<8, "X", f64> {};
-template <targets::ort::GivesToOnnxRuntime<ops::PRelu> T> struct Support<ops::PRelu, T> : targets::ort::KernelOnlyAt<16, 18, "X", f64, i32, i64, u32, u64> {};
-template <targets::ort::GivesToOnnxRuntime<ops::Selu> T> struct Support<ops::Selu, T> : targets::ort::RunsOnlyAt18<"X", f64> {};
-template <targets::ort::GivesToOnnxRuntime<ops::Softsign> T> struct Support<ops::Softsign, T> : targets::ort::RunsOnlyAt18<"input", f64> {};
-template <targets::ort::GivesToOnnxRuntime<ops::ThresholdedRelu> T> struct Support<ops::ThresholdedRelu, T> : targets::ort::RunsOnlyAt18<"X", f64> {};
+template <> struct KernelGaps<ops::GridSample> : KernelFrom<20, "X", f64> {};
+template <> struct KernelGaps<ops::LeakyRelu> : KernelOnlyAt<16, 18, "X", f64> {};
+template <> struct KernelGaps<ops::AveragePool> : NoOverhangingAverage {};
+template <> struct KernelGaps<ops::MaxPool> : KernelFrom<8, "X", f64> {};
+template <> struct KernelGaps<ops::PRelu> : KernelOnlyAt<16, 18, "X", f64, i32, i64, u32, u64> {};
+template <> struct KernelGaps<ops::Selu> : RunsOnlyAt18<"X", f64> {};
+template <> struct KernelGaps<ops::Softsign> : RunsOnlyAt18<"input", f64> {};
+template <> struct KernelGaps<ops::ThresholdedRelu> : RunsOnlyAt18<"X", f64> {};
 
-template <targets::ort::GivesToOnnxRuntime<ops::Bernoulli> T> struct Support<ops::Bernoulli, T> : targets::ort::NoKernelFromOpset<22> {};
-template <targets::ort::GivesToOnnxRuntime<ops::GlobalLpPool> T> struct Support<ops::GlobalLpPool, T> : targets::ort::NoKernelFromOpset<22> {};
-template <targets::ort::GivesToOnnxRuntime<ops::MaxRoiPool> T> struct Support<ops::MaxRoiPool, T> : targets::ort::NoKernelFromOpset<22> {};
-template <targets::ort::GivesToOnnxRuntime<ops::Multinomial> T> struct Support<ops::Multinomial, T> : targets::ort::NoKernelFromOpset<22> {};
-template <targets::ort::GivesToOnnxRuntime<ops::RandomNormal> T> struct Support<ops::RandomNormal, T> : targets::ort::NoKernelFromOpset<22> {};
-template <targets::ort::GivesToOnnxRuntime<ops::RandomNormalLike> T> struct Support<ops::RandomNormalLike, T> : targets::ort::NoKernelFromOpset<22> {};
-template <targets::ort::GivesToOnnxRuntime<ops::RandomUniform> T> struct Support<ops::RandomUniform, T> : targets::ort::NoKernelFromOpset<22> {};
-template <targets::ort::GivesToOnnxRuntime<ops::RandomUniformLike> T> struct Support<ops::RandomUniformLike, T> : targets::ort::NoKernelFromOpset<22> {};
-template <targets::ort::GivesToOnnxRuntime<ops::RoiAlign> T> struct Support<ops::RoiAlign, T> : targets::ort::NoKernelFromOpset<22> {};
+template <> struct KernelGaps<ops::Bernoulli> : NoKernelFromOpset<22> {};
+template <> struct KernelGaps<ops::GlobalLpPool> : NoKernelFromOpset<22> {};
+template <> struct KernelGaps<ops::MaxRoiPool> : NoKernelFromOpset<22> {};
+template <> struct KernelGaps<ops::Multinomial> : NoKernelFromOpset<22> {};
+template <> struct KernelGaps<ops::RandomNormal> : NoKernelFromOpset<22> {};
+template <> struct KernelGaps<ops::RandomNormalLike> : NoKernelFromOpset<22> {};
+template <> struct KernelGaps<ops::RandomUniform> : NoKernelFromOpset<22> {};
+template <> struct KernelGaps<ops::RandomUniformLike> : NoKernelFromOpset<22> {};
+template <> struct KernelGaps<ops::RoiAlign> : NoKernelFromOpset<22> {};
 
-template <targets::ort::GivesToOnnxRuntime<ops::DequantizeLinear> T> struct Support<ops::DequantizeLinear, T> : targets::ort::NoKernelFromOpset<28> {};
-template <targets::ort::GivesToOnnxRuntime<ops::Optional> T> struct Support<ops::Optional, T> : targets::ort::NoKernelFromOpset<28> {};
-template <targets::ort::GivesToOnnxRuntime<ops::OptionalGetElement> T> struct Support<ops::OptionalGetElement, T> : targets::ort::NoKernelFromOpset<28> {};
-template <targets::ort::GivesToOnnxRuntime<ops::OptionalHasElement> T> struct Support<ops::OptionalHasElement, T> : targets::ort::NoKernelFromOpset<28> {};
-template <targets::ort::GivesToOnnxRuntime<ops::QuantizeLinear> T> struct Support<ops::QuantizeLinear, T> : targets::ort::NoKernelFromOpset<28> {};
+template <> struct KernelGaps<ops::DequantizeLinear> : NoKernelFromOpset<28> {};
+template <> struct KernelGaps<ops::Optional> : NoKernelFromOpset<28> {};
+template <> struct KernelGaps<ops::OptionalGetElement> : NoKernelFromOpset<28> {};
+template <> struct KernelGaps<ops::OptionalHasElement> : NoKernelFromOpset<28> {};
+template <> struct KernelGaps<ops::QuantizeLinear> : NoKernelFromOpset<28> {};
 
-template <targets::ort::GivesToOnnxRuntime<ops::Gelu> T> struct Support<ops::Gelu, T> : targets::ort::NoKernelFor<"X", f64, bf16> {};
-template <targets::ort::GivesToOnnxRuntime<ops::GroupNormalization> T> struct Support<ops::GroupNormalization, T> : targets::ort::NoKernelFor<"X", bf16> {};
-template <targets::ort::GivesToOnnxRuntime<ops::HardSigmoid> T> struct Support<ops::HardSigmoid, T> : targets::ort::AllGaps<targets::ort::NoKernelFor<"X", f64, bf16>, targets::ort::RunsOnlyAt18<"X", f64>> {};
-template <targets::ort::GivesToOnnxRuntime<ops::HardSwish> T> struct Support<ops::HardSwish, T> : targets::ort::AllGaps<targets::ort::NoKernelFor<"X", f64, bf16>, targets::ort::RunsOnlyAt18<"X", f64>> {};
-template <targets::ort::GivesToOnnxRuntime<ops::LayerNormalization> T> struct Support<ops::LayerNormalization, T> : targets::ort::NoKernelFor<"X", bf16> {};
-template <targets::ort::GivesToOnnxRuntime<ops::Mish> T> struct Support<ops::Mish, T> : targets::ort::AllGaps<targets::ort::NoKernelFor<"X", f64, bf16>, targets::ort::RunsOnlyAt18<"X", f64>> {};
-template <targets::ort::GivesToOnnxRuntime<ops::RMSNormalization> T> struct Support<ops::RMSNormalization, T> : targets::ort::NoKernelFor<"X", bf16> {};
-template <targets::ort::GivesToOnnxRuntime<ops::Swish> T> struct Support<ops::Swish, T> { static constexpr auto limits = limit::all(targets::ort::NoKernelFor<"X", bf16>::limits, targets::ort::no_kernel_from(25)); };
+template <> struct KernelGaps<ops::Gelu> : NoKernelFor<"X", f64, bf16> {};
+template <> struct KernelGaps<ops::GroupNormalization> : NoKernelFor<"X", bf16> {};
+template <> struct KernelGaps<ops::HardSigmoid> : AllGaps<NoKernelFor<"X", f64, bf16>, RunsOnlyAt18<"X", f64>> {};
+template <> struct KernelGaps<ops::HardSwish> : AllGaps<NoKernelFor<"X", f64, bf16>, RunsOnlyAt18<"X", f64>> {};
+template <> struct KernelGaps<ops::LayerNormalization> : NoKernelFor<"X", bf16> {};
+template <> struct KernelGaps<ops::Mish> : AllGaps<NoKernelFor<"X", f64, bf16>, RunsOnlyAt18<"X", f64>> {};
+template <> struct KernelGaps<ops::RMSNormalization> : NoKernelFor<"X", bf16> {};
+template <> struct KernelGaps<ops::Swish> : AllGaps<NoKernelFor<"X", bf16>, NoKernelFromOpset<25>> {};
 // clang-format on
+
+template <class Target, class Op>
+concept MeetsKernelGaps = std::derived_from<Target, RunsInOnnxRuntime> && requires { KernelGaps<Op>::limits; } &&
+                          Target::op_set::template contains<Op>;
+
+}  // namespace targets::ort
+
+template <class Op, targets::ort::MeetsKernelGaps<Op> Target>
+struct Support<Op, Target> : targets::ort::KernelGaps<Op> {};
 
 }  // namespace opmap

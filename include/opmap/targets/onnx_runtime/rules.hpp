@@ -2,18 +2,16 @@
 
 // The rules that make ONNX Runtime's own ops. What its kernels take is left to the target's limits.
 
-#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <type_traits>
 #include <utility>
 
-#include "opmap/graph/shape_guards.hpp"
 #include "opmap/rewrite/language.hpp"
+#include "opmap/rules/simplify/operands.hpp"
 #include "opmap/targets/microsoft.hpp"
 
-namespace opmap {
-namespace microsoft {
+namespace opmap::microsoft {
 
 using namespace lists;
 using namespace query;
@@ -35,53 +33,51 @@ inline Floats parameters_of(const AnyNode& activation) {
 
 /// ONNX Runtime computes such a node in integers, but only as long as it is a standard op.
 inline constexpr auto is_not_quantized = [](const AnyNode& node) {
-  return !node.input(1).produced_by<ops::DequantizeLinear>();
+  return !comes_from<ops::DequantizeLinear>(node.input(1));
 };
 
 inline constexpr auto plain_conv = where(is<ops::Conv, "conv">(), "it is not quantized", is_not_quantized);
 
-inline microsoft::FusedConv as_fused(const ops::Conv& conv) {
+inline FusedConv as_fused(const ops::Conv& conv) {
   const std::optional<Ints> pads = conv.auto_pad == "NOTSET" ? conv.pads : std::nullopt;
   return {{}, {}, conv.auto_pad, conv.dilations, conv.group, conv.kernel_shape, pads, conv.strides};
 }
 
-inline constexpr auto any_matmul = where(either(is<ops::MatMul, "plain">(), is<microsoft::FusedMatMul, "fused">()),
-                                         "it is not quantized", is_not_quantized);
+inline constexpr auto any_matmul =
+    where(either(is<ops::MatMul, "plain">(), is<FusedMatMul, "fused">()), "it is not quantized", is_not_quantized);
 
-inline microsoft::FusedMatMul matmul_attributes(const AnyNode& node) {
-  const auto fused = node.as<microsoft::FusedMatMul>();
-  return fused ? **fused : microsoft::FusedMatMul{};
+inline FusedMatMul matmul_attributes(const AnyNode& node) {
+  const auto fused = node.as<FusedMatMul>();
+  return fused ? **fused : FusedMatMul{};
 }
 
-/// Where `y` is a value times or over a number, that value; `alpha` takes the number.
+/// The x of y = k x or y = x / k, for a number k, which goes into `alpha`. It is omitted for any other y.
 inline Value without_factor(Value y, float& alpha) {
   const std::optional<AnyNode> node = y.producer();
-  if (!node || !(node->is<ops::Mul>() || node->is<ops::Div>())) return {};
+  if (!node || !is_any<ops::Mul, ops::Div>(*node)) return {};
   const bool number_first = node->is<ops::Mul>() && node->input(0).is_constant();
-  const Value number = node->input(number_first ? 0 : 1);
   const Value x = node->input(number_first ? 1 : 0);
-  if (!number.is_constant() || number.constant().size() != 1 || !broadcasts_into(number, x)) return {};
-  const double scaled = node->is<ops::Mul>() ? alpha * number.constant().at(0) : alpha / number.constant().at(0);
+  const std::optional<double> number = rules::algebra::scalar_beside(node->input(number_first ? 0 : 1), x);
+  if (!number) return {};
+  const double scaled = node->is<ops::Mul>() ? alpha * *number : alpha / *number;
   // The product is scaled last, so an extreme factor may be what keeps it in range.
   if (!(std::fabs(scaled) >= 0x1p-16 && std::fabs(scaled) <= 0x1p16)) return {};
   alpha = static_cast<float>(scaled);
   return x;
 }
 
-/// Where `y` is a value with its last two axes swapped, that value; `swaps` takes the swap.
+/// The x of y = x^T, which toggles `swaps`. It is omitted for any other y.
 inline Value without_swap(Value y, bool& swaps) {
   const auto transpose = y.produced_by<ops::Transpose>();
-  if (!transpose || !(*transpose)->perm || y.rank() < 2) return {};
-  Ints perm = *(*transpose)->perm;
-  std::swap(perm[perm.size() - 2], perm.back());
-  if (!std::is_sorted(perm.begin(), perm.end())) return {};
+  if (!transpose || !(*transpose)->perm || y.rank() < 2 || (*transpose)->perm != moving_axis(y.rank(), -1, -2))
+    return {};
   swaps = !swaps;
   return transpose->input(0);
 }
 
 template <class Norm>
-using WithSkip = std::conditional_t<std::is_same_v<Norm, ops::LayerNormalization>, microsoft::SkipLayerNormalization,
-                                    microsoft::SkipSimplifiedLayerNormalization>;
+using WithSkip = std::conditional_t<std::is_same_v<Norm, ops::LayerNormalization>, SkipLayerNormalization,
+                                    SkipSimplifiedLayerNormalization>;
 
 template <class Norm>
 float epsilon_over_last_axis(Node<Norm> norm) {
@@ -89,48 +85,42 @@ float epsilon_over_last_axis(Node<Norm> norm) {
   return norm->epsilon;
 }
 
-}  // namespace microsoft
-
-namespace microsoft {
-
 /// conv(x) + z = fused_conv(x, z)
 struct FuseConvSum {
-  static constexpr auto pattern = is<ops::Add>(microsoft::plain_conv, var<"z">);
+  static constexpr auto pattern = is<ops::Add>(plain_conv, var<"z">);
   using emits = OpSet<FusedConv>;
   static Replacement apply(Builder<emits>& b, const auto& match) {
     const Node<ops::Conv> conv = get<"conv">(match);
     if (!same_shape(get<"z">(match), conv.output())) return refuse("the sum may broadcast");
-    return b(microsoft::as_fused(*conv), conv.input(0), conv.input(1), conv.input(2), get<"z">(match));
+    return b(as_fused(*conv), conv.input(0), conv.input(1), conv.input(2), get<"z">(match));
   }
 };
 
 /// activation(conv(x)) = fused_conv(x), for Relu, Tanh, Sigmoid, LeakyRelu, HardSigmoid and Clip
 struct FuseConvActivation {
-  static constexpr auto pattern =
-      named<"y">(microsoft::activation_of(either(microsoft::plain_conv, is<FusedConv, "fused">())));
+  static constexpr auto pattern = named<"y">(activation_of(either(plain_conv, is<FusedConv, "fused">())));
   using emits = OpSet<FusedConv>;
   static Replacement apply(Builder<emits>& b, const auto& match) {
     const AnyNode activation = *get<"y">(match).producer();
     const AnyNode conv = *activation.input(0).producer();
-    FusedConv fused = conv.is<FusedConv>() ? *get<"fused">(match) : microsoft::as_fused(*get<"conv">(match));
+    FusedConv fused = conv.is<FusedConv>() ? *get<"fused">(match) : as_fused(*get<"conv">(match));
     if (fused.activation) return refuse("it has an activation already");
     fused.activation = activation.op_name();
-    if (Floats numbers = microsoft::parameters_of(activation); !numbers.empty())
-      fused.activation_params = std::move(numbers);
+    if (Floats numbers = parameters_of(activation); !numbers.empty()) fused.activation_params = std::move(numbers);
     return b(fused, conv.inputs());
   }
 };
 
 /// activation(gemm(a, b, c)) = fused_gemm(a, b, c), for Relu, Tanh, Sigmoid, LeakyRelu and HardSigmoid
 struct FuseGemmActivation {
-  static constexpr auto pattern = named<"y">(
-      microsoft::activation_of(where(is<ops::Gemm, "gemm">(), "it is not quantized", microsoft::is_not_quantized)));
+  static constexpr auto pattern =
+      named<"y">(activation_of(where(is<ops::Gemm, "gemm">(), "it is not quantized", is_not_quantized)));
   using emits = OpSet<FusedGemm>;
   static Replacement apply(Builder<emits>& b, const auto& match) {
     const AnyNode activation = *get<"y">(match).producer();
     const Node<ops::Gemm> gemm = get<"gemm">(match);
     FusedGemm fused{activation.op_name(), {}, {}, gemm->alpha, gemm->beta, gemm->transA, gemm->transB};
-    const Floats numbers = microsoft::parameters_of(activation);
+    const Floats numbers = parameters_of(activation);
     if (!numbers.empty()) fused.activation_alpha = numbers[0];
     if (numbers.size() > 1) fused.activation_beta = numbers[1];
     return b(fused, gemm.inputs());
@@ -139,10 +129,9 @@ struct FuseGemmActivation {
 
 /// (k a^T) b = fused_matmul(a, b), where the number k and the transposition may each be at either operand
 struct FuseMatMulOperands {
-  static constexpr auto pattern = named<"y">(microsoft::any_matmul);
+  static constexpr auto pattern = named<"y">(any_matmul);
   using emits = OpSet<FusedMatMul>;
   static Replacement apply(Builder<emits>& b, const auto& match) {
-    using namespace microsoft;
     const AnyNode node = *get<"y">(match).producer();
     FusedMatMul fused = matmul_attributes(node);
     Values operands = node.inputs();
@@ -160,13 +149,13 @@ struct FuseMatMulOperands {
 
 /// k (a b) = fused_matmul(a, b), for a number k
 struct FuseMatMulScale {
-  static constexpr auto pattern = named<"y">(
-      either(is<ops::Mul>(microsoft::any_matmul, constant<"k">), is<ops::Div>(microsoft::any_matmul, constant<"k">)));
+  static constexpr auto pattern =
+      named<"y">(either(is<ops::Mul>(any_matmul, constant<"k">), is<ops::Div>(any_matmul, constant<"k">)));
   using emits = OpSet<FusedMatMul>;
   static Replacement apply(Builder<emits>& b, const auto& match) {
     const AnyNode node = get_if<"plain">(match) ? AnyNode(get<"plain">(match)) : AnyNode(get<"fused">(match));
-    FusedMatMul fused = microsoft::matmul_attributes(node);
-    if (!microsoft::without_factor(get<"y">(match), fused.alpha)) return refuse("k is no moderate number");
+    FusedMatMul fused = matmul_attributes(node);
+    if (!without_factor(get<"y">(match), fused.alpha)) return refuse("k is no moderate number");
     return b(fused, node.inputs());
   }
 };
@@ -187,17 +176,17 @@ struct FuseBiasGelu {
 /// norm(x) = skip_norm(x, x) with 4 epsilon, as a normalization ignores scale. This serves opsets that lack the op.
 template <class Norm>
 struct NormAsDoubled {
-  using emits = OpSet<microsoft::WithSkip<Norm>>;
+  using emits = OpSet<WithSkip<Norm>>;
   static Replacement apply(Builder<emits>& b, Node<Norm> norm) {
-    const float epsilon = microsoft::epsilon_over_last_axis(norm);
-    return b(microsoft::WithSkip<Norm>{4 * epsilon}, norm.input(0), norm.inputs());
+    const float epsilon = epsilon_over_last_axis(norm);
+    return b(WithSkip<Norm>{4 * epsilon}, norm.input(0), norm.inputs());
   }
 };
 
 /// norm(x + skip + bias) = skip_norm(x, skip, bias), which gives the sum too. The bias may be missing.
 template <class Norm>
 struct FuseSkip {
-  using Fused = microsoft::WithSkip<Norm>;
+  using Fused = WithSkip<Norm>;
   static constexpr auto sum = exported<"sum">(
       either(is<ops::Add>(var<"x">, var<"skip">, constant<"bias">), is<ops::Add>(var<"x">, var<"skip">)));
   static constexpr auto pattern =
@@ -206,7 +195,7 @@ struct FuseSkip {
 
   static Replacement apply(Builder<emits>& b, const auto& match) {
     const std::optional<Node<Norm>> norm = get_if<"norm">(match);
-    const float epsilon = norm ? microsoft::epsilon_over_last_axis(*norm) : get<"doubled">(match)->epsilon / 4;
+    const float epsilon = norm ? epsilon_over_last_axis(*norm) : get<"doubled">(match)->epsilon / 4;
     Values parameters = get<"parameters">(match);
     const std::size_t before_bias = Fused::schema.inputs.size() - 3;
     if (parameters.size() > before_bias) return refuse("it has a bias already");
@@ -222,5 +211,4 @@ struct FuseSkip {
   }
 };
 
-}  // namespace microsoft
-}  // namespace opmap
+}  // namespace opmap::microsoft

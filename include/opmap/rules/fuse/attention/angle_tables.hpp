@@ -25,11 +25,11 @@ class EqualPartners {
     if (!node || node->schema().random) return false;
     const Value source = node->input(0);
 
-    if (node->schema().elementwise) return in_each(node->inputs(), axis, pairing);
+    if (is_elementwise(*node)) return in_each(node->inputs(), axis, pairing);
     if (node->is<ops::Expand>()) return along(source, axis, pairing);
     if (before_reshape(x)) return in_reshaped(x, source, axis, pairing);
     if (const auto transpose = node->as<ops::Transpose>(); transpose && (*transpose)->perm)
-      return along(source, (*transpose)->perm->at(static_cast<std::size_t>(axis + x.rank())) - x.rank(), pairing);
+      return along(source, nth(*(*transpose)->perm, axis + x.rank()) - x.rank(), pairing);
     if (const auto concat = node->as<ops::Concat>()) {
       if ((*concat)->axis != axis + x.rank()) return in_each(node->inputs(), axis, pairing);
       return node->input_count() == 2 && source == node->input(1) && (pairing == Pairing::halves || x.dim(axis) == 2);

@@ -14,10 +14,7 @@ inline Ints key_head_of_each(std::int64_t heads, std::int64_t shared) {
   return indices;
 }
 
-inline Value before_broadcast(Value x) {
-  const std::optional<AnyNode> node = x ? x.producer() : std::nullopt;
-  return node && (node->is<ops::Expand>() || node->is<ops::Tile>()) ? node->input(0) : none;
-}
+inline Value before_broadcast(Value x) { return comes_from<ops::Expand, ops::Tile>(x) ? x.producer()->input(0) : none; }
 
 /// The value of which x[batch, heads, length, size] has each head several times in a row; or else x. It may have a
 /// further axis of size 1 after its heads.
@@ -43,16 +40,16 @@ inline Value before_repeating_heads(Value x) {
   return x;
 }
 
-/// As before_repeating_heads, at rank 4. Emits Squeeze.
-inline Value distinct_heads(BuilderBase& b, Value x) {
+/// As before_repeating_heads, at rank 4.
+inline Value distinct_heads(Builder<OpSet<ops::Squeeze>> b, Value x) {
   const Value source = before_repeating_heads(x);
   return source != x && source.rank() == 5 ? b(ops::Squeeze{}, source, Ints{2}) : source;
 }
 
-/// What a row of zero weights makes of the values: 0, but NaN in each column that is not finite. Emits Mul and
-/// ReduceSum.
-inline Value weighted_by_zero(BuilderBase& b, Value v) {
-  return b(ops::ReduceSum{}, b(ops::Mul{}, v, 0), Ints{v.rank() - 2});
+/// What a row of zero weights makes of the values: 0, but NaN in each column that is not finite.
+template <class Ops>
+Term<Ops> weighted_by_zero(const Term<Ops>& v) {
+  return (v * 0).sum({v.rank() - 2}, true);
 }
 
 /// The inverse of weighted_by_zero.
@@ -62,7 +59,7 @@ inline Value before_weighting_by_zero(Value x) {
       constant_ints(sum->input(1)) != Ints{x.rank() - 2})
     return none;
   const auto product = sum->input(0).produced_by<ops::Mul>();
-  return product && lone_number(product->input(1), product->input(0)) == 0.0 ? product->input(0) : none;
+  return product && algebra::scalar_beside(product->input(1), product->input(0)) == 0.0 ? product->input(0) : none;
 }
 
 }  // namespace opmap::rules::attention_rules

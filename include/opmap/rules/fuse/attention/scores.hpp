@@ -1,6 +1,6 @@
 #pragma once
 
-// What happens to attention scores between q k^T and the Softmax, and Attention's way to say the same.
+// What happens to attention scores between q k^T and the Softmax, and how Attention expresses that.
 
 #include <algorithm>
 #include <cmath>
@@ -13,9 +13,11 @@
 
 namespace opmap::rules::attention_rules {
 
-using SpelledOps = OpSet<ops::Attention, ops::Add, ops::Sub, ops::Mul, ops::Max, ops::Where, ops::IsNaN, ops::ReduceSum,
-                         ops::Gather, ops::Expand, ops::Reshape, ops::Squeeze, ops::Transpose, ops::Shape, ops::Concat,
-                         ops::Equal, ops::Less, ops::ReduceMax, ops::Unsqueeze>;
+using FusionOps = OpSet<ops::Attention, ops::Add, ops::Sub, ops::Mul, ops::Max, ops::Where, ops::IsNaN, ops::ReduceSum,
+                        ops::Gather, ops::Expand, ops::Reshape, ops::Squeeze, ops::Transpose, ops::Shape, ops::Concat,
+                        ops::Equal, ops::Less, ops::ReduceMax, ops::Unsqueeze>;
+
+using FusionTerm = Term<FusionOps>;
 
 struct Scaled {
   Value value;
@@ -25,9 +27,9 @@ struct Scaled {
 /// x as a positive number times a value, if a Mul or Div made it so.
 inline std::optional<Scaled> before_scaling(Value x) {
   const std::optional<AnyNode> node = x.producer();
-  if (!node || !(node->is<ops::Mul>() || node->is<ops::Div>())) return std::nullopt;
+  if (!node || !is_any<ops::Mul, ops::Div>(*node)) return std::nullopt;
   const std::size_t side = node->is<ops::Mul>() && node->input(0).is_constant() ? 1 : 0;
-  const std::optional<double> number = lone_number(node->input(1 - side), node->input(side));
+  const std::optional<double> number = algebra::scalar_beside(node->input(1 - side), node->input(side));
   if (!number || !std::isfinite(*number) || *number <= 0) return std::nullopt;
   return Scaled{node->input(side), node->is<ops::Mul>() ? *number : 1 / *number};
 }
@@ -46,12 +48,12 @@ struct ScoreStep {
 };
 
 /// `kept`, with `fill` where the condition of a step that fills hides a key.
-inline Value replaced_where(Builder<SpelledOps>& b, const ScoreStep& step, Value kept, Value fill) {
-  const bool keeps = step.kind == ScoreStep::Kind::keep_where;
-  return b(ops::Where{}, step.operand, keeps ? kept : fill, keeps ? fill : kept);
+inline FusionTerm replaced_where(const ScoreStep& step, const FusionTerm& kept, double fill) {
+  const FusionTerm condition = kept.beside(step.operand);
+  return step.kind == ScoreStep::Kind::keep_where ? where(condition, kept, fill) : where(condition, fill, kept);
 }
 
-/// The ways to read the node that makes `scores` as a step.
+/// The steps that the producer of `scores` may be. Either operand of an Add may hold the scores.
 inline std::vector<ScoreStep> last_score_steps(Value scores) {
   using enum ScoreStep::Kind;
   const std::optional<AnyNode> node = scores.producer();
@@ -64,11 +66,11 @@ inline std::vector<ScoreStep> last_score_steps(Value scores) {
   if (node->is<ops::Tanh>()) return {{tanh, x, scores}};
   if (node->is<ops::Cast>()) return {{cast, x, scores}};
   if (node->is<ops::Where>()) {
-    if (const auto fill = lone_number(z, y)) return {{keep_where, y, scores, x, *fill}};
-    if (const auto fill = lone_number(y, z)) return {{fill_where, z, scores, x, *fill}};
+    if (const auto fill = algebra::scalar_beside(z, y)) return {{keep_where, y, scores, x, *fill}};
+    if (const auto fill = algebra::scalar_beside(y, z)) return {{fill_where, z, scores, x, *fill}};
   }
-  if (!z && (node->is<ops::Max>() || node->is<ops::Clip>())) {
-    if (const auto bound = lone_number(y, x)) return {{at_least, x, scores, none, *bound}};
+  if (!z && is_any<ops::Max, ops::Clip>(*node)) {
+    if (const auto bound = algebra::scalar_beside(y, x)) return {{at_least, x, scores, none, *bound}};
   }
   return {};
 }
@@ -91,10 +93,10 @@ inline std::optional<Node<ops::MatMul>> trace_scores(Value scores, std::vector<S
 }
 
 /// Steps as `softcap(scale * q k^T) + mask`. The mask is what the steps make of scores that are all zero.
-class ScoreTerms {
+class ScoreFormula {
  public:
   /// `q` is stacked as the product is. The mask is made for scores that are stacked as `wanted`.
-  ScoreTerms(Builder<SpelledOps>& b, Value q, Shape wanted, const std::vector<ScoreStep>& steps)
+  ScoreFormula(Builder<FusionOps>& b, Value q, Shape wanted, const std::vector<ScoreStep>& steps)
       : b_(b), q_(q), stacking_(stacking_of(q)), wanted_(std::move(wanted)), dtype_(q.dtype()) {
     for (const ScoreStep& step : steps) {
       mask_count_ += step.masks() ? 1 : 0;
@@ -106,10 +108,10 @@ class ScoreTerms {
 
   [[nodiscard]] double scale() const { return factor_inside_tanh_ * factor_; }
   [[nodiscard]] double softcap() const { return is_capped_ ? factor_ : 0; }
-  [[nodiscard]] Value mask() const { return mask_; }
+  [[nodiscard]] FusionTerm mask() const { return mask_; }
   /// The steps that replace scores, with their conditions stacked as the mask is.
   [[nodiscard]] const std::vector<ScoreStep>& replacements() const { return replacements_; }
-  /// That of the scores after the last step.
+  /// The stacking of the scores after the last step.
   [[nodiscard]] const Shape& stacking() const { return stacking_; }
 
  private:
@@ -125,20 +127,20 @@ class ScoreTerms {
         factor_ *= step.number;
         factors_to_come_ /= step.number;
         if (mask_ && dtype_ == f16 && step.number > 1) throw_unsupported("the mask may overflow in f16");
-        if (mask_) mask_ = b_(ops::Mul{}, mask_, step.number);
+        if (mask_) mask_ = mask_ * step.number;
         break;
-      case add: mask_ = mask_ ? b_(ops::Add{}, mask_, fitted(step.operand)) : fitted(step.operand); break;
-      case subtract: mask_ = b_(ops::Sub{}, mask_or_zero(), fitted(step.operand)); break;
+      case add: mask_ = mask_ ? mask_ + fitted(step.operand) : b_.term(fitted(step.operand)); break;
+      case subtract: mask_ = mask_or_zero() - fitted(step.operand); break;
       case keep_where:
       case fill_where:
         replacements_.push_back(step);
         replacements_.back().operand = fitted(step.operand);
-        mask_ = replaced_where(b_, replacements_.back(), mask_or_zero(), additive_fill(step));
+        mask_ = replaced_where(replacements_.back(), mask_or_zero(), additive_fill(step));
         break;
       case at_least:
         if (!mask_ || !(step.number <= absorbing)) throw_unsupported("the scores are clipped at ", step.number);
         replacements_.push_back(step);
-        mask_ = b_(ops::Max{}, mask_, step.number);
+        mask_ = max(mask_, step.number);
         break;
       case tanh:
         if (mask_ || is_capped_) throw_unsupported("a Tanh follows a mask or another Tanh");
@@ -154,16 +156,16 @@ class ScoreTerms {
     }
   }
 
-  Value mask_or_zero() { return mask_ ? mask_ : b_.constant(Tensor::scalar(dtype_, 0)); }
+  FusionTerm mask_or_zero() { return mask_ ? mask_ : b_.term(0, dtype_); }
 
   /// A fill replaces a score, but a mask is added to it. So that a row with every key hidden keeps its equal weights,
   /// the fill must absorb the score. A weaker one may be lowered, unless it competes with another mask.
-  Value additive_fill(const ScoreStep& step) {
+  [[nodiscard]] double additive_fill(const ScoreStep& step) const {
     const double at_softmax = step.number * factors_to_come_;
     const bool absorbs = step.number <= absorbing && at_softmax <= absorbing * 1e-3;
     if (!absorbs && (!(at_softmax <= vanishing) || mask_count_ > 1 || dtype_ == f16))
       throw_unsupported("filling scores with ", step.number, " is not the same as adding a mask");
-    return b_.constant(Tensor::scalar(dtype_, absorbs ? step.number : absorbing / factors_to_come_));
+    return absorbs ? step.number : absorbing / factors_to_come_;
   }
 
   /// An operand of the scores as they are stacked now, for the wanted stacking.
@@ -179,20 +181,19 @@ class ScoreTerms {
     if (own == Shape(own.size(), 1)) return own.size() <= 2 ? operand : restacked(b_, operand, {1, 1});
     if (!is_stacked(operand, stacking_)) {
       const Value alike = restacked(b_, q_, stacking_);
-      Values sizes;
-      for (std::int64_t axis = 0; axis < alike.rank() - 2; ++axis) sizes.push_back(listed_size(b_, alike, axis));
-      sizes.push_back(b_.constant(Tensor::list({1, 1})));
-      operand = b_(ops::Expand{}, operand, joined_lists(b_, sizes));
+      terms::Operands sizes;
+      for (std::int64_t axis = 0; axis < alike.rank() - 2; ++axis) sizes.emplace_back(listed_size(b_, alike, axis));
+      operand = b_.term(operand).expand(terms::joined(sizes, {1, 1}));
     }
     return restacked(b_, operand, wanted_);
   }
 
-  Builder<SpelledOps>& b_;
+  Builder<FusionOps>& b_;
   Value q_;
   Shape stacking_;
   Shape wanted_;
   DType dtype_;
-  Value mask_;
+  FusionTerm mask_;
   std::vector<ScoreStep> replacements_;
   int mask_count_ = 0;
   double factor_ = 1;

@@ -1,13 +1,14 @@
 #pragma once
 
 // Tensors as stacks of matrices: the last two axes are a matrix, and the leading ones count batches and heads.
-// All of it reads types, and none of it how a Reshape's target is computed.
+// These helpers read types only, and never how a Reshape's target is computed.
 
 #include <algorithm>
 #include <array>
 #include <optional>
 
 #include "opmap/rewrite/language.hpp"
+#include "opmap/rules/simplify/operands.hpp"
 
 namespace opmap::rules::attention_rules {
 
@@ -19,11 +20,7 @@ inline Shape stacking_of(Value x) {
   return {x.shape().begin(), x.shape().end() - 2};
 }
 
-inline Dim matrices_in(Value x) {
-  Dim product = 1;
-  for (const Dim& size : stacking_of(x)) product = product * size;
-  return product;
-}
+inline Dim matrices_in(Value x) { return algebra::symbolic_extent(x, 0, x.rank() - 2); }
 
 /// `any` is a value of the model that the sizes belong to.
 inline bool all_same_sizes(Value any, const Shape& a, const Shape& b) {
@@ -31,9 +28,7 @@ inline bool all_same_sizes(Value any, const Shape& a, const Shape& b) {
                     [&](const Dim& left, const Dim& right) { return same_size(any, left, right); });
 }
 
-inline bool is_shaped(Value x, const Shape& shape) {
-  return is_ranked_tensor(x) && all_same_sizes(x, x.shape(), shape);
-}
+inline bool is_shaped(Value x, const Shape& shape) { return is_ranked_tensor(x) && has_sizes(x, shape); }
 
 inline bool is_stacked(Value x, const Shape& stacking) { return all_same_sizes(x, stacking_of(x), stacking); }
 
@@ -64,34 +59,20 @@ inline Value before_transpose(Value x, const Ints& perm) {
   return transpose && (*transpose)->perm == perm ? transpose->input(0) : none;
 }
 
-/// The number, if `operand` is a constant of one element that cannot raise the rank of `fellow`.
-inline std::optional<double> lone_number(Value operand, Value fellow) {
-  if (!operand.is_constant() || operand.constant().size() != 1 || !broadcasts_into(operand, fellow))
-    return std::nullopt;
-  return operand.constant().at(0);
-}
-
-/// A list of x's size on one axis. Emits Shape.
-inline Value listed_size(BuilderBase& b, Value x, std::int64_t axis) {
+/// x's size on one axis, as a list of one. That takes one node, where Term::size takes two.
+inline Value listed_size(Builder<OpSet<ops::Shape>> b, Value x, std::int64_t axis) {
   if (const auto size = x.dim(axis).constant()) return b.constant(Tensor::list({*size}));
-  const std::int64_t start = axis < 0 ? axis + x.rank() : axis;
+  const std::int64_t start = positive_axis(axis, x.rank());
   return b(ops::Shape{.end = start + 1, .start = start}, x);
 }
 
-/// Emits Concat.
-inline Value joined_lists(BuilderBase& b, const Values& lists) {
-  const bool known = all_of(lists, [](Value list) { return list.is_constant(); });
-  return known ? b.compute(ops::Concat{.axis = 0}, lists) : b(ops::Concat{.axis = 0}, lists);
-}
-
-/// x's matrices, of which there must be some, in another stacking. Emits Reshape, Shape and Concat.
-inline Value restacked(BuilderBase& b, Value x, const Shape& stacking) {
+/// x's matrices, of which there must be some, in another stacking. Its one dynamic size is left to the Reshape.
+inline Value restacked(Builder<OpSet<ops::Reshape, ops::Shape, ops::Concat>> b, Value x, const Shape& stacking) {
   if (is_stacked(x, stacking)) return x;
   Ints sizes;
   for (const Dim& size : stacking) sizes.push_back(size.constant().value_or(-1));
   if (count_of(sizes, -1) > 1) throw_unsupported("several of ", stacking, " are dynamic");
-  const Values lists{b.constant(Tensor::list(sizes)), listed_size(b, x, -2), listed_size(b, x, -1)};
-  return b(ops::Reshape{.allowzero = 1}, x, joined_lists(b, lists));
+  return b.term(x).reshape(terms::joined(sizes, {listed_size(b, x, -2), listed_size(b, x, -1)}));
 }
 
 }  // namespace opmap::rules::attention_rules
