@@ -1,82 +1,22 @@
 #pragma once
 
-// For the mathematical routes whose structure is too long to spell out: that each fires, and keeps the numbers.
+// For the mathematical decompositions whose structure is too long to spell out: that each fires, and keeps the numbers.
 
 #include <functional>
 #include <limits>
-#include <stdexcept>
 
-#include "opmap/lower/detail/shipped.hpp"
-#include "opmap/rewrite/detail/attempt.hpp"
-#include "opmap/rewrite/detail/driver.hpp"
+#include "opmap/rules/decompose/math_decompositions.hpp"
 #include "opmap/verify/compare.hpp"
 #include "support/graphs.hpp"
 
-namespace math_routes {
+namespace math_tests {
 
 using namespace opmap::ops;
-using opmap::detail::LoweringPattern;
+using namespace opmap::rules;
 using Sizes = opmap::Shape;
 
 inline constexpr double infinite = std::numeric_limits<double>::infinity();
 inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
-
-inline const LoweringPattern& route_named(const std::string& name) {
-  static const opmap::detail::ShippedRules shipped = [] {
-    opmap::detail::ShippedRules all;
-    opmap::detail::add_math_decompositions(all);
-    return all;
-  }();
-  for (const LoweringPattern& route : shipped.routes) {
-    if (route.info.name == name) return route;
-  }
-  throw std::invalid_argument("there is no route " + name);
-}
-
-struct Followed {
-  Graph<> graph;
-  std::optional<std::string> refusal;
-};
-
-/// Follows the route from the graph's last node of its op.
-inline Followed follow(const LoweringPattern& route, const Graph<>& graph) {
-  using namespace opmap::detail;
-  const auto module = std::make_shared<Module>(module_of(graph));
-  prepare_for_rewriting(*module);
-  std::vector<NodeId> ids = module->main.node_ids();
-  std::erase_if(ids, [&](NodeId id) { return module->main.node(id).descriptor->id != route.op; });
-  Attempt attempt(module->main, {ids.at(ids.size() - 1)}, route.info);
-  auto refusal = attempt.build([&](BuilderBase& b) { return route.apply(b, attempt.root()); });
-  if (!refusal) attempt.commit();
-  return {Graph<>(module), std::move(refusal)};
-}
-
-inline Graph<> fired(const std::string& name, const Graph<>& graph) {
-  const Followed result = follow(route_named(name), graph);
-  if (result.refusal) FAIL(name << " refuses " << structure(graph) << ": " << *result.refusal);
-  return result.graph;
-}
-
-inline void keeps(const std::string& name, const Graph<>& graph, std::optional<double> tolerance = {}) {
-  INFO(name);
-  if (route_named(name).info.accuracy == opmap::Accuracy::exact) tolerance = 0;
-  CHECK_THAT(fired(name, graph), ComputesTheSameAs(graph, tolerance));
-}
-
-inline void refuses(const std::string& name, const Graph<>& graph, const std::string& words) {
-  const std::string reason = follow(route_named(name), graph).refusal.value_or("it fired");
-  INFO(name << ": " << reason);
-  CHECK(reason.find(words) != std::string::npos);
-}
-
-/// On exactly these inputs.
-inline void keeps_on(const std::string& name, const Graph<>& graph, const std::vector<Tensor>& inputs,
-                     double tolerance = 0) {
-  const opmap::Difference difference =
-      opmap::compare(opmap::evaluate(fired(name, graph), inputs)[0], opmap::evaluate(graph, inputs)[0]);
-  INFO(name << " on " << to_string(inputs[0]) << ": " << difference.where);
-  CHECK(difference.relative <= tolerance);
-}
 
 inline Tensor numbers(DType dtype, const std::vector<double>& elements) {
   return Tensor::of(dtype, {std::ssize(elements)}, elements);
@@ -91,11 +31,36 @@ inline std::vector<double> edge_numbers() {
   return all;
 }
 
+// These call the kit's plain functions, since a matcher for each of so many rules would compile slowly.
+
+inline void expect(const Verdict& verdict) {
+  INFO(verdict.message);
+  CHECK(verdict.passed);
+}
+
+template <class Rule>
+void keeps(const Graph<>& graph, std::optional<double> tolerance = {}) {
+  expect(keeps_numbers<Rule>(graph, {.tolerance = tolerance}));
+}
+
+/// On exactly these inputs.
+template <class Rule>
+void keeps_on(const Graph<>& graph, const std::vector<Tensor>& inputs, double tolerance = 0) {
+  expect(keeps_numbers<Rule>(graph, {.tolerance = tolerance, .inputs = {inputs}}));
+}
+
 /// Also holds each edge number to a relative error, which no large neighbour excuses.
-inline void keeps_every_digit(const std::string& name, const Graph<>& graph) {
-  keeps(name, graph);
-  const double tolerance = route_named(name).info.accuracy == opmap::Accuracy::exact ? 0 : 4e-6;
-  for (const double x : edge_numbers()) keeps_on(name, graph, {numbers(graph.inputs()[0].dtype(), {x})}, tolerance);
+template <class Rule>
+void keeps_every_digit(const Graph<>& graph) {
+  keeps<Rule>(graph);
+  constexpr bool is_exact = requires { requires Rule::accuracy == opmap::Accuracy::exact; };
+  for (const double x : edge_numbers())
+    keeps_on<Rule>(graph, {numbers(graph.inputs()[0].dtype(), {x})}, is_exact ? 0 : 4e-6);
+}
+
+template <class Rule>
+void refuses(const Graph<>& graph, std::string_view words, const CheckOptions& options = {}) {
+  expect(does_not_fire<Rule>(graph, words, options));
 }
 
 template <class Op, class... More>
@@ -128,4 +93,4 @@ inline Graph<> choice_of(DType dtype, const std::optional<Tensor>& yes = {}, con
 
 inline Graph<> built(const std::function<opmap::Replacement(GraphBuilder<>&)>& build) { return graph(build); }
 
-}  // namespace math_routes
+}  // namespace math_tests

@@ -1,4 +1,4 @@
-// The mathematical routes in chains, on whole targets.
+// The mathematical decompositions in chains, on whole targets.
 
 #include "opmap/lower/convert.hpp"
 #include "opmap/targets/core.hpp"
@@ -21,7 +21,7 @@ std::string lowered(const Graph<>& source, const opmap::ConvertOptions& options 
   return structure(result);
 }
 
-TEST_CASE("routes chain onto a target that lacks most primitives") {
+TEST_CASE("decompositions chain onto a target that lacks most primitives") {
   const opmap::Shape list{64};
   for (const Graph<>& source :
        {unary(Elu{}, list), unary(Gelu{}, list), unary(Mish{}, list), unary(Softplus{}, list), unary(Sinh{}, list),

@@ -35,9 +35,9 @@ TEST_CASE("activations") {
 }
 
 TEST_CASE("arithmetic") {
-  CHECK_THAT(graph<f32>({4}, [](GraphBuilder<>& b, Value x) { return b(Div{}, x, b(Cos{}, x)); }),
+  CHECK_THAT(graph<f32>({4}, [](GraphBuilder<>& b, Value x) { return x / cos(b.term(x)); }),
              DoesNotFire<CosViaSin>("loses digits"));
-  CHECK_THAT(graph<f32>({4}, [](GraphBuilder<>& b, Value x) { return b(Log{}, b(Mul{}, b(Sigmoid{}, x), 2)); }),
+  CHECK_THAT(graph<f32>({4}, [](GraphBuilder<>& b, Value x) { return log(sigmoid(b.term(x)) * 2); }),
              DoesNotFire<SigmoidViaTanh>("loses digits"));
   CHECK_THAT(unary(Neg{}, {16}), RewritesTo<NegAsMul>("y = Mul(x, -1)"));
   CHECK_THAT(unary(Reciprocal{}, {16}), RewritesTo<ReciprocalAsDiv>("y = Div(1, x)"));
@@ -89,12 +89,10 @@ TEST_CASE("reductions") {
 TEST_CASE("normalizations") {
   const Tensor list = generate_tensor(f32, {3});
   const Tensor variance = Tensor::of(f32, {3}, {0.5, 1, 2});
-  CHECK_THAT(
-      unary(BatchNormalization{}, {sym("n"), 3}, list, variance, list, variance),
-      RewritesTo<BatchNormAsAffine>("y = Add(Mul(Sub(x, f32[3]), Div(f32[3], Sqrt(Add(f32[3], 1e-05)))), f32[3])"));
+  CHECK_THAT(unary(BatchNormalization{}, {sym("n"), 3}, list, variance, list, variance),
+             RewritesTo<BatchNormAsAffine>("y = Add(Mul(Sub(x, f32[3]), f32[3]), f32[3])"));
   CHECK_THAT(unary(BatchNormalization{}, {2, 3, 3}, list, variance, list, variance),
-             RewritesTo<BatchNormAsAffine>("y = Add(Mul(Sub(x, Unsqueeze(f32[3], [1])), Div(Unsqueeze(f32[3], [1]),"
-                                           " Sqrt(Add(Unsqueeze(f32[3], [1]), 1e-05)))), Unsqueeze(f32[3], [1]))"));
+             RewritesTo<BatchNormAsAffine>("y = Add(Mul(Sub(x, f32[3,1]), f32[3,1]), f32[3,1])"));
   CHECK_THAT(graph<f32>({2, 3},
                         [&](auto& b, auto x) {
                           return b.outputs(3, BatchNormalization{.training_mode = 1}, x, list, list, list, variance)[0];

@@ -1,11 +1,11 @@
-// The routes of what came with opsets 28 and 29.
+// The decompositions of what came with opsets 28 and 29.
 
 #include "math_support.hpp"
 #include "opmap/lower/convert.hpp"
 #include "opmap/ops/packed_formats.hpp"
 #include "opmap/targets/core.hpp"
 
-namespace math_routes {
+namespace math_tests {
 namespace {
 
 void keeps_on_core(const Graph<>& source, const std::vector<Tensor>& inputs, double tolerance = 0) {
@@ -16,37 +16,38 @@ void keeps_on_core(const Graph<>& source, const std::vector<Tensor>& inputs, dou
 }
 
 TEST_CASE("Log1p and Expm1 keep the digits of small arguments") {
-  keeps_every_digit("Log1pViaLog", each(Log1p{}));
-  keeps_every_digit("Expm1ViaExp", each(Expm1{}));
+  keeps_every_digit<Log1pViaLog>(each(Log1p{}));
+  keeps_every_digit<Expm1ViaExp>(each(Expm1{}));
 }
 
 TEST_CASE("LogSoftmax keeps a small loss") {
-  const double loss = opmap::evaluate(fired("LogSoftmaxViaExp", each(LogSoftmax{})), {numbers(f32, {0, -30})})[0].at(0);
+  const double loss =
+      opmap::evaluate(rewritten<LogSoftmaxViaExp>(each(LogSoftmax{})), {numbers(f32, {0, -30})})[0].at(0);
   CHECK(std::fabs((loss / std::exp(-30.0)) + 1) < 1e-5);
 }
 
 TEST_CASE("gated activations") {
-  keeps("SwiGluByDefinition", binary(SwiGLU{.alpha = 2}, {sym("n"), 8}, {sym("n"), 8}));
-  for (const char* form : {"none", "tanh"}) keeps("GeGluByDefinition", binary<f16>(GeGLU{form}, {4, 8}, {4, 8}));
+  keeps<SwiGluByDefinition>(binary(SwiGLU{.alpha = 2}, {sym("n"), 8}, {sym("n"), 8}));
+  for (const char* form : {"none", "tanh"}) keeps<GeGluByDefinition>(binary<f16>(GeGLU{form}, {4, 8}, {4, 8}));
 }
 
 TEST_CASE("signed shifts, and remainders with the sign of the divisor") {
   for (const DType dtype : {i8, i32, i64}) {
     const Tensor amounts = numbers(dtype, {-1, 0, 1, 6, 7, 8, 30, 31, 32, 62, 63, 64});
     for (const char* direction : {"LEFT", "RIGHT"})
-      keeps("BitShiftAsArithmetic", of(dtype, BitShift{direction}, {16, 1}, amounts));
+      keeps<BitShiftAsArithmetic>(of(dtype, BitShift{direction}, {16, 1}, amounts));
   }
   const Graph<> floored = of(f32, Mod{}, {sym("n"), 1}, numbers(f32, edge_numbers()));
-  keeps("ModViaFmod", floored);
-  refuses("ModViaFloor", floored, "no fmod");
+  keeps<ModViaFmod>(floored);
+  refuses<ModViaFloor>(floored, "no fmod");
 }
 
 TEST_CASE("a Gemm whose A may be a vector still gives a matrix") {
   GraphBuilder<> b;
   b.output("y", b(Gemm{}, b.input("x", f32, {3}), generate_tensor(f32, {3, 4})));
   const Graph<> of_vector = b.finish();
-  refuses("GemmAsMatMul", of_vector, "may be a vector");
-  keeps("GemmOfMatrix", of_vector);
+  refuses<GemmAsMatMul>(of_vector, "may be a vector");
+  keeps<GemmOfMatrix>(of_vector);
 }
 
 TEST_CASE("every block format gives the kernel's numbers") {
@@ -80,4 +81,4 @@ TEST_CASE("running log sums, grouped products and scattered means") {
 }
 
 }  // namespace
-}  // namespace math_routes
+}  // namespace math_tests

@@ -4,17 +4,16 @@
 #include <numbers>
 
 #include "opmap/rewrite/language.hpp"
-#include "opmap/rules/decompose/math_terms.hpp"
+#include "opmap/rules/decompose/numerics.hpp"
 
 namespace opmap::rules {
 
 /// leaky_relu(x) = x < 0 ? alpha x : x
 struct LeakyReluAsWhere {
   using emits = OpSet<ops::Less, ops::Mul, ops::Where>;
-  static Replacement apply(Builder<emits>& b, Node<ops::LeakyRelu> leaky) {
-    const Value x = leaky.input(0);
-    const Value negative = b(ops::Less{}, x, 0);
-    return b(ops::Where{}, negative, b(ops::Mul{}, x, leaky->alpha), x);
+  static Replacement apply(Builder<emits>& b, Node<ops::LeakyRelu> node) {
+    const auto x = b.term(node.input(0));
+    return where(x < 0, x * node->alpha, x);
   }
 };
 
@@ -22,7 +21,7 @@ struct LeakyReluAsWhere {
 struct LeakyReluViaRelu {
   using emits = OpSet<ops::Relu, ops::Neg, ops::Mul, ops::Sub>;
   static Replacement apply(Builder<emits>& b, Node<ops::LeakyRelu> leaky) {
-    const auto x = term_of(b, leaky.input(0));
+    const auto x = b.term(leaky.input(0));
     return relu(x) - relu(-x) * leaky->alpha;
   }
 };
@@ -31,8 +30,8 @@ struct LeakyReluViaRelu {
 struct PReluAsWhere {
   using emits = OpSet<ops::Less, ops::Mul, ops::Where>;
   static Replacement apply(Builder<emits>& b, Node<ops::PRelu> node) {
-    const auto x = term_of(b, node.input(0));
-    return pick(x < 0, x * node.input(1), x);
+    const auto x = b.term(node.input(0));
+    return where(x < 0, x * node.input(1), x);
   }
 };
 
@@ -40,7 +39,7 @@ struct PReluAsWhere {
 struct PReluViaRelu {
   using emits = OpSet<ops::Relu, ops::Neg, ops::Mul, ops::Sub>;
   static Replacement apply(Builder<emits>& b, Node<ops::PRelu> node) {
-    const auto x = term_of(b, node.input(0));
+    const auto x = b.term(node.input(0));
     require_floats(x);
     if (!is_finite_constant(node.input(1))) return refuse("the slope may not be finite");
     return relu(x) - relu(-x) * node.input(1);
@@ -52,9 +51,9 @@ struct ThresholdedReluAsWhere {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Less, ops::Where, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<ops::ThresholdedRelu> node) {
-    const auto x = term_of(b, node.input(0));
+    const auto x = b.term(node.input(0));
     const bool holds_alpha = round_to(x.dtype(), node->alpha) == node->alpha;
-    return pick(node->alpha < (holds_alpha ? x : x.wide()), x, 0);
+    return where((holds_alpha ? x : x.widened()) > node->alpha, x, 0);
   }
 };
 
@@ -62,12 +61,12 @@ struct ThresholdedReluAsWhere {
 struct ShrinkAsWhere {
   using emits = OpSet<ops::Less, ops::Where, ops::Add, ops::Sub, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<ops::Shrink> node) {
-    const auto given = term_of(b, node.input(0));
+    const auto given = b.term(node.input(0));
     const DType dtype = given.dtype();
     if (dtype == i64 || dtype == u64) return refuse("no float holds every ", dtype);
-    const auto x = is_integer(dtype) ? given.as(f64) : given.wide();
-    const auto above = pick(node->lambd < x, x - node->bias, 0);
-    return pick(x < -node->lambd, x + node->bias, above).as(dtype);
+    const auto x = is_integer(dtype) ? given.to(f64) : given.widened();
+    const auto above = where(x > node->lambd, x - node->bias, 0);
+    return where(x < -node->lambd, x + node->bias, above).to(dtype);
   }
 };
 
@@ -75,10 +74,9 @@ struct ShrinkAsWhere {
 struct EluViaTanh {
   using emits = OpSet<ops::Relu, ops::Tanh, ops::Mul, ops::Add, ops::Div>;
   static Replacement apply(Builder<emits>& b, Node<ops::Elu> elu) {
-    const auto x = term_of(b, elu.input(0));
+    const auto x = b.term(elu.input(0));
     const auto t = tanh(relu(x * -0.5));
-    const auto below = t / (t + 1) * (-2.0 * elu->alpha);
-    return relu(x) + below;
+    return relu(x) + t / (t + 1) * (-2.0 * elu->alpha);
   }
 };
 
@@ -86,7 +84,7 @@ struct EluViaTanh {
 struct SeluViaElu {
   using emits = OpSet<ops::Elu, ops::Mul>;
   static Replacement apply(Builder<emits>& b, Node<ops::Selu> selu) {
-    return term_of(b, selu.input(0)).through(ops::Elu{.alpha = selu->alpha}) * selu->gamma;
+    return b.term(selu.input(0)).through(ops::Elu{.alpha = selu->alpha}) * selu->gamma;
   }
 };
 
@@ -94,9 +92,9 @@ struct SeluViaElu {
 struct CeluViaElu {
   using emits = OpSet<ops::Elu, ops::Mul>;
   static Replacement apply(Builder<emits>& b, Node<ops::Celu> celu) {
-    const auto x = term_of(b, celu.input(0));
+    const auto x = b.term(celu.input(0));
     if (!(celu->alpha > 0)) return refuse("alpha is not positive");
-    return celu->alpha == 1 ? x.through(ops::Elu{}) : (x * (1.0 / celu->alpha)).through(ops::Elu{}) * celu->alpha;
+    return (x * (1.0 / celu->alpha)).through(ops::Elu{}) * celu->alpha;
   }
 };
 
@@ -104,7 +102,7 @@ struct CeluViaElu {
 struct SoftsignByDefinition {
   using emits = OpSet<ops::Abs, ops::Add, ops::Div>;
   static Replacement apply(Builder<emits>& b, Node<ops::Softsign> node) {
-    const auto x = term_of(b, node.input(0));
+    const auto x = b.term(node.input(0));
     return x / (abs(x) + 1);
   }
 };
@@ -114,7 +112,7 @@ struct HardSigmoidViaRelu {
   using emits = OpSet<ops::Mul, ops::Add, ops::Sub, ops::Relu>;
   static Replacement apply(Builder<emits>& b, Node<ops::HardSigmoid> hard) {
     if (std::fabs(hard->beta) < 0.125F) return refuse("with so small a beta, it would round small results away");
-    return 1 - relu(1 - relu(term_of(b, hard.input(0)) * hard->alpha + hard->beta));
+    return 1 - relu(1 - relu(b.term(hard.input(0)) * hard->alpha + hard->beta));
   }
 };
 
@@ -122,16 +120,16 @@ struct HardSigmoidViaRelu {
 struct HardSigmoidAsClip {
   using emits = OpSet<ops::Mul, ops::Add, ops::Clip>;
   static Replacement apply(Builder<emits>& b, Node<ops::HardSigmoid> hard) {
-    return b(ops::Clip{}, b(ops::Add{}, b(ops::Mul{}, hard.input(0), hard->alpha), hard->beta), 0, 1);
+    return clip(b.term(hard.input(0)) * hard->alpha + hard->beta, 0, 1);
   }
 };
 
 /// hard_swish(x) = x hard_sigmoid(x), with alpha = 1/6 and beta = 1/2
 struct HardSwishByDefinition {
   using emits = OpSet<ops::Mul, ops::HardSigmoid>;
-  static Replacement apply(Builder<emits>& b, Node<ops::HardSwish> swish) {
-    const Value x = swish.input(0);
-    return b(ops::Mul{}, x, b(ops::HardSigmoid{.alpha = 1.0F / 6, .beta = 0.5F}, x));
+  static Replacement apply(Builder<emits>& b, Node<ops::HardSwish> node) {
+    const auto x = b.term(node.input(0));
+    return x * x.through(ops::HardSigmoid{.alpha = 1.0F / 6, .beta = 0.5F});
   }
 };
 
@@ -139,8 +137,8 @@ struct HardSwishByDefinition {
 struct SwishByDefinition {
   using emits = OpSet<ops::Mul, ops::Sigmoid>;
   static Replacement apply(Builder<emits>& b, Node<ops::Swish> swish) {
-    const Value x = swish.input(0);
-    return b(ops::Mul{}, x, b(ops::Sigmoid{}, swish->alpha == 1 ? x : b(ops::Mul{}, x, swish->alpha)));
+    const auto x = b.term(swish.input(0));
+    return x * sigmoid(x * swish->alpha);
   }
 };
 
@@ -148,7 +146,7 @@ struct SwishByDefinition {
 struct SwiGluByDefinition {
   using emits = OpSet<ops::Swish, ops::Mul>;
   static Replacement apply(Builder<emits>& b, Node<ops::SwiGLU> node) {
-    return b(ops::Mul{}, b(ops::Swish{.alpha = node->alpha}, node.input(0)), node.input(1));
+    return b.term(ops::Swish{.alpha = node->alpha}, node.input(0)) * node.input(1);
   }
 };
 
@@ -156,8 +154,8 @@ struct SwiGluByDefinition {
 struct GeGluByDefinition {
   using emits = OpSet<ops::Gelu, ops::Mul, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<ops::GeGLU> node) {
-    const auto gate = term_of(b, node.input(0)).wide().through(ops::Gelu{.approximate = node->approximate});
-    return (gate * gate.beside(node.input(1)).wide()).as(node.input(0).dtype());
+    const auto gate = b.term(node.input(0)).widened().through(ops::Gelu{.approximate = node->approximate});
+    return (gate * b.term(node.input(1)).widened()).to(node.input(0).dtype());
   }
 };
 
@@ -165,13 +163,9 @@ struct GeGluByDefinition {
 /// This cannot overflow, and the last term gives back what rounding u takes from a small e.
 struct SoftplusViaLog {
   using emits = OpSet<ops::Relu, ops::Abs, ops::Neg, ops::Exp, ops::Add, ops::Sub, ops::Div, ops::Log>;
-  static Replacement apply(Builder<emits>& b, Node<ops::Softplus> softplus) {
-    const Value x = softplus.input(0);
-    const Value e = b(ops::Exp{}, b(ops::Neg{}, b(ops::Abs{}, x)));
-    const Value u = b(ops::Add{}, e, 1);
-    const Value lost = b(ops::Div{}, b(ops::Sub{}, e, b(ops::Sub{}, u, 1)), u);
-    const Value tail = b(ops::Add{}, b(ops::Log{}, u), lost);
-    return b(ops::Add{}, b(ops::Relu{}, x), tail);
+  static Replacement apply(Builder<emits>& b, Node<ops::Softplus> node) {
+    const auto x = b.term(node.input(0));
+    return relu(x) + log_of_one_plus(exp(-abs(x)));
   }
 };
 
@@ -179,8 +173,8 @@ struct SoftplusViaLog {
 struct MishByDefinition {
   using emits = OpSet<ops::Softplus, ops::Tanh, ops::Mul>;
   static Replacement apply(Builder<emits>& b, Node<ops::Mish> mish) {
-    const Value x = mish.input(0);
-    return b(ops::Mul{}, x, b(ops::Tanh{}, b(ops::Softplus{}, x)));
+    const auto x = b.term(mish.input(0));
+    return x * tanh(softplus(x));
   }
 };
 
@@ -188,7 +182,7 @@ struct MishByDefinition {
 struct MishViaSigmoid {
   using emits = OpSet<ops::Sigmoid, ops::Sub, ops::Mul, ops::Div>;
   static Replacement apply(Builder<emits>& b, Node<ops::Mish> mish) {
-    const auto x = term_of(b, mish.input(0));
+    const auto x = b.term(mish.input(0));
     const auto s = sigmoid(x);
     const auto n = s * (2 - s);
     return x * (n / (2 - n));
@@ -200,9 +194,8 @@ struct GeluViaErf {
   using emits = OpSet<ops::Mul, ops::Add, ops::Erf>;
   static Replacement apply(Builder<emits>& b, Node<ops::Gelu> gelu) {
     if (gelu->approximate != "none") return refuse("it asks for the tanh form");
-    const Value x = gelu.input(0);
-    const Value gate = b(ops::Add{}, b(ops::Erf{}, b(ops::Mul{}, x, std::numbers::sqrt2 / 2)), 1);
-    return b(ops::Mul{}, b(ops::Mul{}, x, 0.5), gate);
+    const auto x = b.term(gelu.input(0));
+    return x * 0.5 * (erf(x * (std::numbers::sqrt2 / 2)) + 1);
   }
 };
 
@@ -212,10 +205,8 @@ struct GeluViaTanh {
   static Replacement apply(Builder<emits>& b, Node<ops::Gelu> gelu) {
     if (gelu->approximate != "tanh") return refuse("it asks for the erf form");
     constexpr double k = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-    const Value x = gelu.input(0);
-    const Value slope = b(ops::Add{}, b(ops::Mul{}, b(ops::Mul{}, x, x), k * 0.044715), k);
-    const Value gate = b(ops::Add{}, b(ops::Tanh{}, b(ops::Mul{}, x, slope)), 1);
-    return b(ops::Mul{}, b(ops::Mul{}, x, 0.5), gate);
+    const auto x = b.term(gelu.input(0));
+    return x * 0.5 * (tanh(x * polynomial(square(x), {k, k * 0.044715})) + 1);
   }
 };
 
@@ -225,7 +216,7 @@ struct GeluViaSigmoid {
   static Replacement apply(Builder<emits>& b, Node<ops::Gelu> gelu) {
     if (gelu->approximate != "tanh") return refuse("it asks for the erf form");
     constexpr double k = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-    const auto x = term_of(b, gelu.input(0));
+    const auto x = b.term(gelu.input(0));
     return x * sigmoid(x * polynomial(square(x), {k, k * 0.044715}));
   }
 };

@@ -4,7 +4,8 @@
 
 #include "opmap/ops/gemm_steps.hpp"
 #include "opmap/rewrite/language.hpp"
-#include "opmap/rules/decompose/math_terms.hpp"
+#include "opmap/rules/decompose/numerics.hpp"
+#include "opmap/rules/simplify/operands.hpp"
 
 namespace opmap::rules {
 
@@ -12,14 +13,14 @@ namespace opmap::rules {
 struct NegAsMul {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Mul>;
-  static Replacement apply(Builder<emits>& b, Node<ops::Neg> neg) { return b(ops::Mul{}, neg.input(0), -1); }
+  static Replacement apply(Builder<emits>& b, Node<ops::Neg> neg) { return b.term(neg.input(0)) * -1; }
 };
 
 /// -x = -0 - x
 struct NegAsSub {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Sub>;
-  static Replacement apply(Builder<emits>& b, Node<ops::Neg> neg) { return -0.0 - term_of(b, neg.input(0)); }
+  static Replacement apply(Builder<emits>& b, Node<ops::Neg> neg) { return -0.0 - b.term(neg.input(0)); }
 };
 
 /// x - y = x + -y
@@ -28,7 +29,7 @@ struct SubAsAdd {
   using emits = OpSet<ops::Add, ops::Neg>;
   static Replacement apply(Builder<emits>& b, Node<ops::Sub> node) {
     if (is_unsigned_integer(node.input(0).dtype())) return refuse("an unsigned number has no negative");
-    return b(ops::Add{}, node.input(0), b(ops::Neg{}, node.input(1)));
+    return b.term(ops::Add{}, node.input(0), -b.term(node.input(1)));  // `+` would make -0 of 0 - 0.
   }
 };
 
@@ -36,18 +37,22 @@ struct SubAsAdd {
 struct DivViaReciprocal {
   using emits = OpSet<ops::Mul, ops::Reciprocal, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<ops::Div> node) {
-    using namespace math;
-    const Term x(b, node.input(0)), y(b, node.input(1));
+    const auto x = b.term(node.input(0)), y = b.term(node.input(1));
     require_floats(x);
     if (y.is_constant() && !constant_where(y, [](double by) { return by == 0 || !(std::fabs(by) < 0x1p-126); }))
       return refuse("the reciprocal of the divisor would overflow");
-    // That of a small f16 overflows too, and that of a large one loses digits.
+    // The reciprocal of a small f16 overflows too, and that of a large one loses digits.
     const bool stays_narrow =
         x.dtype() != f16 || constant_where(y, [](double by) { return std::fabs(std::log2(std::fabs(by))) <= 14; });
     const bool is_exact = constant_where(y, [](double by) { return std::fabs(by) == std::exp2(std::logb(by)); });
     const bool must_stay_whole = !is_exact && algebra::is_soon_truncated(node.output());
-    const auto factor = (must_stay_whole ? wide_for(y, node) : stays_narrow ? y : y.wide()).through(ops::Reciprocal{});
-    return (x.as(factor.dtype()) * factor).as(x.dtype());
+    auto divisor = y;
+    if (must_stay_whole)
+      divisor = widened_for(y, node);
+    else if (!stays_narrow)
+      divisor = y.widened();
+    const auto factor = divisor.through(ops::Reciprocal{});
+    return (x.to(factor.dtype()) * factor).to(x.dtype());
   }
 };
 
@@ -55,7 +60,7 @@ struct DivViaReciprocal {
 struct SumAsAdd {
   using emits = OpSet<ops::Add>;
   static Replacement apply(Builder<emits>& b, Node<ops::Sum> node) {
-    auto sum = term_of(b, node.input(0));
+    auto sum = b.term(node.input(0));
     for (std::size_t k = 1; k < node.input_count(); ++k) sum = sum + node.input(k);
     return sum;
   }
@@ -66,9 +71,9 @@ struct MeanAsAdd {
   using emits = OpSet<ops::Add, ops::Div, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<ops::Mean> node) {
     if (node.input_count() == 1) return node.input(0);
-    auto sum = term_of(b, node.input(0)).wide();
-    for (std::size_t k = 1; k < node.input_count(); ++k) sum = sum + sum.beside(node.input(k)).wide();
-    return (sum / static_cast<double>(node.input_count())).as(node.input(0).dtype());
+    auto sum = b.term(node.input(0)).widened();
+    for (std::size_t k = 1; k < node.input_count(); ++k) sum = sum + b.term(node.input(k)).widened();
+    return (sum / node.input_count()).to(node.input(0).dtype());
   }
 };
 
@@ -78,14 +83,14 @@ struct ModViaDiv {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Div, ops::Mul, ops::Sub, ops::Add, ops::Less, ops::Where>;
   static Replacement apply(Builder<emits>& b, Node<ops::Mod> node) {
-    const auto x = term_of(b, node.input(0)), y = x.beside(node.input(1));
+    const auto x = b.term(node.input(0)), y = b.term(node.input(1));
     if (!is_integer(x.dtype())) return refuse("a quotient of floats is rounded");
     const auto r = x - x / y * y;
     if (node->fmod != 0 || is_unsigned_integer(x.dtype())) return r;
-    const auto up = pick(r < 0, y, 0);
+    const auto up = where(r < 0, y, 0);
     if (constant_where(y, [](double by) { return by > 0; })) return r + up;
-    const auto down = pick(0 < r, y, 0);
-    return r + pick(y < 0, down, up);
+    const auto down = where(r > 0, y, 0);
+    return r + where(y < 0, down, up);
   }
 };
 
@@ -96,10 +101,10 @@ struct ModViaFloor {
   static Replacement apply(Builder<emits>& b, Node<ops::Mod> node) {
     require_floats(node.input(0));
     if (node->fmod == 0) return refuse("it has no fmod");
-    const auto x = term_of(b, node.input(0)).wide();
-    const auto size = abs(x), step = abs(x.beside(node.input(1)).wide());
+    const auto x = b.term(node.input(0)).widened();
+    const auto size = abs(x), step = abs(b.term(node.input(1)).widened());
     const auto r = size - floor(size / step) * step;
-    return (r * x.through(ops::Sign{})).as(node.input(0).dtype());
+    return (r * x.through(ops::Sign{})).to(node.input(0).dtype());
   }
 };
 
@@ -108,19 +113,19 @@ struct ModViaFmod {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Mod, ops::Add, ops::Mul, ops::Abs, ops::Less, ops::Where>;
   static Replacement apply(Builder<emits>& b, Node<ops::Mod> node) {
-    const auto x = term_of(b, node.input(0)), y = x.beside(node.input(1));
+    const auto x = b.term(node.input(0)), y = b.term(node.input(1));
     require_floats(x);
     if (node->fmod != 0) return refuse("it has fmod");
-    const auto sign = pick(y < 0, x.beside(-1), 1);
-    const auto r = x.through(ops::Mod{.fmod = 1}, y.value()), moved = r + y;
-    return abs(pick(r * sign < 0, moved, r)) * sign;
+    const auto sign = where(y < 0, x.beside(-1), 1);
+    const auto r = x.through(ops::Mod{.fmod = 1}, y);
+    return abs(where(r * sign < 0, r + y, r)) * sign;
   }
 };
 
 /// reciprocal(x) = 1 / x
 struct ReciprocalAsDiv {
   using emits = OpSet<ops::Div>;
-  static Replacement apply(Builder<emits>& b, Node<ops::Reciprocal> node) { return b(ops::Div{}, 1, node.input(0)); }
+  static Replacement apply(Builder<emits>& b, Node<ops::Reciprocal> node) { return 1 / b.term(node.input(0)); }
 };
 
 /// gemm(a, b, c) = alpha a' b' + beta c
@@ -137,13 +142,13 @@ struct GemmOfMatrix {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Gemm, ops::Reshape, ops::Expand>;
   static Replacement apply(Builder<emits>& b, Node<ops::Gemm> gemm) {
-    const Value a = gemm.input(0), w = gemm.input(1);
+    const auto a = b.term(gemm.input(0)), w = b.term(gemm.input(1));
     if (a.has_rank() && a.rank() == 2) return refuse("A is a matrix");
     const std::int64_t depth = w.has_rank() ? w.dim(gemm->transB != 0 ? 1 : 0).constant().value_or(0) : 0;
-    Values inputs = gemm.inputs();
-    inputs[0] = gemm->transA == 0 && depth > 0 ? b(ops::Reshape{}, a, Ints{-1, depth})
-                                               : b(ops::Reshape{}, b(ops::Expand{}, a, Ints{1, 1}), Ints{0, 0});
-    return b(*gemm, inputs);
+    const auto matrix = gemm->transA == 0 && depth > 0
+                            ? a.through(ops::Reshape{}, Ints{-1, depth})
+                            : a.through(ops::Expand{}, Ints{1, 1}).through(ops::Reshape{}, Ints{0, 0});
+    return matrix.through(*gemm, w, gemm.input(2));
   }
 };
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "opmap/rewrite/language.hpp"
-#include "opmap/rules/decompose/math_terms.hpp"
 
 namespace opmap::rules {
 
@@ -25,7 +24,7 @@ struct CastFromBoolAsWhere {
   static Replacement apply(Builder<emits>& b, Node<ops::Cast> cast) {
     if (cast.input(0).dtype() != boolean || !(is_float(cast->to) || is_integer(cast->to)))
       return refuse("it is not from bool to a number");
-    return b(ops::Where{}, cast.input(0), Tensor::scalar(cast->to, 1), Tensor::scalar(cast->to, 0));
+    return where(b.term(cast.input(0)), b.term(1, cast->to), 0);
   }
 };
 
@@ -35,10 +34,10 @@ struct CastToBoolViaEqual {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Equal, ops::Not>;
   static Replacement apply(Builder<emits>& b, Node<ops::Cast> cast) {
-    const auto x = term_of(b, cast.input(0));
+    const auto x = b.term(cast.input(0));
     if (cast->to != boolean || !(is_float(x.dtype()) || is_integer(x.dtype())))
       return refuse("it is not from a number to bool");
-    return ~equals(x, 0);
+    return ~equal(x, 0);
   }
 };
 
@@ -52,7 +51,7 @@ struct BitCastAsCast {
     if (from == cast->to) return cast.input(0);
     if (!(is_integer(from) || from == boolean) || !is_integer(cast->to) || bit_width(from) != bit_width(cast->to))
       return refuse("only between integers of one width does a cast keep the bits");
-    return b(ops::Cast{.to = cast->to}, cast.input(0));
+    return b.term(cast.input(0)).to(cast->to);
   }
 };
 
@@ -65,7 +64,7 @@ struct DropoutAsNothing {
     if (node.input(2) && single_number(node.input(2)) != 0 && single_number(node.input(1)) != 0)
       return refuse("it may be in training mode, where it is random");
     if (!node.output(1)) return x;
-    return {x, b(ops::Expand{}, Tensor::scalar(boolean, 1), b(ops::Shape{}, x))};
+    return {x, b.term(1, boolean).through(ops::Expand{}, b.term(ops::Shape{}, x))};
   }
 };
 

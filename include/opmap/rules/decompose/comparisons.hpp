@@ -1,27 +1,21 @@
 #pragma once
 
 #include "opmap/rewrite/language.hpp"
-#include "opmap/rules/decompose/math_terms.hpp"
-
-namespace opmap::rules::math {
-
-/// Not NaN, without Equal. Emits Less and Or.
-inline Term is_ordered(Term x) {
-  const Term below = x < 1;
-  return below | (0 < x);
-}
-
-}  // namespace opmap::rules::math
+#include "opmap/rules/decompose/numerics.hpp"
 
 namespace opmap::rules {
+
+/// not isnan(x), without Equal
+template <class Ops>
+Term<Ops> is_ordered(const Term<Ops>& x) {
+  return (x < 1) | (x > 0);
+}
 
 /// x > y = y < x
 struct GreaterAsLess {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Less>;
-  static Replacement apply(Builder<emits>& b, Node<ops::Greater> node) {
-    return b(ops::Less{}, node.input(1), node.input(0));
-  }
+  static Replacement apply(Builder<emits>& b, Node<ops::Greater> node) { return b.term(node.input(1)) < node.input(0); }
 };
 
 /// x >= y = y <= x
@@ -29,7 +23,7 @@ struct GreaterOrEqualAsLessOrEqual {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::LessOrEqual>;
   static Replacement apply(Builder<emits>& b, Node<ops::GreaterOrEqual> node) {
-    return b(ops::LessOrEqual{}, node.input(1), node.input(0));
+    return b.term(node.input(1)) <= node.input(0);
   }
 };
 
@@ -38,11 +32,8 @@ struct LessOrEqualViaLess {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Less, ops::Equal, ops::Or, ops::Not>;
   static Replacement apply(Builder<emits>& b, Node<ops::LessOrEqual> node) {
-    const Value x = node.input(0);
-    const Value y = node.input(1);
-    if (is_integer(x.dtype())) return b(ops::Not{}, b(ops::Less{}, y, x));
-    const Value less = b(ops::Less{}, x, y);
-    return b(ops::Or{}, less, b(ops::Equal{}, x, y));
+    const auto x = b.term(node.input(0)), y = b.term(node.input(1));
+    return is_integer(x.dtype()) ? ~(y < x) : (x < y) | equal(x, y);
   }
 };
 
@@ -51,7 +42,8 @@ struct IsNaNViaEqual {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Equal, ops::Not>;
   static Replacement apply(Builder<emits>& b, Node<ops::IsNaN> node) {
-    return b(ops::Not{}, b(ops::Equal{}, node.input(0), node.input(0)));
+    const auto x = b.term(node.input(0));
+    return ~equal(x, x);
   }
 };
 
@@ -60,7 +52,8 @@ struct IsNaNViaLess {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Less, ops::Or, ops::Not, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<ops::IsNaN> node) {
-    return ~is_ordered(term_of(b, node.input(0)).wide());
+    const auto x = b.term(node.input(0));
+    return ~is_ordered(x.dtype() == f64 ? x : x.to(f32));
   }
 };
 
@@ -69,12 +62,11 @@ struct IsInfViaLess {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Less, ops::Or, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<ops::IsInf> node) {
-    const auto given = term_of(b, node.input(0));
-    const auto x = given.dtype() == f16 ? given : given.wide();
+    const auto given = b.term(node.input(0));
+    const auto x = given.dtype() == f16 || given.dtype() == f64 ? given : given.to(f32);
     const double largest = largest_finite(x.dtype());
-    if (node->detect_negative == 0) return (node->detect_positive != 0 ? largest : math::endless) < x;
-    const auto negative = x < -largest;
-    return node->detect_positive != 0 ? negative | (largest < x) : negative;
+    if (node->detect_negative == 0) return x > (node->detect_positive != 0 ? largest : inf);
+    return node->detect_positive != 0 ? (x < -largest) | (x > largest) : x < -largest;
   }
 };
 
@@ -101,7 +93,7 @@ struct LessViaLessOrEqual {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::LessOrEqual, ops::And, ops::Not>;
   static Replacement apply(Builder<emits>& b, Node<ops::Less> node) {
-    const auto x = term_of(b, node.input(0)), y = x.beside(node.input(1));
+    const auto x = b.term(node.input(0)), y = b.term(node.input(1));
     const auto not_above = ~(y <= x);
     return is_integer(x.dtype()) ? not_above : (x <= y) & not_above;
   }
@@ -113,7 +105,7 @@ struct LessAsArithmetic {
   using emits = OpSet<ops::Sub, ops::Relu, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<ops::Less> node) {
     require_floats(node.input(0));
-    return relu(term_of(b, node.input(1)) - node.input(0)).as(boolean);
+    return relu(b.term(node.input(1)) - node.input(0)).to(boolean);
   }
 };
 
@@ -122,10 +114,9 @@ struct EqualViaLess {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Less, ops::Or, ops::And, ops::Not>;
   static Replacement apply(Builder<emits>& b, Node<ops::Equal> node) {
-    const auto x = term_of(b, node.input(0)), y = x.beside(node.input(1));
+    const auto x = b.term(node.input(0)), y = b.term(node.input(1));
     if (!is_float(x.dtype()) && !is_integer(x.dtype())) return refuse("it is for numbers");
-    const auto below = x < y;
-    auto same = ~(below | (y < x));
+    auto same = ~((x < y) | (y < x));
     for (const auto& side : {x, y}) {
       if (is_float(side.dtype()) && !is_finite_constant(side)) same = same & is_ordered(side);
     }
@@ -140,7 +131,7 @@ struct EqualAsDifference {
   using emits = OpSet<ops::Sub, ops::Cast, ops::Not>;
   static Replacement apply(Builder<emits>& b, Node<ops::Equal> node) {
     if (!is_integer(node.input(0).dtype())) return refuse("it is for integers");
-    return ~(term_of(b, node.input(0)) - node.input(1)).as(boolean);
+    return ~(b.term(node.input(0)) - node.input(1)).to(boolean);
   }
 };
 
@@ -151,7 +142,7 @@ struct EqualViaXor {
   using emits = OpSet<ops::Xor, ops::Not>;
   static Replacement apply(Builder<emits>& b, Node<ops::Equal> node) {
     if (node.input(0).dtype() != boolean) return refuse("it is for bool");
-    return b(ops::Not{}, b(ops::Xor{}, node.input(0), node.input(1)));
+    return ~b.term(ops::Xor{}, node.input(0), node.input(1));
   }
 };
 

@@ -7,54 +7,52 @@
 #include <utility>
 
 #include "opmap/rewrite/language.hpp"
-#include "opmap/rules/decompose/math_terms.hpp"
+#include "opmap/rules/decompose/numerics.hpp"
 
-namespace opmap::rules::math {
+namespace opmap::rules {
 
 template <class Extreme>
 inline constexpr bool is_max = std::is_same_v<Extreme, ops::Max>;
 
 /// The two inputs of a Max or Min, a constant last.
-inline std::pair<Value, Value> two_candidates(const AnyNode& node) {
-  if (node.input_count() != 2) throw_unsupported("it has not two inputs");
+template <class Ops>
+std::pair<Term<Ops>, Term<Ops>> two_candidates(Builder<Ops>& b, const AnyNode& node) {
+  if (node.input_count() != 2) throw_unsupported("it does not have two inputs");
   const std::size_t first = node.input(0).is_constant() ? 1 : 0;
-  return {node.input(first), node.input(1 - first)};
+  return {b.term(node.input(first)), b.term(node.input(1 - first))};
 }
 
-inline bool is_never_nan(Value x) {
+inline bool cannot_be_nan(Value x) {
   return is_integer(x.dtype()) || constant_where(x, [](double element) { return !std::isnan(element); });
 }
 
-/// The number that a Max or Min holds its other input against.
-inline double bound_of(Value x, Value bound) {
-  if (!single_number(bound) || !is_never_nan(bound)) throw_unsupported("neither input is a single number");
+/// The number that a Max or Min holds its other input against. Throws, and so refuses, if there is none.
+inline double single_bound(Value x, Value bound) {
+  if (!single_number(bound) || !cannot_be_nan(bound)) throw_unsupported("neither input is a single number");
   if (bound.rank() > 0 && bound.rank() > x.rank()) throw_unsupported("the bound would raise the rank");
   return *single_number(bound);
 }
-
-}  // namespace opmap::rules::math
-
-namespace opmap::rules {
 
 /// relu(x) = max(x, 0)
 struct ReluAsMax {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Max>;
-  static Replacement apply(Builder<emits>& b, Node<ops::Relu> relu) { return b(ops::Max{}, relu.input(0), 0); }
+  static Replacement apply(Builder<emits>& b, Node<ops::Relu> node) { return max(b.term(node.input(0)), 0); }
 };
 
 /// clip(x, low, high) = min(max(x, low), high), where an omitted bound is the dtype's last finite number
 struct ClipAsMaxMin {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Max, ops::Min>;
-  static Replacement apply(Builder<emits>& b, Node<ops::Clip> clip) {
-    Value y = clip.input(0);
-    for (const Value bound : {clip.input(1), clip.input(2)}) {
+  static Replacement apply(Builder<emits>& b, Node<ops::Clip> node) {
+    auto y = b.term(node.input(0));
+    const Value low = node.input(1), high = node.input(2);
+    for (const Value bound : {low, high}) {
       if (bound && bound.rank() > 0 && bound.rank() > y.rank()) return refuse("a bound would raise the rank");
     }
-    const double largest = is_integer(y.dtype()) ? 0 : largest_finite(y.dtype());
-    if (clip.input(1) || largest > 0) y = clip.input(1) ? b(ops::Max{}, y, clip.input(1)) : b(ops::Max{}, y, -largest);
-    if (clip.input(2) || largest > 0) y = clip.input(2) ? b(ops::Min{}, y, clip.input(2)) : b(ops::Min{}, y, largest);
+    const bool has_infinities = !is_integer(y.dtype());
+    if (low || has_infinities) y = max(y, low ? low : y.beside(-largest_finite(y.dtype())));
+    if (high || has_infinities) y = min(y, high ? high : y.beside(largest_finite(y.dtype())));
     return y;
   }
 };
@@ -64,9 +62,9 @@ struct AbsAsMax {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Max, ops::Neg, ops::Add>;
   static Replacement apply(Builder<emits>& b, Node<ops::Abs> node) {
-    const auto x = term_of(b, node.input(0));
+    const auto x = b.term(node.input(0));
     if (is_unsigned_integer(x.dtype())) return x;
-    return is_float(x.dtype()) ? max(x, -x) + 0 : max(x, -x);  // -0 + 0 = 0
+    return is_float(x.dtype()) ? without_negative_zero(max(x, -x)) : max(x, -x);
   }
 };
 
@@ -77,8 +75,8 @@ struct ExtremeInPairs {
   using emits = OpSet<Extreme>;
   static Replacement apply(Builder<emits>& b, Node<Extreme> node) {
     if (node.input_count() == 2) return refuse("it is a pair");
-    Value x = node.input(0);
-    for (std::size_t k = 1; k < node.input_count(); ++k) x = b(Extreme{}, x, node.input(k));
+    auto x = b.term(node.input(0));
+    for (std::size_t k = 1; k < node.input_count(); ++k) x = x.through(Extreme{}, node.input(k));
     return x;
   }
 };
@@ -89,9 +87,9 @@ struct MaxAsRelu {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Relu>;
   static Replacement apply(Builder<emits>& b, Node<ops::Max> node) {
-    const auto [x, bound] = math::two_candidates(node);
-    if (math::bound_of(x, bound) != 0) return refuse("the bound is not 0");
-    return b(ops::Relu{}, x);
+    const auto [x, bound] = two_candidates(b, node);
+    if (single_bound(x, bound) != 0) return refuse("the bound is not 0");
+    return relu(x);
   }
 };
 
@@ -102,26 +100,24 @@ struct ExtremeAsClip {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Clip>;
   static Replacement apply(Builder<emits>& b, Node<Extreme> node) {
-    using namespace math;
-    const auto [x, bound] = two_candidates(node);
-    bound_of(x, bound);
-    const Value closed = b.constant(bound.constant().reshaped({}));
-    const Value open = b.constant(Tensor::scalar(x.dtype(), is_max<Extreme> ? endless : -endless));
-    return b(ops::Clip{}, x, is_max<Extreme> ? closed : open, is_max<Extreme> ? open : closed);
+    const auto [x, bound] = two_candidates(b, node);
+    single_bound(x, bound);
+    const auto closed = b.term(bound.constant().reshaped({}));
+    const auto open = b.term(Tensor::scalar(x.dtype(), is_max<Extreme> ? inf : -inf));  // An integer saturates.
+    return is_max<Extreme> ? clip(x, closed, open) : clip(x, open, closed);
   }
 };
 
 /// max(x, y) = -min(-x, -y), and the other way round
 template <class Extreme>
 struct ExtremeByNegation {
-  using Opposite = std::conditional_t<math::is_max<Extreme>, ops::Min, ops::Max>;
+  using Opposite = std::conditional_t<is_max<Extreme>, ops::Min, ops::Max>;
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<Opposite, ops::Neg>;
   static Replacement apply(Builder<emits>& b, Node<Extreme> node) {
-    const auto [x, y] = math::two_candidates(node);
+    const auto [x, y] = two_candidates(b, node);
     require_floats(x);
-    const Value negated = b(ops::Neg{}, x);
-    return b(ops::Neg{}, b(Opposite{}, negated, b(ops::Neg{}, y)));
+    return -b.term(Opposite{}, -x, -y);
   }
 };
 
@@ -131,11 +127,9 @@ struct ExtremeAsWhere {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Less, ops::Where>;
   static Replacement apply(Builder<emits>& b, Node<Extreme> node) {
-    using namespace math;
-    const auto [first, second] = two_candidates(node);
-    if (!is_never_nan(second)) return refuse("a comparison would lose NaN");
-    const Term x(b, first), y(b, second);
-    return pick(is_max<Extreme> ? x < y : y < x, y, x);
+    const auto [x, y] = two_candidates(b, node);
+    if (!cannot_be_nan(y)) return refuse("a comparison would lose NaN");
+    return where(is_max<Extreme> ? x < y : y < x, y, x);
   }
 };
 
@@ -145,12 +139,10 @@ struct ExtremeKeepingNaN {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Less, ops::Where, ops::IsNaN>;
   static Replacement apply(Builder<emits>& b, Node<Extreme> node) {
-    using namespace math;
-    const auto [first, second] = two_candidates(node);
-    if (is_never_nan(second)) return refuse("there is no NaN to keep");
-    const Term x(b, first), y(b, second);
-    const auto ordered = pick(is_max<Extreme> ? x < y : y < x, y, x);
-    return pick(y.through(ops::IsNaN{}), y, ordered);
+    const auto [x, y] = two_candidates(b, node);
+    if (cannot_be_nan(y)) return refuse("there is no NaN to keep");
+    const auto ordered = where(is_max<Extreme> ? x < y : y < x, y, x);
+    return where(y.through(ops::IsNaN{}), y, ordered);
   }
 };
 
@@ -159,12 +151,11 @@ struct MaxViaRelu {
   static constexpr auto accuracy = Accuracy::approximate;
   using emits = OpSet<ops::Relu, ops::Add, ops::Sub>;
   static Replacement apply(Builder<emits>& b, Node<ops::Max> node) {
-    using namespace math;
-    const auto [x, y] = two_candidates(node);
+    const auto [x, y] = two_candidates(b, node);
     require_floats(x);
     if (y.is_constant() && !constant_where(y, [](double bound) { return std::fabs(bound) <= 1024; }))
       return refuse("so large a bound would round the other input away");
-    return relu(Term(b, x) - y) + y;
+    return relu(x - y) + y;
   }
 };
 

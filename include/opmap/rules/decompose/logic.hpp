@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "opmap/rewrite/language.hpp"
-#include "opmap/rules/decompose/math_terms.hpp"
 
 namespace opmap::rules {
 
@@ -12,8 +11,8 @@ struct OrViaAnd {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Not, ops::And>;
   static Replacement apply(Builder<emits>& b, Node<ops::Or> node) {
-    const Value not_x = b(ops::Not{}, node.input(0));
-    return b(ops::Not{}, b(ops::And{}, not_x, b(ops::Not{}, node.input(1))));
+    const auto x = b.term(node.input(0)), y = b.term(node.input(1));
+    return ~(~x & ~y);
   }
 };
 
@@ -22,8 +21,8 @@ struct AndViaOr {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Not, ops::Or>;
   static Replacement apply(Builder<emits>& b, Node<ops::And> node) {
-    const auto not_x = ~term_of(b, node.input(0));
-    return ~(not_x | ~not_x.beside(node.input(1)));
+    const auto x = b.term(node.input(0)), y = b.term(node.input(1));
+    return ~(~x | ~y);
   }
 };
 
@@ -32,9 +31,8 @@ struct XorViaAnd {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Not, ops::And, ops::Or>;
   static Replacement apply(Builder<emits>& b, Node<ops::Xor> node) {
-    const auto x = term_of(b, node.input(0));
-    const auto any = x | node.input(1);
-    return any & ~(x & node.input(1));
+    const auto x = b.term(node.input(0)), y = b.term(node.input(1));
+    return (x | y) & ~(x & y);
   }
 };
 
@@ -44,8 +42,8 @@ struct LogicAsArithmetic {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<Arithmetic, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<Logic> node) {
-    const auto x = term_of(b, node.input(0)).as(f32);
-    return x.template with<Arithmetic>(x.beside(node.input(1)).as(f32)).as(boolean);
+    const auto x = b.term(node.input(0)).to(f32), y = b.term(node.input(1)).to(f32);
+    return x.through(Arithmetic{}, y).to(boolean);
   }
 };
 
@@ -54,7 +52,7 @@ struct NotAsArithmetic {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Sub, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<ops::Not> node) {
-    return (1 - term_of(b, node.input(0)).as(f32)).as(boolean);
+    return (1 - b.term(node.input(0)).to(f32)).to(boolean);
   }
 };
 
@@ -65,9 +63,8 @@ struct WhereAsLogic {
   using emits = OpSet<ops::And, ops::Or, ops::Not>;
   static Replacement apply(Builder<emits>& b, Node<ops::Where> node) {
     if (node.input(1).dtype() != boolean) return refuse("it is for bool");
-    const auto c = term_of(b, node.input(0));
-    const auto chosen = c & node.input(1);
-    return chosen | (~c & node.input(2));
+    const auto c = b.term(node.input(0));
+    return (c & node.input(1)) | (~c & node.input(2));
   }
 };
 
@@ -77,13 +74,11 @@ struct WhereAsArithmetic {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Cast, ops::Mul, ops::Add, ops::Sub>;
   static Replacement apply(Builder<emits>& b, Node<ops::Where> node) {
-    using namespace math;
     const Value x = node.input(1), y = node.input(2);
     if (!is_integer(x.dtype()) && !(is_float(x.dtype()) && is_finite_constant(x) && is_finite_constant(y)))
       return refuse("the side that is not chosen may not be a finite number");
-    const auto c = Term(b, node.input(0)).as(x.dtype());
-    const auto chosen = c * x;
-    return chosen + (1 - c) * y;
+    const auto c = b.term(node.input(0)).to(x.dtype());
+    return c * x + (1 - c) * y;
   }
 };
 
@@ -93,20 +88,17 @@ struct WhereWithFiniteMask {
   static constexpr auto accuracy = Accuracy::approximate;
   using emits = OpSet<ops::Cast, ops::Mul, ops::Add, ops::Sub>;
   static Replacement apply(Builder<emits>& b, Node<ops::Where> node) {
-    using namespace math;
     require_floats(node.input(1));
     // These guard against the very numbers that would spoil the sum.
-    if (node.input(0).produced_by<ops::IsNaN>() || node.input(0).produced_by<ops::IsInf>())
-      return refuse("it chooses by NaN or infinity");
+    if (comes_from<ops::IsNaN, ops::IsInf>(node.input(0))) return refuse("it chooses by NaN or infinity");
     const auto finite = [&](Value side) {
       if (!side.is_constant()) return side;
       if (!constant_where(side, [](double element) { return !std::isnan(element); }))
         throw_unsupported("a side holds NaN");
       return b.compute(ops::Clip{}, side);
     };
-    const auto c = Term(b, node.input(0)).as(node.input(1).dtype());
-    const auto chosen = c * finite(node.input(1));
-    return chosen + (1 - c) * finite(node.input(2));
+    const auto c = b.term(node.input(0)).to(node.input(1).dtype());
+    return c * finite(node.input(1)) + (1 - c) * finite(node.input(2));
   }
 };
 

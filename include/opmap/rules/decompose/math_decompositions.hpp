@@ -2,6 +2,7 @@
 
 #include "opmap/rewrite/language.hpp"
 #include "opmap/rules/decompose/activations.hpp"
+#include "opmap/rules/decompose/arg_extremes.hpp"
 #include "opmap/rules/decompose/arithmetic.hpp"
 #include "opmap/rules/decompose/bits.hpp"
 #include "opmap/rules/decompose/casts.hpp"
@@ -15,13 +16,14 @@
 #include "opmap/rules/decompose/quantization.hpp"
 #include "opmap/rules/decompose/reductions.hpp"
 #include "opmap/rules/decompose/rounding.hpp"
+#include "opmap/rules/decompose/running_totals.hpp"
 #include "opmap/rules/decompose/sigmoids.hpp"
 #include "opmap/rules/decompose/softmax.hpp"
 #include "opmap/rules/decompose/trigonometry.hpp"
 
 namespace opmap::rules {
 
-// Of two routes that cost the same, the first is taken.
+// Of two decompositions that cost the same, the first is taken.
 using MathDecompositions = Routes<
     // activations
     LeakyReluAsWhere, LeakyReluViaRelu, PReluAsWhere, PReluViaRelu, ThresholdedReluAsWhere, ShrinkAsWhere, EluViaTanh,
@@ -59,7 +61,7 @@ using MathDecompositions = Routes<
     ReduceBoolViaSum<ops::ReduceMin>, GlobalAveragePoolAsMean, WithOtherKeepdims<ops::ReduceSum>,
     WithOtherKeepdims<ops::ReduceMean>, WithOtherKeepdims<ops::ReduceMax>, WithOtherKeepdims<ops::ReduceMin>,
     WithOtherKeepdims<ops::ReduceProd>, WithOtherKeepdims<ops::ArgMax>, WithOtherKeepdims<ops::ArgMin>,
-    // folds
+    // folds, running totals and the positions of extremes
     ReduceAsTopK<ops::ReduceMax, ops::Max>, ReduceAsTopK<ops::ReduceMin, ops::Min>,
     ReduceByHalving<ops::ReduceProd, ops::Mul>, ReduceByHalving<ops::ReduceMax, ops::Max>,
     ReduceByHalving<ops::ReduceSum, ops::Add>, ReduceInLoop<ops::ReduceProd, ops::Mul>,

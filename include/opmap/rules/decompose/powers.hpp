@@ -7,10 +7,12 @@
 #include <numbers>
 
 #include "opmap/rewrite/language.hpp"
-#include "opmap/rules/decompose/math_terms.hpp"
+#include "opmap/rules/decompose/numerics.hpp"
+#include "opmap/rules/simplify/operands.hpp"
 
-namespace opmap::rules::math {
+namespace opmap::rules {
 
+/// Throws, and so refuses, unless the exponent is one number that leaves the shape as it is.
 inline double constant_exponent(const AnyNode& power) {
   const Value y = power.input(1);
   if (!single_number(y)) throw_unsupported("the exponent is not a single number");
@@ -18,26 +20,23 @@ inline double constant_exponent(const AnyNode& power) {
   return *single_number(y);
 }
 
-/// x, but inf for -inf, whose fractional powers are those of inf. Emits Max and Sub.
-inline Term base_of_fraction(Term x) {
+/// x, but inf for -inf, whose fractional powers are those of inf.
+template <class Ops>
+Term<Ops> base_of_fraction(const Term<Ops>& x) {
   require_floats(x);
   return max(x, -largest_finite(x.dtype()) - x - 1);
 }
-
-}  // namespace opmap::rules::math
-
-namespace opmap::rules {
 
 /// x^n = x x ... x, by squaring, for a whole n up to 64; x^-n = (1/x)^n
 struct PowAsProduct {
   static constexpr bool is_special_case = true;
   using emits = OpSet<ops::Mul, ops::Reciprocal, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<ops::Pow> node) {
-    const double exponent = math::constant_exponent(node);
+    const double exponent = constant_exponent(node);
     const double size = std::fabs(exponent);
     if (size != std::floor(size) || size < 1 || size > 64) return refuse("the exponent's size is not one of 1 to 64");
-    auto x = term_of(b, node.input(0));
-    if (size > 4) x = x.wide();  // Each step multiplies the error so far.
+    auto x = b.term(node.input(0));
+    if (size > 4) x = x.widened();  // Each step multiplies the error so far.
     if (exponent < 0) {
       require_floats(x);
       x = x.through(ops::Reciprocal{});
@@ -45,7 +44,7 @@ struct PowAsProduct {
     const auto n = static_cast<unsigned>(size);
     auto y = x;
     for (unsigned bit = std::bit_floor(n) / 2; bit > 0; bit /= 2) y = (n & bit) != 0 ? square(y) * x : square(y);
-    return y.as(node.input(0).dtype());
+    return y.to(node.input(0).dtype());
   }
 };
 
@@ -54,10 +53,10 @@ struct PowAsSqrt {
   static constexpr bool is_special_case = true;
   using emits = OpSet<ops::Sqrt, ops::Reciprocal, ops::Max, ops::Sub, ops::Add>;
   static Replacement apply(Builder<emits>& b, Node<ops::Pow> node) {
-    const double exponent = math::constant_exponent(node);
+    const double exponent = constant_exponent(node);
     if (std::fabs(exponent) != 0.5) return refuse("the exponent is neither 0.5 nor -0.5");
-    const auto root = sqrt(base_of_fraction(term_of(b, node.input(0))));
-    return exponent > 0 ? root : (root + 0).through(ops::Reciprocal{});  // -0 + 0 = 0
+    const auto root = sqrt(base_of_fraction(b.term(node.input(0))));
+    return exponent > 0 ? root : without_negative_zero(root).through(ops::Reciprocal{});
   }
 };
 
@@ -66,14 +65,14 @@ struct PowViaExp {
   static constexpr bool is_special_case = true;
   using emits = OpSet<ops::Exp, ops::Log, ops::Mul, ops::Max, ops::Sub, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<ops::Pow> node) {
-    using namespace math;
-    const Term x(b, node.input(0)), y(b, node.input(1));
+    const auto x = b.term(node.input(0)), y = b.term(node.input(1));
     require_floats(x);
-    const bool is_positive = constant_where(x, [](double base) { return base > 0 && base != 1 && base < endless; });
+    const bool is_positive = constant_where(x, [](double base) { return base > 0 && base != 1 && base < inf; });
     if (!is_positive && !constant_where(y, [](double exponent) { return std::floor(exponent) < exponent; }))
       return refuse("the base may be negative, and the exponent whole");
-    const auto logarithm = log(is_positive ? wide_for(x, node) : base_of_fraction(wide_for(x, node)));
-    return exp(logarithm * y.as(logarithm.dtype())).as(x.dtype());
+    const auto wide = widened_for(x, node);
+    const auto logarithm = log(is_positive ? wide : base_of_fraction(wide));
+    return exp(logarithm * y.to(logarithm.dtype())).to(x.dtype());
   }
 };
 
@@ -82,44 +81,40 @@ struct PowByCases {
   using emits = OpSet<ops::Exp, ops::Log, ops::Mul, ops::Abs, ops::Neg, ops::Floor, ops::Less, ops::Equal, ops::And,
                       ops::Or, ops::Where, ops::Reciprocal, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<ops::Pow> node) {
-    using namespace math;
     require_floats(node.input(0));
-    const auto x = wide_for(Term(b, node.input(0)), node);
+    const auto x = widened_for(b.term(node.input(0)), node);
     if (!is_float(node.input(1).dtype()) || bit_width(node.input(1).dtype()) > bit_width(x.dtype()))
       return refuse(x.dtype() == f64 ? "f64" : "f32", " may not hold the exponent");
-    const auto y = x.beside(node.input(1)).as(x.dtype());
+    const auto y = b.term(node.input(1)).to(x.dtype());
     const auto a = abs(x);
-    const auto is_unit = equals(a, 1);
-    const auto is_one = is_unit | equals(y, 0);
-    const auto size = pick(is_one, 1, exp(y * log(a)));
-    const auto half = y * 0.5, is_below = x < 0;
-    const auto is_negative = is_below | (x.through(ops::Reciprocal{}) < 0);  // -0 too
-    const auto is_not_even = floor(half) < half, is_whole = equals(floor(y), y);
-    const auto is_odd = is_whole & is_not_even;
-    const auto negated = -size;
-    const auto value = pick(is_negative & is_odd, negated, size);
+    const auto size = where(equal(a, 1) | equal(y, 0), 1, exp(y * log(a)));
+    const auto is_below_zero = x < 0;
+    const auto has_minus_sign = is_below_zero | (x.through(ops::Reciprocal{}) < 0);  // That includes -0.
+    const auto is_whole = equal(floor(y), y);
+    const auto half = y * 0.5;
+    const auto is_odd = is_whole & (floor(half) < half);
+    const auto whole_power = where(has_minus_sign & is_odd, -size, size);
     // The logarithm of a negative number gives the NaN, and that of -inf is left out.
-    const auto has_no_root = is_below & (a < endless);
-    const auto fraction = pick(has_no_root, log(x), size);
-    return pick(is_whole, value, fraction).as(node.input(0).dtype());
+    const auto root = where(is_below_zero & (a < inf), log(x), size);
+    return where(is_whole, whole_power, root).to(node.input(0).dtype());
   }
 };
 
-/// x^y = the same with both in one float dtype
+/// x^y = cast(x)^cast(y), with both in one float dtype
 struct PowInOneDtype {
   using emits = OpSet<ops::Pow, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<ops::Pow> node) {
-    const auto x = term_of(b, node.input(0)), y = x.beside(node.input(1));
+    const auto x = b.term(node.input(0)), y = b.term(node.input(1));
     if (x.dtype() == i64) return refuse("no float holds every i64");
-    if (x.dtype() == i32) return pow(x.as(f64), y.as(f64)).as(i32);
+    if (x.dtype() == i32) return pow(x.to(f64), y.to(f64)).to(i32);
     if (x.dtype() == y.dtype()) return refuse("both have one dtype");
     const bool fits =
         y.is_constant() &&
         y.constant().to_vector() == Tensor::of(x.dtype(), y.constant().shape(), y.constant().to_vector()).to_vector();
     const bool is_short = x.dtype() != f64 && (bit_width(y.dtype()) < 32 || y.dtype() == f32);
-    const DType common = fits ? x.dtype() : is_short ? f32 : f64;
-    const auto base = x.as(common);
-    return pow(base, y.as(common)).as(x.dtype());
+    const DType holds_both = is_short ? f32 : f64;
+    const DType common = fits ? x.dtype() : holds_both;
+    return pow(x.to(common), y.to(common)).to(x.dtype());
   }
 };
 
@@ -127,8 +122,9 @@ struct PowInOneDtype {
 struct SqrtAsPow {
   using emits = OpSet<ops::Pow, ops::Max, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<ops::Sqrt> node) {
-    const auto x = term_of(b, node.input(0));
-    return pow(max(algebra::is_soon_truncated(node.output()) ? wide_for(x, node) : x, -1), 0.5).as(x.dtype());
+    const auto x = b.term(node.input(0));
+    const auto base = algebra::is_soon_truncated(node.output()) ? widened_for(x, node) : x;
+    return pow(max(base, -1), 0.5).to(x.dtype());
   }
 };
 
@@ -136,22 +132,22 @@ struct SqrtAsPow {
 struct SqrtViaExp {
   using emits = OpSet<ops::Exp, ops::Log, ops::Mul, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<ops::Sqrt> node) {
-    return exp(log(wide_for(term_of(b, node.input(0)), node)) * 0.5).as(node.input(0).dtype());
+    return exp(log(widened_for(b.term(node.input(0)), node)) * 0.5).to(node.input(0).dtype());
   }
 };
 
 /// reciprocal(x) = x^-1
 struct ReciprocalAsPow {
   using emits = OpSet<ops::Pow>;
-  static Replacement apply(Builder<emits>& b, Node<ops::Reciprocal> node) { return pow(term_of(b, node.input(0)), -1); }
+  static Replacement apply(Builder<emits>& b, Node<ops::Reciprocal> node) { return pow(b.term(node.input(0)), -1); }
 };
 
 /// exp(x) = e^x
 struct ExpAsPow {
   using emits = OpSet<ops::Pow, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<ops::Exp> node) {
-    const auto x = term_of(b, node.input(0)).wide();
-    return pow(x.beside(std::numbers::e), x).as(node.input(0).dtype());
+    const auto x = b.term(node.input(0)).widened();
+    return pow(std::numbers::e, x).to(node.input(0).dtype());
   }
 };
 
@@ -160,7 +156,7 @@ struct ExpAsPow {
 struct LogViaSqrt {
   using emits = OpSet<ops::Sqrt, ops::Add, ops::Mul, ops::Div, ops::Less, ops::Where, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<ops::Log> node) {
-    const auto x = wide_for(term_of(b, node.input(0)), node);
+    const auto x = widened_for(b.term(node.input(0)), node);
     const int roots = x.dtype() == f64 ? 11 : 8;  // They bring every positive finite number between 0.6 and 1.5.
     auto s = x, t = x + -1, above = x;
     for (int k = 0; k < roots; ++k) {
@@ -172,8 +168,8 @@ struct LogViaSqrt {
     std::vector<double> series;
     for (int k = 0; k < (x.dtype() == f64 ? 11 : 5); ++k) series.push_back(std::ldexp(2.0, roots) / ((2 * k) + 1));
     const auto finite = t * polynomial(square(t), series);
-    const auto positive = pick(2 < s, x, finite);
-    return pick(s < 0.5, -math::endless, positive).as(node.input(0).dtype());
+    const auto positive = where(s > 2, x, finite);
+    return where(s < 0.5, -inf, positive).to(node.input(0).dtype());
   }
 };
 
@@ -181,11 +177,11 @@ struct LogViaSqrt {
 struct Log1pViaLog {
   using emits = OpSet<ops::Log, ops::Add, ops::Sub, ops::Mul, ops::Div, ops::Equal, ops::Where, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<ops::Log1p> node) {
-    const auto x = term_of(b, node.input(0)).wide();
-    const auto u = x + 1, log_u = log(u);
-    const auto slope = log_u / (u - 1);
-    const auto finite_slope = pick(equals(u, math::endless), 1, slope);
-    return (x * pick(equals(u, 1), 1, finite_slope)).as(node.input(0).dtype());
+    const auto x = b.term(node.input(0)).widened();
+    const auto u = x + 1;
+    const auto slope = log(u) / (u - 1);
+    const auto finite_slope = where(equal(u, inf), 1, slope);
+    return (x * where(equal(u, 1), 1, finite_slope)).to(node.input(0).dtype());
   }
 };
 
@@ -195,10 +191,11 @@ struct Expm1ViaExp {
   using emits =
       OpSet<ops::Exp, ops::Log, ops::Abs, ops::Sub, ops::Mul, ops::Div, ops::Equal, ops::Less, ops::Where, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<ops::Expm1> node) {
-    const auto x = term_of(b, node.input(0)).wide();
-    const auto u = exp(x), large = u - 1, slope = large / log(u);
-    const auto small = x * pick(equals(u, 1), 1, slope);
-    return pick(1 < abs(x), large, small).as(node.input(0).dtype());
+    const auto x = b.term(node.input(0)).widened();
+    const auto u = exp(x);
+    const auto large = u - 1;
+    const auto small = x * where(equal(u, 1), 1, large / log(u));
+    return where(abs(x) > 1, large, small).to(node.input(0).dtype());
   }
 };
 

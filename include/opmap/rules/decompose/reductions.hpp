@@ -5,18 +5,19 @@
 #include <type_traits>
 
 #include "opmap/rewrite/language.hpp"
-#include "opmap/rules/decompose/math_terms.hpp"
+#include "opmap/rules/decompose/along_axes.hpp"
+#include "opmap/rules/simplify/operands.hpp"
 
-namespace opmap::rules::math {
+namespace opmap::rules {
 
 /// What a Reduce op reduces over. The axes may be computed.
-struct Over {
+struct ReduceScope {
   Value axes;  ///< Omitted for an empty list.
   std::int64_t keepdims;
   std::int64_t noop_with_empty_axes;
 
   template <class Op>
-  explicit Over(Node<Op> node) : keepdims(node->keepdims), noop_with_empty_axes(node->noop_with_empty_axes) {
+  explicit ReduceScope(Node<Op> node) : keepdims(node->keepdims), noop_with_empty_axes(node->noop_with_empty_axes) {
     const Value given = node.input(1);
     if (given && !(given.has_rank() && given.shape() == Shape{0})) axes = given;
   }
@@ -25,30 +26,30 @@ struct Over {
 
   /// Throws, and so refuses, unless they are constant.
   [[nodiscard]] Ints listed(Value x) const {
-    return axes ? constant_axes(axes, x.rank()) : is_nothing() ? Ints() : axis_range(0, x.rank());
+    if (is_nothing()) return {};
+    return axes ? constant_axes(axes, x.rank()) : axis_range(0, x.rank());
   }
 
-  [[nodiscard]] Over keeping_axes() const {
-    Over kept = *this;
+  [[nodiscard]] ReduceScope keeping_axes() const {
+    ReduceScope kept = *this;
     kept.keepdims = 1;
     return kept;
   }
 };
 
-template <class Op>
-Term reduced(Term x, const Over& over) {
+template <class Reduce, class Ops>
+Term<Ops> reduced(const Term<Ops>& x, const ReduceScope& over) {
   if (over.is_nothing()) return x;
   const bool may_be_empty = over.axes && !over.axes.is_constant();
-  return x.through(Op{.keepdims = over.keepdims, .noop_with_empty_axes = may_be_empty ? over.noop_with_empty_axes : 0},
-                   over.axes);
+  const Reduce op{.keepdims = over.keepdims, .noop_with_empty_axes = may_be_empty ? over.noop_with_empty_axes : 0};
+  return x.through(op, over.axes);
 }
 
-/// Floats of at least 32 bits: integers as f64. Emits Cast.
-inline Term as_reals(Term x) { return is_integer(x.dtype()) ? x.as(f64) : x.wide(); }
-
-}  // namespace opmap::rules::math
-
-namespace opmap::rules {
+/// Integers as f64, and floats with at least 32 bits.
+template <class Ops>
+Term<Ops> as_reals(const Term<Ops>& x) {
+  return is_integer(x.dtype()) ? x.to(f64) : x.widened();
+}
 
 /// reduce(x, no axes) = x
 template <class Reduce>
@@ -57,7 +58,7 @@ struct ReduceOfNoAxes {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<>;
   static Replacement apply(Builder<emits>&, Node<Reduce> node) {
-    if (!math::Over(node).is_nothing()) return refuse("it has axes");
+    if (!ReduceScope(node).is_nothing()) return refuse("it has axes");
     return node.input(0);
   }
 };
@@ -72,12 +73,12 @@ struct WithOtherKeepdims {
     if constexpr (requires { node->axis; })
       axes = {node->axis};
     else
-      axes = math::Over(node).listed(node.input(0));
+      axes = ReduceScope(node).listed(node.input(0));
     if (axes.empty()) return refuse("it has no axes");
     Reduce other = *node;
     other.keepdims = node->keepdims != 0 ? 0 : 1;
-    const Value y = b(other, node.inputs());
-    return other.keepdims != 0 ? b(ops::Squeeze{}, y, axes) : b(ops::Unsqueeze{}, y, axes);
+    const auto y = b.term(other, node.inputs());
+    return other.keepdims != 0 ? y.squeeze(axes) : y.unsqueeze(axes);
   }
 };
 
@@ -85,14 +86,14 @@ struct WithOtherKeepdims {
 struct ReduceMeanViaSum {
   using emits = OpSet<ops::ReduceSum, ops::Div, ops::Shape, ops::Gather, ops::Mul, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<ops::ReduceMean> mean) {
-    const auto x = term_of(b, mean.input(0));
+    const auto x = b.term(mean.input(0));
     if (x.dtype() == u64) return refuse("a sum of u64 may overflow");
-    const Ints axes = math::Over(mean).listed(x);
+    const Ints axes = ReduceScope(mean).listed(x);
     if (axes.empty()) return x;
-    const auto sum =
-        (is_integer(x.dtype()) ? x.as(i64) : x.wide()).through(ops::ReduceSum{.keepdims = mean->keepdims}, axes);
-    const auto size = x.beside(extent(b, x, x.through(ops::Shape{}), axes, false));
-    return (sum / (size.is_constant() ? sum.beside(size.constant().at(0)) : size.as(sum.dtype()))).as(x.dtype());
+    const auto sum = (is_integer(x.dtype()) ? x.to(i64) : x.widened()).sum(axes, mean->keepdims != 0);
+    Terms<emits> sizes;
+    for (const std::int64_t axis : axes) sizes.push_back(x.size(axis));
+    return (sum / b.product(sizes).to(sum.dtype())).to(x.dtype());
   }
 };
 
@@ -100,14 +101,13 @@ struct ReduceMeanViaSum {
 struct ReduceMeanBySizes {
   using emits = OpSet<ops::ReduceSum, ops::Div, ops::Size, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<ops::ReduceMean> mean) {
-    using namespace math;
-    const Term x(b, mean.input(0));
-    const Over over(mean);
+    const auto x = b.term(mean.input(0));
+    const ReduceScope over(mean);
     require_floats(x);
     if (x.has_rank() && (!over.axes || over.axes.is_constant())) return refuse("its axes are known");
-    const auto sum = reduced<ops::ReduceSum>(x.wide(), over);
-    const auto all = x.through(ops::Size{}).as(sum.dtype());
-    return (sum / (all / sum.through(ops::Size{}).as(sum.dtype()))).as(x.dtype());
+    const auto sum = reduced<ops::ReduceSum>(x.widened(), over);
+    const auto count = x.through(ops::Size{}).to(sum.dtype()) / sum.through(ops::Size{}).to(sum.dtype());
+    return (sum / count).to(x.dtype());
   }
 };
 
@@ -115,13 +115,12 @@ struct ReduceMeanBySizes {
 struct ReduceSumViaMean {
   using emits = OpSet<ops::ReduceMean, ops::Mul>;
   static Replacement apply(Builder<emits>& b, Node<ops::ReduceSum> sum) {
-    using namespace math;
-    const Term x(b, sum.input(0));
+    const auto x = b.term(sum.input(0));
     require_floats(x);
-    const std::int64_t size = static_extent(x, Over(sum).listed(x)).value_or(0);
+    const std::int64_t size = static_extent(x, ReduceScope(sum).listed(x)).value_or(0);
     if (size == 0) return refuse("there may be no elements, which have no mean");
     if (algebra::last_digit_shows(sum.output())) return refuse("a count may be off by its last digit, which shows");
-    return reduced<ops::ReduceMean>(x, Over(sum)) * static_cast<double>(size);
+    return reduced<ops::ReduceMean>(x, ReduceScope(sum)) * size;
   }
 };
 
@@ -129,16 +128,15 @@ struct ReduceSumViaMean {
 struct ReduceSumAsMatMul {
   using emits = OpSet<ops::MatMul, ops::Transpose, ops::Squeeze, ops::Expand, ops::Shape, ops::Gather, ops::Concat>;
   static Replacement apply(Builder<emits>& b, Node<ops::ReduceSum> sum) {
-    auto x = term_of(b, sum.input(0));
-    const Ints axes = math::Over(sum).listed(x);
+    auto x = b.term(sum.input(0));
+    const Ints axes = ReduceScope(sum).listed(x);
     for (const std::int64_t axis : axes) {
-      Ints perm = axis_range(0, x.rank());
-      std::swap(perm[static_cast<std::size_t>(axis)], perm.back());
-      const auto swapped = [&](auto y) { return axis + 1 == y.rank() ? y : y.through(ops::Transpose{.perm = perm}); };
-      const Value column = size_along(x, axis, true).through(ops::Concat{.axis = 0}, Ints{1});
-      x = swapped(swapped(x).through(ops::MatMul{}, x.beside(1).through(ops::Expand{}, column).value()));
+      const Ints swap = swapping_with_last(axis, x.rank());
+      const auto size = b.term(ops::Shape{}, x).gather(0, b.term(Tensor::list({axis})));
+      const auto ones = x.beside(1).through(ops::Expand{}, size.through(ops::Concat{.axis = 0}, Ints{1}));
+      x = matmul(x.transpose(swap), ones).transpose(swap);
     }
-    return sum->keepdims != 0 || axes.empty() ? x : x.through(ops::Squeeze{}, axes);
+    return sum->keepdims != 0 ? x : x.squeeze(axes);
   }
 };
 
@@ -146,8 +144,7 @@ struct ReduceSumAsMatMul {
 struct ReduceL1ViaSum {
   using emits = OpSet<ops::ReduceSum, ops::Abs>;
   static Replacement apply(Builder<emits>& b, Node<ops::ReduceL1> node) {
-    using namespace math;
-    return reduced<ops::ReduceSum>(abs(Term(b, node.input(0))), Over(node));
+    return reduced<ops::ReduceSum>(abs(b.term(node.input(0))), ReduceScope(node));
   }
 };
 
@@ -155,9 +152,8 @@ struct ReduceL1ViaSum {
 struct ReduceSumSquareViaSum {
   using emits = OpSet<ops::ReduceSum, ops::Mul, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<ops::ReduceSumSquare> node) {
-    using namespace math;
-    const Term x(b, node.input(0));
-    return reduced<ops::ReduceSum>(square(x.wide()), Over(node)).as(x.dtype());
+    const auto x = b.term(node.input(0));
+    return reduced<ops::ReduceSum>(square(x.widened()), ReduceScope(node)).to(x.dtype());
   }
 };
 
@@ -165,9 +161,8 @@ struct ReduceSumSquareViaSum {
 struct ReduceL2ViaSum {
   using emits = OpSet<ops::ReduceSum, ops::Mul, ops::Sqrt, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<ops::ReduceL2> node) {
-    using namespace math;
-    const Term x(b, node.input(0));
-    return sqrt(reduced<ops::ReduceSum>(square(as_reals(x)), Over(node))).as(x.dtype());
+    const auto x = b.term(node.input(0));
+    return sqrt(reduced<ops::ReduceSum>(square(as_reals(x)), ReduceScope(node))).to(x.dtype());
   }
 };
 
@@ -175,9 +170,8 @@ struct ReduceL2ViaSum {
 struct ReduceLogSumViaSum {
   using emits = OpSet<ops::ReduceSum, ops::Log, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<ops::ReduceLogSum> node) {
-    using namespace math;
-    const Term x(b, node.input(0));
-    return log(reduced<ops::ReduceSum>(as_reals(x), Over(node))).as(x.dtype());
+    const auto x = b.term(node.input(0));
+    return log(reduced<ops::ReduceSum>(as_reals(x), ReduceScope(node))).to(x.dtype());
   }
 };
 
@@ -185,14 +179,13 @@ struct ReduceLogSumViaSum {
 struct ReduceLogSumExpViaSum {
   using emits = OpSet<ops::ReduceSum, ops::ReduceMax, ops::Clip, ops::Sub, ops::Add, ops::Exp, ops::Log, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<ops::ReduceLogSumExp> node) {
-    using namespace math;
     require_floats(node.input(0));  // Runtimes differ on where to truncate for integers.
-    const Over over(node);
-    const auto x = Term(b, node.input(0)).wide();
+    const ReduceScope over(node);
+    const auto x = b.term(node.input(0)).widened();
     const double largest = largest_finite(x.dtype());
     const auto m = clip(reduced<ops::ReduceMax>(x, over.keeping_axes()), -largest, largest);
     const auto shifted = log(reduced<ops::ReduceSum>(exp(x - m), over));
-    return (shifted + (over.keepdims != 0 ? m : reduced<ops::ReduceMax>(m, over))).as(node.input(0).dtype());
+    return (shifted + (over.keepdims != 0 ? m : reduced<ops::ReduceMax>(m, over))).to(node.input(0).dtype());
   }
 };
 
@@ -203,10 +196,9 @@ struct ReduceByNegation {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<Opposite, ops::Neg, ops::BitwiseNot>;
   static Replacement apply(Builder<emits>& b, Node<Reduce> node) {
-    using namespace math;
     if (node.input(0).dtype() == boolean) return refuse("it is for numbers");
-    const auto flip = [](Term x) { return is_float(x.dtype()) ? -x : x.through(ops::BitwiseNot{}); };
-    return flip(reduced<Opposite>(flip(Term(b, node.input(0))), Over(node)));
+    const auto flip = [](const Term<emits>& x) { return is_float(x.dtype()) ? -x : x.through(ops::BitwiseNot{}); };
+    return flip(reduced<Opposite>(flip(b.term(node.input(0))), ReduceScope(node)));
   }
 };
 
@@ -217,11 +209,10 @@ struct ReduceBoolViaSum {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::ReduceSum, ops::Cast, ops::Less, ops::Not>;
   static Replacement apply(Builder<emits>& b, Node<Reduce> node) {
-    using namespace math;
-    const Term x(b, node.input(0));
+    const auto x = b.term(node.input(0));
     if (x.dtype() != boolean) return refuse("it is for bool");
-    if (std::is_same_v<Reduce, ops::ReduceMax>) return 0 < reduced<ops::ReduceSum>(x.as(f32), Over(node));
-    return reduced<ops::ReduceSum>((~x).as(f32), Over(node)) < 1;
+    if (std::is_same_v<Reduce, ops::ReduceMax>) return reduced<ops::ReduceSum>(x.to(f32), ReduceScope(node)) > 0;
+    return reduced<ops::ReduceSum>((~x).to(f32), ReduceScope(node)) < 1;
   }
 };
 

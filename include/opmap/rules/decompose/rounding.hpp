@@ -2,8 +2,9 @@
 
 // Floor, Ceil, Round and Sign.
 
+#include <cmath>
+
 #include "opmap/rewrite/language.hpp"
-#include "opmap/rules/decompose/math_terms.hpp"
 
 namespace opmap::rules {
 
@@ -11,16 +12,14 @@ namespace opmap::rules {
 struct CeilViaFloor {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Floor, ops::Neg>;
-  static Replacement apply(Builder<emits>& b, Node<ops::Ceil> node) { return -floor(-term_of(b, node.input(0))); }
+  static Replacement apply(Builder<emits>& b, Node<ops::Ceil> node) { return -floor(-b.term(node.input(0))); }
 };
 
 /// floor(x) = -ceil(-x)
 struct FloorViaCeil {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Ceil, ops::Neg>;
-  static Replacement apply(Builder<emits>& b, Node<ops::Floor> node) {
-    return -(-term_of(b, node.input(0))).through(ops::Ceil{});
-  }
+  static Replacement apply(Builder<emits>& b, Node<ops::Floor> node) { return -ceil(-b.term(node.input(0))); }
 };
 
 /// floor(x) = r - (x < r), where r = round(x)
@@ -28,8 +27,9 @@ struct FloorViaRound {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Round, ops::Less, ops::Cast, ops::Sub>;
   static Replacement apply(Builder<emits>& b, Node<ops::Floor> node) {
-    const auto x = term_of(b, node.input(0)), r = x.through(ops::Round{});
-    return r - (x < r).as(x.dtype());
+    const auto x = b.term(node.input(0));
+    const auto r = x.through(ops::Round{});
+    return r - (x < r).to(x.dtype());
   }
 };
 
@@ -38,11 +38,11 @@ struct FloorViaCast {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Cast, ops::Less, ops::Where, ops::Abs, ops::Sub>;
   static Replacement apply(Builder<emits>& b, Node<ops::Floor> node) {
-    const auto x = term_of(b, node.input(0));
+    const auto x = b.term(node.input(0));
     const DType dtype = x.dtype();
-    const auto is_small = abs(x) < (dtype == f64 ? 0x1p52 : dtype == f16 ? 0x1p10 : 0x1p23);
-    const auto t = pick(is_small, x, 0).as(dtype == f64 ? i64 : i32).as(dtype);
-    return pick(is_small, t - (x < t).as(dtype), x);
+    const auto is_small = abs(x) < std::ldexp(1.0, static_cast<int>(significant_bits(dtype)) - 1);
+    const auto t = where(is_small, x, 0).to(dtype == f64 ? i64 : i32).to(dtype);
+    return where(is_small, t - (x < t).to(dtype), x);
   }
 };
 
@@ -51,11 +51,12 @@ struct RoundViaFloor {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Floor, ops::Add, ops::Sub, ops::Mul, ops::Less, ops::Equal, ops::Where>;
   static Replacement apply(Builder<emits>& b, Node<ops::Round> node) {
-    const auto x = term_of(b, node.input(0));
-    const auto f = floor(x), next = f + 1, fraction = x - f;
-    const auto nearest = pick(0.5 < fraction, next, f);
+    const auto x = b.term(node.input(0));
+    const auto f = floor(x);
+    const auto next = f + 1, fraction = x - f;
+    const auto nearest = where(fraction > 0.5, next, f);
     const auto even = floor(next * 0.5) * 2;
-    return pick(equals(fraction, 0.5), even, nearest);
+    return where(equal(fraction, 0.5), even, nearest);
   }
 };
 
@@ -64,9 +65,9 @@ struct SignAsWhere {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Less, ops::Where>;
   static Replacement apply(Builder<emits>& b, Node<ops::Sign> node) {
-    const auto x = term_of(b, node.input(0));
-    const auto otherwise = is_unsigned_integer(x.dtype()) ? x : pick(x < 0, -1, x);
-    return pick(0 < x, 1, otherwise);
+    const auto x = b.term(node.input(0));
+    const auto otherwise = is_unsigned_integer(x.dtype()) ? x : where(x < 0, -1, x);
+    return where(x > 0, 1, otherwise);
   }
 };
 

@@ -3,24 +3,22 @@
 // Sigmoid, Tanh and Erf, by each other and by polynomials.
 
 #include "opmap/rewrite/language.hpp"
-#include "opmap/rules/decompose/math_terms.hpp"
+#include "opmap/rules/decompose/numerics.hpp"
 
 namespace opmap::rules {
 
 /// sigmoid(x) = 1 / (1 + exp(-x))
 struct SigmoidViaExp {
   using emits = OpSet<ops::Neg, ops::Exp, ops::Add, ops::Div>;
-  static Replacement apply(Builder<emits>& b, Node<ops::Sigmoid> sigmoid) {
-    return b(ops::Div{}, 1, b(ops::Add{}, b(ops::Exp{}, b(ops::Neg{}, sigmoid.input(0))), 1));
-  }
+  static Replacement apply(Builder<emits>& b, Node<ops::Sigmoid> node) { return 1 / (exp(-b.term(node.input(0))) + 1); }
 };
 
 /// sigmoid(x) = tanh(x/2) / 2 + 1/2
 struct SigmoidViaTanh {
   using emits = OpSet<ops::Tanh, ops::Mul, ops::Add>;
   static Replacement apply(Builder<emits>& b, Node<ops::Sigmoid> node) {
-    math::require_small_errors_to_stay_small(node.output());
-    return tanh(term_of(b, node.input(0)) * 0.5) * 0.5 + 0.5;
+    require_small_errors_to_stay_small(node.output());
+    return tanh(b.term(node.input(0)) * 0.5) * 0.5 + 0.5;
   }
 };
 
@@ -28,11 +26,11 @@ struct SigmoidViaTanh {
 struct TanhViaSigmoid {
   using emits = OpSet<ops::Sigmoid, ops::Mul, ops::Add, ops::Less, ops::Where>;
   static Replacement apply(Builder<emits>& b, Node<ops::Tanh> node) {
-    const auto x = term_of(b, node.input(0));
+    const auto x = b.term(node.input(0));
     const auto s = square(x);
     const auto series = x * polynomial(s, {1, -1.0 / 3, 2.0 / 15, -17.0 / 315, 62.0 / 2835});
     const auto outside = sigmoid(x * 2) * 2 + -1;
-    return pick(s < (x.dtype() == f64 ? 0x1p-9 : 0x1p-3), series, outside);
+    return where(s < (x.dtype() == f64 ? 0x1p-9 : 0x1p-3), series, outside);
   }
 };
 
@@ -41,7 +39,7 @@ struct TanhAsScaledSigmoid {
   static constexpr auto accuracy = Accuracy::approximate;
   using emits = OpSet<ops::Sigmoid, ops::Mul, ops::Add>;
   static Replacement apply(Builder<emits>& b, Node<ops::Tanh> node) {
-    return sigmoid(term_of(b, node.input(0)) * 2) * 2 + -1;
+    return sigmoid(b.term(node.input(0)) * 2) * 2 + -1;
   }
 };
 
@@ -52,11 +50,11 @@ struct TanhAsFraction {
     const DType dtype = node.input(0).dtype();
     if (dtype == f64) return refuse("it has only the precision of f32");
     // A minimax fit on [0, 9]. Beyond that it passes 1, so that the result saturates exactly.
-    const auto x = clip(term_of(b, node.input(0)).wide(), -12, 12);
+    const auto x = clip(b.term(node.input(0)).widened(), -12, 12);
     const auto s = square(x);
     const auto p = x * polynomial(s, {1, 0.133839735, 0.00349898801, 2.0661129e-05, 1.34196346e-08});
     const auto q = polynomial(s, {1, 0.46717295, 0.0258901758, 0.000329102515, 7.80465319e-07});
-    return clip(p / q, -1, 1).as(dtype);
+    return clip(p / q, -1, 1).to(dtype);
   }
 };
 
@@ -68,10 +66,10 @@ struct ErfViaTanh {
     require_floats(node.input(0));
     if (dtype == f64) return refuse("it has only the precision of f32");
     // A minimax fit on [0, 4]. At 4.5 it is so large that any Tanh gives exactly 1.
-    const auto x = clip(term_of(b, node.input(0)).wide(), -4.5, 4.5);
-    return tanh(x * polynomial(square(x), {1.12837927, 0.102769055, -0.000191826715, -0.000619789732, 8.76399218e-05,
-                                           -5.66903587e-06, 1.41894126e-07}))
-        .as(dtype);
+    const auto x = clip(b.term(node.input(0)).widened(), -4.5, 4.5);
+    const auto p = polynomial(square(x), {1.12837927, 0.102769055, -0.000191826715, -0.000619789732, 8.76399218e-05,
+                                          -5.66903587e-06, 1.41894126e-07});
+    return tanh(x * p).to(dtype);
   }
 };
 
@@ -82,14 +80,15 @@ struct ErfInDoublePrecision {
   static Replacement apply(Builder<emits>& b, Node<ops::Erf> node) {
     if (node.input(0).dtype() != f64) return refuse("it is for f64");
     // A least-squares fit on [0, 6]. At 6.5 it is so large that Tanh gives exactly 1.
-    const auto x = clip(term_of(b, node.input(0)), -6.5, 6.5);
+    const auto x = clip(b.term(node.input(0)), -6.5, 6.5);
     const auto s = square(x);
     const auto p = x * polynomial(s, {1.1283791670955128, 0.49590164092293254, 0.14295665847209135, 0.0252969025874653,
                                       0.003183458243753164, 0.00026177795001606726, 1.354033698012918e-05,
                                       3.278732094411929e-07, 9.836129085319366e-10});
-    return tanh(p /
-                polynomial(s, {1, 0.3484015383170866, 0.09514507459469454, 0.014340571722632789, 0.0016577987864782385,
-                               0.0001104078565590452, 4.720117267352645e-06, 5.337843676632374e-08}));
+    const auto q =
+        polynomial(s, {1, 0.3484015383170866, 0.09514507459469454, 0.014340571722632789, 0.0016577987864782385,
+                       0.0001104078565590452, 4.720117267352645e-06, 5.337843676632374e-08});
+    return tanh(p / q);
   }
 };
 

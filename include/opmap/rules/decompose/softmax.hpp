@@ -3,18 +3,19 @@
 // Softmax, its relatives, and the losses that build on it.
 
 #include "opmap/rewrite/language.hpp"
-#include "opmap/rules/decompose/math_terms.hpp"
+#include "opmap/rules/decompose/along_axes.hpp"
+#include "opmap/rules/decompose/numerics.hpp"
 
 namespace opmap::rules {
 
 /// softmax(x) = e / sum(e), where e = exp(x - max(x))
 struct SoftmaxViaExp {
   using emits = OpSet<ops::ReduceMax, ops::Sub, ops::Exp, ops::ReduceSum, ops::Div, ops::Cast>;
-  static Replacement apply(Builder<emits>& b, Node<ops::Softmax> softmax) {
-    const Value x = widened(b, softmax.input(0));
-    const Ints axis{softmax->axis};
-    const Value e = b(ops::Exp{}, b(ops::Sub{}, x, b(ops::ReduceMax{}, x, axis)));
-    return cast_to(b, softmax.input(0).dtype(), b(ops::Div{}, e, b(ops::ReduceSum{}, e, axis)));
+  static Replacement apply(Builder<emits>& b, Node<ops::Softmax> node) {
+    const auto x = b.term(node.input(0)).widened();
+    const Ints axis{node->axis};
+    const auto e = exp(x - x.through(ops::ReduceMax{}, axis));
+    return (e / e.sum(axis, true)).to(node.input(0).dtype());
   }
 };
 
@@ -23,13 +24,14 @@ struct SoftmaxViaExp {
 struct LogSoftmaxViaExp {
   using emits =
       OpSet<ops::ReduceMax, ops::ReduceSum, ops::Add, ops::Sub, ops::Div, ops::Exp, ops::Log, ops::Floor, ops::Cast>;
-  static Replacement apply(Builder<emits>& b, Node<ops::LogSoftmax> softmax) {
-    const auto x = term_of(b, softmax.input(0)).wide();
-    const Ints axis{softmax->axis};
-    const auto z = x - x.through(ops::ReduceMax{}, axis), e = exp(z), ones = floor(e);
-    const auto ties = ones.through(ops::ReduceSum{}, axis) - 1;
-    const auto rest = (e - ones).through(ops::ReduceSum{}, axis) + ties;
-    return (z - log_of_one_plus(rest)).as(softmax.input(0).dtype());
+  static Replacement apply(Builder<emits>& b, Node<ops::LogSoftmax> node) {
+    const auto x = b.term(node.input(0)).widened();
+    const Ints axis{node->axis};
+    const auto z = x - x.through(ops::ReduceMax{}, axis);
+    const auto e = exp(z);
+    const auto ones = floor(e);
+    const auto rest = (e - ones).sum(axis, true) + (ones.sum(axis, true) - 1);
+    return (z - log_of_one_plus(rest)).to(node.input(0).dtype());
   }
 };
 
@@ -38,11 +40,11 @@ struct HardmaxViaCumSum {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::ReduceMax, ops::Equal, ops::IsNaN, ops::Or, ops::And, ops::CumSum, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<ops::Hardmax> node) {
-    const auto x = term_of(b, node.input(0)).wide();
-    const auto is_top = equals(x, x.through(ops::ReduceMax{}, Ints{node->axis}));
+    const auto x = b.term(node.input(0)).widened();
+    const auto is_top = equal(x, x.through(ops::ReduceMax{}, Ints{node->axis}));
     const auto hit = is_top | x.through(ops::IsNaN{});
-    const auto so_far = hit.as(f32).through(ops::CumSum{}, Tensor::of(i64, {}, Ints{node->axis}));
-    return (hit & equals(so_far, 1)).as(node.input(0).dtype());
+    const auto so_far = hit.to(f32).through(ops::CumSum{}, node->axis);
+    return (hit & equal(so_far, 1)).to(node.input(0).dtype());
   }
 };
 
@@ -52,12 +54,11 @@ struct AlongLastAxis {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<Op, ops::Transpose>;
   static Replacement apply(Builder<emits>& b, Node<Op> node) {
-    const Value x = node.input(0);
-    const auto axis = static_cast<std::size_t>(positive_axis(node->axis, x.rank()));
-    Ints perm = axis_range(0, x.rank());
-    if (axis + 1 == perm.size()) return refuse("its axis is the last");
-    std::swap(perm[axis], perm.back());
-    return b(ops::Transpose{.perm = perm}, b(Op{}, b(ops::Transpose{.perm = perm}, x)));
+    const auto x = b.term(node.input(0));
+    const std::int64_t axis = positive_axis(node->axis, x.rank());
+    if (axis + 1 == x.rank()) return refuse("its axis is the last");
+    const Ints swap = swapping_with_last(axis, x.rank());
+    return x.transpose(swap).through(Op{}).transpose(swap);
   }
 };
 
@@ -66,31 +67,26 @@ struct LikelihoodLossViaGather {
   using emits = OpSet<ops::GatherElements, ops::Gather, ops::Unsqueeze, ops::Squeeze, ops::Equal, ops::Where, ops::Neg,
                       ops::Mul, ops::Div, ops::ReduceSum, ops::Size, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<ops::NegativeLogLikelihoodLoss> node) {
-    const auto x = term_of(b, node.input(0));
-    auto labels = x.beside(node.input(1));
-    auto ignored = x;
-    if (node->ignore_index) {
-      labels = labels.as(i64);
-      ignored = equals(labels, x.beside(Tensor::of(i64, {}, Ints{*node->ignore_index})));
-      labels = pick(ignored, 0, labels);
-    }
-    const auto column = labels.through(ops::Unsqueeze{}, Ints{1});
-    auto losses = -x.through(ops::GatherElements{.axis = 1}, column.value()).through(ops::Squeeze{}, Ints{1}).wide();
-    auto weights = losses.beside(1);
-    if (node.input(2)) {
-      weights = x.beside(node.input(2)).wide().through(ops::Gather{}, labels.value());
-      losses = losses * weights;
-    }
-    if (node->ignore_index) {
-      losses = pick(ignored, 0, losses);
-      weights = pick(ignored, 0, weights);
-    }
-    if (node->reduction == "none") return losses.as(x.dtype());
+    const auto x = b.term(node.input(0)), class_weights = b.term(node.input(2)).widened();
+    const auto given = node->ignore_index ? b.term(node.input(1)).to(i64) : b.term(node.input(1));
+    const auto is_ignored = node->ignore_index ? equal(given, *node->ignore_index) : Term<emits>();
+    const auto unless_ignored = [&](const Term<emits>& term) {
+      return is_ignored ? where(is_ignored, 0.0, term) : term;
+    };
+
+    const auto labels = unless_ignored(given);
+    const auto picked = x.through(ops::GatherElements{.axis = 1}, labels.unsqueeze({1})).squeeze({1}).widened();
+    const auto weights = class_weights ? class_weights.gather(0, labels) : picked.beside(1);
+    const auto losses = unless_ignored(-picked * weights);
+    if (node->reduction == "none") return losses.to(x.dtype());
+
     const ops::ReduceSum sum{.keepdims = 0};
     const auto total = losses.through(sum);
-    if (node->reduction == "sum") return total.as(x.dtype());
-    const bool counts_all = !node.input(2) && !node->ignore_index;
-    return (total / (counts_all ? labels.through(ops::Size{}).as(total.dtype()) : weights.through(sum))).as(x.dtype());
+    if (node->reduction == "sum") return total.to(x.dtype());
+    const bool counts_all = !class_weights && !is_ignored;
+    const auto count =
+        counts_all ? labels.through(ops::Size{}).to(total.dtype()) : unless_ignored(weights).through(sum);
+    return (total / count).to(x.dtype());
   }
 };
 
