@@ -45,6 +45,7 @@ class Term : public detail::TermBase {
   /// What is known of an integer of one element.
   [[nodiscard]] Dim as_dim() const { return Operand(*this).as_dim(); }
   [[nodiscard]] std::optional<std::int64_t> known() const { return as_dim().constant(); }
+  [[nodiscard]] bool is(std::int64_t number) const { return known() == number; }
 
   /// An omitted input stays so.
   [[nodiscard]] Term to(DType wanted) const { return made<ops::Cast>(cast(wanted)); }
@@ -239,6 +240,7 @@ Term<Ops> concat(std::int64_t axis, std::initializer_list<Term<Ops>> parts) {
 
 }  // namespace terms
 
-using terms::axis_end, terms::Term, terms::Terms;
+// A braced list of parts gives argument-dependent lookup nothing to find `concat` by.
+using terms::axis_end, terms::concat, terms::Term, terms::Terms;
 
 }  // namespace opmap

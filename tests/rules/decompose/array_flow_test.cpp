@@ -34,14 +34,14 @@ TEST_CASE("Scan becomes Loop, in either direction and along any axis") {
                  });
                  return b.outputs(2, scan, start, x, u, step);
                }),
-               KeepsNumbersBy<ScanAsLoop>());
+               KeepsNumbers<ScanAsLoop>());
   }
   CHECK_THAT(built([](GraphBuilder<>& b) {
                const auto step =
                    b.body({floats({2, 3})}, [](Inner& inner, const Values& in) { return inner(Neg{}, in[0]); });
                return b(Scan{.num_scan_inputs = 1}, b.input("x", f32, {sym("n"), 2, 3}), step);
              }),
-             KeepsNumbersBy<ScanAsLoop>());
+             KeepsNumbers<ScanAsLoop>());
 }
 
 Graph<> halving_loop(std::int64_t trips, bool may_stop, bool is_random = false) {
@@ -56,7 +56,7 @@ Graph<> halving_loop(std::int64_t trips, bool may_stop, bool is_random = false) 
 }
 
 TEST_CASE("a Loop of constant trips is unrolled") {
-  CHECK_THAT(halving_loop(12, false), KeepsNumbersBy<LoopUnrolled>());
+  CHECK_THAT(halving_loop(12, false), KeepsNumbers<LoopUnrolled>());
   CHECK_THAT(halving_loop(12, true), DoesNotFire<LoopUnrolled>("stop early"));
   CHECK_THAT(halving_loop(0, false), DoesNotFire<LoopUnrolled>("empty scan output"));
   CHECK_THAT(halving_loop(5000, false), DoesNotFire<LoopUnrolled>("4096 nodes"));
@@ -135,12 +135,12 @@ TEST_CASE("sequences whose tensors are known") {
     };
     for (const std::int64_t position : {0, 1, -1}) {
       CHECK_THAT(using_it([&](GraphBuilder<>& b, Value s) { return b(SequenceAt{}, s, position); }),
-                 KeepsNumbersBy<SequenceAtAsTensor>());
+                 KeepsNumbers<SequenceAtAsTensor>());
     }
     CHECK_THAT(using_it([](GraphBuilder<>& b, Value s) { return b(SequenceLength{}, s); }),
-               KeepsNumbersBy<SequenceLengthAsNumber>());
+               KeepsNumbers<SequenceLengthAsNumber>());
     CHECK_THAT(using_it([](GraphBuilder<>& b, Value s) { return b(ConcatFromSequence{.axis = -1}, s); }),
-               KeepsNumbersBy<ConcatFromSequenceAsConcat>());
+               KeepsNumbers<ConcatFromSequenceAsConcat>());
   }
 
   const auto at_computed_position = [](const opmap::Shape& shape, const Make& make) {
@@ -151,7 +151,7 @@ TEST_CASE("sequences whose tensors are known") {
   };
   CHECK_THAT(at_computed_position({2, sym("n")}, makers[1]),
              RewritesTo<SequenceAtAsTensor>("y = Gather<axis=1>(x, i)"));
-  CHECK_THAT(at_computed_position({2, 5}, makers[4]), KeepsNumbersBy<SequenceAtAsTensor>());
+  CHECK_THAT(at_computed_position({2, 5}, makers[4]), KeepsNumbers<SequenceAtAsTensor>());
   CHECK_THAT(at_computed_position({2, 5}, makers[2]), DoesNotFire<SequenceAtAsTensor>("shapes may differ"));
   CHECK_THAT(at_computed_position({2, sym("n")}, makers[2]), DoesNotFire<SequenceAtAsTensor>("no static size"));
   CHECK_THAT(

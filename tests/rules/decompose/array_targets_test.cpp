@@ -5,6 +5,8 @@
 #include "array_support.hpp"
 #include "opmap/graph/shape_guards.hpp"
 #include "opmap/lower/convert.hpp"
+#include "opmap/rules/decompose/broadcasts.hpp"
+#include "opmap/rules/decompose/rank.hpp"
 
 namespace array_target_tests {
 
@@ -74,7 +76,7 @@ namespace {
 
 using Step = std::function<Replacement(GraphBuilder<>&, Value)>;
 
-/// Simplifications are off, so that only routes can lower the rank.
+/// Simplifications are off, so that only decompositions can lower the rank.
 template <class Target>
 Graph<> lowered(const Graph<>& source) {
   return opmap::convert<Target>(source, {.simplify = false}).value();
@@ -169,6 +171,18 @@ TEST_CASE("a short Loop whose body reads its own sequence is unrolled, so that t
     return b.outputs(2, Loop{}, 3, Tensor::scalar(boolean, 1), x, empty, step)[0];
   });
   CHECK_THAT(opmap::convert<NoSequences>(source).value(), ComputesTheSameAs(source));
+}
+
+TEST_CASE("the rules that take any node refuse the ops that they do not fit") {
+  using namespace opmap::rules;
+  CHECK_THAT(binary(Add{}, {2, 3}, {3}), RewritesTo<AlignRanks>("y = Add(x, Unsqueeze(u, [0]))"));
+  CHECK_THAT(binary(Add{}, {2, 3}, {3}), RewritesTo<BroadcastExplicitly>("y = Add(x, Expand(u, [2,3]))"));
+  CHECK_THAT(unary(Softmax{}, {2, 3, sym("n"), 5, 6}), KeepsNumbers<LowerRank>());
+  for (const Graph<>& other : {binary(MatMul{}, {2, 2, 2}, {2, 2}), unary(Clip{}, {2, 3}, 0, 1)}) {
+    CHECK_THAT(other, DoesNotFire<AlignRanks>("does not broadcast"));
+    CHECK_THAT(other, DoesNotFire<BroadcastExplicitly>("does not broadcast"));
+  }
+  CHECK_THAT(unary(Trilu{}, {2, 3, 4, 5, 6}), DoesNotFire<LowerRank>("cannot be merged"));
 }
 
 TEST_CASE("broadcasts become explicit") {

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cmath>
 #include <memory>
-#include <string_view>
 
 #include "opmap/graph/detail/reference.hpp"
 #include "opmap/graph/queries.hpp"
+#include "opmap/ops/einsum_equation.hpp"
 #include "opmap/rewrite/value_range.hpp"
 
 namespace opmap::detail::precision {
@@ -51,32 +51,17 @@ inline bool has_size_one(Value value, std::int64_t axis) {
   return value.has_rank() && axis >= -value.rank() && axis < value.rank() && value.dim(axis) == 1;
 }
 
-/// Whether each label that the equation sums over has the size 1.
-inline bool sums_nothing(const AnyNode& einsum, std::string_view equation) {
-  const std::size_t arrow = equation.find("->");
-  std::string_view terms = equation.substr(0, arrow);
-  const auto is_label = [](char c) { return c != '.' && c != ' '; };
-  const auto is_summed = [&](char label) {
-    return arrow == std::string_view::npos ? equation.find(label) != equation.rfind(label)
-                                           : equation.rfind(label) < arrow;
-  };
-  for (const Value x : einsum.inputs()) {
-    const std::string_view term = terms.substr(0, terms.find(','));
-    terms.remove_prefix(std::min(term.size() + 1, terms.size()));
-    for (std::size_t k = 0; k < term.size(); ++k) {
-      if (!is_label(term[k]) || !is_summed(term[k])) continue;
-      const std::string_view head = term.substr(0, k), tail = term.substr(k);
-      const std::int64_t axis = k < term.find('.') ? std::count_if(head.begin(), head.end(), is_label)
-                                                   : -std::count_if(tail.begin(), tail.end(), is_label);
-      if (!has_size_one(x, axis)) return false;
-    }
-  }
-  return true;
+/// Whether each letter that an Einsum sums over has the size 1.
+inline bool sums_nothing(Node<ops::Einsum> einsum) {
+  const EinsumEquation equation(einsum->equation, einsum.input_count());
+  return all_of(equation.letter_uses(), [&](const EinsumEquation::LetterUse& use) {
+    return !equation.sums_over(use.letter) || has_size_one(einsum.input(use.input), use.axis);
+  });
 }
 
 /// A product without a sum, as between positions and frequencies, is no layer.
 inline bool is_outer_product(const AnyNode& node) {
-  if (const auto einsum = node.as<ops::Einsum>()) return sums_nothing(node, (*einsum)->equation);
+  if (const auto einsum = node.as<ops::Einsum>()) return sums_nothing(*einsum);
   if (const auto gemm = node.as<ops::Gemm>()) {
     return has_size_one(node.input(0), (*gemm)->transA != 0 ? 0 : 1) ||
            has_size_one(node.input(1), (*gemm)->transB != 0 ? 1 : 0);

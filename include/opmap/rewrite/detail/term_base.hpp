@@ -174,7 +174,7 @@ class TermBase : public Value {
   BuilderBase* owner_ = nullptr;
 
  private:
-  static constexpr int max_relisted_depth = 4;
+  static constexpr int max_relisted_depth = 8;
 
   static bool is_size(const Operand& operand) {
     const Value value = operand.value();
@@ -202,22 +202,48 @@ class TermBase : public Value {
     return {};
   }
 
+  /// An earlier result of this rule with the same op and integer inputs, or else `fresh`. Attributes are not compared.
+  [[nodiscard]] Value reused(Value fresh) const {
+    const std::optional<AnyNode> node = fresh.producer();
+    const auto are_alike = [](Value a, Value b) {
+      return a == b || (a.is_constant() && b.is_constant() && a.shape() == b.shape() &&
+                        Operand(a).as_dim().is_constant() && Operand(a).as_dim() == Operand(b).as_dim());
+    };
+    const auto matches = [&](Value other) {
+      if (other == fresh || &other.producer()->schema() != &node->schema()) return false;
+      const Values ours = node->inputs(), theirs = other.producer()->inputs();
+      return std::equal(ours.begin(), ours.end(), theirs.begin(), theirs.end(), are_alike);
+    };
+    const Value earlier = node ? find_new_value(matches) : none;
+    if (!earlier) return fresh;
+    place().store_->erase(node->id());
+    return earlier;
+  }
+
   /// The steps that made a scalar are taken again on lists, which saves a Reshape once the scalars have died.
   [[nodiscard]] Value list_of_one(Value size, int depth) const {
     if (size.has_rank() && size.rank() == 1) return size;
+    const auto by_reshape = [&] { return reused(emit(ops::Reshape{}, {size, Ints{1}})); };
     const std::optional<AnyNode> step = size.producer();
-    if (!step || depth == 0 || !is_new(*step) || place().purpose_ == Purpose::graph)
-      return emit(ops::Reshape{}, {size, Ints{1}});
+    if (!step || depth == 0 || !is_new(*step) || place().purpose_ == Purpose::graph) return by_reshape();
     if (step->is<ops::Gather>() && step->input(0).has_rank() && step->input(0).rank() == 1 &&
-        step->input(1).is_constant())
-      return emit(ops::Gather{}, {step->input(0), step->input(1).constant().reshaped({1})});
-    if (!is_any<ops::Add, ops::Sub, ops::Mul, ops::Div, ops::Min, ops::Max>(*step))
-      return emit(ops::Reshape{}, {size, Ints{1}});
+        step->input(1).is_constant()) {
+      const Value list = step->input(0);
+      return list.dim(0) == 1 ? list : reused(emit(ops::Gather{}, {list, step->input(1).constant().reshaped({1})}));
+    }
+    // A scalar that goes into a tensor will not die.
+    const auto makes_tensor = [](const AnyNode& user) {
+      return !is_ranked_tensor(user.output()) || user.output().rank() > 0;
+    };
+    if (!is_any<ops::Add, ops::Sub, ops::Mul, ops::Div, ops::Min, ops::Max, ops::Less, ops::Where>(*step) ||
+        any_of(size.users(), makes_tensor))
+      return by_reshape();
     Values operands = step->inputs();
     for (Value& operand : operands) {
       if (!operand.is_constant()) operand = list_of_one(operand, depth - 1);
     }
-    return place().add_like(*step, operands, 1, false)[0];
+    if (all_of(operands, [](Value operand) { return operand.rank() == 0; })) return by_reshape();
+    return reused(place().add_like(*step, operands, 1, false)[0]);
   }
 };
 

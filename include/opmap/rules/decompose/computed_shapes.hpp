@@ -3,35 +3,32 @@
 // Sizes as values, and reshapes whose axes or rank only the run tells.
 
 #include "opmap/rewrite/language.hpp"
-#include "opmap/rules/decompose/lengths.hpp"
+#include "opmap/rules/decompose/indices.hpp"
 
-namespace opmap {
-namespace rules::arrays {
+namespace opmap::rules {
 
-using AxisListing = SizingAnd<ops::Expand, ops::ScatterND>;
-using AxisMarking = SizingAnd<ops::Expand, ops::ScatterND, ops::CumSum, ops::Compress, ops::Equal, ops::Not>;
+using AxisListing = JoinOps<IndexArithmetic, ops::Expand, ops::ScatterND>;
+using AxisMarking = JoinOps<AxisListing, ops::CumSum, ops::Compress, ops::Equal, ops::Not>;
 
 /// For each of `rank` axes: 0 if `axes` lists it, or else 1.
-inline Value unlisted_axes(Builder<AxisListing> b, Sizer& s, Value axes, const Length& rank) {
-  const Value ones = b(ops::Expand{}, s.scalar(1), s.list({rank}));
-  const Value listed = s.upright(axes, 0);
-  const Value places = s.upright(s.from_front(listed, rank), 1);
-  return b(ops::ScatterND{}, ones, places, s.times(listed, 0));
+inline Term<AxisListing> unlisted_axes(Builder<AxisListing> b, Value axes, const terms::Operand& rank) {
+  const auto ones = b.integer(1).expand({rank});
+  const auto listed = ravel(b.term(axes));
+  const auto places = as_column(counted_from_front(listed, rank));
+  return ones.through(ops::ScatterND{}, places, listed * 0);
 }
 
 /// x with two axes for each of its own: [size, 1] if `axes` lists that, or else [1, size].
 inline Value with_listed_axes_apart(Builder<AxisListing> b, Value x, Value axes) {
   if (!axes || axes.is_constant()) throw_unsupported("its axes are known");
   if (x.rank() == 0 || !never_zero(x, axes.dim(0))) throw_unsupported("its list of axes may be empty");
-  Sizer s(b);
-  const Value shape = b(ops::Shape{}, x);
-  const Value unlisted = unlisted_axes(b, s, axes, x.rank());
-  const Value excess = b(ops::Mul{}, b(ops::Sub{}, shape, 1), unlisted);
-  const Value firsts = b(ops::Sub{}, shape, excess);
-  const Value sizes = b(ops::Concat{.axis = 0}, firsts, b(ops::Add{}, excess, 1));
+  const auto shape = b.term(ops::Shape{}, x);
+  const auto unlisted = unlisted_axes(b, axes, x.rank());
+  const auto excess = (shape - 1) * unlisted;
+  const auto sizes = concat(0, {shape - excess, excess + 1});
   Ints order;
   for (const std::int64_t axis : axis_range(0, x.rank())) order.insert(order.end(), {axis, x.rank() + axis});
-  return b(ops::Reshape{.allowzero = 1}, x, b(ops::Gather{}, sizes, order));
+  return b(ops::Reshape{.allowzero = 1}, x, sizes.through(ops::Gather{}, order));
 }
 
 /// [1, ..., 1, -1], as long as the computed target of a Reshape with allowzero.
@@ -43,18 +40,13 @@ inline Ints single_row_for(Node<ops::Reshape> reshape) {
   return row;
 }
 
-}  // namespace rules::arrays
-
-namespace rules {
-
 /// shape<start, end>(x) = shape(x)[start : end]
 struct ShapeAsSlice {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Shape, ops::Slice>;
   static Replacement apply(Builder<emits>& b, Node<ops::Shape> shape) {
     if (shape->start == 0 && !shape->end) return refuse("it is the whole shape");
-    return b(ops::Slice{}, b(ops::Shape{}, shape.input(0)), Ints{shape->start},
-             Ints{shape->end.value_or(arrays::to_the_end)});
+    return b.term(ops::Shape{}, shape.input(0)).slice(0, shape->start, shape->end.value_or(axis_end));
   }
 };
 
@@ -63,7 +55,7 @@ struct SizeViaShape {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Reshape, ops::Shape, ops::Gather>;
   static Replacement apply(Builder<emits>& b, Node<ops::Size> size) {
-    return b(ops::Gather{}, b(ops::Shape{}, b(ops::Reshape{}, size.input(0), Ints{-1})), 0);
+    return ravel(b.term(size.input(0))).through(ops::Shape{}).gather(0, 0);
   }
 };
 
@@ -72,54 +64,47 @@ struct FlattenByComputedShape {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Shape, ops::ReduceProd, ops::Concat, ops::Reshape>;
   static Replacement apply(Builder<emits>& b, Node<ops::Flatten> flatten) {
-    const Value x = flatten.input(0);
+    const auto x = b.term(flatten.input(0));
     if (x.has_rank()) return refuse("the rank is known");
-    const Value rows = b(ops::ReduceProd{}, b(ops::Shape{.end = flatten->axis}, x), Ints{0});
-    const Value columns = b(ops::ReduceProd{}, b(ops::Shape{.start = flatten->axis}, x), Ints{0});
-    return b(ops::Reshape{.allowzero = 1}, x, b(ops::Concat{.axis = 0}, rows, columns));
+    const auto rows = x.through(ops::Shape{.end = flatten->axis}).through(ops::ReduceProd{}, Ints{0});
+    const auto columns = x.through(ops::Shape{.start = flatten->axis}).through(ops::ReduceProd{}, Ints{0});
+    return x.through(ops::Reshape{.allowzero = 1}, concat(0, {rows, columns}));
   }
 };
 
 /// unsqueeze(x, axes) = reshape(x, [1, shape(x)...][cumsum(old) * old]), where `old` is 1 at the axes that are not new
 struct UnsqueezeByComputedShape {
   static constexpr auto accuracy = Accuracy::exact;
-  using emits = arrays::AxisMarking;
+  using emits = AxisMarking;
   static Replacement apply(Builder<emits>& b, Node<ops::Unsqueeze> unsqueeze) {
-    using namespace arrays;
-    const Value x = unsqueeze.input(0);
+    const auto x = b.term(unsqueeze.input(0));
     if (x.has_rank() && unsqueeze.input(1).is_constant()) return refuse("its rank and axes are known");
-    Sizer s(b);
-    const Value axes = s.upright(unsqueeze.input(1), 0);
-    const Value shape = b(ops::Shape{}, x);
-    const Length rank = s.size(shape, 0);
-    const Value old = unlisted_axes(narrowed_to(AxisListing(), b), s, axes, rank + s.size(axes, 0));
-    const Value sources = b(ops::Mul{}, b(ops::CumSum{}, old, 0), old);
-    return b(ops::Reshape{.allowzero = 1}, x, b(ops::Gather{}, b(ops::Concat{.axis = 0}, Ints{1}, shape), sources));
+    const auto axes = ravel(b.term(unsqueeze.input(1)));
+    const auto shape = x.through(ops::Shape{});
+    const auto old = b.term(unlisted_axes(b, axes, shape.size(0) + axes.size(0)));
+    const auto sources = old.through(ops::CumSum{}, 0) * old;
+    return x.through(ops::Reshape{.allowzero = 1}, concat(0, {b.list({1}), shape}).gather(0, sources));
   }
 };
 
 /// squeeze(x, axes) = reshape(x, compress(shape(x), the axis stays))
 struct SqueezeByComputedShape {
   static constexpr auto accuracy = Accuracy::exact;
-  using emits = arrays::AxisMarking;
+  using emits = AxisMarking;
   static Replacement apply(Builder<emits>& b, Node<ops::Squeeze> squeeze) {
-    using namespace arrays;
-    const Value x = squeeze.input(0);
+    const auto x = b.term(squeeze.input(0));
     const Value axes = squeeze.input(1);
     if (x.has_rank() && (axes ? axes.is_constant() : static_sizes(x.shape()).has_value()))
       return refuse("its rank and axes are known");
     if (axes && axes.rank() > 0 && !never_zero(x, axes.dim(0)))
       return refuse("runtimes disagree on an empty list of axes");
-    Sizer s(b);
-    const Value shape = b(ops::Shape{}, x);
-    const Value stays =
-        axes ? b(ops::Cast{.to = boolean}, unlisted_axes(narrowed_to(AxisListing(), b), s, axes, s.size(shape, 0)))
-             : b(ops::Not{}, b(ops::Equal{}, shape, 1));
-    Value sizes = b(ops::Compress{.axis = 0}, shape, stays);
+    const auto shape = x.through(ops::Shape{});
+    const auto stays = axes ? b.term(unlisted_axes(b, axes, shape.size(0))).to(boolean) : ~equal(shape, 1);
+    auto sizes = shape.through(ops::Compress{.axis = 0}, stays);
     // A runtime may need the result's rank before it runs.
     const auto dropped = axes && axes.rank() == 1 && x.has_rank() ? axes.dim(0).constant() : std::nullopt;
-    if (dropped && *dropped < x.rank()) sizes = b(ops::Reshape{}, sizes, Ints{x.rank() - *dropped});
-    return b(ops::Reshape{.allowzero = 1}, x, sizes);
+    if (dropped && *dropped < x.rank()) sizes = sizes.reshape({x.rank() - *dropped});
+    return x.through(ops::Reshape{.allowzero = 1}, sizes);
   }
 };
 
@@ -127,10 +112,9 @@ struct SqueezeByComputedShape {
 /// axes that are computed
 template <class Reduce>
 struct ReduceOverComputedAxes {
-  using emits = arrays::SizingAnd<ops::Expand, ops::ScatterND, ops::Squeeze, Reduce>;
+  using emits = JoinOps<AxisListing, ops::Squeeze, Reduce>;
   static Replacement apply(Builder<emits>& b, Node<Reduce> node) {
-    using namespace arrays;
-    const Value apart = with_listed_axes_apart(narrowed_to(AxisListing(), b), node.input(0), node.input(1));
+    const Value apart = with_listed_axes_apart(b, node.input(0), node.input(1));
     Ints even = axis_range(0, node.input(0).rank());
     for (std::int64_t& axis : even) axis *= 2;
     const Value y = b(Reduce{.keepdims = 0}, apart, even);
@@ -144,14 +128,12 @@ struct ReshapeAfterEmptySlice {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Reshape, ops::Slice, ops::Mul>;
   static Replacement apply(Builder<emits>& b, Node<ops::Reshape> reshape) {
-    const Ints row = arrays::single_row_for(reshape);
-    const Value sizes = reshape.input(1);
-    Value x = b(ops::Reshape{}, reshape.input(0), row);
-    if (row.size() > 1) {
-      const Value outer = b(ops::Slice{}, sizes, Ints{0}, Ints{-1});
-      x = b(ops::Slice{}, x, Ints(row.size() - 1, 0), b(ops::Mul{}, outer, outer));  // A size of -1 must cut nothing.
-    }
-    return b(ops::Reshape{}, x, sizes);
+    const Ints row = single_row_for(reshape);
+    const auto sizes = b.term(reshape.input(1));
+    auto x = b.term(ops::Reshape{}, reshape.input(0), row);
+    // The ends are squared, since a size of -1 must cut nothing.
+    if (row.size() > 1) x = x.through(ops::Slice{}, Ints(row.size() - 1, 0), square(sizes.slice(0, 0, -1)));
+    return x.through(ops::Reshape{}, sizes);
   }
 };
 
@@ -160,10 +142,9 @@ struct ReshapeAfterEmptyExpand {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Reshape, ops::Expand, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<ops::Reshape> reshape) {
-    const Ints row = arrays::single_row_for(reshape);
-    const Value sizes = reshape.input(1);
-    const Value ones_or_zeros = b(ops::Cast{.to = i64}, b(ops::Cast{.to = boolean}, sizes));
-    return b(ops::Reshape{}, b(ops::Expand{}, b(ops::Reshape{}, reshape.input(0), row), ones_or_zeros), sizes);
+    const auto row = b.term(ops::Reshape{}, reshape.input(0), single_row_for(reshape));
+    const auto sizes = b.term(reshape.input(1));
+    return row.through(ops::Expand{}, sizes.to(boolean).to(i64)).through(ops::Reshape{}, sizes);
   }
 };
 
@@ -179,9 +160,8 @@ struct EmptyReshapeAsExpand {
       target.assign(numbers.begin(), numbers.end());
     }
     if (reshape->allowzero == 0 || count_of(target, Dim(0)) == 0) return refuse("no size is known to be zero");
-    return b(ops::Expand{}, arrays::zero_of(reshape.input(0).dtype()), sizes);
+    return b(ops::Expand{}, zero_element(reshape.input(0).dtype()), sizes);
   }
 };
 
-}  // namespace rules
-}  // namespace opmap
+}  // namespace opmap::rules

@@ -3,24 +3,10 @@
 #include <vector>
 
 #include "opmap/rewrite/language.hpp"
-#include "opmap/rules/decompose/lengths.hpp"
+#include "opmap/rules/decompose/indices.hpp"
 #include "opmap/rules/simplify/unrolling.hpp"
 
-namespace opmap {
-namespace rules::arrays {
-
-using Stacking = SizingAnd<ops::Transpose, ops::SequenceEmpty, ops::Loop>;
-
-/// What concatenating the slices of `stack` gives.
-inline Value concatenated_slices(Builder<Stacking>& b, Value stack, const ops::ConcatFromSequence& concat) {
-  const std::int64_t axis = positive_axis(concat.axis, stack.rank() - (concat.new_axis != 0 ? 0 : 1));
-  const Value moved = permuted(b, stack, moving_axis(stack.rank(), 0, axis));
-  if (concat.new_axis != 0) return moved;
-  Sizer s(b);
-  const Lengths sizes = s.sizes(moved);
-  const Lengths front = joined(span_of(sizes, 0, axis), {volume_of(sizes, axis, axis + 2)});
-  return s.reshape(moved, joined(front, span_of(sizes, axis + 2)));
-}
+namespace opmap::rules {
 
 /// Why carried value `k` of a loop is not a sequence that could as well be a scan output, or null.
 inline const char* why_not_collected(Node<ops::Loop> loop, std::size_t k) {
@@ -45,16 +31,11 @@ inline const char* why_not_collected(Node<ops::Loop> loop, std::size_t k) {
   return append->input(1).has_rank() ? nullptr : "the rank of the tensors is unknown";
 }
 
-}  // namespace rules::arrays
-
-namespace rules {
-
 /// scan(f, state, x) = loop(length of x, (t, state) -> f(state, x[t]), state)
 struct ScanAsLoop {
   static constexpr auto accuracy = Accuracy::exact;
-  using emits = arrays::SizingAnd<ops::Loop, ops::Slice, ops::Transpose>;
+  using emits = JoinOps<IndexArithmetic, ops::Loop, ops::Slice, ops::Transpose>;
   static Replacement apply(Builder<emits>& b, Node<ops::Scan> scan) {
-    using namespace arrays;
     const auto entry = [](const std::optional<Ints>& list, std::size_t k) { return list ? list->at(k) : 0; };
     const std::size_t states = scan.input_count() - static_cast<std::size_t>(scan->num_scan_inputs);
     const Values parameters = scan.body(0).inputs();
@@ -67,33 +48,30 @@ struct ScanAsLoop {
     // ONNX's reference evaluator stacks only lists rightly, so slices of a fixed shape leave the loop flat.
     std::vector<Ints> flattened(scan.output_count());
     const Body step = b.body(types, [&](Builder<emits>& inner, const Values& given) {
+      const auto t = inner.term(given[0]);
       Values arguments(given.begin() + 2, given.end());
       for (std::size_t k = 0; states + k < scan.input_count(); ++k) {
-        const Value t = entry(scan->scan_input_directions, k) != 0 ? inner(ops::Sub{}, -1, given[0]) : given[0];
-        arguments.push_back(inner(ops::Gather{.axis = entry(scan->scan_input_axes, k)}, scan.input(states + k), t));
+        const auto position = entry(scan->scan_input_directions, k) != 0 ? -1 - t : t;
+        arguments.push_back(inner.term(scan.input(states + k)).gather(entry(scan->scan_input_axes, k), position));
       }
       Values next = BodyInliner(inner, scan, 0).run(arguments);
       for (std::size_t k = states; k < next.size(); ++k) {
         const Ints sizes = next[k].has_rank() ? static_sizes(next[k].shape()).value_or(Ints()) : Ints();
         if (sizes.size() < 2 || element_count(sizes) == 0) continue;
         flattened.at(k) = sizes;
-        next[k] = inner(ops::Reshape{}, next[k], Ints{-1});
+        next[k] = ravel(inner.term(next[k]));
       }
       return joined({given[1]}, next);
     });
-    Sizer s(b);
-    const Value trips = s.scalar(s.size(scan.input(states), entry(scan->scan_input_axes, 0)));
+    const auto trips = b.term(scan.input(states)).size(entry(scan->scan_input_axes, 0));
     Values results = b.outputs(scan.output_count(), ops::Loop{}, trips, Tensor::scalar(boolean, 1), initial, step);
     for (std::size_t k = 0; states + k < results.size(); ++k) {
-      Value& y = results[states + k];
-      if (Ints sizes = flattened[states + k]; !sizes.empty()) {
-        sizes.insert(sizes.begin(), -1);
-        y = b(ops::Reshape{}, y, sizes);
-      }
-      if (entry(scan->scan_output_directions, k) != 0)
-        y = b(ops::Slice{}, y, Ints{-1}, Ints{-to_the_end}, Ints{0}, Ints{-1});
+      auto y = b.term(results[states + k]);
+      if (const Ints& sizes = flattened[states + k]; !sizes.empty()) y = y.through(ops::Reshape{}, joined({-1}, sizes));
+      if (entry(scan->scan_output_directions, k) != 0) y = y.slice(0, -1, -axis_end, -1);
       if (const std::int64_t axis = entry(scan->scan_output_axes, k); axis != 0)
-        y = permuted(b, y, moving_axis(y.rank(), 0, axis));
+        y = y.transpose(moving_axis(y.rank(), 0, axis));
+      results[states + k] = y;
     }
     return results;
   }
@@ -113,12 +91,11 @@ struct LoopUnrolled {
 struct CollectAsScanOutput {
   static constexpr auto pattern = is<ops::Loop, "loop">();
   static constexpr auto accuracy = Accuracy::exact;
-  using emits = arrays::Stacking;
+  using emits = JoinOps<IndexArithmetic, ops::Transpose, ops::SequenceEmpty, ops::Loop>;
 
   static Replacement apply(Builder<emits>& b, const auto& match) { return collect(b, get<"loop">(match)); }
 
   static Replacement collect(Builder<emits>& b, Node<ops::Loop> loop) {
-    using namespace arrays;
     const char* reason = "it carries no sequence that starts empty";
     std::vector<std::size_t> collected;
     std::vector<std::size_t> kept;  // among its outputs
@@ -142,24 +119,30 @@ struct CollectAsScanOutput {
     Replacement replacement(results);
     for (std::size_t k = 0; k < collected.size(); ++k) {
       for (const AnyNode& user : loop.output(collected[k]).users()) {
-        const Value joined = concatenated_slices(b, fresh[kept.size() + k], *Node<ops::ConcatFromSequence>(user));
-        replacement = std::move(replacement).also(user.output(), joined);
+        const auto whole = concatenated_slices(b.term(fresh[kept.size() + k]), *Node<ops::ConcatFromSequence>(user));
+        replacement = std::move(replacement).also(user.output(), whole);
       }
     }
     return replacement;
   }
 
  private:
+  /// What concatenating the slices of `stack` gives.
+  static Term<emits> concatenated_slices(const Term<emits>& stack, const ops::ConcatFromSequence& op) {
+    const std::int64_t axis = positive_axis(op.axis, stack.rank() - (op.new_axis != 0 ? 0 : 1));
+    const auto moved = stack.transpose(moving_axis(stack.rank(), 0, axis));
+    return op.new_axis != 0 ? moved : moved.merge(axis, axis + 2);
+  }
+
   static Body collecting_body(Builder<emits>& b, Node<ops::Loop> loop, const std::vector<std::size_t>& kept,
                               const std::vector<std::size_t>& collected) {
-    using namespace arrays;
     const Values parameters = loop.body(0).inputs();
     const auto goes = [&](std::size_t k) { return k >= 2 && count_of(collected, k - 2) > 0; };
     std::vector<Type> types;
     for (std::size_t k = 0; k < parameters.size(); ++k) {
       if (!goes(k)) types.push_back(without_contents(parameters[k].type()));
     }
-    Body body = b.body(types, [&](Builder<emits>& inner, const Values& given) {
+    return b.body(types, [&](Builder<emits>& inner, const Values& given) {
       Values arguments;
       for (std::size_t k = 0, next = 0; k < parameters.size(); ++k)
         arguments.push_back(goes(k) ? inner(ops::SequenceEmpty{.dtype = parameters[k].dtype()}) : given[next++]);
@@ -169,9 +152,7 @@ struct CollectAsScanOutput {
       for (const std::size_t k : collected) outputs.push_back(copies[k + 1].producer()->input(1));
       return outputs;
     });
-    return body;
   }
 };
 
-}  // namespace rules
-}  // namespace opmap
+}  // namespace opmap::rules

@@ -3,67 +3,58 @@
 // Ops whose result follows from each element's position.
 
 #include "opmap/rewrite/language.hpp"
-#include "opmap/rules/decompose/lengths.hpp"
+#include "opmap/rules/decompose/indices.hpp"
 
-namespace opmap {
-namespace rules::arrays {
+namespace opmap::rules {
 
-using Masking = SizingAnd<ops::Equal, ops::Unsqueeze>;
+using PositionMasking = JoinOps<IndexArithmetic, ops::Equal, ops::Unsqueeze>;
 
 /// For each row of a matrix, the column in which diagonal `k` meets it, as a matrix of one column.
-inline Value diagonal_columns(Sizer& s, const Length& rows, const Length& k) {
+inline IndexTerm diagonal_columns(const IndexTerm& rows, const IndexTerm& k) {
   constexpr std::int64_t beyond_any = std::int64_t{1} << 60;  // so that the sum cannot overflow
-  const Value numbers = s.count_to(rows, 1);
-  return s.plus(numbers, at_most(at_least(k, -beyond_any), beyond_any));
+  const auto i = as_column(rows.builder().count_to(rows));
+  return i + min(max(k, -beyond_any), beyond_any);
 }
-
-}  // namespace rules::arrays
-
-namespace rules {
 
 /// triu(x, k)[i, j] = j < i + k ? 0 : x[i, j], and tril(x, k)[i, j] = i + k < j ? 0 : x[i, j]
 struct TriluAsWhere {
   static constexpr auto accuracy = Accuracy::exact;
-  using emits = arrays::Sizing;
+  using emits = IndexArithmetic;
   static Replacement apply(Builder<emits>& b, Node<ops::Trilu> trilu) {
-    using namespace arrays;
-    Sizer s(b);
-    const Value x = trilu.input(0);
-    const Length k = trilu.input(1) ? s.elements(trilu.input(1), 1)[0] : Length(0);
-    const Value edge = diagonal_columns(s, s.size(x, -2), k);
-    const Value j = s.count_to(s.size(x, -1));
-    const Value is_outside = trilu->upper != 0 ? b(ops::Less{}, j, edge) : b(ops::Less{}, edge, j);
-    return b(ops::Where{}, is_outside, zero_of(x.dtype()), x);
+    const auto x = b.term(trilu.input(0));
+    const auto k = trilu.input(1) ? integers_in(b, trilu.input(1), 1)[0] : b.integer(0);
+    const auto edge = diagonal_columns(x.size(-2), k);
+    const auto j = b.count_to(x.size(-1));
+    const auto is_outside = trilu->upper != 0 ? j < edge : edge < j;
+    return where(is_outside, b.term(zero_element(x.dtype())), x);
   }
 };
 
 /// eye_like<k>(x)[i, j] = (j == i + k)
 struct EyeLikeAsEqual {
   static constexpr auto accuracy = Accuracy::exact;
-  using emits = arrays::Masking;
+  using emits = PositionMasking;
   static Replacement apply(Builder<emits>& b, Node<ops::EyeLike> eye) {
-    using namespace arrays;
-    Sizer s(b);
-    const Value x = eye.input(0);
-    const Value edge = diagonal_columns(s, s.size(x, 0), eye->k);
-    return cast_to(b, eye->dtype.value_or(x.dtype()), b(ops::Equal{}, s.count_to(s.size(x, 1)), edge));
+    const auto x = b.term(eye.input(0));
+    const auto edge = diagonal_columns(x.size(0), b.integer(eye->k));
+    return equal(b.count_to(x.size(1)), edge).to(eye->dtype.value_or(x.dtype()));
   }
 };
 
 /// one_hot(i, depth, [off, on])[j] = (j == i or j == i + depth) ? on : off
 struct OneHotAsWhere {
   static constexpr auto accuracy = Accuracy::exact;
-  using emits = arrays::Masking;
+  using emits = PositionMasking;
   static Replacement apply(Builder<emits>& b, Node<ops::OneHot> node) {
-    using namespace arrays;
-    Sizer s(b);
-    const Value indices = node.input(0);
+    const auto indices = b.term(node.input(0));
+    const auto values = b.term(node.input(2));
     const std::int64_t axis = positive_axis(node->axis, indices.rank() + 1);
-    const Length depth = s.elements(node.input(1), 1)[0];
-    const Value chosen = b(ops::Unsqueeze{}, s.from_front(indices, depth), Ints{axis});
-    const Value is_hot = b(ops::Equal{}, chosen, s.count_to(depth, indices.rank() - axis));
-    const Value on = b(ops::Gather{}, node.input(2), 1);
-    return b(ops::Where{}, is_hot, on, b(ops::Gather{}, node.input(2), 0));
+    const auto depth = integers_in(b, node.input(1), 1)[0];
+    const auto i = counted_from_front(indices, depth).unsqueeze({axis});
+    const auto j = as_column(b.count_to(depth), indices.rank() - axis);
+    const auto off = values.gather(0, 0);
+    const auto on = values.gather(0, 1);
+    return where(equal(i, j), on, off);
   }
 };
 
@@ -75,8 +66,8 @@ struct RangeInStashType {
     const DType dtype = range.input(0).dtype();
     if ((dtype != f16 && dtype != bf16) || dtype == range->stash_type) return refuse("it computes in its own dtype");
     Values wide;
-    for (const Value input : range.inputs()) wide.push_back(b(ops::Cast{.to = range->stash_type}, input));
-    return b(ops::Cast{.to = dtype}, b(ops::Range{}, wide));
+    for (const Value input : range.inputs()) wide.push_back(b.term(input).to(range->stash_type));
+    return b.term(ops::Range{}, wide).to(dtype);
   }
 };
 
@@ -88,13 +79,12 @@ struct RangeAsCumSum {
     const DType dtype = range.input(0).dtype();
     if (!is_integer(dtype)) return refuse("a running sum of floats would drift");
     const auto delta = range.input(2).constant().at<std::int64_t>(0);
-    const Value start = cast_to(b, i64, range.input(0));
-    const Value distance = b(ops::Sub{}, cast_to(b, i64, range.input(1)), start);
-    const Value steps = b(ops::Div{}, b(ops::Add{}, distance, delta > 0 ? delta - 1 : delta + 1), delta);
-    const Value deltas = b(ops::Expand{}, Ints{delta}, b(ops::Reshape{}, b(ops::Max{}, steps, 0), Ints{1}));
-    return cast_to(b, dtype, b(ops::Add{}, b(ops::CumSum{.exclusive = 1}, deltas, 0), start));
+    const auto start = b.term(range.input(0)).to(i64);
+    const auto limit = b.term(range.input(1)).to(i64);
+    const auto count = max((limit - start + (delta > 0 ? delta - 1 : delta + 1)) / delta, 0);
+    const auto deltas = b.term(ops::Expand{}, Ints{delta}, count.through(ops::Reshape{}, Ints{1}));
+    return (deltas.through(ops::CumSum{.exclusive = 1}, 0) + start).to(dtype);
   }
 };
 
-}  // namespace rules
-}  // namespace opmap
+}  // namespace opmap::rules

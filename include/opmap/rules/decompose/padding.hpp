@@ -1,47 +1,40 @@
 #pragma once
 
 #include "opmap/rewrite/language.hpp"
-#include "opmap/rules/decompose/lengths.hpp"
+#include "opmap/rules/decompose/indices.hpp"
 
-namespace opmap {
-namespace rules::arrays {
+namespace opmap::rules {
 
 /// What a Pad adds on one axis. A negative amount crops.
-struct Margins {
+struct PadMargins {
   std::int64_t axis;
-  Length before;
-  Length after;
+  IndexTerm before;
+  IndexTerm after;
 };
 
-/// Of the axes that may change.
-inline std::vector<Margins> margins_of(Sizer& s, Node<ops::Pad> pad) {
+/// Leaves out the axes that are known not to change.
+inline std::vector<PadMargins> margins_of_pad(Builder<IndexArithmetic> b, Node<ops::Pad> pad) {
   const std::int64_t rank = pad.input(0).rank();
   const Ints axes = pad.input(3) ? constant_ints(pad.input(3)) : axis_range(0, rank);
-  const Lengths amounts = s.elements(pad.input(1), 2 * std::ssize(axes));
-  std::vector<Margins> all;
+  const auto amounts = integers_in(b, pad.input(1), 2 * std::ssize(axes));
+  std::vector<PadMargins> all;
   for (std::size_t k = 0; k < axes.size(); ++k) {
-    const Margins margins{positive_axis(axes[k], rank), amounts[k], amounts[axes.size() + k]};
+    const PadMargins margins{positive_axis(axes[k], rank), amounts[k], amounts[axes.size() + k]};
     if (!margins.before.is(0) || !margins.after.is(0)) all.push_back(margins);
   }
   return all;
 }
 
-}  // namespace rules::arrays
-
-namespace rules {
-
 /// pad(x, amounts, value, axes) = pad(x, the amounts with zeros for the other axes, value)
 struct PadOnEveryAxis {
   static constexpr auto accuracy = Accuracy::exact;
-  using emits = arrays::SizingAnd<ops::ScatterND, ops::Pad>;
+  using emits = JoinOps<IndexArithmetic, ops::ScatterND, ops::Pad>;
   static Replacement apply(Builder<emits>& b, Node<ops::Pad> pad) {
-    using namespace arrays;
     if (!pad.input(3)) return refuse("it names no axes");
-    Sizer s(b);
     const Value x = pad.input(0);
-    const Value axes = s.from_front(pad.input(3), x.rank());
-    const Value places = s.upright(b(ops::Concat{.axis = 0}, axes, s.plus(axes, x.rank())), 1);
-    const Value amounts = b(ops::ScatterND{}, Ints(2 * x.shape().size(), 0), places, pad.input(1));
+    const auto axes = counted_from_front(b.term(pad.input(3)), x.rank());
+    const auto places = as_column(concat(0, {axes, axes + x.rank()}));
+    const auto amounts = b.term(ops::ScatterND{}, Ints(2 * x.shape().size(), 0), places, pad.input(1));
     return pad.input(2) ? b(*pad, x, amounts, pad.input(2)) : b(*pad, x, amounts);
   }
 };
@@ -49,26 +42,24 @@ struct PadOnEveryAxis {
 /// pad(x, value) = concat(value..., x, value...), and a slice of that for negative amounts
 struct PadAsConcat {
   static constexpr auto accuracy = Accuracy::exact;
-  using emits = arrays::SizingAnd<ops::Expand, ops::Slice>;
+  using emits = JoinOps<IndexArithmetic, ops::Expand, ops::Slice>;
   static Replacement apply(Builder<emits>& b, Node<ops::Pad> pad) {
-    using namespace arrays;
     if (pad->mode != "constant") return refuse("it does not fill with a constant");
-    Sizer s(b);
-    Value x = pad.input(0);
-    const Value value = pad.input(2) ? s.reshape(pad.input(2), {}) : b.constant(zero_of(x.dtype()));
-    for (const Margins& margins : margins_of(s, pad)) {
-      Lengths sizes = s.sizes(x);
-      const Length padded = nth(sizes, margins.axis) + margins.before + margins.after;
-      const auto filling = [&](const Length& amount) {
-        const Length& added = nth(sizes, margins.axis) = at_least(amount, 0);
-        return added.is(0) ? Values() : Values{b(ops::Expand{}, value, s.list(sizes))};
+    auto x = b.term(pad.input(0));
+    const auto value = pad.input(2) ? b.term(pad.input(2)).reshape({}) : b.term(zero_element(x.dtype()));
+    for (const PadMargins& margins : margins_of_pad(b, pad)) {
+      const auto& [axis, before, after] = margins;
+      const auto length = x.size(axis) + before + after;
+      const auto filling = [&](const IndexTerm& amount) {
+        terms::Operands sizes = x.sizes();
+        nth(sizes, margins.axis) = amount;
+        return amount.is(0) ? Terms<emits>() : Terms<emits>{value.expand(sizes)};
       };
-      const Values front = joined(filling(margins.before), {x});
-      const Values parts = joined(front, filling(margins.after));
-      if (parts.size() > 1) x = b(ops::Concat{.axis = margins.axis}, parts);
-      if (provably_at_most(0, margins.before.dim()) && provably_at_most(0, margins.after.dim())) continue;
-      const Length start = at_least(0 - margins.before, 0);
-      x = b(ops::Slice{}, x, s.list({start}), s.list({start + padded}), Ints{margins.axis});
+      const auto front = joined(filling(max(before, 0)), {x});
+      x = concat(axis, joined(front, filling(max(after, 0))));
+      if (provably_at_most(0, before.as_dim()) && provably_at_most(0, after.as_dim())) continue;
+      const auto start = max(0 - before, 0);
+      x = x.slice(axis, start, start + length);
     }
     return x;
   }
@@ -77,30 +68,26 @@ struct PadAsConcat {
 /// pad<mode>(x)[i] = x[j], where j is i - before: clamped for `edge`, modulo n for `wrap`, and folded for `reflect`
 struct PadAsGather {
   static constexpr auto accuracy = Accuracy::exact;
-  using emits = arrays::SizingAnd<ops::Mod>;
+  using emits = JoinOps<IndexArithmetic, ops::Mod>;
   static Replacement apply(Builder<emits>& b, Node<ops::Pad> pad) {
-    using namespace arrays;
     if (pad->mode == "constant") return refuse("it fills with a constant");
-    Sizer s(b);
-    Value x = pad.input(0);
-    for (const auto& [axis, before, after] : margins_of(s, pad)) {
-      // Negative amounts crop first, so only the `kept` elements from `first` on are repeated.
-      const Length size = s.size(x, axis);
-      const Length first = at_least(0 - before, 0);
-      const Length kept = at_least(size - first + at_most(after, 0), 1);
-      const Value positions = s.count_to(size + before + after);
-      Value sources = s.plus(positions, 0 - at_least(before, 0));
+    auto x = b.term(pad.input(0));
+    for (const auto& [axis, before, after] : margins_of_pad(b, pad)) {
+      // Negative amounts crop first, so only the `n` elements from `first` on are repeated.
+      const auto size = x.size(axis);
+      const auto first = max(0 - before, 0);
+      const auto n = max(size - first + min(after, 0), 1);
+      auto j = b.count_to(size + before + after) - max(before, 0);
       if (pad->mode == "edge") {
-        const Value inside = b(ops::Max{}, sources, 0);
-        sources = b(ops::Min{}, inside, s.scalar(kept - 1));
+        j = min(max(j, 0), n - 1);
       } else if (pad->mode == "wrap") {
-        sources = b(ops::Mod{}, sources, s.scalar(kept));
+        j = j.through(ops::Mod{}, n);
       } else {
-        const Value period = s.scalar(at_least(2 * (kept - 1), 1));
-        const Value phase = b(ops::Mod{}, sources, period);
-        sources = b(ops::Min{}, phase, b(ops::Sub{}, period, phase));
+        const auto period = max(2 * (n - 1), 1);
+        const auto phase = j.through(ops::Mod{}, period);
+        j = min(phase, period - phase);
       }
-      x = b(ops::Gather{.axis = axis}, x, s.plus(sources, first));
+      x = x.gather(axis, j + first);
     }
     return x;
   }
@@ -109,22 +96,20 @@ struct PadAsGather {
 /// center_crop_pad(x, sizes) = pad(x, [g / 2, g - g / 2]), where the growth g = sizes - shape(x) may be negative
 struct CenterCropPadAsPad {
   static constexpr auto accuracy = Accuracy::exact;
-  using emits = arrays::SizingAnd<ops::Pad>;
+  using emits = JoinOps<IndexArithmetic, ops::Pad>;
   static Replacement apply(Builder<emits>& b, Node<ops::CenterCropPad> node) {
-    using namespace arrays;
-    Sizer s(b);
-    const Value x = node.input(0);
+    const auto x = b.term(node.input(0));
     const Ints axes = node->axes.value_or(axis_range(0, x.rank()));
-    const Lengths sizes = s.elements(node.input(1), std::ssize(axes));
-    Lengths before(x.shape().size(), 0);
-    Lengths after = before;
+    const auto sizes = integers_in(b, node.input(1), std::ssize(axes));
+    terms::Operands before(x.shape().size(), 0);
+    terms::Operands after = before;
     for (std::size_t k = 0; k < axes.size(); ++k) {
       const std::int64_t axis = positive_axis(axes[k], x.rank());
-      const Length growth = sizes[k] - s.size(x, axis);
+      const auto growth = sizes[k] - x.size(axis);
       nth(before, axis) = growth / 2;
       nth(after, axis) = growth - nth(before, axis);
     }
-    return b(ops::Pad{}, x, s.list(joined(before, after)));
+    return x.pad(0, before, after);
   }
 };
 
@@ -133,11 +118,10 @@ struct ConcatAsPads {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Pad, ops::Add>;
   static Replacement apply(Builder<emits>& b, Node<ops::Concat> concat) {
-    using namespace arrays;
     const Value y = concat.output();
     if (!is_float(y.dtype()) && !is_integer(y.dtype())) return refuse("it does not join numbers");
     const std::int64_t axis = positive_axis(concat->axis, y.rank());
-    Value sum;
+    Term<emits> sum;
     std::int64_t start = 0;
     for (const Value part : concat.inputs()) {
       if (part.dim(axis) == 0) continue;
@@ -145,12 +129,11 @@ struct ConcatAsPads {
       nth(amounts, axis) = start;
       start += static_size(part, axis);
       nth(amounts, y.rank() + axis) = static_size(y, axis) - start;
-      const Value padded = b(ops::Pad{}, part, amounts, Tensor::scalar(y.dtype(), -0.0));
-      sum = sum ? b(ops::Add{}, sum, padded) : padded;
+      const auto padded = b.term(ops::Pad{}, part, amounts, Tensor::scalar(y.dtype(), -0.0));
+      sum = sum ? sum + padded : padded;
     }
     return sum ? sum : concat.input(0);
   }
 };
 
-}  // namespace rules
-}  // namespace opmap
+}  // namespace opmap::rules

@@ -4,17 +4,13 @@
 
 #include <bit>
 #include <cmath>
-#include <limits>
 #include <numbers>
 
 #include "opmap/rewrite/language.hpp"
-#include "opmap/rules/decompose/helpers.hpp"
-#include "opmap/rules/simplify/operands.hpp"
 
-namespace opmap {
-namespace rules {
+namespace opmap::rules {
 
-inline void give_up_seed(BuilderBase& b, const std::optional<float>& seed) {
+inline void give_up_seed(Builder<OpSet<>> b, const std::optional<float>& seed) {
   if (seed) b.assume(Assumption::other_draws);
 }
 
@@ -51,13 +47,10 @@ struct RandomUniformViaDropout {
     if (draw->seed) coin.seed = std::bit_cast<std::int32_t>(draw->seed.value_or(0));
     give_up_seed(b, draw->seed);
 
-    const Value shape = b(ops::Concat{.axis = 0}, b(ops::Shape{}, draw.input(0)), Ints{digits});
-    const Value bits = b.outputs<2>(coin, b(ops::ConstantOfShape{}, shape), 0.5, Tensor::scalar(boolean, 1))[1];
-    const Value terms = b(ops::Mul{}, b(ops::Cast{.to = wide}, bits), Tensor::of(wide, {digits}, weights));
-    Value y = b(ops::ReduceSum{.keepdims = 0}, terms, Ints{-1});
-    if (draw->low != 0 || draw->high != 1)
-      y = b(ops::Add{}, b(ops::Mul{}, y, static_cast<double>(draw->high) - draw->low), draw->low);
-    return cast_to(b, dtype, y);
+    const auto shape = b.term(ops::Shape{}, draw.input(0)).through(ops::Concat{.axis = 0}, Ints{digits});
+    const auto bits = b.term(b.outputs<2>(coin, b(ops::ConstantOfShape{}, shape), 0.5, Tensor::scalar(boolean, 1))[1]);
+    const auto unit = (bits.to(wide) * b.term(Tensor::of(wide, {digits}, weights))).sum({-1});
+    return (unit * (static_cast<double>(draw->high) - draw->low) + draw->low).to(dtype);
   }
 };
 
@@ -66,17 +59,15 @@ struct RandomNormalViaUniform {
   using emits = OpSet<ops::RandomUniformLike, ops::Sub, ops::Log, ops::Mul, ops::Sqrt, ops::Cos, ops::Add, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<ops::RandomNormalLike> draw) {
     give_up_seed(b, draw->seed);
-    const auto uniform = [&](std::optional<float> seed) {
-      return b(ops::RandomUniformLike{.dtype = f32, .seed = seed}, draw.input(0));
-    };
     // Runtimes truncate a seed to an integer, so the second must differ by more than a fraction.
     const auto other_seed =
         draw->seed ? std::optional(std::fmod(std::fabs(draw->seed.value_or(0)), 65536.0F) + 77773) : std::nullopt;
-    const Value radius = b(ops::Sqrt{}, b(ops::Mul{}, b(ops::Log{}, b(ops::Sub{}, 1, uniform(draw->seed))), -2));
-    const Value turn = b(ops::Cos{}, b(ops::Mul{}, uniform(other_seed), 2 * std::numbers::pi));
+    const auto u = b.term(ops::RandomUniformLike{.dtype = f32, .seed = draw->seed}, draw.input(0));
+    const auto v = b.term(ops::RandomUniformLike{.dtype = f32, .seed = other_seed}, draw.input(0));
+    const auto radius = sqrt(log(1 - u) * -2);
+    const auto unit = radius * cos(v * (2 * std::numbers::pi));
     const DType dtype = draw.output().dtype();
-    const Value unit = cast_to(b, dtype == f64 ? f64 : f32, b(ops::Mul{}, radius, turn));
-    return cast_to(b, dtype, b(ops::Add{}, b(ops::Mul{}, unit, draw->scale), draw->mean));
+    return (unit.to(dtype == f64 ? f64 : f32) * draw->scale + draw->mean).to(dtype);
   }
 };
 
@@ -85,8 +76,9 @@ struct BernoulliViaUniform {
   using emits = OpSet<ops::RandomUniformLike, ops::Less, ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<ops::Bernoulli> draw) {
     give_up_seed(b, draw->seed);
-    const Value p = widened(b, draw.input(0));
-    return cast_to(b, draw.output().dtype(), b(ops::Less{}, b(ops::RandomUniformLike{.seed = draw->seed}, p), p));
+    const auto p = b.term(draw.input(0)).widened();
+    const auto uniform = p.through(ops::RandomUniformLike{.seed = draw->seed});
+    return (uniform < p).to(draw.output().dtype());
   }
 };
 
@@ -97,17 +89,16 @@ struct DropoutViaUniform {
   static Replacement apply(Builder<emits>& b, Node<ops::Dropout> node) {
     if (!node.input(2) || uniform_value(node.input(2)) == 0 || uniform_value(node.input(1)) == 0)
       return refuse("it drops nothing");
-    const Value x = widened(b, node.input(0));
-    const auto number = [&](Value given) { return b(ops::Reshape{}, cast_to(b, x.dtype(), given), Ints{}); };
-    const Value in_training = number(node.input(2));
-    const Value ratio =
-        node.input(1) ? b(ops::Mul{}, in_training, number(node.input(1))) : b(ops::Mul{}, in_training, 0.5);
-    ops::RandomUniformLike draw;
-    if (node->seed) draw.seed = static_cast<float>(node->seed.value_or(0));
-    give_up_seed(b, draw.seed);
-    const Value kept = b(ops::Not{}, b(ops::Less{}, b(draw, x), ratio));
-    const Value masked = b(ops::Mul{}, x, b(ops::Cast{.to = x.dtype()}, kept));
-    Values results{cast_to(b, node.input(0).dtype(), b(ops::Div{}, masked, b(ops::Sub{}, 1, ratio))), kept};
+    const auto x = b.term(node.input(0)).widened();
+    const auto number = [&](Value given) { return b.term(given).to(x.dtype()).through(ops::Reshape{}, Ints{}); };
+    const auto in_training = number(node.input(2));
+    const auto ratio = node.input(1) ? in_training * number(node.input(1)) : in_training * 0.5;
+    ops::RandomUniformLike uniform;
+    if (node->seed) uniform.seed = static_cast<float>(node->seed.value_or(0));
+    give_up_seed(b, uniform.seed);
+    const auto kept = ~(x.through(uniform) < ratio);
+    const auto y = x * kept.to(x.dtype()) / (1 - ratio);
+    Values results{y.to(node.input(0).dtype()), kept};
     results.resize(node.output_count());
     return results;
   }
@@ -119,15 +110,13 @@ struct MultinomialViaUniform {
                       ops::Unsqueeze, ops::LessOrEqual, ops::ReduceSum>;
   static Replacement apply(Builder<emits>& b, Node<ops::Multinomial> draw) {
     give_up_seed(b, draw->seed);
-    const Value bounds = b(ops::CumSum{}, b(ops::Softmax{.axis = 1}, widened(b, draw.input(0))), 1);
-    const Value total = b(ops::Slice{}, bounds, Ints{-1}, Ints{std::numeric_limits<std::int64_t>::max()}, Ints{1});
-    const Value totals = b(ops::Expand{}, total, Ints{1, draw->sample_size});
-    const Value shares = b(ops::Mul{}, b(ops::RandomUniformLike{.seed = draw->seed}, totals), totals);
-    const Value inner = b(ops::Unsqueeze{}, b(ops::Slice{}, bounds, Ints{0}, Ints{-1}, Ints{1}), Ints{1});
-    const Value passed = b(ops::LessOrEqual{}, inner, b(ops::Unsqueeze{}, shares, Ints{2}));
-    return b(ops::ReduceSum{.keepdims = 0}, b(ops::Cast{.to = draw->dtype}, passed), Ints{2});
+    const auto chances = b.term(draw.input(0)).widened().through(ops::Softmax{.axis = 1});
+    const auto bounds = chances.through(ops::CumSum{}, 1);
+    const auto totals = bounds.slice(1, -1).through(ops::Expand{}, Ints{1, draw->sample_size});
+    const auto shares = totals.through(ops::RandomUniformLike{.seed = draw->seed}) * totals;
+    const auto inner_bounds = bounds.slice(1, 0, -1).unsqueeze({1});
+    return (inner_bounds <= shares.unsqueeze({2})).to(draw->dtype).sum({2});
   }
 };
 
-}  // namespace rules
-}  // namespace opmap
+}  // namespace opmap::rules

@@ -1,6 +1,6 @@
 #pragma once
 
-// Routes that keep a node's op and change its shapes, for a target that has the op but limits them.
+// Decompositions that keep a node's op and change its shapes, for a target that has the op but limits them.
 
 #include <algorithm>
 #include <map>
@@ -10,10 +10,10 @@
 #include "opmap/rules/decompose/alternatives.hpp"
 #include "opmap/rules/decompose/flat_tensors.hpp"
 #include "opmap/rules/decompose/padding.hpp"
-#include "opmap/rules/simplify/operands.hpp"
 
-namespace opmap {
-namespace rules::arrays {
+namespace opmap::rules {
+
+namespace low_rank {
 
 using Reshapings = OpSet<ops::Reshape, ops::Flatten, ops::Squeeze, ops::Unsqueeze>;
 using AxisReductions =
@@ -26,15 +26,25 @@ inline bool works_by_element(const AnyNode& node) {
   return node.schema().elementwise && node.schema().standard_index >= 0 && !node.schema().random;
 }
 
+inline bool can_merge_axes(const AnyNode& node) {
+  return works_by_element(node) || is_any(node, JoinOps<Reshapings, AxisReductions, OtherFlattenables>());
+}
+
 /// Computes a node again with merged axes; and likewise up to `reach` of the nodes before it whose rank is too high.
-class RankLowering : FlatMoves {
+class RankLowering {
  public:
-  RankLowering(Builder<AnyOp>& builder, const AnyNode& root, int reach)
-      : FlatMoves(builder, rank_below(root)), root_(root), reach_(reach) {}
+  RankLowering(Builder<AnyOp>& b, const AnyNode& root, int reach) : b_(b), root_(root), reach_(reach) {
+    if (!can_merge_axes(root)) throw_unsupported("the axes of ", root.op_name(), " cannot be merged");
+    std::int64_t highest = 0;
+    for (const Value value : joined(root.inputs(), root.outputs()))
+      highest = std::max(highest, value ? value.rank() : 0);
+    if (highest < 2) throw_unsupported("its rank is low already");
+    max_rank_ = std::min<std::int64_t>(highest - 1, 4);  // Engines with a limit mostly stop at 4.
+  }
 
   Values results() {
     Values values;
-    for (const FlatTensor& y : lowered(root_)) values.push_back(s.reshape(y.stored, y.sizes));
+    for (const FlatTensor& y : lowered(root_)) values.push_back(y.shaped());
     return values;
   }
 
@@ -43,31 +53,23 @@ class RankLowering : FlatMoves {
  private:
   using Flats = std::vector<FlatTensor>;
 
-  /// Engines with a limit mostly stop at 4.
-  static std::int64_t rank_below(const AnyNode& node) {
-    std::int64_t highest = 0;
-    for (const Value value : joined(node.inputs(), node.outputs()))
-      highest = std::max(highest, value ? value.rank() : 0);
-    if (highest < 2) throw_unsupported("its rank is low already");
-    return std::min<std::int64_t>(highest - 1, 4);
-  }
-
   FlatTensor flat(Value x) {
     if (const auto known = done_.find(x.id()); known != done_.end()) return known->second;
-    const std::optional<AnyNode> maker = x.rank() > max_rank ? x.producer() : std::nullopt;
+    const std::optional<AnyNode> maker = x.rank() > max_rank_ ? x.producer() : std::nullopt;
     if (maker && may_look_through(*maker)) {
       const Flats results = lowered(*maker);
       for (std::size_t k = 0; k < results.size(); ++k) {
         if (maker->output(k)) done_.emplace(maker->output(k).id(), results[k]);
       }
+    } else {
+      done_.emplace(x.id(), FlatTensor{b_.term(x), b_.term(x).sizes()});
     }
-    return done_.contains(x.id()) ? done_.at(x.id()) : done_.emplace(x.id(), FlatTensor{x, s.sizes(x)}).first->second;
+    return done_.at(x.id());
   }
 
   bool may_look_through(const AnyNode& node) {
     if (is_any(node, Reshapings())) return node.input(0).has_rank() && reshapes_left_-- > 0;
-    const bool is_known = works_by_element(node) || is_any(node, AxisReductions()) || is_any(node, OtherFlattenables());
-    if (!is_known || nodes_before_ == reach_) return false;
+    if (!can_merge_axes(node) || nodes_before_ == reach_) return false;
     ++nodes_before_;
     return true;
   }
@@ -75,83 +77,93 @@ class RankLowering : FlatMoves {
   Flats lowered(const AnyNode& node) {
     if (works_by_element(node)) return {by_element(node)};
     if (node.is<ops::MatMul>()) return {product(node)};
-    if (const auto concat = node.as<ops::Concat>()) return {concatenated(*concat)};
+    if (const auto join = node.as<ops::Concat>()) return {concatenated(*join)};
     const FlatTensor x = flat(node.input(0));
-    if (is_any(node, Reshapings())) return {{x.stored, regrouped_sizes(node, x.sizes)}};
+    if (is_any(node, Reshapings())) return {reshaped(node, x)};
     if (is_any(node, AxisReductions())) return {reduced(node, x)};
-    if (const auto transpose = node.as<ops::Transpose>()) return {transposed(x, (*transpose)->perm.value())};
+    if (const auto transpose = node.as<ops::Transpose>()) return {transposed(x, (*transpose)->perm.value(), max_rank_)};
     if (const auto split = node.as<ops::Split>()) return pieces(*split, x);
     if (const auto slice = node.as<ops::Slice>()) return {sliced(*slice, x)};
     if (const auto pad = node.as<ops::Pad>()) return {padded(*pad, x)};
     if (const auto gather = node.as<ops::Gather>()) return {gathered(*gather, x)};
     if (node.is<ops::Expand>()) return {grown(node, x)};
-    const auto along = [&](std::int64_t axis) { return around(x, positive_axis(axis, x.rank())); };
-    if (const auto op = node.as<ops::Softmax>()) return {{b(ops::Softmax{.axis = 1}, along((*op)->axis)), x.sizes}};
+    const auto along = [&](std::int64_t axis) { return x.around(positive_axis(axis, x.rank())); };
+    if (const auto op = node.as<ops::Softmax>())
+      return {{along((*op)->axis).through(ops::Softmax{.axis = 1}), x.sizes}};
     if (const auto op = node.as<ops::LogSoftmax>())
-      return {{b(ops::LogSoftmax{.axis = 1}, along((*op)->axis)), x.sizes}};
-    return {{b(*Node<ops::CumSum>(node), along(node.input(1).constant().at<std::int64_t>(0)), 1), x.sizes}};
+      return {{along((*op)->axis).through(ops::LogSoftmax{.axis = 1}), x.sizes}};
+    return {{along(node.input(1).constant().at<std::int64_t>(0)).through(*Node<ops::CumSum>(node), 1), x.sizes}};
   }
 
-  /// The sizes of a reshape's result, without reading them from that result.
-  Lengths regrouped_sizes(const AnyNode& node, const Lengths& before) {
+  Sizes sizes_in(Value list, std::int64_t count) {
+    Sizes sizes;
+    for (const Value size : integers_in(b_, list, count)) sizes.push_back(b_.term(size));
+    return sizes;
+  }
+
+  /// Finds the sizes of a reshape's result without reading them from that result.
+  FlatTensor reshaped(const AnyNode& node, const FlatTensor& x) {
     const Value y = node.output();
-    Lengths candidates = node.is<ops::Reshape>() ? s.elements(node.input(1), y.rank()) : Lengths();
-    for (std::int64_t first = 0; first < std::ssize(before) && !static_sizes(y.shape()); ++first) {
-      for (const std::int64_t last : axis_range(first, std::ssize(before)))
-        candidates.insert(candidates.begin(), volume_of(before, first, last + 1));
+    Sizes candidates = node.is<ops::Reshape>() ? sizes_in(node.input(1), y.rank()) : Sizes();
+    for (std::int64_t first = 0; first < x.rank() && !static_sizes(y.shape()); ++first) {
+      for (const std::int64_t last : axis_range(first, x.rank()))
+        candidates.insert(candidates.begin(), x.extent(first, last + 1));
     }
-    Lengths sizes;
+    FlatTensor result{x.stored, {}};
     Ints open;
     for (const Dim& dim : y.shape()) {
       const auto found = std::find_if(candidates.begin(), candidates.end(),
-                                      [&](const Length& each) { return same_size(y, each.dim(), dim); });
-      if (!dim.is_constant() && found == candidates.end()) open.push_back(std::ssize(sizes));
-      sizes.push_back(dim.is_constant() || found == candidates.end() ? Length(dim.constant().value_or(1)) : *found);
+                                      [&](const Term<AnyOp>& each) { return same_size(y, each.as_dim(), dim); });
+      const bool is_found = !dim.is_constant() && found != candidates.end();
+      if (!dim.is_constant() && !is_found) open.push_back(result.rank());
+      result.sizes.push_back(is_found ? *found : b_.integer(dim.constant().value_or(1)));
     }
-    if (open.empty()) return sizes;
-    const Length others = volume_of(sizes);
-    if (open.size() > 1 || !never_zero(y, others.dim()))
+    if (open.empty()) return result;
+    const auto others = result.extent();
+    if (open.size() > 1 || !never_zero(y, others.as_dim()))
       throw_unsupported("the sizes of ", y.label(), " are not known");
-    nth(sizes, open[0]) = volume_of(before) / others;
-    return sizes;
+    nth(result.sizes, open[0]) = x.extent() / others;
+    return result;
   }
 
   FlatTensor by_element(const AnyNode& node) {
     Values inputs = node.inputs();
     Flats operands;
     for (const Value x : inputs) {
-      if (x) operands.push_back(with_rank(flat(x), node.output().rank()));
+      if (x) operands.push_back(flat(x).with_rank(node.output().rank()));
     }
-    const Lengths sizes = broadcast_together(operands, 0);
-    for (std::size_t next = 0; Value& x : inputs) x = x ? operands[next++].stored : none;
-    return {b.like(node, inputs)[0], sizes};
+    const Sizes sizes = broadcast_together(operands, 0, max_rank_);
+    for (std::size_t next = 0; Value& x : inputs) {
+      if (x) x = operands[next++].stored;
+    }
+    return {b_.term(b_.like(node, inputs)[0]), sizes};
   }
 
   FlatTensor product(const AnyNode& node) {
-    Flats both{flat(node.input(0)), flat(node.input(1))};
-    const std::int64_t rank = std::max(both[0].rank(), both[1].rank());
-    if (both[1].rank() <= 2) {
-      const Lengths rows = span_of(both[0].sizes, 0, both[0].rank() - 1);
-      const Value matrix = s.reshape(both[0].stored, {volume_of(rows), both[0].sizes.back()});
-      return {b(ops::MatMul{}, matrix, s.reshape(both[1].stored, both[1].sizes)),
-              joined(rows, span_of(both[1].sizes, 1))};
+    const FlatTensor x = flat(node.input(0));
+    const FlatTensor w = flat(node.input(1));
+    const std::int64_t last = x.rank() - 1;
+    if (w.rank() <= 2) {
+      const auto matrix = x.stored.reshape({x.extent(0, last), x.size(last)});
+      return {matmul(matrix, w.shaped()), joined(between(x.sizes, 0, last), between(w.sizes, 1))};
     }
-    const Lengths matrix = joined(both[0].rank() > 1 ? Lengths{nth(both[0].sizes, both[0].rank() - 2)} : Lengths(),
-                                  {both[1].sizes.back()});
-    for (FlatTensor& each : both) each = with_rank(each, rank);
-    const Lengths batch = broadcast_together(both, 2);
-    return {b(ops::MatMul{}, both[0].stored, both[1].stored), joined(batch, matrix)};
+    const Sizes rows = last > 0 ? Sizes{x.size(last - 1)} : Sizes();
+    const std::int64_t rank = std::max(x.rank(), w.rank());
+    Flats both{x.with_rank(rank), w.with_rank(rank)};
+    const Sizes batch = broadcast_together(both, 2, max_rank_);
+    return {matmul(both[0].stored, both[1].stored), joined(joined(batch, rows), {w.sizes.back()})};
   }
 
   FlatTensor grown(const AnyNode& node, const FlatTensor& given) {
     const Value y = node.output();
-    const FlatTensor x = with_rank(given, y.rank());
-    Lengths sizes = with_rank({none, s.elements(node.input(1), static_size(node.input(1), 0))}, y.rank()).sizes;
+    const FlatTensor x = given.with_rank(y.rank());
+    Sizes sizes = sizes_in(node.input(1), static_size(node.input(1), 0));
+    sizes.insert(sizes.begin(), y.shape().size() - sizes.size(), b_.integer(1));
     for (const std::int64_t axis : axis_range(0, y.rank())) {
-      const Length& own = nth(x.sizes, axis);
-      if (own.is(1)) continue;
-      if (!same_size(y, own.dim(), y.dim(axis))) throw_unsupported("only the run tells how axis ", axis, " broadcasts");
-      nth(sizes, axis) = own;
+      if (x.size(axis).is(1)) continue;
+      if (!same_size(y, x.size(axis).as_dim(), y.dim(axis)))
+        throw_unsupported("only the run tells how axis ", axis, " broadcasts");
+      nth(sizes, axis) = x.size(axis);
     }
     return expanded(x, sizes);
   }
@@ -166,74 +178,71 @@ class RankLowering : FlatMoves {
     if (axes.empty() && is_set("noop_with_empty_axes")) throw_unsupported("it reduces no axis");
     if (axes.empty()) axes = axis_range(0, x.rank());
     Ints kept;
-    Lengths sizes;
+    Sizes sizes;
     for (const std::int64_t axis : axis_range(0, x.rank())) {
       const bool goes = is_in(axes, axis);
       if (!goes) kept.push_back(axis);
-      if (!goes || is_set("keepdims")) sizes.push_back(goes ? Length(1) : nth(x.sizes, axis));
+      if (!goes || is_set("keepdims")) sizes.push_back(goes ? b_.integer(1) : x.size(axis));
     }
+    const auto reduce = [&](const FlatTensor& input, const Ints& over) {
+      return FlatTensor{b_.term(b_.like(node, {input.shaped(), b_.list(over)})[0]), sizes};
+    };
     const AxisGroups groups =
         grouped_axes(x.sizes, [&](std::int64_t i, std::int64_t j) { return is_in(axes, i) == is_in(axes, j); });
-    Ints merged_axes;
-    for (const std::int64_t k : axis_range(0, std::ssize(groups))) {
-      if (is_in(axes, nth(groups, k)[0])) merged_axes.push_back(k);
-    }
-    const bool merging_is_enough = std::ssize(groups) <= max_rank && !merged_axes.empty();
-    const Value input = merging_is_enough
-                            ? s.reshape(x.stored, merged_sizes(x.sizes, groups))
-                            : s.reshape(transposed(x, joined(kept, axes)).stored,
-                                        {volume_of(picked(x.sizes, kept)), volume_of(picked(x.sizes, axes))});
-    return {b.like(node, {input, b.constant(Tensor::list(merging_is_enough ? merged_axes : Ints{1}))})[0], sizes};
+    Ints merged_axes = axis_range(0, std::ssize(groups));
+    drop_if(merged_axes, [&](std::int64_t k) { return !is_in(axes, nth(groups, k)[0]); });
+    if (std::ssize(groups) <= max_rank_ && !merged_axes.empty()) return reduce(x.merged(groups), merged_axes);
+    const FlatTensor moved = transposed(x, joined(kept, axes), max_rank_);
+    return reduce({moved.stored, {moved.extent(0, std::ssize(kept)), moved.extent(std::ssize(kept))}}, {1});
   }
 
-  /// `y` is the result of an op along axis 1 of around(x, axis).
-  FlatTensor resized(FlatTensor x, std::int64_t axis, Value y) {
-    nth(x.sizes, axis) = s.size(y, 1);
+  /// `y` is the result of an op along axis 1 of x.around(axis).
+  static FlatTensor resized(FlatTensor x, std::int64_t axis, const Term<AnyOp>& y) {
+    nth(x.sizes, axis) = y.size(1);
     return {y, x.sizes};
   }
 
-  FlatTensor concatenated(Node<ops::Concat> concat) {
-    const std::int64_t axis = positive_axis(concat->axis, concat.output().rank());
-    Values parts;
-    Value model = concat.input(0);
-    for (const Value part : concat.inputs()) {
-      if (part.dim(axis) == 0) continue;  // its other sizes may be any
-      parts.push_back(around(flat(part), axis));
+  FlatTensor concatenated(Node<ops::Concat> node) {
+    const std::int64_t axis = positive_axis(node->axis, node.output().rank());
+    Terms<AnyOp> parts;
+    Value model = node.input(0);
+    for (const Value part : node.inputs()) {
+      if (part.dim(axis) == 0) continue;  // Its other sizes may be any.
+      parts.push_back(flat(part).around(axis));
       model = part;
     }
-    return parts.empty() ? flat(model) : resized(flat(model), axis, b(ops::Concat{.axis = 1}, parts));
+    return parts.empty() ? flat(model) : resized(flat(model), axis, concat(1, parts));
   }
 
   Flats pieces(Node<ops::Split> split, const FlatTensor& x) {
     const std::int64_t axis = positive_axis(split->axis, x.rank());
     Values inputs = split.inputs();
-    inputs[0] = around(x, axis);
+    inputs[0] = x.around(axis);
+    const ops::Split along_middle{.axis = 1, .num_outputs = split->num_outputs};
     Flats all;
-    for (const Value y :
-         b.outputs(split.output_count(), ops::Split{.axis = 1, .num_outputs = split->num_outputs}, inputs))
-      all.push_back(resized(x, axis, y));
+    for (const Value y : b_.outputs(split.output_count(), along_middle, inputs))
+      all.push_back(resized(x, axis, b_.term(y)));
     return all;
   }
 
   FlatTensor sliced(Node<ops::Slice> slice, FlatTensor x) {
-    const Ints axes = sliced_axes(slice);
+    const Ints axes = axes_of_slice(slice);
+    const Sizes starts = sizes_in(slice.input(1), std::ssize(axes));
+    const Sizes ends = sizes_in(slice.input(2), std::ssize(axes));
+    const Sizes steps = slice.input(4) ? sizes_in(slice.input(4), std::ssize(axes)) : Sizes(axes.size(), b_.integer(1));
     for (std::size_t k = 0; k < axes.size(); ++k) {
-      const auto part = [&](std::size_t input) {
-        return s.list({slice.input(input) ? s.elements(slice.input(input), std::ssize(axes))[k] : Length(1)});
-      };
-      const Values inputs{around(x, axes[k]), part(1), part(2), s.list({1}), part(4)};
-      x = resized(x, axes[k], b(ops::Slice{}, inputs));
+      const Values inputs{x.around(axes[k]), b_.list({starts[k]}), b_.list({ends[k]}), b_.list({1}),
+                          b_.list({steps[k]})};
+      x = resized(x, axes[k], b_.term(ops::Slice{}, inputs));
     }
     return x;
   }
 
   FlatTensor padded(Node<ops::Pad> pad, FlatTensor x) {
-    for (const auto& [axis, before, after] : margins_of(s, pad)) {
-      Values inputs{around(x, axis)};
-      inputs.push_back(
-          s.list(inputs[0].rank() == 3 ? Lengths{0, before, 0, 0, after, 0} : Lengths{0, before, 0, after}));
-      if (pad.input(2)) inputs.push_back(pad.input(2));
-      x = resized(x, axis, b(*pad, inputs));
+    for (const auto& [axis, before, after] : margins_of_pad(b_, pad)) {
+      const auto data = x.around(axis);
+      const auto amounts = data.rank() == 3 ? b_.list({0, before, 0, 0, after, 0}) : b_.list({0, before, 0, after});
+      x = resized(x, axis, pad.input(2) ? data.through(*pad, amounts, pad.input(2)) : data.through(*pad, amounts));
     }
     return x;
   }
@@ -241,28 +250,27 @@ class RankLowering : FlatMoves {
   FlatTensor gathered(Node<ops::Gather> gather, const FlatTensor& x) {
     const std::int64_t axis = positive_axis(gather->axis, x.rank());
     const FlatTensor indices = flat(gather.input(1));
-    const Value data = around(x, axis);
-    return {b(ops::Gather{.axis = 1}, data, s.upright(indices.stored, 0)),
-            joined(joined(span_of(x.sizes, 0, axis), indices.sizes), span_of(x.sizes, axis + 1))};
+    const Sizes front = joined(between(x.sizes, 0, axis), indices.sizes);
+    return {x.around(axis).gather(1, ravel(indices.stored)), joined(front, between(x.sizes, axis + 1))};
   }
 
+  Builder<AnyOp>& b_;
   AnyNode root_;
   int reach_;
+  std::int64_t max_rank_ = 0;
   int nodes_before_ = 0;
   int reshapes_left_ = 64;
   std::map<std::uint32_t, FlatTensor> done_;
 };
 
-}  // namespace rules::arrays
-
-namespace rules {
+}  // namespace low_rank
 
 /// f(x) = reshape(f(x with as many axes merged as f allows)), for elementwise ops, reductions, MatMul and ops that move
 /// data
 struct LowerRank {
   using emits = AnyOp;
   static Replacement apply(Builder<emits>& b, const AnyNode& node) {
-    return arrays::RankLowering(b, node, 0).results();
+    return low_rank::RankLowering(b, node, 0).results();
   }
 };
 
@@ -272,12 +280,11 @@ struct LowerRankOfChain {
   using emits = AnyOp;
   static constexpr int max_nodes = 32;
   static Replacement apply(Builder<emits>& b, const AnyNode& node) {
-    arrays::RankLowering lowering(b, node, max_nodes);
+    low_rank::RankLowering lowering(b, node, max_nodes);
     const Values results = lowering.results();
     if (lowering.nodes_before() == 0) return refuse("no node of a high rank comes before it");
     return results;
   }
 };
 
-}  // namespace rules
-}  // namespace opmap
+}  // namespace opmap::rules

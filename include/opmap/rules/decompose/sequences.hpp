@@ -6,15 +6,14 @@
 #include <vector>
 
 #include "opmap/rewrite/language.hpp"
-#include "opmap/rules/decompose/lengths.hpp"
+#include "opmap/rules/decompose/indices.hpp"
 
-namespace opmap {
-namespace rules::arrays {
+namespace opmap::rules {
 
-using Unpacking = SizingAnd<ops::Slice, ops::Squeeze, ops::Unsqueeze>;
+using SequenceUnpacking = JoinOps<IndexArithmetic, ops::Slice, ops::Squeeze, ops::Unsqueeze>;
 
 /// What Optional wrapped, or else the value itself.
-inline Value unwrapped(Value value) {
+inline Value without_optional(Value value) {
   const auto maker = value.produced_by<ops::Optional>();
   return maker && maker->input(0) ? maker->input(0) : value;
 }
@@ -22,10 +21,12 @@ inline Value unwrapped(Value value) {
 /// Follows a sequence back to the tensors that went into it.
 class KnownSequence {
  public:
-  KnownSequence(Builder<Unpacking>& b, Value sequence) : b_(b), s_(b), elements_(trace(sequence)) {}
+  KnownSequence(Builder<SequenceUnpacking>& b, Value sequence) : b_(b), elements_(trace(sequence)) {}
 
   [[nodiscard]] std::int64_t length() const { return std::ssize(elements_); }
-  Value at(std::int64_t position) { return build(nth(elements_, checked(position, length(), length() - 1))); }
+  Term<SequenceUnpacking> at(std::int64_t position) {
+    return b_.term(build(nth(elements_, checked(position, length(), length() - 1))));
+  }
 
  private:
   /// A tensor, or with a position one of those that SplitToSequence or SequenceMap makes. Only those asked for are
@@ -117,23 +118,22 @@ class KnownSequence {
   }
 
   Value piece(Node<ops::SplitToSequence> split, std::int64_t position) {
-    const Value x = split.input(0);
+    const auto x = b_.term(split.input(0));
     const Value given = split.input(1);
-    if (!given && split->keepdims == 0) return b_(ops::Gather{.axis = split->axis}, x, position);
-    Length size = given && given.rank() == 0 ? given.constant().at<std::int64_t>(0) : 1;
-    Length start = size * position;
-    if (given && given.rank() == 1) {
-      const Lengths sizes = s_.elements(given, static_size(given, 0));
-      size = nth(sizes, position);
-      for (const std::int64_t k : axis_range(0, position + 1)) start = k == 0 ? Length(0) : start + nth(sizes, k - 1);
+    if (!given && split->keepdims == 0) return x.gather(split->axis, position);
+    if (!given || given.rank() == 0) {
+      const auto size = b_.integer(given ? given.constant().at<std::int64_t>(0) : 1);
+      return x.slice(split->axis, size * position, size * (position + 1));
     }
-    return b_(ops::Slice{}, x, s_.list({start}), s_.list({start + size}), Ints{split->axis});
+    const auto sizes = integers_in(b_, given, static_size(given, 0));
+    auto start = b_.integer(0);
+    for (const std::int64_t k : axis_range(0, position)) start = start + b_.list({nth(sizes, k)});
+    return x.slice(split->axis, start, start + b_.list({nth(sizes, position)}));
   }
 
   static constexpr std::int64_t map_steps = 2048;  ///< Maps are followed by recursion, so they must stay few.
 
-  Builder<Unpacking>& b_;
-  Sizer s_;
+  Builder<SequenceUnpacking>& b_;
   std::int64_t steps_left_ = std::int64_t{1} << 20;
   std::vector<Element> elements_;
 };
@@ -144,57 +144,51 @@ inline std::optional<Node<ops::SplitToSequence>> unstacker_of(Value sequence) {
   return split && !split->input(1) ? split : std::nullopt;
 }
 
-}  // namespace rules::arrays
-
-namespace rules {
-
 /// [x, y, ...][k] = the tensor itself, and split_to_sequence(x)[i] = gather(x, i)
 struct SequenceAtAsTensor {
   static constexpr auto accuracy = Accuracy::exact;
-  using emits = arrays::Unpacking;
+  using emits = SequenceUnpacking;
   static Replacement apply(Builder<emits>& b, Node<ops::SequenceAt> node) {
-    using namespace arrays;
-    const Value position = node.input(1);
+    const auto position = b.term(node.input(1));
     if (const auto split = unstacker_of(node.input(0))) {
-      const Value index = Sizer(b).reshape(position, (*split)->keepdims != 0 ? Lengths{1} : Lengths());
-      return b(ops::Gather{.axis = (*split)->axis}, split->input(0), index);
+      const auto index = (*split)->keepdims != 0 ? position.reshape({1}) : position.reshape({});
+      return b.term(split->input(0)).gather((*split)->axis, index);
     }
     KnownSequence sequence(b, node.input(0));
     if (position.is_constant()) return sequence.at(position.constant().at<std::int64_t>(0));
-    Values stack;
+    if (sequence.length() == 0) return refuse("the sequence is empty");
+    Terms<emits> stack;
     for (const std::int64_t k : axis_range(0, sequence.length())) {
-      stack.push_back(b(ops::Unsqueeze{}, sequence.at(k), Ints{0}));
+      stack.push_back(sequence.at(k).unsqueeze({0}));
       if (!same_shape(stack.front(), stack.back()))
         return refuse("its position is computed, and the shapes may differ");
     }
-    const Value index = Sizer(b).reshape(position, {});
-    return b(ops::Gather{}, b(ops::Concat{.axis = 0}, stack), index);
+    const auto index = position.reshape({});
+    return concat(0, stack).gather(0, index);
   }
 };
 
 /// length([x, y, ...]) = their number, and length(split_to_sequence(x)) = shape(x)[axis]
 struct SequenceLengthAsNumber {
   static constexpr auto accuracy = Accuracy::exact;
-  using emits = arrays::Unpacking;
+  using emits = SequenceUnpacking;
   static Replacement apply(Builder<emits>& b, Node<ops::SequenceLength> node) {
-    using namespace arrays;
-    Sizer s(b);
-    const auto split = unstacker_of(node.input(0));
-    return s.scalar(split ? s.size(split->input(0), (*split)->axis) : Length(KnownSequence(b, node.input(0)).length()));
+    if (const auto split = unstacker_of(node.input(0))) return b.term(split->input(0)).size((*split)->axis);
+    return b.integer(KnownSequence(b, node.input(0)).length());
   }
 };
 
 /// concat_from_sequence([x, y, ...]) = concat(x, y, ...)
 struct ConcatFromSequenceAsConcat {
   static constexpr auto accuracy = Accuracy::exact;
-  using emits = arrays::Unpacking;
-  static Replacement apply(Builder<emits>& b, Node<ops::ConcatFromSequence> concat) {
-    arrays::KnownSequence sequence(b, concat.input(0));
+  using emits = SequenceUnpacking;
+  static Replacement apply(Builder<emits>& b, Node<ops::ConcatFromSequence> node) {
+    KnownSequence sequence(b, node.input(0));
     if (sequence.length() == 0) return refuse("the sequence is empty");
-    Values parts;
-    for (const std::int64_t k : axis_range(0, sequence.length()))
-      parts.push_back(concat->new_axis != 0 ? b(ops::Unsqueeze{}, sequence.at(k), Ints{concat->axis}) : sequence.at(k));
-    return b(ops::Concat{.axis = concat->axis}, parts);
+    const Ints new_axes = node->new_axis != 0 ? Ints{node->axis} : Ints();
+    Terms<emits> parts;
+    for (const std::int64_t k : axis_range(0, sequence.length())) parts.push_back(sequence.at(k).unsqueeze(new_axes));
+    return concat(node->axis, parts);
   }
 };
 
@@ -203,7 +197,7 @@ struct OptionalHasElementAsConstant {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<>;
   static Replacement apply(Builder<emits>& b, Node<ops::OptionalHasElement> node) {
-    const Value x = arrays::unwrapped(node.input(0));
+    const Value x = without_optional(node.input(0));
     if (!x || x.produced_by<ops::Optional>()) return b.constant(Tensor::scalar(boolean, 0));
     if (x.type().kind != Type::Kind::tensor && x.type().kind != Type::Kind::sequence)
       return refuse("only the run tells whether it is empty");
@@ -216,12 +210,11 @@ struct OptionalGetElementAsNothing {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<>;
   static Replacement apply(Builder<emits>&, Node<ops::OptionalGetElement> node) {
-    const Value x = arrays::unwrapped(node.input(0));
+    const Value x = without_optional(node.input(0));
     if (x.type().kind != Type::Kind::tensor && x.type().kind != Type::Kind::sequence)
       return refuse("what it holds is not known");
     return x;
   }
 };
 
-}  // namespace rules
-}  // namespace opmap
+}  // namespace opmap::rules

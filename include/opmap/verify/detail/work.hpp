@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <array>
-#include <string>
 #include <string_view>
 
 #include "opmap/eval/detail/samples/input_sizes.hpp"
 #include "opmap/graph/detail/reference.hpp"
 #include "opmap/graph/queries.hpp"
+#include "opmap/ops/einsum_equation.hpp"
 
 namespace opmap::detail::checking {
 
@@ -115,16 +115,9 @@ class WorkCounter {
   /// One multiply-add for each combination of the letters' values. Axes under an ellipsis do not count.
   [[nodiscard]] double flops_of_einsum(const Node<ops::Einsum>& node) const {
     std::array<double, 128> letters{};
-    std::size_t input = 0;
-    std::int64_t axis = 0;
-    const std::string terms = node->equation.substr(0, node->equation.find('-'));
-    for (std::size_t k = 0; k < terms.size(); ++k) {
-      const auto letter = static_cast<unsigned char>(terms[k]);
-      if (letter == ',') ++input, axis = 0;
-      if (letter == '.')
-        axis = -std::ranges::count_if(terms.substr(k, terms.find(',', k) - k), [](char c) { return c >= 'A'; });
-      if (letter >= 'A' && letter < letters.size())
-        letters[letter] = std::max(letters[letter], size(node.input(input), axis++));
+    for (const auto& [letter, input, axis] : EinsumEquation(node->equation, node.input_count()).letter_uses()) {
+      double& largest = letters[static_cast<unsigned char>(letter)];
+      largest = std::max(largest, size(node.input(input), axis));
     }
     double count = node.input_count() > 1 ? 2 : 1;
     for (const double letter : letters) count *= std::max(letter, 1.0);

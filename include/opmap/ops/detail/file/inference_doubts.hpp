@@ -8,12 +8,12 @@
 #include <cstdint>
 #include <map>
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "opmap/core/lists.hpp"
 #include "opmap/graph/detail/infer_types.hpp"
 #include "opmap/graph/queries.hpp"
+#include "opmap/ops/einsum_equation.hpp"
 #include "opmap/ops/ops.hpp"
 
 namespace opmap::detail::file {
@@ -55,19 +55,12 @@ inline bool rounds_a_scaled_size(const AnyNode& node) {
 inline bool broadcasts_a_label(const AnyNode& node) {
   const auto einsum = node.as<ops::Einsum>();
   if (!einsum) return false;
-  std::string terms = (*einsum)->equation.substr(0, (*einsum)->equation.find("->"));
-  std::erase(terms, ' ');
   std::map<char, Dim> first_sizes;
-  for (const Value operand : node.inputs()) {
-    const std::string term = terms.substr(0, terms.find(','));
-    terms.erase(0, term.size() + 1);
-    if (!operand.has_rank()) continue;
-    for (std::size_t k = 0; k < term.size(); ++k) {
-      const std::size_t axis = k < term.find('.') ? k : operand.shape().size() - (term.size() - k);
-      if (term[k] == '.' || axis >= operand.shape().size()) continue;
-      const Dim& size = operand.shape()[axis];
-      if (first_sizes.emplace(term[k], size).first->second == 1 && size != 1) return true;
-    }
+  for (const auto& [letter, input, axis] : EinsumEquation((*einsum)->equation, node.input_count()).letter_uses()) {
+    const Value operand = node.input(input);
+    if (!operand.has_rank() || axis < -operand.rank() || axis >= operand.rank()) continue;
+    const Dim& size = operand.dim(axis);
+    if (first_sizes.emplace(letter, size).first->second == 1 && size != 1) return true;
   }
   return false;
 }

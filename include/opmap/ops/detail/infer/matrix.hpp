@@ -8,6 +8,7 @@
 
 #include "opmap/core/lists.hpp"
 #include "opmap/ops/detail/infer/support.hpp"
+#include "opmap/ops/einsum_equation.hpp"
 
 namespace opmap::detail::shape_rules {
 
@@ -60,86 +61,23 @@ inline void infer(const ops::Det&, Inference& node) {
   node.output().shape = part(shape, 0, shape.size() - 2);
 }
 
-/// The labels of one term of an Einsum equation, with '.' for its ellipsis.
-inline std::string einsum_labels(std::string_view term) {
-  std::string labels;
-  while (!term.empty()) {
-    const char label = term[0];
-    const bool is_letter = (label >= 'a' && label <= 'z') || (label >= 'A' && label <= 'Z');
-    if (!is_letter && (!term.starts_with("...") || labels.find('.') != std::string::npos)) {
-      throw_invalid("a term of the equation holds letters and at most one '...', but goes on with ", quote(term));
-    }
-    labels += label;
-    term.remove_prefix(is_letter ? 1 : 3);
-  }
-  return labels;
-}
-
-/// What each label of an equation stands for: one size, or for the ellipsis any number.
-class EinsumSizes {
- public:
-  void add(Inference& node, const std::string& labels, const Shape& shape) {
-    const bool has_ellipsis = labels.find('.') != std::string::npos;
-    if (has_ellipsis ? shape.size() + 1 < labels.size() : shape.size() != labels.size()) {
-      throw_invalid("the term ", quote(labels), " does not fit the shape ", shape);
-    }
-    std::size_t axis = 0;
-    for (const char label : labels) {
-      const std::size_t span = label == '.' ? shape.size() + 1 - labels.size() : 1;
-      Entry& entry = entries_[static_cast<unsigned char>(label)];
-      entry.sizes = broadcast_shapes(node, entry.sizes, part(shape, axis, axis + span));
-      ++entry.uses;
-      axis += span;
-    }
-  }
-
-  /// The ellipsis, then in ASCII order the letters that are used once.
-  [[nodiscard]] std::string implicit_output() const {
-    std::string labels = ".";
-    for (char label = 'A'; label <= 'z'; ++label) {
-      if (entries_[static_cast<unsigned char>(label)].uses == 1) labels += label;
-    }
-    return labels;
-  }
-
-  [[nodiscard]] Shape shape_of(const std::string& labels) const {
-    Shape shape;
-    for (const char label : labels) {
-      const Entry& entry = entries_[static_cast<unsigned char>(label)];
-      if (label != '.' && (entry.uses == 0 || labels.find(label) != labels.rfind(label))) {
-        throw_invalid("the output's label ", label, " must be there once, and be in an input");
-      }
-      shape = joined(std::move(shape), entry.sizes);
-    }
-    return shape;
-  }
-
- private:
-  struct Entry {
-    Dims sizes;
-    std::size_t uses = 0;
-  };
-
-  std::array<Entry, 128> entries_;
-};
-
 inline void infer(const ops::Einsum& op, Inference& node) {
-  std::string equation = op.equation;
-  std::erase(equation, ' ');
-  const std::size_t arrow = equation.find("->");
-  std::string_view terms = std::string_view(equation).substr(0, arrow);
-  const auto count = static_cast<std::size_t>(count_of(terms, ',')) + 1;
-  node.require_equal(count, node.input_count(), "the numbers of terms in the equation and of inputs");
-  EinsumSizes sizes;
-  for (std::size_t k = 0; k < count; ++k) {
-    const std::size_t end = std::min(terms.find(','), terms.size());
-    const std::string labels = einsum_labels(terms.substr(0, end));
-    sizes.add(node, labels,
-              labels.find('.') == std::string::npos ? shape_of_rank(node, k, labels.size()) : node.shape(k));
-    terms.remove_prefix(std::min(end + 1, terms.size()));
+  const EinsumEquation equation(op.equation, node.input_count());
+  std::array<Dims, 128> sizes;  // A letter stands for one size, and the ellipsis for any number of them.
+  for (std::size_t k = 0; k < node.input_count(); ++k) {
+    const std::string& term = equation.inputs[k];
+    const Shape shape = is_in(term, '.') ? node.shape(k) : shape_of_rank(node, k, term.size());
+    const auto ellipsis_rank = static_cast<std::size_t>(EinsumEquation::ellipsis_rank(term, shape));
+    for (std::size_t axis = 0; const char label : term) {
+      const std::size_t end = axis + (label == '.' ? ellipsis_rank : 1);
+      Dims& known = sizes[static_cast<unsigned char>(label)];
+      known = broadcast_shapes(node, known, part(shape, axis, end));
+      axis = end;
+    }
   }
-  node.output().shape =
-      sizes.shape_of(arrow == std::string::npos ? sizes.implicit_output() : einsum_labels(equation.substr(arrow + 2)));
+  Shape result;
+  for (const char label : equation.output) result = joined(std::move(result), sizes[static_cast<unsigned char>(label)]);
+  node.output().shape = std::move(result);
 }
 
 }  // namespace opmap::detail::shape_rules
