@@ -36,6 +36,11 @@ struct EqualRanks {
   using op_set = OpSet<Add, Unsqueeze, Expand>;
 };
 
+/// Lists shipped rules as its own.
+struct ListsRules {
+  using op_set = OpSet<Add, Unsqueeze, Expand>;
+};
+
 inline bool has_four_axes_at_most(const AnyNode& node) {
   const auto fits = [](const Values& values) {
     return std::all_of(values.begin(), values.end(), [](Value each) { return !each || each.rank() <= 4; });
@@ -70,6 +75,12 @@ struct opmap::Support<opmap::ops::Add, array_target_tests::EqualRanks> {
   static constexpr Limit limits = limit::where(
       "the ranks are equal", [](const AnyNode& node) { return node.input(0).rank() == node.input(1).rank(); });
 };
+
+template <>
+struct opmap::Support<opmap::ops::Add, array_target_tests::ListsRules> : array_target_tests::NoBroadcast {};
+template <>
+struct opmap::Decomposition<opmap::ops::Add, array_target_tests::ListsRules>
+    : Routes<rules::BroadcastExplicitly, rules::LowerRank> {};
 
 namespace array_target_tests {
 namespace {
@@ -187,6 +198,7 @@ TEST_CASE("the rules that take any node refuse the ops that they do not fit") {
 
 TEST_CASE("broadcasts become explicit") {
   CHECK(structure(lowered<EqualShapes>(binary(Add{}, {2, 3}, {3}))) == "y = Add(x, Expand(u, [2,3]))");
+  CHECK(structure(lowered<ListsRules>(binary(Add{}, {2, 3}, {3}))) == "y = Add(x, Expand(u, [2,3]))");
   CHECK(structure(lowered<EqualRanks>(binary(Add{}, {2, 3}, {3}))) == "y = Add(x, Unsqueeze(u, [0]))");
   for (const Graph<>& source :
        {binary(Add{}, {sym("n"), 1}, {sym("m")}), binary(Add{}, {sym("n"), 3}, {}),

@@ -14,7 +14,8 @@ Tensor long_scalar(std::int64_t number) { return Tensor::list({number}).reshaped
 
 TEST_CASE("sizes, and reshapes that only the run tells") {
   const Dim n = sym("n"), m = sym("m");
-  CHECK_THAT(unary(Shape{.end = -1, .start = 1}, {n, m, 3}), RewritesTo<ShapeAsSlice>("y = Slice(Shape(x), [1], [2])"));
+  CHECK_THAT(unary(Shape{.end = -1, .start = 1}, {n, m, 3}),
+             RewritesTo<ShapeAsSlice>("y = Slice(Shape(x), [1], [2], [0])"));
   CHECK_THAT(unary(Shape{.end = 1, .start = 2}, {n, m, 3}), KeepsNumbers<ShapeAsSlice>());
   CHECK_THAT(unary(Shape{.start = -2}, {n, m, 3}), KeepsNumbers<ShapeAsSlice>());
   CHECK_THAT(unary(Shape{}, {n}), DoesNotFire<ShapeAsSlice>("whole shape"));
