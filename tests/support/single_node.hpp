@@ -1,14 +1,12 @@
 #pragma once
 
-// Graphs of one node, for routes whose results are too long to spell out.
+// Graphs of one node, for decompositions whose results are too long to spell out.
 
-#include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "opmap/graph/validate.hpp"
-#include "opmap/rewrite/detail/driver.hpp"
 #include "support/graphs.hpp"
 
 /// An input of the graph, a constant, or omitted.
@@ -45,33 +43,4 @@ inline opmap::Values declare_feeds(GraphBuilder<>& b, const Feeds& feeds) {
 template <class Op>
 Graph<> single_node(const Op& op, const Feeds& feeds, std::size_t outputs = 1) {
   return graph([&](GraphBuilder<>& b) { return b.outputs(outputs, op, declare_feeds(b, feeds)); });
-}
-
-/// Follows a route from the graph's last node. It is a failure if the route refuses.
-inline Graph<> after_route_row(const Graph<>& before, const opmap::detail::LoweringPattern& route) {
-  const auto module = std::make_shared<opmap::detail::Module>(opmap::detail::module_of(before));
-  module->context.assumed.insert(opmap::Assumption::onnx_semantics);  // the evaluator is the judge
-  opmap::detail::prepare_for_rewriting(*module);
-  {
-    opmap::detail::Attempt attempt(module->main, {module->main.node_ids().back()}, route.info);
-    const auto refusal = attempt.build([&](opmap::detail::BuilderBase& b) { return route.apply(b, attempt.root()); });
-    if (refusal) FAIL(route.info.name << " refuses " << structure(before) << ": " << *refusal);
-    attempt.commit();
-  }
-  const Graph<> after(module);
-  opmap::validate(after);
-  return after;
-}
-
-template <class Route>
-Graph<> after_route(const Graph<>& before) {
-  using namespace opmap::detail;
-  return after_route_row(before, lowering_pattern<SourceOp<Route>, Route>(opmap::Step::decomposed));
-}
-
-/// Checks that the route fires, and keeps the numbers.
-template <class Route>
-void check_route(const Graph<>& before, std::optional<double> tolerance = {}) {
-  if (opmap::detail::accuracy_of<Route>() == opmap::Accuracy::exact) tolerance = 0;
-  CHECK_THAT(after_route<Route>(before), ComputesTheSameAs(before, tolerance));
 }

@@ -24,8 +24,9 @@ void check_on_finite_signals(const Graph<>& before, const Graph<>& after) {
 template <class Layer>
 void check_recurrence(const Layer& layer, const Feeds& feeds, std::size_t outputs) {
   const Graph<> before = single_node(layer, feeds, outputs);
-  check_route<RecurrenceAsLoop<Layer>>(before, 1e-4);
-  if (before.inputs()[0].dim(layer.layout).is_constant()) check_route<RecurrenceUnrolled<Layer>>(before, 1e-4);
+  CHECK_THAT(before, KeepsNumbers<RecurrenceAsLoop<Layer>>({.tolerance = 1e-4}));
+  if (before.inputs()[0].dim(layer.layout).is_constant())
+    CHECK_THAT(before, KeepsNumbers<RecurrenceUnrolled<Layer>>({.tolerance = 1e-4}));
 }
 
 }  // namespace
@@ -40,10 +41,11 @@ TEST_CASE("Attention by its definition") {
       single_node(Attention{}, {fed({1, 2, 3, 4}), fed({1, 2, 5, 4}), fed({1, 2, 5, 4})}),
       RewritesTo<AttentionByDefinition>("y = MatMul(Softmax(MatMul(Mul(x, 0.5), Transpose<perm=[0,1,3,2]>(x1))), x2)"));
   for (const Feed& mask : {Feed(), fed({s, t}), fed({n, 1, s, t}, boolean), fed({4, s, 1}), fed({s, n}), fed({1, 2})})
-    check_route<AttentionByDefinition>(single_node(Attention{}, {q, kv, kv, mask}));
-  check_route<AttentionByDefinition>(single_node(Attention{}, {q, kv, kv, {}, {}, {}, fed({n}, i64)}));
-  check_route<AttentionByDefinition>(
-      single_node(Attention{.is_causal = 1}, {fed({n, 2, s, 4}, f16), fed({n, 1, t, 4}, f16), fed({n, 1, t, 3})}));
+    CHECK_THAT(single_node(Attention{}, {q, kv, kv, mask}), KeepsNumbers<AttentionByDefinition>());
+  CHECK_THAT(single_node(Attention{}, {q, kv, kv, {}, {}, {}, fed({n}, i64)}), KeepsNumbers<AttentionByDefinition>());
+  CHECK_THAT(
+      single_node(Attention{.is_causal = 1}, {fed({n, 2, s, 4}, f16), fed({n, 1, t, 4}, f16), fed({n, 1, t, 3})}),
+      KeepsNumbers<AttentionByDefinition>());
   for (const std::int64_t stage : {1, 2, 3}) {
     const Attention op{.is_causal = 1,
                        .kv_num_heads = 2,
@@ -52,9 +54,10 @@ TEST_CASE("Attention by its definition") {
                        .scale = 0.3F,
                        .softcap = 2};
     const Feed past = fed({n, 2, sym("past"), 4});
-    check_route<AttentionByDefinition>(
-        single_node(op, {fed({n, s, 16}), fed({n, s, 8}), fed({n, s, 8}), drawn({4, 1, 1}), past, past}, 3));
-    check_route<AttentionByDefinition>(single_node(op, {drawn({2, 3, 16}), drawn({2, 5, 8}), fed({2, 5, 8})}, 4));
+    CHECK_THAT(single_node(op, {fed({n, s, 16}), fed({n, s, 8}), fed({n, s, 8}), drawn({4, 1, 1}), past, past}, 3),
+               KeepsNumbers<AttentionByDefinition>());
+    CHECK_THAT(single_node(op, {drawn({2, 3, 16}), drawn({2, 5, 8}), fed({2, 5, 8})}, 4),
+               KeepsNumbers<AttentionByDefinition>());
   }
   CHECK_THAT(single_node(Attention{}, {q, kv, kv, {}, kv}), DoesNotFire<AttentionByDefinition>("come together"));
   CHECK_THAT(single_node(Attention{.qk_matmul_output_mode = 4}, {q, kv, kv}),
@@ -65,11 +68,12 @@ TEST_CASE("RotaryEmbedding by its definition") {
   const Dim n = sym("n");
   const Dim s = sym("s");
   for (const std::int64_t interleaved : {0, 1}) {
-    check_route<RotaryEmbeddingByDefinition>(single_node(RotaryEmbedding{.interleaved = interleaved},
-                                                         {fed({n, 2, s, 6}), fed({n, s, 3}), drawn({1, 1, 3})}));
-    check_route<RotaryEmbeddingByDefinition>(
-        single_node(RotaryEmbedding{.interleaved = interleaved, .num_heads = 2, .rotary_embedding_dim = 4},
-                    {fed({n, s, 12}), drawn({4, 2}), fed({4, 2}), fed({n, s}, i64)}));
+    CHECK_THAT(
+        single_node(RotaryEmbedding{.interleaved = interleaved}, {fed({n, 2, s, 6}), fed({n, s, 3}), drawn({1, 1, 3})}),
+        KeepsNumbers<RotaryEmbeddingByDefinition>());
+    CHECK_THAT(single_node(RotaryEmbedding{.interleaved = interleaved, .num_heads = 2, .rotary_embedding_dim = 4},
+                           {fed({n, s, 12}), drawn({4, 2}), fed({4, 2}), fed({n, s}, i64)}),
+               KeepsNumbers<RotaryEmbeddingByDefinition>());
   }
   const Feeds flat{fed({1, 2, 3, 6}), fed({3, 3}), fed({3, 3})};
   CHECK_THAT(single_node(RotaryEmbedding{}, flat), DoesNotFire<RotaryEmbeddingByDefinition>("the angles"));
@@ -89,13 +93,13 @@ TEST_CASE("LinearAttention token by token") {
   };
   for (const Graph<>& before : {layer("linear", 3, {}, 0, 0), layer("gated", 3, fed({2, 2, 3, 2}), 2, 0),
                                 layer("delta", 3, {}, 0, 1), layer("gated_delta", 3, fed({2, 2, 3, 2}), 6, 2)}) {
-    check_route<LinearAttentionAsLoop>(before, 1e-4);
-    check_route<LinearAttentionUnrolled>(before, 1e-4);
+    CHECK_THAT(before, KeepsNumbers<LinearAttentionAsLoop>({.tolerance = 1e-4}));
+    CHECK_THAT(before, KeepsNumbers<LinearAttentionUnrolled>({.tolerance = 1e-4}));
   }
   const Feed tokens = fed({n, sym("s"), 2});
   const auto dynamic = single_node(LinearAttention{.kv_num_heads = 1, .q_num_heads = 1, .update_rule = "linear"},
                                    {tokens, tokens, tokens}, 2);
-  check_route<LinearAttentionAsLoop>(dynamic, 1e-4);
+  CHECK_THAT(dynamic, KeepsNumbers<LinearAttentionAsLoop>({.tolerance = 1e-4}));
   CHECK_THAT(dynamic, DoesNotFire<LinearAttentionUnrolled>("static length"));
   CHECK_THAT(layer("linear", 3, {}, 2, 0), DoesNotFire<LinearAttentionAsLoop>("decay belongs"));
 }
@@ -139,27 +143,29 @@ TEST_CASE("Fourier transforms as matrix products") {
     for (const auto& [op, parts] : {std::pair(DFT{}, 1), std::pair(DFT{}, 2), std::pair(DFT{.inverse = 1}, 2),
                                     std::pair(DFT{.onesided = 1}, 1), std::pair(DFT{.inverse = 1, .onesided = 1}, 2)}) {
       const auto before = single_node(op, {fed({2, s, 3, parts}), length, one_number(1)});
-      check_on_finite_signals(before, after_route<DftAsMatMul>(before));
+      check_on_finite_signals(before, rewritten<DftAsMatMul>(before));
     }
   }
   CHECK_THAT(single_node(DFT{}, {fed({1, 8193, 1})}), DoesNotFire<DftAsMatMul>("too large"));
   CHECK_THAT(single_node(DFT{}, {fed({1, 8, 1}), {}, fed({}, i64)}), DoesNotFire<DftAsMatMul>("not a constant"));
-  check_route<StftAsDft>(single_node(STFT{}, {fed({2, s, 1}), one_number(2), drawn({3})}));
-  check_route<StftAsDft>(single_node(STFT{.onesided = 0}, {fed({s, 9, 2}), one_number(3), {}, one_number(4)}));
+  CHECK_THAT(single_node(STFT{}, {fed({2, s, 1}), one_number(2), drawn({3})}), KeepsNumbers<StftAsDft>());
+  CHECK_THAT(single_node(STFT{.onesided = 0}, {fed({s, 9, 2}), one_number(3), {}, one_number(4)}),
+             KeepsNumbers<StftAsDft>());
   CHECK_THAT(single_node(STFT{}, {fed({1, 8}), one_number(2), drawn({4})}), DoesNotFire<StftAsDft>("rank 3"));
 }
 
 TEST_CASE("windows and the mel matrix by their formulas") {
   for (const Feed& size : {one_number(10), one_number(7, i32), one_number(0)}) {
-    check_route<WindowViaCos<HannWindow>>(single_node(HannWindow{}, {size}));
-    check_route<WindowViaCos<HammingWindow>>(single_node(HammingWindow{.periodic = 0}, {size}));
-    check_route<WindowViaCos<BlackmanWindow>>(single_node(BlackmanWindow{.output_datatype = f64}, {size}));
+    CHECK_THAT(single_node(HannWindow{}, {size}), KeepsNumbers<WindowViaCos<HannWindow>>());
+    CHECK_THAT(single_node(HammingWindow{.periodic = 0}, {size}), KeepsNumbers<WindowViaCos<HammingWindow>>());
+    CHECK_THAT(single_node(BlackmanWindow{.output_datatype = f64}, {size}),
+               KeepsNumbers<WindowViaCos<BlackmanWindow>>());
   }
   CHECK_THAT(single_node(HannWindow{.output_datatype = i32}, {one_number(4)}),
              DoesNotFire<WindowViaCos<HannWindow>>("integers"));
   for (const double length : {16, 400}) {
-    check_route<MelWeightMatrixByDefinition>(
-        single_node(MelWeightMatrix{},
-                    {one_number(8), one_number(length), one_number(8192), one_number(20, f32), one_number(4096, f32)}));
+    CHECK_THAT(single_node(MelWeightMatrix{}, {one_number(8), one_number(length), one_number(8192), one_number(20, f32),
+                                               one_number(4096, f32)}),
+               KeepsNumbers<MelWeightMatrixByDefinition>());
   }
 }

@@ -20,16 +20,16 @@ namespace opmap::rules {
 
 using NetworkDecompositions =
     Routes<AttentionByDefinition, RotaryEmbeddingByDefinition, LinearAttentionAsLoop, LinearAttentionUnrolled,
-           AveragePoolAsConv, AveragePoolAsSlices, Pool1dAs2d<ops::AveragePool>, LpPoolAsNorm, GlobalLpPoolAsNorm,
-           GlobalMaxPoolAsReduceMax, MaxPoolWithExplicitPad, Pool1dAs2d<ops::MaxPool>, MaxPoolAsSlices,
-           MaxPoolWithIndicesAsGather, MaxUnpoolAsScatter, Conv1dAs2d, ConvBiasAsAdd, ConvWithExplicitPad, ConvByGroups,
-           ConvAsMatMul, MatMulAsConv, CausalConvAsConv, Col2ImAsGather, ConvTransposeAsConv, ResizeAsGather,
-           ResizeAsRepeat, GridSampleAsGather, AffineGridByDefinition, DeformConvAsMatMul, RoiAlignAsGather,
-           MaxRoiPoolAsLoop, NonMaxSuppressionAsLoop, RecurrenceAsLoop<ops::RNN>, RecurrenceAsLoop<ops::GRU>,
-           RecurrenceAsLoop<ops::LSTM>, RecurrenceUnrolled<ops::RNN>, RecurrenceUnrolled<ops::GRU>,
-           RecurrenceUnrolled<ops::LSTM>, DftAsMatMul, StftAsDft, WindowViaCos<ops::HannWindow>,
-           WindowViaCos<ops::HammingWindow>, WindowViaCos<ops::BlackmanWindow>, MelWeightMatrixByDefinition,
-           TfIdfByComparison, GroupedMatMulAsMatMul, LogCumSumExpByDoubling, LogCumSumExpInLoop, PackAsArithmetic,
-           UnpackAsArithmetic, DequantizePackedAsGathers>;
+           AveragePoolAsConv, AveragePoolAsSlices, Pool1dAs2d<ops::AveragePool>, AveragePoolWithExplicitPad,
+           LpPoolAsNorm, GlobalLpPoolAsNorm, GlobalMaxPoolAsReduceMax, MaxPoolWithExplicitPad, Pool1dAs2d<ops::MaxPool>,
+           MaxPoolAsSlices, MaxPoolWithIndicesAsGather, MaxUnpoolAsScatter, Conv1dAs2d, ConvBiasAsAdd,
+           ConvWithExplicitPad, ConvByGroups, ConvAsMatMul, MatMulAsConv, CausalConvAsConv, Col2ImAsGather,
+           ConvTransposeAsConv, ResizeAsGather, ResizeAsRepeat, GridSampleAsGather, AffineGridByDefinition,
+           DeformConvAsMatMul, RoiAlignAsGather, MaxRoiPoolAsLoop, NonMaxSuppressionAsLoop, RecurrenceAsLoop<ops::RNN>,
+           RecurrenceAsLoop<ops::GRU>, RecurrenceAsLoop<ops::LSTM>, RecurrenceUnrolled<ops::RNN>,
+           RecurrenceUnrolled<ops::GRU>, RecurrenceUnrolled<ops::LSTM>, DftAsMatMul, StftAsDft,
+           WindowViaCos<ops::HannWindow>, WindowViaCos<ops::HammingWindow>, WindowViaCos<ops::BlackmanWindow>,
+           MelWeightMatrixByDefinition, TfIdfByComparison, GroupedMatMulAsMatMul, LogCumSumExpByDoubling,
+           LogCumSumExpInLoop, PackAsArithmetic, UnpackAsArithmetic, DequantizePackedAsGathers>;
 
 }  // namespace opmap::rules

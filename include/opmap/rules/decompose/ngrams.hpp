@@ -3,10 +3,9 @@
 #include <set>
 
 #include "opmap/rewrite/language.hpp"
-#include "opmap/rules/decompose/formula.hpp"
+#include "opmap/rules/decompose/tensor_steps.hpp"
 
-namespace opmap {
-namespace rules::formula {
+namespace opmap::rules {
 
 /// The n-grams of a TfIdfVectorizer's pool that have this length.
 inline std::vector<Ints> pooled_grams(const ops::TfIdfVectorizer& op, const Ints& pool, std::size_t length) {
@@ -22,34 +21,28 @@ inline std::vector<Ints> pooled_grams(const ops::TfIdfVectorizer& op, const Ints
 }
 
 /// How often each of some n-grams of one length occurs along the last axis, with up to `most_skipped` between tokens.
-inline Term count_grams(const Term& x, const std::vector<Ints>& grams, std::int64_t most_skipped) {
+inline TensorTerm count_grams(const TensorTerm& x, const std::vector<Ints>& grams, std::int64_t most_skipped) {
   const std::int64_t axis = x.rank() - 1;
   const std::int64_t length = std::ssize(grams[0]);
-  Term total;
+  TensorTerm total;
   for (std::int64_t step = 1; step <= (length == 1 ? 1 : most_skipped + 1); ++step) {
-    Term matches;
+    TensorTerm matches;
     for (std::int64_t k = 0; k < length; ++k) {
       Ints wanted;
       for (const Ints& gram : grams) wanted.push_back(gram[static_cast<std::size_t>(k)]);
-      const Term tokens = x.slice(axis, k * step, k + 1 == length ? axis_end : (k + 1 - length) * step);
-      const Term same = equals(tokens.unsqueeze({axis + 1}), x.algebra().of(Tensor::list(wanted)));
-      matches = matches ? both(matches, same) : same;
+      const auto tokens = x.slice(axis, k * step, k + 1 == length ? axis_end : (k + 1 - length) * step);
+      const auto same = equal(tokens.unsqueeze({axis + 1}), x.beside(Tensor::list(wanted)));
+      matches = matches ? matches & same : same;
     }
-    const Term found = matches.to(f32).sum({axis});
-    total = total ? total + found : found;
+    total = sum_of_any(total, matches.to(f32).sum({axis}));
   }
   return total;
 }
 
-}  // namespace rules::formula
-
-namespace rules {
-
 /// tf_idf(x) = for each n-gram of the pool, the weighted number of places at which shifted slices of x equal its tokens
 struct TfIdfByComparison {
-  using emits = formula::Emits<>;
+  using emits = TensorOps;
   static Replacement apply(Builder<emits>& b, Node<ops::TfIdfVectorizer> node) {
-    using namespace formula;
     constexpr std::int64_t most_columns = 4096;  // It compares all pairs of a token and an n-gram at once.
     constexpr std::int64_t longest = 16;
     const Ints& columns = node->ngram_indexes;
@@ -65,11 +58,10 @@ struct TfIdfByComparison {
     if (!weights.empty() && columns != axis_range(0, std::ssize(weights)))
       return refuse("runtimes differ on weights unless ngram_indexes counts up through them");
 
-    Formula f(b);
-    const Term x = f.of(node.input(0)).to(i64);
+    const auto x = b.term(node.input(0)).to(i64);
     const Ints pool = node->pool_int64s.value_or(Ints());
-    Terms counts;
-    Ints sources(static_cast<std::size_t>(*distinct.rbegin() + 1));  // among a zero and the counts
+    TensorTerms counts;
+    Ints sources(static_cast<std::size_t>(*distinct.rbegin() + 1));  // They index a zero and the counts.
     std::size_t listed = 0;
     std::int64_t counted = 0;
     for (std::int64_t length = 1; length <= std::ssize(node->ngram_counts); ++length) {
@@ -83,11 +75,10 @@ struct TfIdfByComparison {
     }
     if (counts.empty()) return refuse("it counts no n-gram");
     const std::int64_t axis = x.rank() - 1;
-    Term y = concat(axis, counts).pad(axis, {1}, {0}).gather(axis, f.of(Tensor::list(sources)));
-    if (node->mode == "IDF") y = at_most(y, 1);
-    return weights.empty() ? y : y * f.of(Tensor::of(f32, {std::ssize(weights)}, weights));
+    auto y = concat(axis, counts).pad(axis, {1}, {0}).gather(axis, b.term(Tensor::list(sources)));
+    if (node->mode == "IDF") y = min(y, 1);
+    return weights.empty() ? y : y * b.term(Tensor::of(f32, {std::ssize(weights)}, weights));
   }
 };
 
-}  // namespace rules
-}  // namespace opmap
+}  // namespace opmap::rules

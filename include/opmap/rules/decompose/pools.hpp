@@ -3,130 +3,150 @@
 #include <algorithm>
 
 #include "opmap/rewrite/language.hpp"
-#include "opmap/rules/decompose/sliding_windows.hpp"
+#include "opmap/rules/decompose/convolutions.hpp"
 #include "opmap/rules/simplify/operands.hpp"
 
-namespace opmap {
-namespace rules::formula {
+namespace opmap::rules {
+
+inline double window_size(const ops::AveragePool& pool) {
+  return static_cast<double>(element_count(pool.kernel_shape));
+}
+
+/// x in a dtype that counts the taps of a window exactly, which f16 does up to 2048.
+inline TensorTerm fit_to_count_taps(const TensorTerm& x, const ops::AveragePool& pool) {
+  return window_size(pool) <= 2048 ? at_least_f16(x) : x.widened();
+}
 
 /// What an AveragePool divides its sums by. What a window overhangs is not padding, and never counts.
-inline Term counted_taps(Formula& f, const Slides& slides, const ops::AveragePool& pool, DType dtype) {
+inline TensorTerm counted_taps(const Slides& slides, const ops::AveragePool& pool, DType dtype) {
   const bool counts_padding = pool.count_include_pad != 0;
-  const bool is_dilated = any_of(slides, [](const Slide& each) { return each.dilation > 1; });
-  Term all = f.of(1, dtype);
+  const bool is_dilated = any_of(slides, [](const Slide& s) { return s.dilation > 1; });
+  auto all = slides.at(0).image.beside(1, dtype);
   for (const Slide& s : slides) {
     const bool overhangs = s.reach != s.after && !provably_at_most(s.reach.as_dim(), s.after.as_dim());
     if (overhangs && counts_padding && is_dilated && pool.ceil_mode != 0)
       throw_unsupported("ONNX's tests count what a dilated window overhangs, and runtimes do not");
     const bool is_full = counts_padding ? !overhangs : s.before.known() == 0 && s.reach.known() == 0;
-    Term taps = s.kernel.to(dtype);
+    auto taps = s.kernel.to(dtype);
     if (!is_full) {
-      const Term inside =
-          counts_padding ? s.positions() < s.image + s.after : within(s.positions(), f.integer(0), s.image);
-      taps = at_least(inside.to(dtype).sum({0}), 1);
+      const auto counts = counts_padding ? s.positions() < s.image + s.after : within(s.positions(), 0, s.image);
+      taps = max(counts.to(dtype).sum({0}), 1);
     }
     all = with_trailing_axes(all, 1) * taps;
   }
   return all;
 }
 
-/// Slides `weight` over each channel of x alone.
-inline Term conv_by_channel(Formula& f, const Term& x, const Slides& slides, const Term& weight, const AnyNode& pool) {
+/// Slides a constant weight over each channel of x alone. `pooled` is the result of the pool that this stands for.
+inline TensorTerm conv_by_channel(Builder<TensorConvOps> b, const TensorTerm& x, const Slides& slides, double weight,
+                                  Value pooled) {
   const std::int64_t channels = std::max<std::int64_t>(x.dim(1).constant().value_or(1), 1);
   const bool keeps_channels = x.dim(1) == channels;
-  Term image = keeps_channels ? x : x.reshape(joined({x.size(0) * x.size(1), 1}, x.sizes(2)));
+  auto image = keeps_channels ? x : x.reshape(joined({x.extent(0, 2), 1}, x.sizes(2)));
   // Unlike a pool, a Conv must have a window.
-  const auto may_be_empty = [&](std::int64_t axis) { return !never_zero(pool.output(), pool.output().dim(axis)); };
-  Amounts amounts = each(slides, &Slide::before);
+  const auto may_be_empty = [&](std::int64_t axis) { return !never_zero(pooled, pooled.dim(axis)); };
+  const Operands before = of_each(slides, &Slide::before);
+  Operands after;
   ops::Conv conv{.dilations = Ints(), .group = channels, .strides = Ints()};
   for (std::int64_t axis = 2; const Slide& s : slides) {
-    amounts.emplace_back(may_be_empty(axis++) ? at_least(s.reach, s.extent() - s.before - s.image) : s.reach);
+    after.emplace_back(may_be_empty(axis++) ? max(s.reach, s.extent() - s.before - s.image) : s.reach);
     conv.dilations->push_back(s.dilation);
     conv.strides->push_back(s.stride);
   }
-  if (const Term pads = f.list(amounts); pads.is_constant()) {
+  if (const auto pads = b.list(joined(before, after)); pads.is_constant())
     conv.pads = constant_ints(pads);
-  } else {
-    image = image.pad(2, each(slides, &Slide::before), Amounts(amounts.begin() + std::ssize(slides), amounts.end()));
-  }
-  Term y = f(conv, image, f(ops::Expand{}, weight, f.list(joined({channels, 1}, each(slides, &Slide::kernel)))));
-  for (std::int64_t axis = 2; const Slide& s : slides) {
-    if (may_be_empty(axis)) y = y.slice(axis, 0, s.windows);
-    ++axis;
+  else
+    image = image.pad(2, before, after);
+  const auto filters = x.beside(weight).expand(joined({channels, 1}, of_each(slides, &Slide::kernel)));
+  TensorTerm y = b.term(conv, image, filters);
+  for (std::int64_t axis = 2; axis < y.rank(); ++axis) {
+    if (may_be_empty(axis)) y = y.slice(axis, 0, nth(slides, axis - 2).windows);
   }
   return keeps_channels ? y : y.reshape(joined(x.sizes(0, 2), y.sizes(2)));
 }
 
-using NormOps = Emits<ops::Abs, ops::ReduceMax, ops::Pow, ops::Sqrt>;
+using LpPoolOps = JoinOps<TensorOps, ops::Abs, ops::ReduceMax, ops::Pow, ops::Sqrt>;
 
 /// The p-norm, in units of the largest element, so that no power overflows or vanishes. It keeps the axes.
-inline Term p_norm(Formula& f, const Term& x, const Ints& axes, std::int64_t p) {
+inline TensorTerm pooled_norm(const Term<LpPoolOps>& x, const Ints& axes, std::int64_t p) {
   if (p < 1) throw_unsupported("p must be positive");
-  const Term magnitude = f(ops::Abs{}, x);
+  const auto magnitude = abs(x);
   if (p == 1) return magnitude.sum(axes, true);
-  const Term largest = f(ops::ReduceMax{}, magnitude, axes);
-  const Term unit = if_else(both(largest > 0, largest < endless), largest, 1);
-  const Term ratio = magnitude / unit;
-  if (p == 2) return f(ops::Sqrt{}, (ratio * ratio).sum(axes, true)) * unit;
-  return f(ops::Pow{}, f(ops::Pow{}, ratio, p).sum(axes, true), 1 / static_cast<double>(p)) * unit;
+  const auto largest = magnitude.through(ops::ReduceMax{}, axes);
+  const auto unit = where((largest > 0) & (largest < endless), largest, 1);
+  const auto ratio = magnitude / unit;
+  if (p == 2) return sqrt(square(ratio).sum(axes, true)) * unit;
+  return pow(pow(ratio, p).sum(axes, true), 1 / static_cast<double>(p)) * unit;
 }
 
-inline double lowest_of(DType dtype) { return dtype == u8 ? 0 : dtype == i8 ? -128 : -endless; }
-
-}  // namespace rules::formula
-
-namespace rules {
+/// The padding that never wins a MaxPool.
+inline double max_pool_fill(DType dtype) {
+  if (dtype == u8) return 0;
+  return dtype == i8 ? -128 : -endless;
+}
 
 /// average_pool(x) = conv(x, 1 / the window's size) / the share of each window that counts, channel by channel
 struct AveragePoolAsConv {
-  using emits = formula::Emits<ops::Conv>;
+  using emits = TensorConvOps;
   static Replacement apply(Builder<emits>& b, Node<ops::AveragePool> pool) {
-    using namespace formula;
     if (algebra::is_soon_truncated(pool.output()))
       return refuse("its result is cut to a whole number, which rounded weights may change");
-    Formula f(b);
-    const auto window = static_cast<double>(element_count(pool->kernel_shape));
-    const Term given = f.of(pool.input(0));
-    const Term x = window <= 2048 ? given.at_least_f16() : given.widened();  // f16 counts exactly so far
+    const auto x = fit_to_count_taps(b.term(pool.input(0)), *pool);
     const Slides slides = pool_slides(*pool, x);
-    const Term share = counted_taps(f, slides, *pool, x.dtype()) / window;
-    return (conv_by_channel(f, x, slides, f.of(1 / window, x.dtype()), pool) / share).to(given.dtype());
+    const auto share = counted_taps(slides, *pool, x.dtype()) / window_size(*pool);
+    const auto means = conv_by_channel(b, x, slides, 1 / window_size(*pool), pool.output());
+    return (means / share).to(pool.input(0).dtype());
   }
 };
 
 /// average_pool(x) = the sum of shifted slices of x / the number of elements in each window
 struct AveragePoolAsSlices {
-  using emits = formula::Emits<>;
+  using emits = TensorOps;
   static Replacement apply(Builder<emits>& b, Node<ops::AveragePool> pool) {
-    using namespace formula;
-    Formula f(b);
-    const Term x = f.of(pool.input(0)).widened();
+    const auto x = b.term(pool.input(0)).widened();
     const Slides slides = pool_slides(*pool, x);
-    const Term sums = combine_slices(x, slides, 0, [](const Amount& u, const Amount& v) { return u + v; });
-    return (sums / counted_taps(f, slides, *pool, x.dtype())).to(pool.input(0).dtype());
+    const auto sums = combine_slices(ops::Add{}, x, slides, 0);
+    return (sums / counted_taps(slides, *pool, x.dtype())).to(pool.input(0).dtype());
+  }
+};
+
+/// average_pool(x) = average_pool(pad(x)) times the window's size / its taps that count, without padding or ceil_mode
+struct AveragePoolWithExplicitPad {
+  using emits = JoinOps<TensorOps, ops::AveragePool>;
+  static Replacement apply(Builder<emits>& b, Node<ops::AveragePool> pool) {
+    const auto x = fit_to_count_taps(b.term(pool.input(0)), *pool);
+    const Slides slides = pool_slides(*pool, x);
+    if (pool->ceil_mode == 0 && all_of(slides, [](const Slide& s) { return s.has_no_padding(); }))
+      return refuse("it has no padding");
+    const ops::AveragePool unpadded{
+        .kernel_shape = pool->kernel_shape, .strides = pool->strides, .dilations = pool->dilations};
+    const auto means = b.term(unpadded, padded_for(slides, x, 0));
+    const auto correction = window_size(*pool) / counted_taps(slides, *pool, x.dtype());
+    if (uniform_value(correction) == 1) return means.to(pool.input(0).dtype());
+    if (algebra::is_soon_truncated(pool.output()))
+      return refuse("its result is cut to a whole number, which a rounded factor may change");
+    return (means * correction).to(pool.input(0).dtype());
   }
 };
 
 /// lp_pool(x) = the p-norm of each gathered window
 struct LpPoolAsNorm {
-  using emits = formula::NormOps;
+  using emits = LpPoolOps;
   static Replacement apply(Builder<emits>& b, Node<ops::LpPool> pool) {
-    using namespace formula;
-    Formula f(b);
-    const Term x = f.of(pool.input(0)).widened();
+    const auto x = b.term(pool.input(0)).widened();
     const Slides slides = pool_slides(*pool, x);
-    return as_image(p_norm(f, unfolded(x, tap_table(slides), 0), {2}, pool->p), slides).to(pool.input(0).dtype());
+    const auto taps = b.term(unfolded(x, tap_table(slides), 0));
+    return windows_as_image(pooled_norm(taps, {2}, pool->p), slides).to(pool.input(0).dtype());
   }
 };
 
 /// global_lp_pool(x) = the p-norm over all axes but the first two
 struct GlobalLpPoolAsNorm {
-  using emits = formula::NormOps;
+  using emits = LpPoolOps;
   static Replacement apply(Builder<emits>& b, Node<ops::GlobalLpPool> pool) {
-    formula::Formula f(b);
-    const auto x = f.of(pool.input(0));
-    if (x.rank() <= 2) return f(ops::Abs{}, x);
-    return formula::p_norm(f, x.widened(), axis_range(2, x.rank()), pool->p).to(x.dtype());
+    const auto x = b.term(pool.input(0));
+    if (x.rank() <= 2) return abs(x);
+    return pooled_norm(x.widened(), axis_range(2, x.rank()), pool->p).to(x.dtype());
   }
 };
 
@@ -143,58 +163,53 @@ struct GlobalMaxPoolAsReduceMax {
 /// max_pool(x) = the maximum of shifted slices of x
 struct MaxPoolAsSlices {
   static constexpr auto accuracy = Accuracy::exact;
-  using emits = formula::Emits<>;
+  using emits = TensorOps;
   static Replacement apply(Builder<emits>& b, Node<ops::MaxPool> pool) {
-    using namespace formula;
     if (is_used(pool.output(1))) return refuse("its indices are used");
-    Formula f(b);
-    const Term x = f.of(pool.input(0));
-    return combine_slices(x, pool_slides(*pool, x), lowest_of(x.dtype()), at_least);
+    const auto x = b.term(pool.input(0));
+    return combine_slices(ops::Max{}, x, pool_slides(*pool, x), max_pool_fill(x.dtype()));
   }
 };
 
 /// max_pool(x) = max_pool(pad(x, -inf)), without padding or ceil_mode
 struct MaxPoolWithExplicitPad {
   static constexpr auto accuracy = Accuracy::exact;
-  using emits = formula::Emits<ops::MaxPool>;
+  using emits = JoinOps<TensorOps, ops::MaxPool>;
   static Replacement apply(Builder<emits>& b, Node<ops::MaxPool> pool) {
-    using namespace formula;
     if (is_used(pool.output(1))) return refuse("its indices are used");
-    Formula f(b);
-    const Term x = f.of(pool.input(0));
-    const Term padded = padded_for(pool_slides(*pool, x), x, lowest_of(x.dtype()));
-    if (padded == x && pool->ceil_mode == 0 && pool.output_count() == 1) return refuse("it has no padding");
-    return f(ops::MaxPool{.kernel_shape = pool->kernel_shape, .strides = pool->strides, .dilations = pool->dilations},
-             padded);
+    const auto x = b.term(pool.input(0));
+    const auto padded = padded_for(pool_slides(*pool, x), x, max_pool_fill(x.dtype()));
+    if (padded == pool.input(0) && pool->ceil_mode == 0 && pool.output_count() == 1) return refuse("it has no padding");
+    const ops::MaxPool unpadded{
+        .kernel_shape = pool->kernel_shape, .strides = pool->strides, .dilations = pool->dilations};
+    return b.term(unpadded, padded);
   }
 };
 
 /// max_pool(x) = the maximum of each gathered window, and the index of the first tap that holds it
 struct MaxPoolWithIndicesAsGather {
   static constexpr auto accuracy = Accuracy::exact;
-  using emits = formula::Emits<ops::ReduceMax>;
+  using emits = JoinOps<TensorOps, ops::ReduceMax>;
   static Replacement apply(Builder<emits>& b, Node<ops::MaxPool> pool) {
-    using namespace formula;
     if (!is_used(pool.output(1))) return refuse("its indices are not used");
-    Formula f(b);
-    const Term given = f.of(pool.input(0));
-    const Term x = is_float(given.dtype()) ? given : given.to(f32);
+    const TensorTerm given = b.term(pool.input(0));
+    const auto x = is_float(given.dtype()) ? given : given.to(f32);
     const Slides slides = pool_slides(*pool, x);
     const TapTable table = tap_table(slides);
-    const Term taps = unfolded(x, table, lowest_of(given.dtype()));
-    const Term y = f(ops::ReduceMax{}, taps, Ints{2});
+    const auto taps = unfolded(x, table, max_pool_fill(given.dtype()));
+    const auto y = b.term(ops::ReduceMax{}, taps, Ints{2});
 
-    const Term holds = both(table.inside, negated(both(equals(taps, taps), negated(equals(taps, y)))));
-    const Term count = table.index.size(0);
-    const Term windows = table.index.size(1);
-    const Term earliness = (count - f.count_to(count)).to(f32).unsqueeze({1});
-    const Term best = f(ops::ReduceMax{.keepdims = 0}, if_else(holds, earliness, 0), Ints{2});
-    const Term first = count - at_least(best, 1).to(i64);
-    const Term places = (pool->storage_order != 0 ? tap_table(slides, true) : table).index.merge(0, 2);
-    const Term planes = f.count_to(x.size(0) * x.size(1)) * product_of(f, x.sizes(2));
-    const Term indices =
-        places.gather(0, (first * windows) + f.count_to(windows)) + planes.reshape({x.size(0), x.size(1), 1});
-    return {as_image(y, slides).to(given.dtype()), as_image(if_else(best > 0, indices, -1), slides)};
+    const auto loses = equal(taps, taps) & ~equal(taps, y);  // A NaN never does.
+    const auto count = table.index.size(0);
+    const auto windows = table.index.size(1);
+    const auto earliness = (count - b.count_to(count)).to(f32).unsqueeze({1});
+    const auto best = b.term(ops::ReduceMax{.keepdims = 0}, where(table.inside & ~loses, earliness, 0), Ints{2});
+    const auto first = count - max(best, 1).to(i64);
+    const auto places = (pool->storage_order != 0 ? tap_table(slides, true) : table).index.merge(0, 2);
+    const auto in_plane = places.gather(0, (first * windows) + b.count_to(windows));
+    const auto planes = b.count_to(x.extent(0, 2)) * x.extent(2);
+    const auto indices = where(best > 0, in_plane + planes.reshape({x.size(0), x.size(1), 1}), -1);
+    return {windows_as_image(y, slides).to(given.dtype()), windows_as_image(indices, slides)};
   }
 };
 
@@ -204,9 +219,8 @@ struct Pool1dAs2d {
   using emits = OpSet<Pool, ops::Unsqueeze, ops::Squeeze>;
   static Replacement apply(Builder<emits>& b, Node<Pool> pool) {
     if (pool.input(0).rank() != 3) return refuse("it has more than one spatial axis");
-    const Value row = b(ops::Unsqueeze{}, pool.input(0), Ints{2});
-    Values results = b.outputs(pool.output_count(), formula::as_single_row(*pool), row);
-    for (Value& result : results) result = b(ops::Squeeze{}, result, Ints{2});
+    Values results = b.outputs(pool.output_count(), as_single_row(*pool), b.term(pool.input(0)).unsqueeze({2}));
+    for (Value& result : results) result = b.term(result).squeeze({2});
     return results;
   }
 };
@@ -214,23 +228,20 @@ struct Pool1dAs2d {
 /// max_unpool(x, indices) = scatter(zeros, indices, x), where the indices count in the shape of the result
 struct MaxUnpoolAsScatter {
   static constexpr auto accuracy = Accuracy::exact;
-  using emits = formula::Emits<ops::ScatterND>;
+  using emits = JoinOps<TensorOps, ops::ScatterND>;
   static Replacement apply(Builder<emits>& b, Node<ops::MaxUnpool> unpool) {
-    using namespace formula;
-    Formula f(b);
-    const Term x = f.of(unpool.input(0));
+    const TensorTerm x = b.term(unpool.input(0));
     const std::size_t axes = unpool->kernel_shape.size();
-    Amounts sizes = x.sizes();
+    TensorTerms sizes = x.sizes();
     for (std::size_t k = 0; k < axes; ++k) {
       const std::int64_t padding = on_axis(unpool->pads, k, 0) + on_axis(unpool->pads, axes + k, 0);
       sizes[k + 2] = ((sizes[k + 2] - 1) * on_axis(unpool->strides, k, 1)) + (unpool->kernel_shape[k] - padding);
     }
-    for (std::size_t k = 0; unpool.input(2) && k < sizes.size(); ++k) sizes[k] = f.of(unpool.input(2)).gather(0, k);
-    const Term zeros = f.zeros(x.dtype(), {product_of(f, sizes)});
-    const Term indices = f.of(unpool.input(1)).reshape({product_of(f, x.sizes()), 1});
-    return f(ops::ScatterND{}, zeros, indices, x.merge(0, x.rank())).reshape(sizes);
+    for (std::size_t k = 0; unpool.input(2) && k < sizes.size(); ++k) sizes[k] = b.term(unpool.input(2)).gather(0, k);
+    const auto zeros = x.beside(0).expand({b.product(sizes)});
+    const auto indices = b.term(unpool.input(1)).reshape({x.extent(), 1});
+    return b.term(ops::ScatterND{}, zeros, indices, x.merge(0, x.rank())).reshape(sizes);
   }
 };
 
-}  // namespace rules
-}  // namespace opmap
+}  // namespace opmap::rules

@@ -1,13 +1,13 @@
 #pragma once
 
-// The geometry of a window that slides over an image, as formulas, for convolutions and pools.
+// The geometry of a window that slides over an image, for convolutions and pools.
 
 #include <string>
 
 #include "opmap/rewrite/language.hpp"
-#include "opmap/rules/decompose/formula.hpp"
+#include "opmap/rules/decompose/tensor_steps.hpp"
 
-namespace opmap::rules::formula {
+namespace opmap::rules {
 
 /// An attribute with a value for each spatial axis.
 inline std::int64_t on_axis(const std::optional<Ints>& values, std::size_t index, std::int64_t usual) {
@@ -18,7 +18,7 @@ inline std::int64_t on_axis(const std::optional<Ints>& values, std::size_t index
 enum class Overhanging : std::uint8_t { never, first, last };
 
 struct WindowSpec {
-  Amounts kernel;
+  Operands kernel;
   std::optional<Ints> strides;
   std::optional<Ints> dilations;
   std::optional<Ints> pads;
@@ -27,7 +27,7 @@ struct WindowSpec {
 };
 
 template <class Op>
-WindowSpec window_spec(const Op& op, Amounts kernel) {
+WindowSpec window_spec(const Op& op, Operands kernel) {
   WindowSpec spec{std::move(kernel), op.strides, op.dilations, op.pads};
   if constexpr (requires { op.auto_pad; }) spec.auto_pad = op.auto_pad;
   if constexpr (requires { op.ceil_mode; }) spec.overhang = op.ceil_mode != 0 ? Overhanging::last : Overhanging::first;
@@ -36,22 +36,27 @@ WindowSpec window_spec(const Op& op, Amounts kernel) {
 
 /// Windows along one axis.
 struct Slide {
-  Term image;
-  Term kernel;
+  TensorTerm image;
+  TensorTerm kernel;
   std::int64_t stride = 1;
   std::int64_t dilation = 1;
-  Term before{};
-  Term after{};
-  Term windows{};
-  Term reach{};  ///< The padding at the end that lets just these windows fit.
+  TensorTerm before{};
+  TensorTerm after{};
+  TensorTerm windows{};
+  TensorTerm reach{};  ///< The padding at the end that lets just these windows fit.
 
-  [[nodiscard]] Term extent() const { return ((kernel - 1) * dilation) + 1; }
+  [[nodiscard]] TensorTerm extent() const { return ((kernel - 1) * dilation) + 1; }
+
+  /// From the start of the first window to the end of the last.
+  [[nodiscard]] TensorTerm span() const { return ((windows - 1) * stride) + extent(); }
+
+  [[nodiscard]] bool has_no_padding() const { return before.known() == 0 && after.known() == 0; }
 
   /// [kernel, windows]: where in the image each tap falls; perhaps outside.
-  [[nodiscard]] Term positions() const {
-    Formula& f = image.algebra();
-    const Term taps = ((f.count_to(kernel) * dilation) - before).unsqueeze({1});
-    return taps + (f.count_to(windows) * stride);
+  [[nodiscard]] TensorTerm positions() const {
+    TensorBuilder b = image.builder();
+    const auto taps = ((b.count_to(kernel) * dilation) - before).unsqueeze({1});
+    return taps + (b.count_to(windows) * stride);
   }
 };
 
@@ -63,33 +68,36 @@ inline void pad_to_same(Slide& s, const WindowSpec& spec) {
   if (!provably_at_most(s.stride - 1, s.extent().as_dim()))
     throw_unsupported("runtimes disagree on the automatic padding of windows that lie far apart");
   s.windows = (s.image + (s.stride - 1)) / s.stride;
-  const Term total = at_least(((s.windows - 1) * s.stride) + s.extent() - s.image, 0);
+  const auto total = max(s.span() - s.image, 0);
   s.before = spec.auto_pad == "SAME_UPPER" ? total / 2 : (total + 1) / 2;
   s.after = s.reach = total - s.before;
 }
 
 inline void count_windows(Slide& s, Overhanging overhang) {
-  const Term slack = s.image + (s.before + s.after - s.extent());
+  const auto slack = s.image + (s.before + s.after - s.extent());
   if (overhang == Overhanging::last) {
-    const Term all = (slack + ((2 * s.stride) - 1)) / s.stride;
-    s.windows = if_else((all - 1) * s.stride < s.image + s.before, all, all - 1);
+    const auto all = (slack + ((2 * s.stride) - 1)) / s.stride;
+    s.windows = where((all - 1) * s.stride < s.image + s.before, all, all - 1);
   } else {
     s.windows = (slack / s.stride) + 1;
   }
-  const bool fits = overhang == Overhanging::never ||
-                    (overhang == Overhanging::first && (s.stride == 1 || provably_at_most(0, slack.as_dim()) ||
-                                                        provably_at_most(s.image.as_dim() - 1, slack.as_dim())));
-  s.reach = fits ? s.after : at_least(((s.windows - 1) * s.stride) + s.extent() - s.before - s.image, 0);
+  const bool first_fits =
+      s.stride == 1 || provably_at_most(0, slack.as_dim()) || provably_at_most(s.image.as_dim() - 1, slack.as_dim());
+  const bool fits = overhang == Overhanging::never || (overhang == Overhanging::first && first_fits);
+  s.reach = fits ? s.after : max(s.span() - s.before - s.image, 0);
 }
 
-inline Slides slides_over(Formula& f, const Amounts& image, const WindowSpec& spec) {
+inline Slides slides_over(TensorBuilder b, const Operands& image, const WindowSpec& spec) {
   if (image.empty() || image.size() != spec.kernel.size()) throw_unsupported("the kernel does not match the image");
   Slides slides;
   for (std::size_t k = 0; k < image.size(); ++k) {
-    Slide s{f.integer(image[k]), f.integer(spec.kernel[k]), on_axis(spec.strides, k, 1), on_axis(spec.dilations, k, 1)};
-    s.before = f.integer(on_axis(spec.pads, k, 0));
-    s.after = f.integer(on_axis(spec.pads, image.size() + k, 0));
-    if (spec.auto_pad != "NOTSET" && !spec.auto_pad.empty() && (s.before.known() != 0 || s.after.known() != 0))
+    Slide s{.image = b.integer(image[k]),
+            .kernel = b.integer(spec.kernel[k]),
+            .stride = on_axis(spec.strides, k, 1),
+            .dilation = on_axis(spec.dilations, k, 1),
+            .before = b.integer(on_axis(spec.pads, k, 0)),
+            .after = b.integer(on_axis(spec.pads, image.size() + k, 0))};
+    if (spec.auto_pad != "NOTSET" && !spec.auto_pad.empty() && !s.has_no_padding())
       throw_unsupported("pads cannot be combined with auto_pad");
     if (spec.auto_pad.starts_with("SAME"))
       pad_to_same(s, spec);
@@ -101,47 +109,52 @@ inline Slides slides_over(Formula& f, const Amounts& image, const WindowSpec& sp
 }
 
 template <class Op>
-Slides pool_slides(const Op& op, const Term& x) {
-  return slides_over(x.algebra(), x.sizes(2), window_spec(op, Amounts(op.kernel_shape.begin(), op.kernel_shape.end())));
+Slides pool_slides(const Op& op, const TensorTerm& x) {
+  return slides_over(x.builder(), x.sizes(2), window_spec(op, op.kernel_shape));
 }
 
-inline Amounts each(const Slides& slides, Term Slide::* member) {
-  Amounts all;
+template <class Op>
+Slides conv_slides(const Op& op, const TensorTerm& x, const TensorTerm& w) {
+  return slides_over(x.builder(), x.sizes(2), window_spec(op, w.sizes(2)));
+}
+
+inline Operands of_each(const Slides& slides, TensorTerm Slide::* member) {
+  Operands all;
   for (const Slide& s : slides) all.emplace_back(s.*member);
   return all;
 }
 
-inline Term padded_for(const Slides& slides, const Term& x, double fill) {
-  return x.pad(2, each(slides, &Slide::before), each(slides, &Slide::reach), fill);
+inline TensorTerm padded_for(const Slides& slides, const TensorTerm& x, double fill) {
+  return x.pad(2, of_each(slides, &Slide::before), of_each(slides, &Slide::reach), fill);
 }
 
 /// A table [taps, places] of flat indices, built up axis by axis.
 struct TapTable {
-  Term index{};
-  Term inside{};
+  TensorTerm index{};
+  TensorTerm inside{};
 
   /// Adds an axis with the table `positions`, of which those that are `valid` count.
-  void extend(const Term& positions, const Term& valid, const Amount& old_step, const Amount& new_step) {
+  void extend(const TensorTerm& positions, const TensorTerm& valid, const Operand& old_step, const Operand& new_step) {
     if (!index) {
       index = positions;
       inside = valid;
       return;
     }
-    const Amounts sizes{index.size(0) * positions.size(0), index.size(1) * positions.size(1)};
-    const Term outer = (index * old_step).unsqueeze({1, 3});
-    index = (outer + (positions * new_step).unsqueeze({0, 2})).reshape(sizes);
-    inside = both(inside.unsqueeze({1, 3}), valid.unsqueeze({0, 2})).reshape(sizes);
+    const Operands sizes{index.size(0) * positions.size(0), index.size(1) * positions.size(1)};
+    const auto outer = (index * old_step).unsqueeze({1, 3});
+    const auto inner = (positions * new_step).unsqueeze({0, 2});
+    index = (outer + inner).reshape(sizes);
+    inside = (inside.unsqueeze({1, 3}) & valid.unsqueeze({0, 2})).reshape(sizes);
   }
 };
 
 /// Where each tap of each window falls in the flattened image.
 inline TapTable tap_table(const Slides& slides, bool column_major = false) {
-  Formula& f = slides.at(0).image.algebra();
   TapTable table;
-  Term passed = f.integer(1);
+  auto passed = slides.at(0).image.beside(1);
   for (const Slide& s : slides) {
-    const Term at = s.positions();
-    const Term valid = within(at, f.integer(0), s.image);
+    const auto at = s.positions();
+    const auto valid = within(at, 0, s.image);
     if (column_major)
       table.extend(at, valid, 1, passed);
     else
@@ -152,27 +165,28 @@ inline TapTable tap_table(const Slides& slides, bool column_major = false) {
 }
 
 /// x as [batch, channels, taps, windows]
-inline Term unfolded(const Term& x, const TapTable& table, double fill) {
+inline TensorTerm unfolded(const TensorTerm& x, const TapTable& table, double fill) {
   return gather_or(x.merge(2, x.rank()), 2, table.index, table.inside, fill);
 }
 
 /// [batch, channels, windows] with an axis for each slide.
-inline Term as_image(const Term& y, const Slides& slides) {
-  return y.reshape(joined(y.sizes(0, 2), each(slides, &Slide::windows)));
+inline TensorTerm windows_as_image(const TensorTerm& y, const Slides& slides) {
+  return y.reshape(joined(y.sizes(0, 2), of_each(slides, &Slide::windows)));
 }
 
-/// Reduces each window by `combine`, one axis at a time, on shifted slices of the padded image.
-inline Term combine_slices(Term x, const Slides& slides, double fill, Term (*combine)(const Amount&, const Amount&)) {
+/// Reduces each window by a binary op, one axis at a time, on shifted slices of the padded image.
+template <class Op>
+TensorTerm combine_slices(const Op& op, TensorTerm x, const Slides& slides, double fill) {
   constexpr std::int64_t most_slices = 64;
   x = padded_for(slides, x, fill);
   for (std::int64_t axis = 2; const Slide& s : slides) {
     const std::int64_t taps = s.kernel.known().value();
     if (taps > most_slices) throw_unsupported("a window of ", taps, " would take too many slices");
-    Term all;
+    TensorTerm all;
     for (std::int64_t tap = 0; tap < taps; ++tap) {
       const std::int64_t end = tap + 1 == taps ? axis_end : (tap + 1 - taps) * s.dilation;
-      const Term shifted = x.slice(axis, tap * s.dilation, end, s.stride);
-      all = all ? combine(all, shifted) : shifted;
+      const auto shifted = x.slice(axis, tap * s.dilation, end, s.stride);
+      all = all ? all.through(op, shifted) : shifted;
     }
     x = all;
     ++axis;
@@ -191,4 +205,4 @@ Op as_single_row(Op op) {
   return op;
 }
 
-}  // namespace opmap::rules::formula
+}  // namespace opmap::rules

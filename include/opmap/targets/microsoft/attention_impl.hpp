@@ -6,11 +6,17 @@
 #include <optional>
 #include <type_traits>
 
-#include "opmap/rules/decompose/attention.hpp"
+#include "opmap/rules/decompose/attention_heads.hpp"
+#include "opmap/rules/decompose/tensor_steps.hpp"
+#include "opmap/rules/masked_rows.hpp"
 #include "opmap/targets/microsoft/decompositions.hpp"
 
 namespace opmap {
-namespace rules::formula::runtime_attention {
+namespace rules::contrib_attention {
+
+using Builder = opmap::Builder<microsoft::AttentionOps>;
+using Term = opmap::Term<microsoft::AttentionOps>;
+using Terms = std::vector<Term>;
 
 /// What is done to the scores q k', in this order.
 struct Scoring {
@@ -22,111 +28,113 @@ struct Scoring {
   Term sinks{};  ///< For each head, one more score, which has no value.
 };
 
-inline Term of_rank(const Term& x, std::int64_t rank) {
+template <class AnyValue>
+AnyValue of_rank(const AnyValue& x, std::int64_t rank) {
   if (x.rank() != rank) throw_unsupported(x.label(), " has rank ", x.rank(), ", not ", rank);
   return x;
 }
 
-inline Term sum_of_any(const Term& a, const Term& b) { return a && b ? a + b : a ? a : b; }
-
 inline Term as_heads(const Term& x, std::int64_t heads) { return heads_first(of_rank(x, 3), heads); }
 
-inline Term joined_heads(const Term& x) { return x.transpose({0, 2, 1, 3}).merge(2, 4); }
-
 /// Gives [batch, length, heads * size].
-inline Term attend(Formula& f, const Term& q, const Term& k, const Term& v, const Scoring& scoring) {
+inline Term attend(Builder& b, const Term& q, const Term& k, const Term& v, const Scoring& scoring) {
   const std::optional<float> scale = scoring.scale == 0.0F ? std::nullopt : scoring.scale;
-  // Equal masks of several layers are merged later. Sizes without a name are then no longer known to fit.
+  // CSE later merges the equal masks of several layers. Sizes without a name are then no longer known to fit.
   const bool mask_stays_fit = !scoring.bias || (follows_from_names(q.dim(2)) && follows_from_names(k.dim(2)));
   if (scoring.softcap <= 0 && !scoring.sinks && mask_stays_fit && !scoring.is_spelled_out) {
-    const Value mask = scoring.bias ? above_lowest(f.builder(), scoring.bias) : none;
-    return joined_heads(f(ops::Attention{.is_causal = scoring.is_causal ? 1 : 0, .scale = scale}, q, k, v, mask));
+    const Value mask = scoring.bias ? above_lowest(b, scoring.bias) : none;
+    return merge_heads(b.term(ops::Attention{.is_causal = scoring.is_causal ? 1 : 0, .scale = scale}, q, k, v, mask));
   }
 
-  const Term wide = q.widened();
-  const Term scaled = wide * (scale ? f.of(*scale, wide.dtype()) : default_scale(f, wide));
-  Term scores = matmul_by_groups(scaled, k.widened().transpose({0, 1, 3, 2}));
-  if (scoring.softcap > 0) scores = f(ops::Tanh{}, scores / scoring.softcap) * scoring.softcap;
-  scores = sum_of_any(scores, scoring.bias.widened());
+  const auto wide = q.widened();
+  const auto scaled = wide * score_scale(wide, scale);
+  const auto products = matmul_by_groups(scaled, k.widened().transpose({0, 1, 3, 2}));
+  auto scores = sum_of_any(soft_capped(products, scoring.softcap), scoring.bias.widened());
   if (scoring.sinks) {
-    const Term column = f.list({q.size(0), q.size(1), q.size(2), 1});
-    scores = concat(3, {scores, f(ops::Expand{}, with_trailing_axes(scoring.sinks.widened(), 2), column)});
+    const auto sinks = with_trailing_axes(scoring.sinks.widened(), 2);
+    scores = concat(3, {scores, sinks.expand({q.size(0), q.size(1), q.size(2), 1})});
   }
-  Term weights = f(ops::Softmax{.axis = 3}, scores);
+  auto weights = scores.through(ops::Softmax{.axis = 3});
   if (scoring.sinks) weights = weights.slice(3, 0, -1);
-  return joined_heads(matmul_by_groups(weights, v.widened()).to(q.dtype()));
+  return merge_heads(matmul_by_groups(weights, v.widened()).to(q.dtype()));
 }
 
 /// Where a mask leaves a key visible. A list holds the end of each row's keys, and at twice the length their start.
-inline Term visible_keys(Formula& f, const Term& mask, const Term& batch, const Term& keys) {
+inline Term visible_keys(Builder& b, const Term& mask, const Term& batch, const Term& keys) {
   if (mask.rank() == 2) return (0 < mask).unsqueeze({1, 2});
   if (mask.rank() != 1) return (0 < of_rank(mask, 3)).unsqueeze({1});
-  const Term places = f.count_to(keys);
-  const Term bounds = mask.to(i64);
+  const auto places = b.count_to(keys);
+  const auto bounds = mask.to(i64);
   if (same_size(mask, mask.dim(0), batch.as_dim())) return places < with_trailing_axes(bounds, 3);
-  const Term later = bounds.pad(0, {0}, {batch}).slice(0, batch, batch * 2);
-  const Term starts = if_else(equals(mask.size(0), batch * 2), later, 0);
+  const auto later = bounds.pad(0, {0}, {batch}).slice(0, batch, batch * 2);
+  const auto starts = where(equal(mask.size(0), batch * 2), later, 0);
   return within(places, with_trailing_axes(starts, 3), with_trailing_axes(bounds.slice(0, 0, batch), 3));
 }
 
 /// Attention and MultiHeadAttention. `k` and `v` begin with `past` keys of earlier steps.
 template <class Op>
-Term attend_with_masks(Formula& f, const Op& op, const Term& q, const Term& k, const Term& v, const Term& past,
+Term attend_with_masks(Builder& b, const Op& op, const Term& q, const Term& k, const Term& v, const Term& past,
                        const Term& mask, const Term& bias) {
   Scoring scoring{.scale = op.scale};
   // ONNX Runtime runs its own Attention on an empty batch or sequence, but not ONNX's.
   const bool may_be_empty =
-      std::is_same_v<Op, microsoft::Attention> && f.has_quirk(Quirk::attention_needs_elements) && !never_empty(q);
+      std::is_same_v<Op, microsoft::Attention> && b.has_quirk(Quirk::attention_needs_elements) && !never_empty(q);
   // It also adds the masks of its own ops in f32, but that of ONNX's Attention in f16.
   const bool may_round = q.dtype() == f16 && (mask || bias);
   scoring.is_spelled_out =
-      (may_be_empty && !f.may_assume(Assumption::nonempty)) || (may_round && !f.may_assume(Assumption::visible_key));
-  const Term open = f.of(0, q.dtype());
-  if (mask)
-    scoring.bias = if_else(visible_keys(f, mask, q.size(0), k.size(2)), open, op.mask_filter_value.value_or(-10000.0F));
+      (may_be_empty && !b.may_assume(Assumption::nonempty)) || (may_round && !b.may_assume(Assumption::visible_key));
+  const auto open = b.term(0, q.dtype());
+  if (mask) {
+    // A filter value beyond the dtype's range becomes an infinity.
+    const auto filter = b.term(Tensor::scalar(q.dtype(), op.mask_filter_value.value_or(-10000.0F)));
+    scoring.bias = where(visible_keys(b, mask, q.size(0), k.size(2)), open, filter);
+  }
   if (op.unidirectional == 1) {
     const bool ends_together = same_size(q, past.as_dim() + q.dim(2), k.dim(2));
     scoring.is_causal = ends_together && past.known() == 0 && !mask && !bias && !scoring.is_spelled_out;
     if (!scoring.is_causal) {
-      const Term rows = f.count_to(q.size(2)).unsqueeze({1});
-      Term hidden = rows + past < f.count_to(k.size(2));
-      if (!ends_together) hidden = both(hidden, rows + 1 < q.size(2));  // the last query sees every key
-      scoring.bias = if_else(hidden, -largest_finite(q.dtype()), mask ? scoring.bias : open);
+      const auto rows = b.count_to(q.size(2)).unsqueeze({1});
+      auto hidden = rows + past < b.count_to(k.size(2));
+      if (!ends_together) hidden = hidden & (rows + 1 < q.size(2));  // The last query sees every key.
+      scoring.bias = where(hidden, -largest_finite(q.dtype()), mask ? scoring.bias : open);
     }
   }
   if (bias) scoring.bias = sum_of_any(scoring.bias, of_rank(bias, 4));
-  return attend(f, q, k, v, scoring);
+  return attend(b, q, k, v, scoring);
 }
 
 /// The query, key and value of a MultiHeadAttention, as heads.
-inline Terms projected_heads(Formula& f, Node<microsoft::MultiHeadAttention> node) {
-  const Term q = f.of(node.input(0)), k = f.of(node.input(1)), v = f.of(node.input(2)), bias = f.of(node.input(3));
+inline Terms projected_heads(Builder& b, Node<microsoft::MultiHeadAttention> node) {
+  const auto q = b.term(node.input(0));
+  const auto k = b.term(node.input(1));
+  const auto v = b.term(node.input(2));
+  const auto bias = b.term(node.input(3));
   const std::int64_t heads = node->num_heads;
   if (!v) {
     if (bias) throw_unsupported("the order of a bias for packed inputs is not documented");
-    const Term packed = of_rank(k ? k : q, 5);  // [batch, length, heads, 2 or 3, size]
+    const auto packed = of_rank(k ? k : q, 5);  // [batch, length, heads, 2 or 3, size]
     if (provably_differ(packed.dim(3), k ? 2 : 3)) throw_unsupported("its packed input has other parts");
     const auto part = [&](int index) { return packed.gather(3, index).transpose({0, 2, 1, 3}); };
     return k ? Terms{as_heads(q, heads), part(0), part(1)} : Terms{part(0), part(1), part(2)};
   }
-  const Term width = of_rank(q, 3).size(2);
-  const auto biased = [&](const Term& x, const Amount& from, const Amount& end) {
+  const auto width = of_rank(q, 3).size(2);
+  const auto biased = [&](const Term& x, const Operand& from, const Operand& end) {
     return as_heads(bias ? x + of_rank(bias, 1).slice(0, from, end) : x, heads);
   };
-  if (k.rank() == 4) return {biased(q, 0, width), k, of_rank(v, 4)};  // they are from a cache, and have their bias
+  if (k.rank() == 4) return {biased(q, 0, width), k, of_rank(v, 4)};  // A cache already has its bias.
   return {biased(q, 0, width), biased(k, width, width * 2), biased(v, width * 2, axis_end)};
 }
 
 /// The query, key and value of a GroupQueryAttention, as heads.
-inline Terms grouped_heads(Formula& f, Node<microsoft::GroupQueryAttention> node) {
+inline Terms grouped_heads(Builder& b, Node<microsoft::GroupQueryAttention> node) {
   const std::int64_t heads = node->num_heads, groups = node->kv_num_heads;
   if (groups < 1 || heads < groups || heads > 65536 || heads % groups != 0)
     throw_unsupported("num_heads is no multiple of kv_num_heads");
-  const Term q = f.of(node.input(0));
+  const auto q = b.term(node.input(0));
   if (node.input(1) || node.input(2))
-    return {as_heads(q, heads), as_heads(f.of(node.input(1)), groups), as_heads(f.of(node.input(2)), groups)};
-  const Term all = as_heads(q, heads + (2 * groups));
-  return {all.slice(1, 0, heads), all.slice(1, heads, heads + groups), all.slice(1, heads + groups, axis_end)};
+    return {as_heads(q, heads), as_heads(b.term(node.input(1)), groups), as_heads(b.term(node.input(2)), groups)};
+  const auto all = as_heads(q, heads + (2 * groups));
+  return {all.slice(1, 0, heads), all.slice(1, heads, heads + groups), all.slice(1, heads + groups)};
 }
 
 /// Where the new keys of a GroupQueryAttention go.
@@ -138,131 +146,112 @@ struct CacheStep {
   Term end{};        ///< [batch, 1]: where the keys end. Omitted if each query brings its own.
 };
 
-inline CacheStep cache_step(Formula& f, Node<microsoft::GroupQueryAttention> node, const Term& q, const Term& k) {
-  const Term batch = q.size(0), length = q.size(2), tokens = f.count_to(length);
-  if (!node.input(3)) return {.places = tokens, .positions = f(ops::Expand{}, tokens, f.list({batch, length}))};
+inline CacheStep cache_step(Builder& b, Node<microsoft::GroupQueryAttention> node, const Term& q, const Term& k) {
+  const auto batch = q.size(0);
+  const auto length = q.size(2);
+  const auto tokens = b.count_to(length);
+  if (!node.input(3)) return {.places = tokens, .positions = tokens.expand({batch, length})};
   // Exporters cast a size for it, and only before the Cast do the shape rules know which.
   const auto cast = node.input(6).produced_by<ops::Cast>();
-  const Term total = f.scalar(cast && cast->input(0).dtype() == i64 ? cast->input(0) : node.input(6), i64);
-  const Term is_prompt = equals(total, length);
+  const auto total = scalar_input(b.term(cast && cast->input(0).dtype() == i64 ? cast->input(0) : node.input(6)), i64);
+  const auto is_prompt = equal(total, length);
   // A prompt is padded at its end, and its seqlens_k only tell where.
   // The target names the batch, so that the types show seqlens_k to have the queries' own.
-  const Term lengths = f(ops::Reshape{.allowzero = 1}, f.of(node.input(5)).to(i64), f.list({batch, 1})) + 1;
-  const Term earlier = if_else(is_prompt, 0, lengths - length);
-  const Term places = f.count_to(at_least(total, of_rank(f.of(node.input(3)), 4).size(2)));
+  const auto lengths = b.term(ops::Reshape{.allowzero = 1}, b.term(node.input(5)).to(i64), b.list({batch, 1})) + 1;
+  const auto earlier = where(is_prompt, 0.0, lengths - length);
+  const auto places = b.count_to(max(total, of_rank(b.term(node.input(3)), 4).size(2)));
   if (never_zero(k, k.dim(2)) || same_size(k, k.dim(2), q.dim(2)))
     return {is_prompt, places, earlier, earlier + tokens};
   // A layer that shares another's cache gets no new keys, and finds those of its queries in the past.
-  const Term filled = if_else(equals(k.size(2), 0), lengths, earlier);
+  const auto filled = where(equal(k.size(2), 0), lengths, earlier);
   return {is_prompt, places, filled, earlier + tokens, filled + k.size(2)};
 }
 
 /// Each row of the result has its filled part of the past, the new entries, and then zeros.
-inline Term updated_cache(Formula& f, const CacheStep& step, const Term& past, const Term& fresh) {
-  const Term old_length = past.size(2), new_length = fresh.size(2);
-  const Term later = step.places - step.filled;
-  const Term source = if_else(later < 0, step.places, old_length + if_else(later < new_length, later, new_length));
-  const Term pool = concat(2, {past, fresh}).pad(2, {0}, {1});
-  const Term rows = f.count_to(fresh.size(0) * fresh.size(1)).reshape({fresh.size(0), fresh.size(1), 1});
+inline Term updated_cache(Builder& b, const CacheStep& step, const Term& past, const Term& fresh) {
+  const auto old_length = past.size(2);
+  const auto new_length = fresh.size(2);
+  const auto later = step.places - step.filled;
+  const auto after_past = old_length + where(later < new_length, later, new_length);
+  const auto source = where(later < 0, step.places, after_past);
+  const auto pool = concat(2, {past, fresh}).pad(2, {0}, {1});
+  const auto rows = b.count_to(fresh.extent(0, 2)).reshape({fresh.size(0), fresh.size(1), 1});
   return pool.merge(0, 3).gather(0, (rows * pool.size(2)) + source.unsqueeze({1}));
 }
 
 /// Of a prompt's position_ids only the first counts, and the others follow it.
 inline Term rotary_positions(const CacheStep& step, const Term& given) {
   if (!given) return step.positions;
-  const Term counted_on = step.positions + of_rank(given, 2).gather(0, 0).gather(0, 0);
-  return step.is_prompt ? if_else(step.is_prompt, counted_on, given.slice(1, 0, step.positions.size(1))) : counted_on;
+  const auto counted_on = step.positions + of_rank(given, 2).gather(0, 0).gather(0, 0);
+  return step.is_prompt ? where(step.is_prompt, counted_on, given.slice(1, 0, step.positions.size(1))) : counted_on;
 }
 
 /// Twice the width of a table of cosines.
-inline std::int64_t rotated_width(const Term& table) {
+inline std::int64_t rotated_width(Value table) {
   const std::optional<std::int64_t> pairs = of_rank(table, 2).dim(1).constant();
   if (pairs.value_or(0) < 1 || *pairs > 65536) throw_unsupported("the width of ", table.label(), " is not known");
   return 2 * *pairs;
 }
 
-}  // namespace rules::formula::runtime_attention
-
-OPMAP_COMPILED_ONCE Replacement
-Decomposition<microsoft::RotaryEmbedding>::apply(Builder<emits>& b, Node<microsoft::RotaryEmbedding> node) {
-  using namespace rules::formula;
-  using rules::formula::Term, rules::formula::Terms;
-  using namespace rules::formula::runtime_attention;
-  using rules::formula::Term, rules::formula::Terms, rules::formula::axis_end;
+inline Replacement rotary_embedding(opmap::Builder<microsoft::RotaryEmbeddingOps>& b,
+                                    Node<microsoft::RotaryEmbedding> node) {
   if (node->is_packed_batching.value_or(0) != 0) return refuse("its batch is ragged");
   if (node->scale.value_or(1) != 1) return refuse("it has a scale, which ONNX Runtime documents but ignores");
-  Formula f(b);
-  const Term x = f.of(node.input(0)), cos = f.of(node.input(2));
+  const auto x = b.term(node.input(0));
+  const auto cos = b.term(node.input(2));
   const std::int64_t part = node->rotary_embedding_dim.value_or(0);
   if (part != 0 && part != rotated_width(cos)) return refuse("its tables are not half as wide as rotary_embedding_dim");
-  Term positions = f.of(node.input(1));
+  auto positions = b.term(node.input(1));
   if (positions.rank() < 2)
-    positions = f(ops::Expand{}, f.count_to(x.size(-2)) + positions.reshape({}), f.list({x.size(0), x.size(-2)}));
+    positions = (b.count_to(x.size(-2)) + positions.reshape({})).expand({x.size(0), x.size(-2)});
 
   ops::RotaryEmbedding plain{.interleaved = node->interleaved == 1 ? 1 : 0, .rotary_embedding_dim = part};
-  const auto turned = [&](const Term& heads) { return f(plain, heads, cos, node.input(3), positions); };
+  const auto turned = [&](Value heads) { return b.term(plain, heads, cos, node.input(3), positions); };
   if (x.rank() == 4) return turned(x);
   // Unless only a part is turned, the tables tell the size of a head.
-  const Term heads = part != 0 ? f.integer(node->num_heads.value_or(0)) : of_rank(x, 3).size(2) / (cos.size(1) * 2);
+  const auto heads = part != 0 ? b.integer(node->num_heads.value_or(0)) : of_rank(x, 3).size(2) / (cos.size(1) * 2);
   plain.num_heads = heads.known();
   if (plain.num_heads) return turned(x);
-  const Term split = x.reshape({x.size(0), x.size(1), heads, cos.size(1) * 2});
+  const auto split = x.reshape({x.size(0), x.size(1), heads, cos.size(1) * 2});
   return turned(split.transpose({0, 2, 1, 3})).transpose({0, 2, 1, 3}).reshape(x.sizes());
 }
 
-OPMAP_COMPILED_ONCE Replacement Decomposition<microsoft::Attention>::apply(Builder<emits>& b,
-                                                                           Node<microsoft::Attention> node) {
-  using namespace rules::formula;
-  using rules::formula::Term, rules::formula::Terms;
-  using namespace rules::formula::runtime_attention;
-  using rules::formula::Term, rules::formula::Terms, rules::formula::axis_end;
+inline Replacement self_attention(Builder& b, Node<microsoft::Attention> node) {
   if (node->do_rotary.value_or(0) != 0) return refuse("it has rotary embeddings without tables");
   if (node->past_present_share_buffer.value_or(0) != 0 || node.input(6)) return refuse("its cache is updated in place");
-  Formula f(b);
-  const auto input = [&](std::size_t index) { return f.of(node.input(index)); };
+  const auto input = [&](std::size_t index) { return b.term(node.input(index)); };
   const Ints widths = node->qkv_hidden_sizes.value_or(Ints());
   if (!widths.empty() && (widths.size() != 3 || widths[0] != widths[1]))
     return refuse("qkv_hidden_sizes must be three, of which the first two are equal");
-  const Term all = sum_of_any(matmul(of_rank(input(0), 3), of_rank(input(1), 2)), input(2));
-  const Term width = widths.empty() ? all.size(2) / 3 : f.integer(widths[0]);
-  const Term q = as_heads(all.slice(2, 0, width), node->num_heads);
+  const auto all = sum_of_any(matmul(of_rank(input(0), 3), of_rank(input(1), 2)), input(2));
+  const auto width = widths.empty() ? all.size(2) / 3 : b.integer(widths[0]);
+  const auto q = as_heads(all.slice(2, 0, width), node->num_heads);
   Term k = as_heads(all.slice(2, width, width * 2), node->num_heads);
-  Term v = as_heads(all.slice(2, width * 2, axis_end), node->num_heads);
-  const Term past = input(4);
+  Term v = as_heads(all.slice(2, width * 2), node->num_heads);
+  const auto past = input(4);
   if (past) {
     k = concat(2, {of_rank(past, 5).gather(0, 0), k});
     v = concat(2, {past.gather(0, 1), v});
   }
-  const Term y = attend_with_masks(f, *node, q, k, v, past ? past.size(3) : f.integer(0), input(3), input(5));
+  const auto y = attend_with_masks(b, *node, q, k, v, past ? past.size(3) : b.integer(0), input(3), input(5));
   return results_of(node, {y, node.output(1) ? concat(0, {k.unsqueeze({0}), v.unsqueeze({0})}) : Term()});
 }
 
-OPMAP_COMPILED_ONCE Replacement
-Decomposition<microsoft::MultiHeadAttention>::apply(Builder<emits>& b, Node<microsoft::MultiHeadAttention> node) {
-  using namespace rules::formula;
-  using rules::formula::Term, rules::formula::Terms;
-  using namespace rules::formula::runtime_attention;
-  using rules::formula::Term, rules::formula::Terms, rules::formula::axis_end;
+inline Replacement multi_head_attention(Builder& b, Node<microsoft::MultiHeadAttention> node) {
   if (node.input(8) || node.input(9)) return refuse("its cache is updated in place");
   if (node.output(3)) return refuse("it gives its scores");
   const bool has_past = node.input(6) || node.input(7);
   if (has_past && (!node.output(1) || !node.output(2) || node.input(1).rank() != 3))
     return refuse("a past needs both presents, and a key of rank 3");
-  Formula f(b);
-  const auto input = [&](std::size_t index) { return f.of(node.input(index)); };
-  const Terms heads = projected_heads(f, node);
-  const Term k = has_past ? concat(2, {of_rank(input(6), 4), heads[1]}) : heads[1];
-  const Term v = has_past ? concat(2, {of_rank(input(7), 4), heads[2]}) : heads[2];
-  const Term past = has_past ? input(6).size(2) : f.integer(0);
-  return results_of(node, {attend_with_masks(f, *node, heads[0], k, v, past, input(4), input(5)), k, v});
+  const auto input = [&](std::size_t index) { return b.term(node.input(index)); };
+  const Terms heads = projected_heads(b, node);
+  const auto k = has_past ? concat(2, {of_rank(input(6), 4), heads[1]}) : heads[1];
+  const auto v = has_past ? concat(2, {of_rank(input(7), 4), heads[2]}) : heads[2];
+  const auto past = has_past ? input(6).size(2) : b.integer(0);
+  return results_of(node, {attend_with_masks(b, *node, heads[0], k, v, past, input(4), input(5)), k, v});
 }
 
-OPMAP_COMPILED_ONCE Replacement
-Decomposition<microsoft::GroupQueryAttention>::apply(Builder<emits>& b, Node<microsoft::GroupQueryAttention> node) {
-  using namespace rules::formula;
-  using rules::formula::Term, rules::formula::Terms;
-  using namespace rules::formula::runtime_attention;
-  using rules::formula::Term, rules::formula::Terms, rules::formula::axis_end;
+inline Replacement group_query_attention(Builder& b, Node<microsoft::GroupQueryAttention> node) {
   if (node->k_quant_type.value_or("NONE") != "NONE" || node->v_quant_type.value_or("NONE") != "NONE" ||
       node->kv_cache_bit_width.value_or(0) != 0 || node.input(12) || node.input(13))
     return refuse("its cache is quantized");
@@ -270,37 +259,58 @@ Decomposition<microsoft::GroupQueryAttention>::apply(Builder<emits>& b, Node<mic
   if (!node.input(3) != !node.input(4)) return refuse("past_key and past_value must come together");
   const std::int64_t window = node->local_window_size.value_or(-1);
   if (window == 0) return refuse("its window holds no key");
-  Formula f(b);
-  const auto input = [&](std::size_t index) { return f.of(node.input(index)); };
-  const Terms heads = grouped_heads(f, node);
+  const auto input = [&](std::size_t index) { return b.term(node.input(index)); };
+  const Terms heads = grouped_heads(b, node);
   Term q = heads[0], k = heads[1], v = heads[2];
-  const CacheStep step = cache_step(f, node, q, k);
+  const CacheStep step = cache_step(b, node, q, k);
   if (node->do_rotary == 1) {
     const std::int64_t width = rotated_width(input(7));
     const ops::RotaryEmbedding rotary{.interleaved = node->rotary_interleaved == 1 ? 1 : 0,
                                       .rotary_embedding_dim = q.dim(3) == width ? 0 : width};
-    const Term positions = rotary_positions(step, input(9));
-    q = f(rotary, q, node.input(7), node.input(8), positions);
-    k = f(rotary, k, node.input(7), node.input(8), step.end ? positions.slice(1, 0, k.size(2)) : positions);
+    const auto positions = rotary_positions(step, input(9));
+    q = b.term(rotary, q, node.input(7), node.input(8), positions);
+    k = b.term(rotary, k, node.input(7), node.input(8), step.end ? positions.slice(1, 0, k.size(2)) : positions);
   }
   if (input(3)) {
-    k = updated_cache(f, step, input(3), k);
-    v = updated_cache(f, step, input(4), v);
+    k = updated_cache(b, step, input(3), k);
+    v = updated_cache(b, step, input(4), v);
   }
 
   Scoring scoring{.scale = node->scale, .softcap = node->softcap.value_or(0)};
-  scoring.sinks = !input(11) && node->smooth_softmax == 1 ? f.of(0, q.dtype()) : input(11);
+  scoring.sinks = !input(11) && node->smooth_softmax == 1 ? b.term(0, q.dtype()) : input(11);
   scoring.is_causal = !input(3) && !input(10) && window < 0 && scoring.softcap <= 0 && !scoring.sinks;
   if (!scoring.is_causal) {
-    const Term own = step.positions.unsqueeze({1, 3});
-    const Term end = step.end ? step.end.unsqueeze({1, 3}) : Term();
-    const Term after = end ? if_else(own < end, own + 1, end) : own + 1;
-    const Term visible = window < 0 ? step.places < after : within(step.places, after - window, after);
-    const Term given =
-        input(10) ? of_rank(input(10), 4).pad(3, {0}, {k.size(2) - input(10).size(3)}) : f.of(0, q.dtype());
-    scoring.bias = if_else(visible, given, -endless);
+    const auto own = step.positions.unsqueeze({1, 3});
+    const auto end = step.end ? step.end.unsqueeze({1, 3}) : Term();
+    const auto after = end ? where(own < end, own + 1, end) : own + 1;
+    const auto visible = window < 0 ? step.places < after : within(step.places, after - window, after);
+    const auto given =
+        input(10) ? of_rank(input(10), 4).pad(3, {0}, {k.size(2) - input(10).size(3)}) : b.term(0, q.dtype());
+    scoring.bias = where(visible, given, -endless);
   }
-  return results_of(node, {attend(f, q, k, v, scoring), k, v});
+  return results_of(node, {attend(b, q, k, v, scoring), k, v});
+}
+
+}  // namespace rules::contrib_attention
+
+OPMAP_COMPILED_ONCE Replacement
+Decomposition<microsoft::RotaryEmbedding>::apply(Builder<emits>& b, Node<microsoft::RotaryEmbedding> node) {
+  return rules::contrib_attention::rotary_embedding(b, node);
+}
+
+OPMAP_COMPILED_ONCE Replacement Decomposition<microsoft::Attention>::apply(Builder<emits>& b,
+                                                                           Node<microsoft::Attention> node) {
+  return rules::contrib_attention::self_attention(b, node);
+}
+
+OPMAP_COMPILED_ONCE Replacement
+Decomposition<microsoft::MultiHeadAttention>::apply(Builder<emits>& b, Node<microsoft::MultiHeadAttention> node) {
+  return rules::contrib_attention::multi_head_attention(b, node);
+}
+
+OPMAP_COMPILED_ONCE Replacement
+Decomposition<microsoft::GroupQueryAttention>::apply(Builder<emits>& b, Node<microsoft::GroupQueryAttention> node) {
+  return rules::contrib_attention::group_query_attention(b, node);
 }
 
 }  // namespace opmap

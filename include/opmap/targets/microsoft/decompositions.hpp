@@ -13,30 +13,27 @@ using LinearOps =
     OpSet<ops::Conv, ops::Gemm, ops::Add, ops::Relu, ops::Tanh, ops::Sigmoid, ops::LeakyRelu, ops::HardSigmoid,
           ops::Clip, ops::Elu, ops::Selu, ops::Softplus, ops::Softsign, ops::ThresholdedRelu>;
 
-/// What the formulas here may emit, and `More`. Their header is too heavy to include for that.
+/// Arithmetic, comparisons and data movement, and `More`.
 template <class... More>
-using FormulaOps =
+using TensorOpsAnd =
     OpSet<ops::Add, ops::Sub, ops::Mul, ops::Div, ops::Max, ops::Equal, ops::Less, ops::And, ops::Not, ops::Where,
           ops::Cast, ops::MatMul, ops::ReduceSum, ops::Shape, ops::Reshape, ops::Unsqueeze, ops::Transpose, ops::Concat,
           ops::Slice, ops::Pad, ops::Expand, ops::Gather, ops::Range, More...>;
 
-using AttentionOps = FormulaOps<ops::Attention, ops::RotaryEmbedding, ops::Softmax, ops::Tanh, ops::Sqrt>;
+using RotaryEmbeddingOps = TensorOpsAnd<ops::RotaryEmbedding>;
+using AttentionOps = TensorOpsAnd<ops::Attention, ops::RotaryEmbedding, ops::Softmax, ops::Tanh, ops::Sqrt>;
 using QLinearOps =
-    FormulaOps<ops::DequantizeLinear, ops::QuantizeLinear, ops::Sigmoid, ops::LeakyRelu, ops::ReduceMean>;
-
-}  // namespace microsoft
-
-namespace microsoft {
+    TensorOpsAnd<ops::DequantizeLinear, ops::QuantizeLinear, ops::Sigmoid, ops::LeakyRelu, ops::ReduceMean>;
 
 /// The bytes of B are taken apart by arithmetic, which every opset has, and stay packed in the file.
 struct NBitsByArithmetic {
-  using emits = microsoft::FormulaOps<ops::Floor>;
+  using emits = microsoft::TensorOpsAnd<ops::Floor>;
   OPMAP_COMPILED_ONCE static Replacement apply(Builder<emits>& b, Node<MatMulNBits> node);
 };
 
 /// The same bytes are a tensor of u2, u4 or u8, for DequantizeLinear in blocks.
 struct NBitsAsDequantize {
-  using emits = microsoft::FormulaOps<ops::DequantizeLinear>;
+  using emits = microsoft::TensorOpsAnd<ops::DequantizeLinear>;
   OPMAP_COMPILED_ONCE static Replacement apply(Builder<emits>& b, Node<MatMulNBits> node);
 };
 
@@ -114,13 +111,13 @@ struct Decomposition<microsoft::SimplifiedLayerNormalization> {
 
 template <>
 struct Decomposition<microsoft::EmbedLayerNormalization> {
-  using emits = microsoft::FormulaOps<ops::LayerNormalization>;
+  using emits = microsoft::TensorOpsAnd<ops::LayerNormalization>;
   OPMAP_COMPILED_ONCE static Replacement apply(Builder<emits>& b, Node<microsoft::EmbedLayerNormalization> node);
 };
 
 template <>
 struct Decomposition<microsoft::RotaryEmbedding> {
-  using emits = microsoft::FormulaOps<ops::RotaryEmbedding>;
+  using emits = microsoft::RotaryEmbeddingOps;
   OPMAP_COMPILED_ONCE static Replacement apply(Builder<emits>& b, Node<microsoft::RotaryEmbedding> node);
 };
 
@@ -144,7 +141,7 @@ struct Decomposition<microsoft::GroupQueryAttention> {
 
 template <>
 struct Decomposition<microsoft::QGemm> {
-  using emits = microsoft::FormulaOps<ops::MatMulInteger, ops::QuantizeLinear>;
+  using emits = microsoft::TensorOpsAnd<ops::MatMulInteger, ops::QuantizeLinear>;
   OPMAP_COMPILED_ONCE static Replacement apply(Builder<emits>& b, Node<microsoft::QGemm> node);
 };
 
