@@ -3,7 +3,6 @@
 #include <array>
 #include <concepts>
 #include <cstdint>
-#include <span>
 #include <string_view>
 #include <type_traits>
 
@@ -102,15 +101,6 @@ template <class Ops>
 inline constexpr std::array<OpId, 0> ids_in{};
 template <class... Op>
 inline constexpr std::array<OpId, sizeof...(Op)> ids_in<OpSet<Op...>>{op_id<Op>...};
-
-template <class Ops>
-inline constexpr std::span<const OpId> id_span{ids_in<Ops>};
-
-/// Null for AnyOp.
-template <class Ops>
-inline constexpr const std::span<const OpId>* listed_ids = &id_span<Ops>;
-template <>
-inline constexpr const std::span<const OpId>* listed_ids<AnyOp> = nullptr;
 
 }  // namespace detail
 }  // namespace opmap

@@ -25,12 +25,12 @@ inline constexpr Value none{};
 template <class Ops>
 class Builder : public detail::BuilderBase {
  public:
-  explicit Builder(const detail::BuilderBase& base) : BuilderBase(base, detail::listed_ids<Ops>) {}
+  explicit Builder(const detail::BuilderBase& base) : BuilderBase(base) { share_owner_with(base); }
   Builder(detail::Store& store, detail::NodeId before, detail::RecordId origin) : BuilderBase(store, before, origin) {}
 
   /// For a helper that emits only some of a rule's ops.
   template <class Wider>
-  Builder(const Builder<Wider>& wider) : BuilderBase(wider, detail::listed_ids<Ops>) {
+  Builder(const Builder<Wider>& wider) : Builder(static_cast<const BuilderBase&>(wider)) {
     static_assert(detail::includes<Wider, Ops>, "opmap: an op that this helper needs is missing from `emits`");
   }
 
@@ -104,7 +104,7 @@ class Builder : public detail::BuilderBase {
   template <class Op, class... Inputs>
   Values outputs(std::size_t count, const Op& op, const Inputs&... inputs) {
     static_assert(Ops::template contains<Op>, "opmap: this op is missing from `emits`, the builder's op set");
-    return add_listed(op, {detail::Argument(inputs)...}, count);
+    return add_several(op, {detail::Argument(inputs)...}, count);
   }
 
   /// A node with the op and attributes of `model`, on other inputs. It must have no subgraphs.

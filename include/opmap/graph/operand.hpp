@@ -22,11 +22,12 @@ class Operand {
   /// Omitted for a number.
   [[nodiscard]] Value value() const { return value_; }
 
-  /// Whether it is this number, and has no axes.
+  /// Whether it is this number, and has no axes. -0 is not 0.
   [[nodiscard, gnu::noinline]] bool is(double number) const {
-    if (!value_) return !std::holds_alternative<std::monostate>(number_) && as_real() == number;
+    const auto matches = [&](double own) { return own == number && std::signbit(own) == std::signbit(number); };
+    if (!value_) return !std::holds_alternative<std::monostate>(number_) && matches(as_real());
     return value_.is_constant() && value_.rank() == 0 && is_computable(value_.dtype()) &&
-           value_.constant().at(0) == number;
+           matches(value_.constant().at(0));
   }
 
   /// What is known of an integer of one element.

@@ -16,7 +16,4 @@ using namespace lists;
 using namespace query;
 using namespace wording;
 
-// TEMPORARY
-using detail::BuilderBase, detail::OpArgument, detail::Argument, detail::op_id;
-
 }  // namespace opmap::rules

@@ -112,10 +112,9 @@ TEST_CASE("reshapes get a constant target only where it holds for empty tensors 
   CHECK_THAT(
       unary(Flatten{}, {n, m, 2}),
       RewritesTo<FlattenAsReshape>(
-          "t0 = Shape(x); y = Reshape<allowzero=1>(x, Concat<axis=0>(Gather(t0, [0]), Mul(Gather(t0, [1]), [2])))"));
+          "t0 = Shape(x); y = Reshape<allowzero=1>(x, Concat<axis=0>(Gather(t0, [0]), Mul(Gather(t0, [1]), 2)))"));
   CHECK_THAT(unary(Unsqueeze{}, {n}, Ints{-1, 0}), RewritesTo<UnsqueezeAsReshape>("y = Reshape(x, [1,-1,1])"));
-  CHECK_THAT(unary(Unsqueeze{}, {2, 0}, Ints{0}),
-             RewritesTo<UnsqueezeAsReshape>("y = Reshape<allowzero=1>(x, Concat<axis=0>([1], [2], [0]))"));
+  CHECK_THAT(unary(Unsqueeze{}, {2, 0}, Ints{0}), RewritesTo<UnsqueezeAsReshape>("y = Reshape(x, [1,2,-1])"));
   CHECK_THAT(binary<i64>(Unsqueeze{}, {2}, {1}), DoesNotFire<UnsqueezeAsReshape>("'u' is not a constant"));
   CHECK_THAT(unary(Squeeze{}, {1, n, 1}, Ints{-1}), RewritesTo<SqueezeAsReshape>("y = Reshape(x, [1,0])"));
   CHECK_THAT(unary(Squeeze{}, {1, 3, 1}), RewritesTo<SqueezeAsReshape>("y = Reshape(x, [3])"));

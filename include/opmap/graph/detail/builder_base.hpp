@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <initializer_list>
 #include <memory>
-#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -73,20 +72,20 @@ class BuilderBase {
   }
 
   /// Adds a typed and normalized node. `output_count` 0 asks for the fewest that the op can have.
-  Values add(const OpDescriptor& row, OpPointer op, const Arguments& arguments, std::size_t output_count) {
-    NewNode made{.descriptor = &row, .op = std::move(op), .origin = origin_};
+  Values add(const OpDescriptor& descriptor, OpPointer op, const Arguments& arguments, std::size_t output_count) {
+    NewNode made{.descriptor = &descriptor, .op = std::move(op), .origin = origin_};
     for (std::size_t k = 0; k < arguments.inputs.size(); ++k)
-      made.inputs.push_back(input_id(*row.schema, arguments, k));
+      made.inputs.push_back(input_id(*descriptor.schema, arguments, k));
     for (const Body& body : arguments.bodies) {
       const std::size_t index = made.bodies.size();
-      NewBody& copy =
-          made.bodies.emplace_back(NewBody{index < row.schema->bodies.size() ? row.schema->bodies[index] : "",
-                                           std::make_shared<Store>(*body.store, store_->context()),
-                                           {}});
+      NewBody& copy = made.bodies.emplace_back(
+          NewBody{index < descriptor.schema->bodies.size() ? descriptor.schema->bodies[index] : "",
+                  std::make_shared<Store>(*body.store, store_->context()),
+                  {}});
       for (const Value captured : body.captured) copy.captured.push_back(local(captured));
     }
-    made.outputs.assign(output_count != 0 ? output_count : std::max<std::size_t>(fewest_values(row.schema->outputs), 1),
-                        true);
+    made.outputs.assign(
+        output_count != 0 ? output_count : std::max<std::size_t>(fewest_values(descriptor.schema->outputs), 1), true);
     const NodeId id = store_->add_node(std::move(made), before_);
     try {
       infer_node(*store_, id);
@@ -99,8 +98,8 @@ class BuilderBase {
   }
 
   /// As `add`, but computes the first result now. All inputs must be constants.
-  [[gnu::noinline]] Value add_computed(const OpDescriptor& row, OpPointer op, const Arguments& arguments) {
-    const Value result = add(row, std::move(op), arguments, 0)[0];
+  [[gnu::noinline]] Value add_computed(const OpDescriptor& descriptor, OpPointer op, const Arguments& arguments) {
+    const Value result = add(descriptor, std::move(op), arguments, 0)[0];
     if (purpose_ == Purpose::graph || store_->context().folding == nullptr) return result;
     const AnyNode node = *result.producer();
     if (purpose_ == Purpose::reference) return computed_in_reference(node);
@@ -118,23 +117,20 @@ class BuilderBase {
   friend TermBase;
 
   /// `place` must outlive the terms of this builder.
-  [[gnu::noinline]] BuilderBase(const BuilderBase& place, const std::span<const OpId>* emits) : BuilderBase(place) {
-    emits_ = emits;
+  [[gnu::noinline]] void share_owner_with(const BuilderBase& place) {
     owner_ = &const_cast<BuilderBase&>(place).owner();
   }
 
   /// Builders are copied freely. Terms point to the one that the copies came from.
   BuilderBase& owner() { return owner_ != nullptr ? *owner_ : *this; }
 
-  [[nodiscard]] bool may_emit(OpId op) const { return emits_ == nullptr || is_in(*emits_, op); }
-
-  [[gnu::noinline]] Values add_listed(OpArgument op, std::initializer_list<Argument> inputs, std::size_t output_count) {
-    if (!may_emit(op.descriptor->id)) throw_unsupported(op.descriptor->schema->name, " is missing from `emits`");
+  [[gnu::noinline]] Values add_several(OpArgument op, std::initializer_list<Argument> inputs,
+                                       std::size_t output_count) {
     return add(*op.descriptor, op.copy(), inputs, output_count);
   }
 
   [[gnu::noinline]] Value add_one(OpArgument op, std::initializer_list<Argument> inputs) {
-    return add_listed(op, inputs, 0)[0];
+    return add_several(op, inputs, 0)[0];
   }
 
   /// `keeps_gaps`: it omits the outputs that `model` omits.
@@ -190,9 +186,6 @@ class BuilderBase {
   }
 
   Store* store_;
-
-  /// Builder checks its ops when it is compiled. Helpers that serve many op sets take this class, and are checked here.
-  const std::span<const OpId>* emits_ = nullptr;
 
  private:
   /// While it lives, the terms of the enclosing graph add their nodes to a subgraph.

@@ -8,7 +8,6 @@
 #include "opmap/core/lists.hpp"
 #include "opmap/graph/shape_guards.hpp"
 #include "opmap/layout/detail/site.hpp"
-#include "opmap/rules/decompose/helpers.hpp"
 
 namespace opmap::detail::layouts {
 

@@ -163,7 +163,12 @@ inline Replacement cast_around_node(BuilderBase& base, const AnyNode& node, cons
     const bool repeats = k > 0 && node.input(k) == node.input(k - 1) && plan[k] == plan[k - 1];
     inputs.push_back(repeats ? inputs.back() : cast_input(b, node.input(k), plan[k]));
   }
-  Values results = b.like(node, inputs);
+  Values results;
+  try {
+    results = b.like(node, inputs);
+  } catch (const Error& error) {
+    throw_unsupported(error.what());  // an op may take fewer dtypes than its ports say
+  }
   inner = results[0].producer()->id();
   for (std::size_t k = 0; k < results.size(); ++k) {
     const Value old = node.output(k);

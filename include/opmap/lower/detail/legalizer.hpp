@@ -137,7 +137,9 @@ class Legalizer : public Legality {
   Outcome settle_illegal(const Task& task, const Violation& violated) {
     const bool is_top = memory_.depth() == 0;
     if (is_top) first_new_ = task.store.node_limit();
-    const CacheKey cache_key(task.node(), first_new_);
+    CacheKey cache_key(task.node(), first_new_);
+    // Another form of a node may differ only in how its inputs are computed.
+    if (violation_of_mapping(task.node())) cache_key.text += '!';
     const std::string key = cat(cache_key.text, int{task.tiers}, is_top);
     const bool is_comparable = task.node().body_count() == 0 && task.node().opaque() == nullptr;
     const SearchMemory::Choice* known = is_comparable ? memory_.choice(key) : nullptr;
