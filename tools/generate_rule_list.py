@@ -14,7 +14,7 @@ PAGE = ROOT / "docs/rule_list.md"
 SECTIONS = {
     "Simplifications": ["rules/simplify"],
     "Fusions": ["rules/fuse"],
-    "Routes": ["rules/decompose"],
+    "Decompositions": ["rules/decompose"],
     "Rules of the shipped targets": ["targets"],
 }
 PREAMBLE = """# The rules that ship
@@ -33,6 +33,7 @@ STEPS = """## Steps of a conversion
 | `CastAround` | runs an op at another dtype, [between Casts](embedding.md#casts) |
 | `CastAroundMove` | the same, for an op that only moves data |
 | `ChooseLayout` | moves nodes [into a layout](layout.md#the-choice) |
+| `IndicesInInt32` | computes in i32 the i64 values that provably come out the same |
 | `MapQuantizedGroup` | puts a quantized group onto [integer ops](precision.md#targets-with-integer-ops) |
 """
 NAMED_OTHERWISE = {"NormAsDoubled": "Mapping"}  # A specialization derives from it, and so gives the name.
@@ -49,13 +50,10 @@ class Rule:
 
 
 def rules_in(header: Path) -> list[Rule]:
-    """The structs with `emits`, outside `detail`. Those that derive from one take its place and its equation."""
-    text = re.sub(
-        r"namespace ((?:opmap::)?detail\S*) \{.*?\}  // namespace \1\n", "", header.read_text(), flags=re.DOTALL
-    )
+    """The structs with `emits`. Those that derive from one take its place and its equation."""
     found: dict[str, Rule] = {}
     bases = set()
-    for comment, template, name, base, body in STRUCT.findall(text):
+    for comment, template, name, base, body in STRUCT.findall(header.read_text()):
         if base in found:
             found[name] = replace(found[base], name=name)
             bases.add(base)

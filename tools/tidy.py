@@ -35,7 +35,7 @@ def units(build: Path) -> dict[str, tuple[list[str], list[str]]]:
 
 def with_library_as_one(found: dict[str, tuple[list[str], list[str]]]) -> dict[str, tuple[list[str], list[str]]]:
     """The command links every component, so its flags do for all of them."""
-    files = sorted((ROOT / "include").rglob("*.hpp"))
+    files = sorted(file for file in (ROOT / "include").rglob("*.hpp") if file.name != "implementation.hpp")
     merged = {"library": ([str(file) for file in files], found["opmap"][1])}
     own_headers = f"-I{ROOT / 'include'}"
     for target, (sources, flags) in found.items():

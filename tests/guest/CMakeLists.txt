@@ -12,6 +12,7 @@ file(GENERATE OUTPUT toolchain.txt CONTENT "${CMAKE_CXX_COMPILER}\n${folders}\n$
 
 set(python ${OPMAP_PYTHON} -B)
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
+add_test(NAME guest/layers COMMAND ${python} ${here}/layers_test.py)
 add_test(NAME guest/names COMMAND ${python} ${here}/names_test.py)
 add_test(NAME guest/standard_includes COMMAND ${python} ${here}/standard_includes_test.py)
 add_test(NAME guest/inline COMMAND ${python} ${here}/strong_symbols.py ${CMAKE_NM} $<TARGET_FILE:opmap_compiled>

@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
-from headers import CHECKOUT, HEADERS, is_own, reached_from, text_of
+from headers import CHECKOUT, HEADER_ONLY, HEADERS, IMPLEMENTATION, is_own, reached_from, text_of
 from toolchain import command_for, passes
 
 
@@ -33,9 +33,7 @@ def check(headers, compiled, command):
         return sum(map(weight, reached_from(header, compiled) | {header}))
 
     def base_of(header):
-        # Not one that includes it in turn: it would then not come first.
-        own = [name for name in reached_from(header, compiled) if is_own(name)]
-        return max(sorted(name for name in own if header not in reached_from(name, compiled)), key=size, default=None)
+        return max(sorted(filter(is_own, reached_from(header, compiled))), key=size, default=None)
 
     bases, pending = {}, list(headers)
     while pending:
@@ -74,7 +72,7 @@ def check(headers, compiled, command):
 
 def documented():
     pages = "".join(page.read_text() for page in [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md")])
-    return sorted(set(re.findall(r"opmap/[\w/]+\.hpp", pages)))
+    return sorted(set(re.findall(r"opmap/[\w/]+\.hpp", pages)) - {IMPLEMENTATION})  # which is the whole library
 
 
 def main():
@@ -88,7 +86,7 @@ def main():
         return 0 if check(documented(), True, command) else 1
 
     # Any other header only sees more in header-only mode, and all that it includes is complete by then.
-    differing = [name for name in HEADERS if "OPMAP_COMPILED" in text_of(name) or name in reached_from(name, False)]
+    differing = [name for name in HEADER_ONLY if "OPMAP_COMPILED" in text_of(name)]
     return 0 if all([check(HEADERS, True, command), check(differing, False, command)]) else 1
 
 

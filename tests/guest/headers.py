@@ -8,6 +8,8 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 INCLUDE = CHECKOUT / "include"
 HEADERS = sorted(str(path.relative_to(INCLUDE)) for path in INCLUDE.rglob("*.hpp"))
 assert HEADERS
+IMPLEMENTATION = "opmap/implementation.hpp"
+HEADER_ONLY = [header for header in HEADERS if header != IMPLEMENTATION]
 
 COMMENT_OR_LITERAL = re.compile(
     r"""//[^\n]* | /\*.*?\*/ | R"(\w*)\(.*?\)\1" | "(?:\\.|[^"\\])*" | \b\d[\w.]*(?:'\w+)+ | '(?:\\.|[^'\\])*'""",

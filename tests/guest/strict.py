@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from headers import HEADERS, text_of
+from headers import HEADER_ONLY
 from toolchain import answer, command_for, passes
 
 
@@ -15,9 +15,7 @@ def check(compiler, build):
     name = answer(compiler, "--version").splitlines()[0]
     with tempfile.TemporaryDirectory() as folder:
         unit, first, second, both = (Path(folder, file) for file in ("all.cpp", "first.o", "second.o", "both.o"))
-        # Gates first, as programs meet them. Other orders are for alone.py to try.
-        headers = sorted(HEADERS, key=lambda header: "OPMAP_COMPILED" not in text_of(header))
-        files = [*headers, Path(__file__).resolve().with_name("public_templates.cpp")]
+        files = [*HEADER_ONLY, Path(__file__).resolve().with_name("public_templates.cpp")]
         unit.write_text("".join(f'#include "{file}"\n' for file in files))
         if not passes(name, [*command_for(compiler, build), "-c", unit, "-o", first]):
             return False

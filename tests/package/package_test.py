@@ -63,11 +63,13 @@ class ThreeWays(ConsumerCase):
 
 
 class Compiled(ConsumerCase):
-    """Compiles the whole library once more, so only `./dev guest` runs it."""
-
     def test_the_consumer_compiles_the_installed_sources(self):
         self.install("--component", "library")
         self.check_consumer("onnx_compiled")
+
+    def test_one_file_of_the_consumer_holds_the_implementation(self):
+        self.install("--component", "library")
+        self.check_consumer(OWN_IMPLEMENTATION="ON")
 
 
 class FindPackage(ProjectCase):

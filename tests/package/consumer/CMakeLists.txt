@@ -12,3 +12,9 @@ endif()
 
 add_executable(convert convert.cpp)
 target_link_libraries(convert PRIVATE opmap::${LINK})
+
+if(OWN_IMPLEMENTATION)
+  file(WRITE ${PROJECT_BINARY_DIR}/opmap.cpp "#include <opmap/implementation.hpp>\n")
+  target_sources(convert PRIVATE ${PROJECT_BINARY_DIR}/opmap.cpp)
+  target_compile_definitions(convert PRIVATE OPMAP_COMPILED OPMAP_WITH_ONNX)
+endif()
