@@ -59,7 +59,7 @@ Graph<> graph_of(const Description& op, const DescribedCase& test) {
   const auto module = std::make_shared<detail::Module>();
   module->context.caps = small_caps;
   detail::Store& store = module->main;
-  detail::NewNode node{.row = &op.row, .op = detail::make_op(op.row, test.attributes)};
+  detail::NewNode node{.descriptor = &op.descriptor, .op = detail::make_op(op.descriptor, test.attributes)};
   node.outputs.assign(op.outputs.size(), true);
   for (const Tensor& tensor : test.inputs) {
     if (!tensor)

@@ -1,4 +1,4 @@
-// Writes lower/detail/decomposition_edges.hpp, which spares `covers` the compiling of all the routes that ship.
+// This writes lower/detail/decomposition_edges.hpp, so that `covers` need not compile the shipped decompositions.
 // Usage: generate_decomposition_edges FILE [--check]
 
 #include <algorithm>
@@ -21,10 +21,10 @@ std::string_view name_of(opmap::detail::OpId op) { return opmap::detail::standar
 
 std::set<Edge> edges() {
   std::set<Edge> found;
-  for (const opmap::detail::LoweringPattern& route : opmap::detail::shipped_rules().routes) {
-    Edge edge{name_of(route.op), {}};
-    for (const opmap::detail::OpId op : route.emits) edge.second.insert(name_of(op));
-    const bool counts = route.info.accuracy != opmap::Accuracy::approximate && !route.is_special_case;
+  for (const opmap::detail::LoweringPattern& pattern : opmap::detail::shipped_rules().patterns) {
+    Edge edge{name_of(pattern.op), {}};
+    for (const opmap::detail::OpId op : pattern.emits) edge.second.insert(name_of(op));
+    const bool counts = pattern.info.accuracy != opmap::Accuracy::approximate && !pattern.is_special_case;
     if (counts && !edge.second.contains(edge.first)) found.insert(edge);
   }
   return found;

@@ -14,28 +14,28 @@ namespace opmap {
 namespace detail {
 
 template <class Target>
-std::vector<LentReference> references_lent_by() {
+std::vector<TargetReference> references_lent_by() {
   if constexpr (std::is_void_v<Target>)
     return {};
   else
     return table_of<Target>().references;
 }
 
-template <class Op, class... Route>
-std::vector<LoweringPattern> lowering_patterns(Routes<Route...>) {
-  static_assert(sizeof...(Route) > 0, "opmap: there is no such Mapping or Decomposition to test");
-  return {lowering_pattern<Op, Route>(Step::decomposed)...};
+template <class Op, class... Lowering>
+std::vector<LoweringPattern> lowering_patterns(Routes<Lowering...>) {
+  static_assert(sizeof...(Lowering) > 0, "opmap: there is no such Mapping or Decomposition to test");
+  return {lowering_pattern<Op, Lowering>(Step::decomposed)...};
 }
 
 template <class Op, class Target>
 Subject subject_of(std::type_identity<Mapping<Op, Target>>) {
-  return {.routes = lowering_patterns<Op>(routes_in<Mapping<Op, Target>>()),
+  return {.patterns = lowering_patterns<Op>(lowerings_in<Mapping<Op, Target>>()),
           .references = references_lent_by<Target>()};
 }
 
 template <class Op, class Target>
 Subject subject_of(std::type_identity<Decomposition<Op, Target>>) {
-  return {.routes = lowering_patterns<Op>(routes_in<Decomposition<Op, Target>>()),
+  return {.patterns = lowering_patterns<Op>(lowerings_in<Decomposition<Op, Target>>()),
           .references = references_lent_by<Target>()};
 }
 
@@ -49,7 +49,7 @@ Subject subject_of(std::type_identity<Rule>) {
   if constexpr (requires { Rule::pattern; })
     return {.rules = {rule_descriptor<Rule>(Step::fused)}};
   else
-    return {.routes = lowering_patterns<SourceOp<Rule>>(Routes<Rule>())};
+    return {.patterns = lowering_patterns<SourceOp<Rule>>(Routes<Rule>())};
 }
 
 }  // namespace detail
@@ -57,7 +57,7 @@ Subject subject_of(std::type_identity<Rule>) {
 namespace testing {
 
 /// A graph whose inputs `build(b)` declares itself. It returns the output "y", or several: "y0", "y1" and so on.
-/// Name a Target if the graph or the rule has ops whose meaning is one of its mappings.
+/// Name a Target if the graph or the rule has ops whose reference decomposition is one of its mappings.
 template <class Target = void, class Build>
 Graph<> graph(const Build& build) {
   auto module = std::make_shared<detail::Module>();
@@ -84,13 +84,13 @@ Graph<> graph(const Shape& x, const Shape& u, const Build& build) {
 }
 
 /// Checks that `Rule` fires, that the result has the `expected` structure(), and that it has the same_numbers().
-/// `Rule` is a rule with a pattern, several as Rules<...>, a route, a Mapping<Op, Target> or a Decomposition<Op>.
+/// `Rule` is a rule, several as Rules<...>, a lowering pattern, a Mapping<Op, Target> or a Decomposition<Op>.
 template <class Rule>
 Verdict rewrites_to(const Graph<>& graph, std::string_view expected, const CheckOptions& options = {}) {
   return detail::check_rewrite(graph, detail::subject_of(std::type_identity<Rule>()), expected, options);
 }
 
-/// The same, for a result that is too long to spell out.
+/// Checks as rewrites_to() does, except for the structure. It suits a result that is too long to write out.
 template <class Rule>
 Verdict keeps_numbers(const Graph<>& graph, const CheckOptions& options = {}) {
   return detail::check_rewrite(graph, detail::subject_of(std::type_identity<Rule>()), std::nullopt, options);

@@ -102,11 +102,11 @@ TEST_CASE("a failure while running names the node") {
         "unsupported: Gather 'Gather_0': index 1 is out of range for a size of 1");
 }
 
-TEST_CASE("a custom op runs by its kernel, or else by its meaning") {
+TEST_CASE("a custom op runs by its kernel, or else by its reference decomposition") {
   CHECK(run(CountElements{}, {zeros({2, 3})}) == ints({6}));
   CHECK(run(Square{}, {floats({3, -4})}) == floats({9, 16}));
   CHECK(run(LastColumn{}, {ints({1, 2, 3, 4}).reshaped({2, 2})}) == ints({2, 4}));
-  CHECK_THROWS_WITH(run(Mystery{}, {ints({1})}), ContainsSubstring("no kernel and no meaning"));
+  CHECK_THROWS_WITH(run(Mystery{}, {ints({1})}), ContainsSubstring("no kernel and no reference decomposition"));
 }
 
 TEST_CASE("a program may bring only some kernels") {

@@ -222,7 +222,7 @@ TEST_CASE("custom ops are written with one function for each distinct meaning, a
   CHECK_THAT(text(*clash), ContainsSubstring("b = my.Scale_2<"));
 
   const auto bytes = bound(model(13, "(u8[2] x) => (y) { y = my.Scale(x) }"), {&descriptor_of<Scale>()});
-  CHECK_THROWS_WITH(export_model(*bytes, 13), ContainsSubstring("my::Scale 'y', in its meaning: Mul"));
+  CHECK_THROWS_WITH(export_model(*bytes, 13), ContainsSubstring("my::Scale 'y', in its reference decomposition: Mul"));
   CHECK(opset_of(export_model(*bytes, {})) == 14);
 }
 

@@ -142,7 +142,7 @@ TEST_CASE("a mapping turns constant inputs into attributes, or says why not") {
   CHECK_THAT(unary<f64>(Clip{}, {8}, 0.1, 2), DoesNotFire<MapClip>("would change"));
 }
 
-TEST_CASE("a mapping that is its op's only meaning counts as unchecked") {
+TEST_CASE("a mapping that is its op's only definition counts as unchecked") {
   const auto clip = unary(Clip{}, {8}, -1, 2);
   CHECK_THAT(rewrites_to<MapClip>(clip, "y = Bounded<low=-1, high=2>(x)").message, ContainsSubstring("unchecked"));
   CHECK_THAT(clip, RewritesTo<MapClip>("y = Bounded<low=-1, high=2>(x)", {.compare_numbers = false}));

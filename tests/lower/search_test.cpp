@@ -20,9 +20,9 @@ Replacement chain(detail::BuilderBase& base, const AnyNode& node) {
 }
 
 template <class... To>
-void add_route(detail::TargetTable& table, detail::OpId from) {
+void add_pattern(detail::TargetTable& table, detail::OpId from) {
   const detail::RuleInfo info{"Chain", Accuracy::rounding, opmap::Step::decomposed};
-  table.ops[from].routes[detail::target_tier].push_back(
+  table.ops[from].patterns[detail::target_tier].push_back(
       {info, from, &chain<To...>, false, detail::ids_in<OpSet<To...>>});
 }
 
@@ -30,7 +30,7 @@ void add_route(detail::TargetTable& table, detail::OpId from) {
 template <class... Op>
 detail::TargetTable clique() {
   detail::TargetTable table;
-  for (const detail::OpId from : {detail::op_id<Op>...}) (add_route<Op, Op>(table, from), ...);
+  for (const detail::OpId from : {detail::op_id<Op>...}) (add_pattern<Op, Op>(table, from), ...);
   return table;
 }
 
@@ -49,7 +49,7 @@ TEST_CASE("circles of routes are searched in polynomial time") {
   CHECK(builds < 1000);
 
   table.ops[detail::op_id<Hardmax>].is_supported = true;
-  add_route<Hardmax>(table, detail::op_id<Acosh>);
+  add_pattern<Hardmax>(table, detail::op_id<Acosh>);
   CHECK(outcome(unary(Sin{}, {2}), table) == "2 nodes: Hardmax 2");
   CHECK(builds < 1000);
 }
@@ -58,18 +58,18 @@ TEST_CASE("a failure that was due to a circle is forgotten") {
   // Within Cos, Tan fails, since it needs Cos. Beside it, it does not.
   detail::TargetTable table;
   table.ops[detail::op_id<Hardmax>].is_supported = true;
-  add_route<Cos, Tan>(table, detail::op_id<Sin>);
-  add_route<Tan>(table, detail::op_id<Cos>);
-  add_route<Hardmax, Hardmax>(table, detail::op_id<Cos>);
-  add_route<Cos>(table, detail::op_id<Tan>);
+  add_pattern<Cos, Tan>(table, detail::op_id<Sin>);
+  add_pattern<Tan>(table, detail::op_id<Cos>);
+  add_pattern<Hardmax, Hardmax>(table, detail::op_id<Cos>);
+  add_pattern<Cos>(table, detail::op_id<Tan>);
   CHECK(outcome(unary(Sin{}, {2}), table) == "4 nodes: Hardmax 4");
 }
 
 TEST_CASE("like nodes are priced once") {
   detail::TargetTable table;
   table.ops[detail::op_id<Hardmax>].is_supported = true;
-  add_route<Hardmax, Hardmax>(table, detail::op_id<Sin>);
-  add_route<Hardmax>(table, detail::op_id<Sin>);
+  add_pattern<Hardmax, Hardmax>(table, detail::op_id<Sin>);
+  add_pattern<Hardmax>(table, detail::op_id<Sin>);
   const auto g = graph<f32>({2}, [](GraphBuilder<>& b, Value x) {
     for (int k = 0; k < 100; ++k) x = b(Sin{}, x);
     return x;

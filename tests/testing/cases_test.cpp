@@ -31,8 +31,8 @@ struct Dense {
   static constexpr Schema schema{.domain = "cases", .name = "Dense", .inputs = {"x", "w", "bias"}, .outputs = {"y"}};
 };
 
-struct Meaningless {
-  static constexpr Schema schema{.domain = "cases", .name = "Meaningless", .inputs = {"x"}, .outputs = {"y"}};
+struct Undefined {
+  static constexpr Schema schema{.domain = "cases", .name = "Undefined", .inputs = {"x"}, .outputs = {"y"}};
 };
 
 struct BlockedRelu {
@@ -50,7 +50,7 @@ struct Blocked {
 
 struct Chip {
   using op_set =
-      OpSet<Conv2d, Dense, Meaningless, ops::Add, ops::Clip, ops::MaxPool, ops::Gelu, ops::Einsum, ops::Softmax>;
+      OpSet<Conv2d, Dense, Undefined, ops::Add, ops::Clip, ops::MaxPool, ops::Gelu, ops::Einsum, ops::Softmax>;
   static constexpr auto limits = limit::rank(0, 4);
 };
 
@@ -242,7 +242,8 @@ TEST_CASE("an example is a start where guesses fail, and what is not found is sa
   CHECK(some(cases, [](const AnyNode& n) { return n.input(0).dim(1) != 3; }));
 
   CHECK_THROWS_WITH((cases_for<Chip, ops::Add>({.example = example})), ContainsSubstring("has no node of Add"));
-  CHECK_THROWS_WITH((cases_for<Chip, Meaningless>()), ContainsSubstring("neither a meaning nor a Kernel"));
+  CHECK_THROWS_WITH((cases_for<Chip, Undefined>()),
+                    ContainsSubstring("neither a reference decomposition nor a Kernel"));
   CHECK_THROWS_WITH((cases_for<Chip, ops::Gelu>({.limits = {limit::rank(5, 5)}})),
                     ContainsSubstring("in which the rank"));
   CHECK(cases_for<Chip, ops::Softmax>().missed == opmap::Strings{"axis -1 of 'input' must be 1000000000"});

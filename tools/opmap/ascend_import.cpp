@@ -246,7 +246,7 @@ ExitStatus execute(const OpImport& command) {
   Table rows;
   for (const auto& [path, description] : descriptions) {
     const std::string hint =
-        R"(// Ascend's file has no shape rule and no meaning: add "shape" to each output, or a "decomposition".)";
+        R"(// Ascend's file has no shape rule and no definition: add "shape" to each output, or a "decomposition".)";
     detail::wire::write_text_file(path,
                                   hint + "\n" + description.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
     json["descriptions"].push_back(path.string());

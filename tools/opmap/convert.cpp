@@ -19,19 +19,21 @@ namespace {
 std::optional<Verification::Fault> fault_in_saving(const Graph<>& result, int opset, VerifyOptions options) {
   const detail::Module& module = detail::module_of(result);
   const auto saved = detail::import_model(detail::export_model(module, opset), result.caps());
-  std::set<const detail::OpDescriptor*> rows;
+  std::set<const detail::OpDescriptor*> descriptors;
   detail::for_each_store(module.main, [&](const detail::Store& store) {
-    for (const detail::NodeId id : store.node_ids()) rows.insert(store.node(id).descriptor);
+    for (const detail::NodeId id : store.node_ids()) descriptors.insert(store.node(id).descriptor);
   });
   // An op that is saved with a function runs as that, as it would in another runtime.
-  std::erase_if(rows, [&](const detail::OpDescriptor* row) {
-    const auto is_its = [&](const detail::FileFunction& function) { return function.domain == row->schema->domain; };
-    return row->schema->standard_index >= 0 || std::ranges::any_of(saved->file->functions, is_its);
+  std::erase_if(descriptors, [&](const detail::OpDescriptor* descriptor) {
+    const auto is_its = [&](const detail::FileFunction& function) {
+      return function.domain == descriptor->schema->domain;
+    };
+    return descriptor->schema->standard_index >= 0 || std::ranges::any_of(saved->file->functions, is_its);
   });
   saved->context.references = module.context.references;
   saved->context.folding = module.context.folding;
   saved->context.index_dtype = module.context.index_dtype;
-  detail::bind(*saved, std::vector(rows.begin(), rows.end()));
+  detail::bind(*saved, std::vector(descriptors.begin(), descriptors.end()));
   options = {.inputs = std::move(options.inputs), .single_ops = false, .progress = std::move(options.progress)};
   std::optional<Verification::Fault> fault = verify(result, Graph<>(saved), options).fault;
   if (fault) fault->detail += detail::cat("\n  the conversion is right, but not as it is spelled for opset ", opset);

@@ -18,11 +18,11 @@ Graph<> bound(Graph<> graph, const OpDescriptions& described) {
   warn_of_near_misses(graph, described);
   const auto module = detail::take_module(std::move(graph));
   detail::TargetTable all;
-  std::vector<detail::LentReference>& meanings = module->context.references;
+  std::vector<detail::TargetReference>& references = module->context.references;
   for (const Profile& target : compiled_targets()) {
     const detail::TargetTable& table = detail::Access::data(target);
     all.custom_ops.insert(all.custom_ops.end(), table.custom_ops.begin(), table.custom_ops.end());
-    meanings.insert(meanings.end(), table.references.begin(), table.references.end());
+    references.insert(references.end(), table.references.begin(), table.references.end());
   }
   detail::add_described_ops(all, described);
   module->context.folding = &detail::standard_folding();

@@ -68,7 +68,7 @@ Strings remarks_on(const OpSupport& row) {
   for (const auto& [dtype, price] : row.cost.by_dtype) remarks.push_back(cat("at ", dtype, " it costs ", price));
   const bool is_taken = row.support == "direct" || row.support == "plugin";
   if (!row.routes.empty()) remarks.push_back((is_taken ? "otherwise by " : "by ") + join(row.routes));
-  if (!row.lacks.empty()) remarks.push_back("its route may need " + join(row.lacks));
+  if (!row.lacks.empty()) remarks.push_back("its decomposition may need " + join(row.lacks));
   return remarks;
 }
 

@@ -13,8 +13,8 @@ struct OpSupport {
   std::string support;  ///< "direct", "plugin", "mapped", "decomposed" or "unsupported".
   Strings limits{};
   Cost cost{};
-  Strings routes{};  ///< Those all of whose ops reach the target, the likeliest first. Limits play no part.
-  /// If it is unsupported: the ops that its nearest route may need, and that do not reach the target.
+  Strings routes{};  ///< These lowering patterns reach the target, limits aside. The likeliest is first.
+  /// If the op is unsupported, its nearest lowering pattern may need these ops, which do not reach the target.
   Strings lacks{};
 };
 

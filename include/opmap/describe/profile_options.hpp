@@ -27,8 +27,8 @@ class Profile {
 
   /// The ops that it takes may have been described only now.
   static detail::TargetTable with_layout_choice(detail::TargetTable table) {
-    for (const detail::OpDescriptor* row : table.custom_ops) {
-      if (!table.ops[row->id].is_supported || !detail::layouts::has_layouts(*row->schema)) continue;
+    for (const detail::OpDescriptor* descriptor : table.custom_ops) {
+      if (!table.ops[descriptor->id].is_supported || !detail::layouts::has_layouts(*descriptor->schema)) continue;
       table.has_layouts = true;
       table.choose_layouts = &detail::choose_layouts;
     }

@@ -27,7 +27,7 @@ OPMAP_COMPILED_ONCE Replacement fold_to_constants(BuilderBase& b, const AnyNode&
 /// What a Context needs for its builders to compute.
 OPMAP_COMPILED_ONCE const Folding& standard_folding();
 
-/// Whether the node and all in its subgraphs have a kernel or a meaning, and none is random.
+/// Tells whether the node and all in its subgraphs have a kernel or a reference decomposition, and none is random.
 OPMAP_COMPILED_ONCE bool can_evaluate(const AnyNode& node);
 
 /// Null if the standard op with this index has none.

@@ -11,7 +11,7 @@ namespace opmap {
 
 /// Memory and loop trips are bounded by the caps of the graph.
 struct EvalOptions {
-  /// Called after each node of the main graph; a node's time includes its subgraphs and its meaning.
+  /// It is called after each node of the main graph. A node's time includes its subgraphs and its decomposition.
   /// A result that is omitted, or is no tensor, is absent.
   std::function<void(const AnyNode& node, const std::vector<Tensor>& results, double seconds)> observer{};
 

@@ -10,14 +10,15 @@ class Builder;
 ///     using emits = OpSet<...>;
 ///     static Replacement apply(Builder<emits>& b, Node<Op> node);
 ///
-/// or several such routes, by deriving from Routes. For a custom op, the first route for every target is its meaning.
+/// or several, by deriving from Routes. For a custom op, the first that serves every target is its reference
+/// decomposition.
 template <class Op, class Target = void>
 struct Decomposition {
   using unspecialized = void;
 };
 
 /// Alternatives, of which the cheapest that ends inside the target is taken.
-template <class... Route>
+template <class... Lowering>
 struct Routes {
   using routes = Routes;
 };

@@ -11,9 +11,9 @@ namespace opmap {
 /// An op's shape and type rule:
 ///
 ///     static void apply(const Op& op, Inference& node);
-///     static void normalize(Op& op, Normalization& node);  // optional: settles equivalent spellings
+///     static void normalize(Op& op, Normalization& node);  // optional: picks the canonical form
 ///
-/// An op that has a meaning needs none.
+/// An op that has a reference decomposition needs none.
 template <class Op>
 struct Infer {};
 
@@ -112,18 +112,18 @@ class Inference : public InputTypes {
 /// What `Infer<Op>::normalize` reads and writes. The node has passed its shape rule, or has default attributes.
 class Normalization : public InputTypes {
  public:
-  Normalization(detail::Store& store, detail::NodeId id, bool may_respell_inputs)
-      : InputTypes(store, id), may_respell_inputs_(may_respell_inputs) {}
+  Normalization(detail::Store& store, detail::NodeId id, bool may_change_inputs)
+      : InputTypes(store, id), may_change_inputs_(may_change_inputs) {}
 
-  /// Gives the node another spelling of a constant input, such as its axes.
-  void respell_input(std::size_t index, Tensor tensor) {
+  /// Replaces a constant input of the node, such as its axes, by its canonical form.
+  void canonicalize_input(std::size_t index, Tensor tensor) {
     if (constant(index) == nullptr) throw_invalid("input ", index, " is no constant, and cannot be respelt");
-    if (!may_respell_inputs_ || *constant(index) == tensor) return;
+    if (!may_change_inputs_ || *constant(index) == tensor) return;
     store_->set_operand(id_, static_cast<std::uint32_t>(index), store_->add_constant(std::move(tensor)));
   }
 
  private:
-  bool may_respell_inputs_;
+  bool may_change_inputs_;
 };
 
 }  // namespace opmap

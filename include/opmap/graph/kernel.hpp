@@ -13,7 +13,7 @@ namespace opmap {
 ///
 ///     static void apply(const Op& op, KernelCall& call);
 ///
-/// An op that has a meaning needs none.
+/// An op that has a reference decomposition needs none.
 template <class Op>
 struct Kernel {};
 

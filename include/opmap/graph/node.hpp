@@ -17,7 +17,7 @@ template <class Op>
 class Node;
 
 namespace detail {
-/// The way from a handle to what it stands for.
+/// Gives access to the data behind a handle.
 struct Access {
   template <class Handle>
   static const Store& store(const Handle& handle) {

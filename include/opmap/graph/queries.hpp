@@ -48,8 +48,8 @@ bool has_quirk(const Handle& handle, Quirk quirk) {
 
 /// False for random and unknown ops, and for nodes that hold such.
 inline bool is_pure(const AnyNode& node) {
-  const auto makes_it_random = [&](const detail::LentReference& lent) {
-    return lent.is_random && lent.op == detail::Access::data(node).descriptor->id;
+  const auto makes_it_random = [&](const detail::TargetReference& supplied) {
+    return supplied.is_random && supplied.op == detail::Access::data(node).descriptor->id;
   };
   bool pure = !node.schema().random;
   if (node.schema().standard_index < 0)
@@ -119,10 +119,10 @@ inline const Schema& schema_with_traits(const AnyNode& node) {
   if (own.standard_index >= 0 || own.traits != Traits() || own.elementwise || descriptor.reference != nullptr)
     return own;
   const Schema* source = nullptr;
-  for (const detail::LentReference& lent : detail::Access::store(node).context().references) {
-    if (lent.op != descriptor.id) continue;
-    if (lent.inherits_from == nullptr) return own;
-    const Schema& other = *lent.inherits_from;
+  for (const detail::TargetReference& supplied : detail::Access::store(node).context().references) {
+    if (supplied.op != descriptor.id) continue;
+    if (supplied.inherits_from == nullptr) return own;
+    const Schema& other = *supplied.inherits_from;
     if (source != nullptr && (source->traits != other.traits || source->elementwise != other.elementwise)) return own;
     source = &other;
   }
@@ -132,9 +132,9 @@ inline const Schema& schema_with_traits(const AnyNode& node) {
 /// Whether it is an `Op`, or the op that a target maps only that one onto.
 template <class Op>
 bool stands_for(const AnyNode& node) {
-  const auto is_another = [&](const detail::LentReference& lent) {
-    return lent.op == detail::Access::data(node).descriptor->id &&
-           lent.inherits_from->standard_index != Op::schema.standard_index;
+  const auto is_another = [&](const detail::TargetReference& supplied) {
+    return supplied.op == detail::Access::data(node).descriptor->id &&
+           supplied.inherits_from->standard_index != Op::schema.standard_index;
   };
   const bool inherits = node.schema().standard_index < 0 && schema_with_traits(node).standard_index >= 0;
   return inherits ? !lists::any_of(detail::Access::store(node).context().references, is_another) : node.is<Op>();

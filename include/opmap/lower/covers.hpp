@@ -12,9 +12,9 @@
 namespace opmap {
 namespace detail {
 
-template <class Route>
-inline constexpr bool counts_towards_cover = accuracy_of<Route>() != Accuracy::approximate && !SpecialCase<Route> &&
-                                             !std::is_same_v<typename Route::emits, AnyOp>;
+template <class Lowering>
+inline constexpr bool counts_towards_cover = accuracy_of<Lowering>() != Accuracy::approximate &&
+                                             !SpecialCase<Lowering> && !std::is_same_v<typename Lowering::emits, AnyOp>;
 
 /// A set of ops that is quick in constant expressions.
 class OpKinds {
@@ -44,7 +44,7 @@ constexpr bool takes_only_static_shapes() {
   }
 }
 
-/// Which kinds of op have a chain of routes that ends inside a target. Of the limits only `static_shapes` plays a part.
+/// Finds the ops that a chain of lowering patterns legalizes. Of the limits only `static_shapes` plays a part.
 template <class Target>
 class Reach {
  public:
@@ -81,7 +81,7 @@ class Reach {
     return count == edge.emits.size();
   }
 
-  /// Most standard ops have only the routes that ship, and cost no function.
+  /// Most standard ops have only the shipped decompositions, and cost no function.
   template <class... Op>
   constexpr void visit_standard(OpSet<Op...>) {
     reached_.standard.fill(std::is_same_v<typename Target::op_set, AnyOp>);
@@ -90,7 +90,7 @@ class Reach {
 
   template <class Op>
   static constexpr auto visitor() -> void (*)(Reach&) {
-    if constexpr (has_own_routes<Op, Target>)
+    if constexpr (has_own_lowerings<Op, Target>)
       return [](Reach& reach) { reach.template visit<Op>(); };
     else
       return &skip;
@@ -102,15 +102,15 @@ class Reach {
   constexpr void visit() {
     if (visited_.contains(op_id<Op>)) return;
     visited_.add(op_id<Op>);
-    follow<Op>(routes_in<Mapping<Op, Target>>());
-    follow<Op>(routes_in<Decomposition<Op, Target>>());
-    follow<Op>(routes_in<Decomposition<Op>>());
+    follow<Op>(lowerings_in<Mapping<Op, Target>>());
+    follow<Op>(lowerings_in<Decomposition<Op, Target>>());
+    follow<Op>(lowerings_in<Decomposition<Op>>());
   }
 
-  template <class Op, class... Route>
-  constexpr void follow(Routes<Route...>) {
-    ((counts_towards_cover<Route> ? edges_.push_back({op_id<Op>, ids_in<typename Route::emits>}) : void()), ...);
-    (visit_custom(typename Route::emits()), ...);
+  template <class Op, class... Lowering>
+  constexpr void follow(Routes<Lowering...>) {
+    ((counts_towards_cover<Lowering> ? edges_.push_back({op_id<Op>, ids_in<typename Lowering::emits>}) : void()), ...);
+    (visit_custom(typename Lowering::emits()), ...);
   }
 
   constexpr void visit_custom(AnyOp) {}
@@ -143,13 +143,13 @@ constexpr bool is_reached() {
 
 }  // namespace detail
 
-/// Whether some chain of routes takes `Op` to the target, counting every op that a route may emit.
+/// Tells whether a chain of lowering patterns takes `Op` to the target, counting every op that each may emit.
 template <class Target, class Op>
 inline constexpr bool reaches = detail::is_reached<Target, Op>();
 
 namespace detail {
 template <class Target, class Op>
-constexpr bool require_route() {
+constexpr bool require_coverage() {
   static_assert(reaches<Target, Op>,
                 "opmap: the target does not cover this op: no chain of mappings and decompositions ends in its op_set");
   return true;
@@ -159,6 +159,6 @@ constexpr bool require_route() {
 /// `static_assert(opmap::covers<Npu, ops::Gelu, ops::Softmax>);` An op that does not reach it is an error that names
 /// the op.
 template <class Target, class... Op>
-inline constexpr bool covers = (detail::require_route<Target, Op>() && ...);
+inline constexpr bool covers = (detail::require_coverage<Target, Op>() && ...);
 
 }  // namespace opmap

@@ -11,7 +11,8 @@ namespace opmap {
 namespace detail {
 
 /// The target takes this standard op only with these layouts at its ports.
-OPMAP_COMPILED_ONCE void require_layouts(TargetTable& target, const OpDescriptor& row, std::vector<Layout> ports);
+OPMAP_COMPILED_ONCE void require_layouts(TargetTable& target, const OpDescriptor& descriptor,
+                                         std::vector<Layout> ports);
 
 OPMAP_COMPILED_ONCE void prefer_layout(TargetTable& target, const Layout& images, const std::optional<Layout>& weights);
 

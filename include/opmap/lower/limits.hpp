@@ -154,7 +154,7 @@ inline constexpr Limit unused{.kind = Limit::Kind::unused, .subject = PortName.v
 /// All inputs have the shape of the result; for MatMul, its batch sizes.
 inline constexpr Limit no_broadcasting{.kind = Limit::Kind::broadcast};
 
-/// The same, but for inputs of one element.
+/// This is like no_broadcasting, but it exempts inputs of one element.
 inline constexpr Limit only_scalars_broadcast{.kind = Limit::Kind::broadcast, .scalars_broadcast = true};
 
 /// Both ends included. For a list, of every element. An attribute without a value breaks it.

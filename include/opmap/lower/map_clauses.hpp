@@ -48,7 +48,7 @@ struct Require : detail::Clause {
   static void backward(const auto& to, auto& from) { Set<Member, Given>::forward(to, from); }
 };
 
-/// An attribute of the source op must have its default, in any spelling; one of the target op keeps its own.
+/// An attribute of the source op must have its default, or an equivalent; one of the target op keeps its own.
 template <auto Member>
 struct Default : detail::Clause {
   template <class Source, class Target>

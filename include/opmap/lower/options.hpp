@@ -34,7 +34,7 @@ struct ConvertOptions {
   std::optional<int> opset{};  ///< Limits the result to what this ONNX opset can express, in place of the target's own.
   bool simplify = true;
   RuleOptions rules{};
-  std::optional<std::size_t> stop_after{};  ///< Makes only so many simplifications and fusions. Legalizer goes on.
+  std::optional<std::size_t> stop_after{};  ///< It limits simplifications and fusions, but not legalization.
   Strings explained{};                      ///< Rules whose nearest miss goes into the report.
   Precision precision{};
   PreferredLayout layout{};

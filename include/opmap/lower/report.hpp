@@ -18,7 +18,7 @@ struct Report {
     Step step;
     std::string rule;
     std::size_t count = 0;
-    bool unchecked = false;  ///< It is the only meaning of one of its sides, so no comparison can test it.
+    bool unchecked = false;  ///< It is the reference decomposition of one side, so no comparison can test it.
   };
 
   /// What became of the source nodes of one op.
@@ -55,7 +55,7 @@ struct Report {
     std::string source;  ///< The name of the source node that it came from.
     std::string limit;
     std::string found;   ///< What the node has instead. Empty if there is no value to show.
-    std::string reason;  ///< Both of those, and what became of its routes.
+    std::string reason;  ///< It gives both of those, and why the lowering patterns failed.
     std::vector<WayOut> ways_out{};
   };
 

@@ -112,24 +112,24 @@ constexpr std::span<const Limit> limits_or_none() {
 
 template <class Host, class... Op>
 void add_host_limits(TargetTable& table, OpSet<Op...>) {
-  using Row = std::pair<OpId, std::span<const Limit>>;
-  static constexpr std::array<Row, sizeof...(Op)> rows{Row(op_id<Op>, limits_or_none<Op, Host>())...};
-  for (const Row& row : rows) {
-    if (!row.second.empty()) table.host_limits.insert(row);
+  using Entry = std::pair<OpId, std::span<const Limit>>;
+  static constexpr std::array<Entry, sizeof...(Op)> entries{Entry(op_id<Op>, limits_or_none<Op, Host>())...};
+  for (const Entry& entry : entries) {
+    if (!entry.second.empty()) table.host_limits.insert(entry);
   }
 }
 
 template <class Op, class Target>
-inline constexpr bool has_own_routes =
+inline constexpr bool has_own_lowerings =
     Specialized<Mapping<Op, Target>> || Specialized<Decomposition<Op, Target>> || Specialized<Decomposition<Op>>;
 
 template <class Op, class Target>
 inline constexpr bool has_own_support = Specialized<Support<Op, Target>>;
 
-template <class Route>
+template <class Lowering>
 concept IsMapTo = requires {
-  typename Route::target_op;
-  Route::is_reversible;
+  typename Lowering::target_op;
+  Lowering::is_reversible;
 };
 
 template <class Target>
@@ -179,7 +179,7 @@ class TableBuilder {
   /// Most standard ops have nothing more to say, and cost no function.
   template <class Op>
   static constexpr auto describer() -> void (*)(TableBuilder&) {
-    if constexpr (has_own_routes<Op, Target> || has_own_support<Op, Target>)
+    if constexpr (has_own_lowerings<Op, Target> || has_own_support<Op, Target>)
       return &describe<Op>;
     else
       return nullptr;
@@ -216,34 +216,35 @@ class TableBuilder {
       constexpr std::span<const Limit> limits = checked_limits<Op, Target>();
       entry.limits.assign(limits.begin(), limits.end());
     }
-    builder.add_routes<Op>(mapping_tier, routes_in<Mapping<Op, Target>>());
-    builder.add_routes<Op>(target_tier, routes_in<Decomposition<Op, Target>>());
-    builder.add_routes<Op>(general_tier, routes_in<Decomposition<Op>>());
+    builder.add_patterns<Op>(mapping_tier, lowerings_in<Mapping<Op, Target>>());
+    builder.add_patterns<Op>(target_tier, lowerings_in<Decomposition<Op, Target>>());
+    builder.add_patterns<Op>(general_tier, lowerings_in<Decomposition<Op>>());
   }
 
-  template <class Op, class... Route>
-  void add_routes([[maybe_unused]] Tier tier, Routes<Route...>) {
-    (add_route<Op, Route>(tier), ...);
+  template <class Op, class... Lowering>
+  void add_patterns([[maybe_unused]] Tier tier, Routes<Lowering...>) {
+    (add_pattern<Op, Lowering>(tier), ...);
   }
 
-  template <class Op, class Route>
-  void add_route(Tier tier) {
-    const LoweringPattern row = lowering_pattern<Op, Route>(tier == mapping_tier ? Step::mapped : Step::decomposed);
-    table_.ops[op_id<Op>].routes[tier].push_back(row);
-    add_ops(typename Route::emits());
-    if constexpr (IsMapTo<Route>) {
-      constexpr auto rules = spliced(typename Route::rules());
+  template <class Op, class Lowering>
+  void add_pattern(Tier tier) {
+    const LoweringPattern pattern =
+        lowering_pattern<Op, Lowering>(tier == mapping_tier ? Step::mapped : Step::decomposed);
+    table_.ops[op_id<Op>].patterns[tier].push_back(pattern);
+    add_ops(typename Lowering::emits());
+    if constexpr (IsMapTo<Lowering>) {
+      constexpr auto rules = spliced(typename Lowering::rules());
       if constexpr (!std::is_same_v<decltype(rules), const Rules<>>)
-        add_rules_of_mapping<typename Route::target_op>(rules);
+        add_rules_of_mapping<typename Lowering::target_op>(rules);
     }
-    if (tier != mapping_tier || accuracy_of<Route>() == Accuracy::approximate) return;
+    if (tier != mapping_tier || accuracy_of<Lowering>() == Accuracy::approximate) return;
     if constexpr (!StandardOperator<Op> && !Specialized<Decomposition<Op>>) {
-      table_.references.push_back({op_id<Op>, row.apply});
-    } else if constexpr (IsMapTo<Route>) {
-      using To = typename Route::target_op;
-      if constexpr (!StandardOperator<To> && Route::is_reversible)
-        table_.references.push_back({op_id<To>, &Route::template invert<Op>,
-                                     Route::template passes_on_traits<Op>() ? &Op::schema : nullptr,
+      table_.references.push_back({op_id<Op>, pattern.apply});
+    } else if constexpr (IsMapTo<Lowering>) {
+      using To = typename Lowering::target_op;
+      if constexpr (!StandardOperator<To> && Lowering::is_reversible)
+        table_.references.push_back({op_id<To>, &Lowering::template invert<Op>,
+                                     Lowering::template passes_on_traits<Op>() ? &Op::schema : nullptr,
                                      Op::schema.random});
     }
   }

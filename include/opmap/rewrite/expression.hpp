@@ -1,6 +1,6 @@
 #pragma once
 
-// What an `arithmetic` pattern matched, multiplied out, so that all spellings of one expression compare equal.
+// An expression is what an `arithmetic` pattern matched, multiplied out, so that equivalent forms compare equal.
 
 #include <algorithm>
 #include <cmath>

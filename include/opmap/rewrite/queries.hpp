@@ -100,7 +100,7 @@ inline bool has_sizes(Value value, const Shape& sizes) {
 /// Whether a size of the model that holds `model` is never greater than another.
 inline bool at_most(Value model, const Dim& a, const Dim& b) { return detail::symbols_of(model).at_most(a, b); }
 
-/// With the model's equalities applied, so that equal sizes are spelt alike.
+/// Applies the model's equalities, so that equal sizes have one canonical form.
 inline Dim resolved(Value model, const Dim& size) { return detail::symbols_of(model).resolve(size); }
 
 inline Shape resolved_sizes(Value model, Shape sizes) {
@@ -148,8 +148,8 @@ inline std::optional<double> uniform_value(Value value) {
 
 // Surroundings
 
-/// Whether one of the next few nodes downstream `hits`, on a way through nodes that `pass` the value on.
-/// Where the way goes on beyond those, the answer is `if_further`.
+/// Tells whether one of the next few nodes downstream `hits`, on a path through nodes that `pass` the value on.
+/// Where the path continues beyond those, the answer is `if_further`.
 inline bool flows_into(Value start, bool (*passes)(const AnyNode&), bool (*hits)(const AnyNode&, Value),
                        bool if_further = false) {
   constexpr std::size_t max_visits = 16;
@@ -163,7 +163,7 @@ inline bool flows_into(Value start, bool (*passes)(const AnyNode&), bool (*hits)
   return if_further && found.size() > max_visits;
 }
 
-/// In any spelling.
+/// Equivalent forms count too.
 inline bool has_default_attributes(const AnyNode& node) { return detail::changed_attributes(node).empty(); }
 
 /// The reference decomposition of a node of a custom op, with an input for each of its operands. Absent if it has none.

@@ -14,7 +14,7 @@ struct Onnx : targets::ort::RunsInOnnxRuntime {
   using source_ops = microsoft::Ops;
 };
 
-/// The same, but the ops of ONNX Runtime that a model has stay. No rule makes one.
+/// This target also keeps the ops of ONNX Runtime that a model has. No rule makes one.
 struct AsExported : targets::ort::RunsInOnnxRuntime {
   static constexpr auto name = "onnx";
   static constexpr int opset = source_opset;

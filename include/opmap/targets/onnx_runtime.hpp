@@ -85,7 +85,7 @@ template <> struct Support<microsoft::SkipSimplifiedLayerNormalization, targets:
 // From 17 on, the name is the standard op's.
 template <> struct Support<microsoft::LayerNormalization, targets::OnnxRuntime> { static constexpr Limit limits = targets::ort::no_kernel_from(17); };
 
-// ONNX Runtime expands these two into other ops, which take longer than the exporters' own spellings.
+// ONNX Runtime expands these two into other ops, which take longer than the exporters' own decompositions.
 template <> struct Support<ops::Swish, targets::OnnxRuntime> { static constexpr Limit limits = targets::ort::has_no_kernel; };
 template <> struct Support<ops::GroupNormalization, targets::OnnxRuntime> { static constexpr Limit limits = limit::for_new_nodes(targets::ort::has_no_kernel); };
 // clang-format on

@@ -12,7 +12,7 @@ namespace opmap {
 namespace testing {}  // namespace testing
 
 namespace detail {
-OPMAP_COMPILED_ONCE testing::Cases<AnyOp> generate_cases(const TargetTable& target, const OpDescriptor& row,
+OPMAP_COMPILED_ONCE testing::Cases<AnyOp> generate_cases(const TargetTable& target, const OpDescriptor& descriptor,
                                                          const testing::CaseOptions& options);
 }  // namespace detail
 

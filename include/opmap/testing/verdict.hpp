@@ -16,7 +16,7 @@ struct Verdict {
 };
 
 struct CheckOptions {
-  bool compare_numbers = true;                ///< Turn it off for a rule that is the only meaning of its op.
+  bool compare_numbers = true;                ///< Turn it off for a rule that is its op's only definition.
   std::optional<double> tolerance{};          ///< By default 0 for an exact rule, and otherwise default_tolerance.
   Strings assumed{};                          ///< The assumptions that the rule may make.
   Quirks quirks{};                            ///< As a target states them.

@@ -1,7 +1,4 @@
-// Header-only, the gate includes this file in turn; so it comes before the guard.
-
-#ifndef OPMAP_DETAIL_CORE_DIM_BOUNDS_HPP
-#define OPMAP_DETAIL_CORE_DIM_BOUNDS_HPP
+#pragma once
 
 // Proves inequalities between Dims. A part of dim_impl.hpp.
 
@@ -160,5 +157,3 @@ inline bool differ(const Dim& a, const Dim& b, const Floors* floors) {
 }
 
 }  // namespace opmap::detail::dim_algebra
-
-#endif

@@ -1,7 +1,4 @@
-// Header-only, the gate includes this file in turn; so it comes before the guard.
-
-#ifndef OPMAP_DETAIL_CORE_DIM_POLYNOMIAL_HPP
-#define OPMAP_DETAIL_CORE_DIM_POLYNOMIAL_HPP
+#pragma once
 
 // The canonical form of a Dim: a polynomial whose variables, the atoms, are symbols, divisions, minima and so on.
 // A part of dim_impl.hpp.
@@ -233,5 +230,3 @@ inline std::optional<Dim> exact_quotient(const Dim& a, const Dim& b) {
 }
 
 }  // namespace opmap::detail::dim_algebra
-
-#endif

@@ -69,7 +69,7 @@ inline void add_described_op(TargetTable& table, const std::shared_ptr<const Des
   if (op->decomposition.empty()) return;
   const RuleInfo info{cat(op->is_mapping ? "Mapping<" : "Decomposition<", op->name, ">"), Accuracy::rounding,
                       op->is_mapping ? Step::mapped : Step::decomposed};
-  entry.routes[general_tier].push_back({info, op->descriptor.id, op->descriptor.reference, false, op->emits});
+  entry.patterns[general_tier].push_back({info, op->descriptor.id, op->descriptor.reference, false, op->emits});
   if (op->fuses) table.fusions.push_back(Fusion::rule_for(op));
 }
 
@@ -96,9 +96,9 @@ OPMAP_COMPILED_ONCE OpDescriptions parse_op_descriptions(std::string_view text, 
 
 OPMAP_COMPILED_ONCE Graph<> with_ops(Graph<> graph, const OpDescriptions& described) {
   const std::shared_ptr<detail::Module> module = detail::take_module(std::move(graph));
-  std::vector<const detail::OpDescriptor*> rows;
-  for (const auto& op : detail::Access::data(described)) rows.push_back(&op->descriptor);
-  detail::bind(*module, rows);
+  std::vector<const detail::OpDescriptor*> descriptors;
+  for (const auto& op : detail::Access::data(described)) descriptors.push_back(&op->descriptor);
+  detail::bind(*module, descriptors);
   return Graph<>(module);
 }
 

@@ -1,7 +1,4 @@
-// Header-only, the gate includes this file in turn; so it comes before the guard.
-
-#ifndef OPMAP_DETAIL_DESCRIBE_OP_READER_HPP
-#define OPMAP_DETAIL_DESCRIBE_OP_READER_HPP
+#pragma once
 
 // Reads what a profile says of an op into the same limits that C++ targets have.
 
@@ -75,13 +72,18 @@ inline void read_tensor_limits(const JsonEntry& entry, std::string_view port, st
 
 class OpReader {
  public:
-  OpReader(TargetTable& table, const OpDescriptor& row, const ProfileOptions& options)
-      : table_(table), row_(row), schema_(*row.schema), op_(table.ops[row.id]), options_(options) {}
+  OpReader(TargetTable& table, const OpDescriptor& descriptor, const ProfileOptions& options)
+      : table_(table),
+        descriptor_(descriptor),
+        schema_(*descriptor.schema),
+        op_(table.ops[descriptor.id]),
+        options_(options) {}
 
-  /// Replaces all that the op inherits, but its routes.
+  /// Replaces all that the op inherits, except its lowering patterns.
   void read(const JsonEntry& entry) {
     entry.require(entry->is_boolean() || entry->is_object(), "true, false or an object");
-    op_ = {.is_supported = entry->is_object() || entry->get<bool>(), .cost = {}, .limits = {}, .routes = op_.routes};
+    op_ = {
+        .is_supported = entry->is_object() || entry->get<bool>(), .cost = {}, .limits = {}, .patterns = op_.patterns};
     if (!entry->is_object()) return;
     entry.allow_keys({"dtypes", "dtype_rows", "tensors", "ports", "attributes", "broadcast", "requires", "cost",
                       "plugin", "layout"});
@@ -117,7 +119,7 @@ class OpReader {
       op_.limits.push_back({.kind = Limit::Kind::dtype_in, .subject = port.name, .dtypes = dtypes});
     };
     if (const auto port = main_port(schema_)) limit_port(nth_port(schema_, *port));
-    if (row_.id == op_id<ops::Cast> || row_.id == op_id<ops::CastLike>) limit_port(schema_.outputs[0]);
+    if (descriptor_.id == op_id<ops::Cast> || descriptor_.id == op_id<ops::CastLike>) limit_port(schema_.outputs[0]);
   }
 
   [[nodiscard]] Strings port_names() const {
@@ -167,7 +169,7 @@ class OpReader {
     std::vector<Layout> ports(port_count(schema_));
     if (const auto images = entry.find("layout")) {
       if (schema_.elementwise) images->reject("an elementwise op takes any layout, and so needs none");
-      ports = layouts::usual_port_layouts(row_, layout_at(*images));
+      ports = layouts::usual_port_layouts(descriptor_, layout_at(*images));
     }
     const auto listed = entry.find("ports");
     for (const JsonEntry& port : listed ? listed->members() : std::vector<JsonEntry>()) {
@@ -175,12 +177,12 @@ class OpReader {
         ports[port.position_of("port", port.key(), port_names())] = layout_at(*own);
     }
     if (any_of(ports, [](const Layout& each) { return !each.is_plain(); }))
-      require_layouts(table_, row_, std::move(ports));
+      require_layouts(table_, descriptor_, std::move(ports));
   }
 
   void read_attributes(const JsonEntry& entry) {
-    const std::shared_ptr<void> defaults = default_op(row_);
-    const std::vector<Field> fields = fields_of(row_, defaults.get());
+    const std::shared_ptr<void> defaults = default_op(descriptor_);
+    const std::vector<Field> fields = fields_of(descriptor_, defaults.get());
     Strings names;
     for (const Field& field : fields) names.emplace_back(field.name);
     for (const JsonEntry& attribute : entry.members()) {
@@ -256,12 +258,10 @@ class OpReader {
   }
 
   TargetTable& table_;
-  const OpDescriptor& row_;
+  const OpDescriptor& descriptor_;
   const Schema& schema_;
   OpEntry& op_;
   const ProfileOptions& options_;
 };
 
 }  // namespace opmap::detail
-
-#endif

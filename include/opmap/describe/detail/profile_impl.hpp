@@ -75,11 +75,11 @@ class ProfileReader {
   }
 
   void add_source_ops(const TargetTable& other) {
-    for (const OpDescriptor* row : other.custom_ops) {
-      const auto [entry, is_new] = table_.ops.try_emplace(row->id);
+    for (const OpDescriptor* descriptor : other.custom_ops) {
+      const auto [entry, is_new] = table_.ops.try_emplace(descriptor->id);
       if (!is_new) continue;
-      entry->second.routes[general_tier] = other.ops.at(row->id).routes[general_tier];
-      table_.custom_ops.push_back(row);
+      entry->second.patterns[general_tier] = other.ops.at(descriptor->id).patterns[general_tier];
+      table_.custom_ops.push_back(descriptor);
     }
   }
 
@@ -133,8 +133,8 @@ class ProfileReader {
     if (group.empty()) place.reject("an op's name is empty");
     for (const std::string& name : group) {
       if (!seen_.insert(name).second) place.reject(quote(name) + " is listed twice");
-      if (const OpDescriptor* row = find_row(name))
-        OpReader(table_, *row, options_).read(support);
+      if (const OpDescriptor* descriptor = find_descriptor(name))
+        OpReader(table_, *descriptor, options_).read(support);
       else if (name.find("::") != std::string::npos)
         read_unknown_op(place, name, support);
       else
@@ -142,10 +142,10 @@ class ProfileReader {
     }
   }
 
-  [[nodiscard]] const OpDescriptor* find_row(const std::string& name) const {
-    if (const OpDescriptor* row = find_standard_descriptor(name)) return row;
-    for (const OpDescriptor* row : table_.custom_ops) {
-      if (qualified_name(row->schema->domain, row->schema->name) == name) return row;
+  [[nodiscard]] const OpDescriptor* find_descriptor(const std::string& name) const {
+    if (const OpDescriptor* descriptor = find_standard_descriptor(name)) return descriptor;
+    for (const OpDescriptor* descriptor : table_.custom_ops) {
+      if (qualified_name(descriptor->schema->domain, descriptor->schema->name) == name) return descriptor;
     }
     return nullptr;
   }

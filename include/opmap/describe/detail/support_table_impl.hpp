@@ -35,15 +35,14 @@ inline Strings describe_limits(const std::vector<Limit>& limits) {
 }
 
 /// As ONNX Runtime's LayerNormalization from before opset 17 is. A table has one row for a name.
-inline bool is_named_like_a_standard_op(const OpDescriptor& row) {
-  return row.schema->domain.empty() && find_standard_descriptor(row.schema->name) != nullptr;
+inline bool is_named_like_a_standard_op(const OpDescriptor& op) {
+  return op.schema->domain.empty() && find_standard_descriptor(op.schema->name) != nullptr;
 }
 
 inline std::string op_name_in(const TargetTable& table, OpId id) {
   if (id < ops::count) return std::string(standard_descriptor(id).schema->name);
-  for (const OpDescriptor* row : table.custom_ops) {
-    if (row->id == id && !is_named_like_a_standard_op(*row))
-      return qualified_name(row->schema->domain, row->schema->name);
+  for (const OpDescriptor* op : table.custom_ops) {
+    if (op->id == id && !is_named_like_a_standard_op(*op)) return qualified_name(op->schema->domain, op->schema->name);
   }
   return {};
 }
@@ -54,24 +53,24 @@ inline OpSupport support_of(const TargetTable& table, const Estimates& estimates
                 entry.cost};
   if (entry.is_supported && entry.limits.empty() && table.limits.empty()) return row;
   const LoweringPattern* nearest = nullptr;
-  for (std::vector<LoweringPattern> tier : entry.routes) {
-    std::erase_if(tier, [](const LoweringPattern& route) { return route.info.accuracy == Accuracy::approximate; });
+  for (std::vector<LoweringPattern> tier : entry.patterns) {
+    std::erase_if(tier, [](const LoweringPattern& pattern) { return pattern.info.accuracy == Accuracy::approximate; });
     std::stable_sort(tier.begin(), tier.end(), [&](const LoweringPattern& a, const LoweringPattern& b) {
       return estimates.likely(a) < estimates.likely(b);
     });
-    for (const LoweringPattern& route : tier) {
-      const bool needs_itself = count_of(route.emits, id) > 0;
-      if (estimates.likely(route) >= Estimates::unreachable || (needs_itself && !entry.is_supported)) continue;
-      if (row.routes.empty() && !entry.is_supported) row.support = to_string(route.info.step);
-      row.routes.push_back(route.info.name);
+    for (const LoweringPattern& pattern : tier) {
+      const bool needs_itself = count_of(pattern.emits, id) > 0;
+      if (estimates.likely(pattern) >= Estimates::unreachable || (needs_itself && !entry.is_supported)) continue;
+      if (row.routes.empty() && !entry.is_supported) row.support = to_string(pattern.info.step);
+      row.routes.push_back(pattern.info.name);
     }
   }
   if (entry.is_supported || !row.routes.empty()) return row;
   row.support = "unsupported";
-  for (const auto& tier : entry.routes) {
-    for (const LoweringPattern& route : tier) {
-      if (count_of(route.emits, id) > 0) continue;
-      if (nearest == nullptr || estimates.likely(route) < estimates.likely(*nearest)) nearest = &route;
+  for (const auto& tier : entry.patterns) {
+    for (const LoweringPattern& pattern : tier) {
+      if (count_of(pattern.emits, id) > 0) continue;
+      if (nearest == nullptr || estimates.likely(pattern) < estimates.likely(*nearest)) nearest = &pattern;
     }
   }
   for (const OpId emitted : nearest != nullptr ? nearest->emits : std::span<const OpId>()) {
@@ -84,7 +83,7 @@ inline OpSupport support_of(const TargetTable& table, const Estimates& estimates
 inline void drop_ops_past_the_opset(TargetTable& table) {
   const int opset = table.opset == source_opset ? table.newest_opset : table.opset;
   for (auto& [id, entry] : table.ops) {
-    if (is_newer_than(id, opset)) entry = {.cost = {}, .limits = {}, .routes = entry.routes};
+    if (is_newer_than(id, opset)) entry = {.cost = {}, .limits = {}, .patterns = entry.patterns};
   }
 }
 

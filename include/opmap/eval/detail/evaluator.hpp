@@ -91,8 +91,8 @@ class Evaluator {
 
   /// The kernel that a node runs by, or null.
   static KernelFn kernel_of(const AnyNode& node, KernelLookup lookup) {
-    const OpDescriptor& row = *Access::data(node).descriptor;
-    return row.schema->standard_index >= 0 ? lookup(row.id) : row.kernel;
+    const OpDescriptor& descriptor = *Access::data(node).descriptor;
+    return descriptor.schema->standard_index >= 0 ? lookup(descriptor.id) : descriptor.kernel;
   }
 
  private:
@@ -131,7 +131,8 @@ class Evaluator {
     if (const OpaqueOp* opaque = node.opaque()) {
       throw_unsupported(node.label(), ": it has no kernel: ", opaque->why.empty() ? "the op is unknown" : opaque->why);
     }
-    throw_unsupported(node.label(), ": it has no kernel", node.schema().standard_index >= 0 ? "" : " and no meaning");
+    throw_unsupported(node.label(), ": it has no kernel",
+                      node.schema().standard_index >= 0 ? "" : " and no reference decomposition");
   }
 
   /// Finds every kernel before any runs, and only once for a loop's body.
@@ -149,7 +150,7 @@ class Evaluator {
     }
     constexpr int room_for_references = 100;
     if (++depth_ > max_nesting_ + room_for_references)
-      throw_unsupported("subgraphs and meanings nest too deeply (max_nesting)");
+      throw_unsupported("subgraphs and decompositions nest too deeply (max_nesting)");
     std::vector<Slot> slots(store.value_limit());
     const auto write = [&](ValueId id, Datum datum, std::size_t bytes) {
       if (id == no_value || store.value(id).uses.empty()) return;
@@ -195,21 +196,22 @@ class Evaluator {
     return outputs;
   }
 
-  /// A meaning may need a rank or a size that was open before the run, so it is built for the operands at hand.
+  /// A reference decomposition may need a rank or a size that was open before the run, so it is built for these
+  /// operands.
   const Store& reference_for(Step& step, const std::vector<Datum>& operands) const {
     const Values inputs = step.node.operands();
     std::vector<Type> types;
     for (std::size_t k = 0; k < inputs.size(); ++k) {
       types.push_back(operands[k].tensor ? Type(operands[k].tensor) : inputs[k] ? inputs[k].type() : Type());
     }
-    std::shared_ptr<const Module>& meaning = step.references[cat(types)];
-    if (meaning) return meaning->main;
+    std::shared_ptr<const Module>& reference = step.references[cat(types)];
+    if (reference) return reference->main;
 
     Module alone;
     alone.context = Access::store(step.node).context().for_excerpt();
     alone.context.folding = folding_;
-    meaning = reference_as_module({alone.main, add_stand_in(step.node, alone.main, types)});
-    return meaning->main;
+    reference = reference_as_module({alone.main, add_stand_in(step.node, alone.main, types)});
+    return reference->main;
   }
 
   void run_observed(Step& step, std::vector<Datum>& operands, std::vector<Datum>& outputs) {
@@ -227,8 +229,8 @@ class Evaluator {
   void run_step(Step& step, std::vector<Datum>& operands, std::vector<Datum>& outputs) {
     blaming(step.node, [&] {
       if (step.kernel == nullptr) {
-        const Store& meaning = reference_for(step, operands);
-        outputs = run(meaning, std::move(operands), {});
+        const Store& reference = reference_for(step, operands);
+        outputs = run(reference, std::move(operands), {});
         return;
       }
       KernelCall call(step.node, operands, outputs, max_bytes_ - live_bytes_, *this);

@@ -1,6 +1,6 @@
 #pragma once
 
-// Compiles an op's struct and specializations into its row.
+// This header compiles an op's struct and specializations into its descriptor.
 
 #include <memory>
 #include <type_traits>
@@ -30,7 +30,7 @@ constexpr auto spliced(List<Each...>) {
 }
 
 template <class Specialization>
-constexpr auto routes_in() {
+constexpr auto lowerings_in() {
   if constexpr (!Specialized<Specialization>)
     return Routes<>();
   else if constexpr (requires { typename Specialization::routes; })
@@ -39,14 +39,14 @@ constexpr auto routes_in() {
     return Routes<Specialization>();
 }
 
-template <class Op, class Route>
+template <class Op, class Lowering>
 Replacement run_lowering(BuilderBase& base, const AnyNode& node) {
-  static_assert(requires { typename Route::emits; }, "opmap: a decomposition needs `using emits = OpSet<...>`");
-  Builder<typename Route::emits> builder(base);
+  static_assert(requires { typename Lowering::emits; }, "opmap: a decomposition needs `using emits = OpSet<...>`");
+  Builder<typename Lowering::emits> builder(base);
   if constexpr (std::is_same_v<Op, AnyOp>)
-    return Route::apply(builder, node);
+    return Lowering::apply(builder, node);
   else
-    return Route::apply(builder, Node<Op>(node));
+    return Lowering::apply(builder, Node<Op>(node));
 }
 
 template <class Op, class First, class... Rest>
@@ -95,23 +95,24 @@ void run_normalization(void* op, Normalization& node) {
 
 template <class Op>
 constexpr OpDescriptor make_descriptor() {
-  OpDescriptor row{.schema = &Op::schema, .id = op_id<Op>};
+  OpDescriptor descriptor{.schema = &Op::schema, .id = op_id<Op>};
   if constexpr (!std::is_empty_v<Op>) {
-    row.copy = &copy_op<Op>;
-    row.fields = &list_fields<Op>;
+    descriptor.copy = &copy_op<Op>;
+    descriptor.fields = &list_fields<Op>;
   }
   if constexpr (HasShapeRule<Op>) {
-    row.infer = &run_shape_rule<Op>;
+    descriptor.infer = &run_shape_rule<Op>;
   } else if constexpr (!StandardOperator<Op>) {
-    row.infer = &infer_by_reference;
+    descriptor.infer = &infer_by_reference;
   }
-  if constexpr (requires { Infer<Op>::normalize; }) row.normalize = &run_normalization<Op>;
+  if constexpr (requires { Infer<Op>::normalize; }) descriptor.normalize = &run_normalization<Op>;
   if constexpr (!StandardOperator<Op>) {
     static_assert(visits_every_member<Op>, "opmap: the op's `attributes` function must visit every member");
-    if constexpr (HasKernel<Op>) row.kernel = &run_kernel<Op>;
-    if constexpr (Specialized<Decomposition<Op>>) row.reference = first_lowering<Op>(routes_in<Decomposition<Op>>());
+    if constexpr (HasKernel<Op>) descriptor.kernel = &run_kernel<Op>;
+    if constexpr (Specialized<Decomposition<Op>>)
+      descriptor.reference = first_lowering<Op>(lowerings_in<Decomposition<Op>>());
   }
-  return row;
+  return descriptor;
 }
 
 template <class Op>

@@ -43,7 +43,7 @@ struct Record {
   std::vector<RecordId> parents{};  ///< The origins of the matched nodes, the root's first.
   Claims claims{};
   std::vector<std::string> trusted{};  ///< What the shape rules of described ops could not confirm. It excuses nothing.
-  bool unchecked = false;              ///< The rewrite is itself the only meaning that one of its sides has.
+  bool unchecked = false;              ///< The rewrite is itself the only definition of one of its sides.
 };
 
 /// Every node points into this, so it is both their provenance and the log of rewrites.

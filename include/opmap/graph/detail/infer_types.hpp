@@ -105,13 +105,13 @@ inline void infer_types(Store& store) {
   for (const NodeId id : store.node_ids()) infer_node(store, id);
 }
 
-/// `op` (null for the defaults) in the one spelling that it has on this node's inputs.
-inline OpPointer canonical_form(Store& store, NodeId id, const void* op, bool may_respell_inputs) {
-  const OpDescriptor& row = *store.node(id).descriptor;
-  std::shared_ptr<void> copy = row.copy != nullptr ? row.copy(op) : nullptr;
-  Normalization normalization(store, id, may_respell_inputs);
+/// Returns the canonical form that `op` (null for the defaults) has on this node's inputs.
+inline OpPointer canonical_form(Store& store, NodeId id, const void* op, bool may_change_inputs) {
+  const OpDescriptor& descriptor = *store.node(id).descriptor;
+  std::shared_ptr<void> copy = descriptor.copy != nullptr ? descriptor.copy(op) : nullptr;
+  Normalization normalization(store, id, may_change_inputs);
   try {
-    if (row.normalize != nullptr) row.normalize(copy.get(), normalization);
+    if (descriptor.normalize != nullptr) descriptor.normalize(copy.get(), normalization);
   } catch (const UnknownRank&) {
     return copy;
   } catch (const Error&) {

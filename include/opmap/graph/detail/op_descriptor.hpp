@@ -37,7 +37,7 @@ struct OpDescriptor {
   void (*normalize)(void* op, Normalization& node) = nullptr;
   KernelFn kernel = nullptr;  ///< The evaluator has its own table for standard ops.
   LoweringFn reference = nullptr;
-  const void* defaults = nullptr;  ///< Of a row that is made at run time: the op that new ones are copies of.
+  const void* defaults = nullptr;  ///< If the descriptor is made at run time, new ops are copies of this one.
 };
 
 inline constexpr Schema opaque_schema{.name = "opaque", .random = true};
@@ -47,34 +47,34 @@ inline std::string qualified_name(std::string_view domain, std::string_view name
   return domain.empty() ? std::string(name) : cat(domain, "::", name);
 }
 
-inline std::vector<Field> fields_of(const OpDescriptor& row, const void* op) {
+inline std::vector<Field> fields_of(const OpDescriptor& descriptor, const void* op) {
   std::vector<Field> fields;
-  if (row.fields != nullptr) row.fields(const_cast<void*>(op), fields);
+  if (descriptor.fields != nullptr) descriptor.fields(const_cast<void*>(op), fields);
   return fields;
 }
 
 /// Every attribute that has a value, defaults included.
-inline Attributes attributes_of(const OpDescriptor& row, const void* op) {
-  if (row.id == opaque_id) return static_cast<const OpaqueOp*>(op)->attributes;
+inline Attributes attributes_of(const OpDescriptor& descriptor, const void* op) {
+  if (descriptor.id == opaque_id) return static_cast<const OpaqueOp*>(op)->attributes;
   Attributes attributes;
-  for (const Field& field : fields_of(row, op)) {
+  for (const Field& field : fields_of(descriptor, op)) {
     if (auto value = field.codec->get(field.member)) attributes.push_back({std::string(field.name), std::move(*value)});
   }
   return attributes;
 }
 
-inline std::shared_ptr<void> default_op(const OpDescriptor& row) {
-  return row.copy != nullptr ? row.copy(row.defaults) : nullptr;
+inline std::shared_ptr<void> default_op(const OpDescriptor& descriptor) {
+  return descriptor.copy != nullptr ? descriptor.copy(descriptor.defaults) : nullptr;
 }
 
 /// Throws on an attribute that is unknown, mistyped, or required and missing.
-inline OpPointer make_op(const OpDescriptor& row, const Attributes& attributes) {
-  std::shared_ptr<void> op = default_op(row);
-  const std::vector<Field> fields = fields_of(row, op.get());
+inline OpPointer make_op(const OpDescriptor& descriptor, const Attributes& attributes) {
+  std::shared_ptr<void> op = default_op(descriptor);
+  const std::vector<Field> fields = fields_of(descriptor, op.get());
   for (const Attribute& attribute : attributes) {
     const auto field =
         std::find_if(fields.begin(), fields.end(), [&](const Field& f) { return f.name == attribute.name; });
-    if (field == fields.end()) throw_invalid(row.schema->name, " has no attribute ", quote(attribute.name));
+    if (field == fields.end()) throw_invalid(descriptor.schema->name, " has no attribute ", quote(attribute.name));
     if (field->codec->kind != kind_of(attribute.value)) {
       throw_invalid("attribute ", quote(attribute.name), " must be ", field->codec->kind, ", not ",
                     kind_of(attribute.value));

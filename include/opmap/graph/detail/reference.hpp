@@ -1,6 +1,6 @@
 #pragma once
 
-// The meaning of a custom op: a graph of other ops that stands in for its shape rule, its kernel and its definition.
+// A custom op's reference decomposition is a graph that stands in for its shape rule, its kernel and its definition.
 
 #include <memory>
 #include <vector>
@@ -11,13 +11,13 @@
 namespace opmap::detail {
 
 inline std::vector<LoweringFn> references_of(const AnyNode& node) {
-  const OpDescriptor& row = *Access::data(node).descriptor;
-  if (row.reference != nullptr) return {row.reference};
-  std::vector<LoweringFn> routes;
-  for (const LentReference& lent : Access::store(node).context().references) {
-    if (lent.op == row.id) routes.push_back(lent.route);
+  const OpDescriptor& descriptor = *Access::data(node).descriptor;
+  if (descriptor.reference != nullptr) return {descriptor.reference};
+  std::vector<LoweringFn> references;
+  for (const TargetReference& supplied : Access::store(node).context().references) {
+    if (supplied.op == descriptor.id) references.push_back(supplied.apply);
   }
-  return routes;
+  return references;
 }
 
 inline bool has_reference(const AnyNode& node) { return !references_of(node).empty(); }
@@ -67,11 +67,11 @@ inline void finish_reference(Store& store) {
 /// for each output of the node; that of a gap is no_value.
 inline void expand_reference(const AnyNode& node, Store& store) {
   const NodeId root = add_stand_in(node, store);
-  std::string reason = "it has no Decomposition, and no Mapping to or from an op that has a meaning";
-  for (const LoweringFn route : references_of(node)) {
+  std::string reason = "it has no Decomposition, and no Mapping to or from an op that has a reference decomposition";
+  for (const LoweringFn reference : references_of(node)) {
     const Store::Mark mark = store.mark();
     BuilderBase builder(store, root, no_record, Purpose::reference);
-    const Replacement result = run_reference(route, builder, AnyNode(store, root), node);
+    const Replacement result = run_reference(reference, builder, AnyNode(store, root), node);
     if (const auto& refusal = result.refusal()) {
       reason = refusal->reason;
       store.roll_back(mark);
@@ -79,7 +79,7 @@ inline void expand_reference(const AnyNode& node, Store& store) {
     }
     for (std::size_t k = 0; k < node.output_count(); ++k) {
       const Value value = k < result.values().size() ? result.values()[k] : Value();
-      if (node.output(k) && !value) throw_unsupported("its meaning gives no output ", k);
+      if (node.output(k) && !value) throw_unsupported("its reference decomposition gives no output ", k);
       store.add_output({}, node.output(k) ? value.id() : no_value);
     }
     store.erase(root);
@@ -88,7 +88,7 @@ inline void expand_reference(const AnyNode& node, Store& store) {
   throw_unsupported(reason);
 }
 
-/// The meaning of a node, as a model of its own. The node's graph is only read.
+/// Returns a node's reference decomposition as a model of its own. The node's graph is only read.
 inline std::shared_ptr<Module> reference_as_module(const AnyNode& node) {
   auto module = std::make_shared<Module>();
   module->context = Access::store(node).context().for_excerpt();
@@ -104,7 +104,7 @@ inline void infer_by_reference(const void* /*op*/, Inference& inference) {
   Store store(context, Access::store(node).is_body());
   if (++context.reference_depth > 32) {
     context.reference_depth = 0;
-    throw_invalid("the meaning of ", node.op_name(), " depends on itself");
+    throw_invalid("the reference decomposition of ", node.op_name(), " depends on itself");
   }
   const auto leave = [&] { context.reference_depth -= context.reference_depth > 0 ? 1 : 0; };
   try {
@@ -113,8 +113,10 @@ inline void infer_by_reference(const void* /*op*/, Inference& inference) {
     leave();
     if (error.kind() == Error::Kind::invalid) throw;
     // Too little may be known of the inputs yet. The report tells if that stays so.
-    const auto is_same = [&](const Mishap& earlier) { return earlier.rule.empty() && earlier.node == node.op_name(); };
-    if (!any_of(context.mishaps, is_same)) context.mishaps.push_back({"", node.op_name(), error.what()});
+    const auto is_same = [&](const RuleFailure& earlier) {
+      return earlier.rule.empty() && earlier.node == node.op_name();
+    };
+    if (!any_of(context.rule_failures, is_same)) context.rule_failures.push_back({"", node.op_name(), error.what()});
     return;
   }
   leave();

@@ -119,10 +119,10 @@ struct NewNode {
   Extras extras{};
 };
 
-/// A reference decomposition that a target lends to an op which has none of its own: a Mapping, or its inverse.
-struct LentReference {
+/// A target supplies this reference decomposition to an op which has none of its own. It is a Mapping, or its inverse.
+struct TargetReference {
   OpId op;
-  LoweringFn route;
+  LoweringFn apply;
   const Schema* inherits_from = nullptr;  ///< The op whose traits it has too, if any.
   bool is_random = false;
 };
@@ -135,7 +135,7 @@ struct Folding {
 };
 
 /// Something that went wrong in a rule or a reference decomposition, and that the report tells.
-struct Mishap {
+struct RuleFailure {
   std::string rule;  ///< Empty for a reference decomposition.
   std::string node;
   std::string reason;
@@ -146,16 +146,16 @@ struct Context {
   Caps caps;
   Symbols symbols;
   History history;
-  std::vector<LentReference> references;
-  int reference_depth = 0;  ///< How many meanings are being expanded, one inside the other.
-  std::vector<std::shared_ptr<const void>> descriptor_owners;  ///< They keep alive the rows that were made at run time.
+  std::vector<TargetReference> references;
+  int reference_depth = 0;  ///< It counts the nested reference decompositions that are being expanded.
+  std::vector<std::shared_ptr<const void>> descriptor_owners;  ///< They keep descriptors made at run time alive.
   RewriteObserver* observer = nullptr;                         ///< Set only while a conversion is being verified.
   AssumptionSet assumed{};                                     ///< Those that the user asked for.
   AssumptionSet denied{};                                      ///< Those that a rule asked for in vain.
   Quirks quirks{};                                             ///< Of the target.
   DType index_dtype = i64;                                     ///< Of the target's own ops.
   const Folding* folding = nullptr;                            ///< Set once something has rewritten or run the model.
-  std::vector<Mishap> mishaps{};
+  std::vector<RuleFailure> rule_failures{};
 
   /// For a model that is made of some of this one's nodes, and has a history of its own.
   [[nodiscard]] Context for_excerpt() const {

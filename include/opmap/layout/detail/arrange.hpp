@@ -25,7 +25,7 @@ inline void for_each_laid_out_port(const Store& store, const std::function<void(
   }
 }
 
-/// Chooses for each layout in turn, and removes the conversions that this leaves idle.
+/// Chooses for each layout in turn, and removes the conversions that become no-ops.
 inline void arrange(Store& store, const Device& device) {
   std::vector<Layout> found;
   for_each_laid_out_port(store, [&](const Layout& layout, Value) {

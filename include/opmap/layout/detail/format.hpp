@@ -1,6 +1,6 @@
 #pragma once
 
-// A layout for one rank and dtype, and its spelling as a tag.
+// A format is a layout for one rank and dtype. It can be written as a tag.
 
 #include <algorithm>
 #include <string>

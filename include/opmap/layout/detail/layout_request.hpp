@@ -24,11 +24,11 @@ inline std::optional<std::size_t> filter_port(OpId op) {
 }
 
 /// For each port of the op, inputs first. Without `weights`, those of a convolution get what is usual beside `images`.
-inline std::vector<Layout> usual_port_layouts(const OpDescriptor& row, const Layout& images,
+inline std::vector<Layout> usual_port_layouts(const OpDescriptor& descriptor, const Layout& images,
                                               const std::optional<Layout>& weights = {}) {
-  std::vector<Layout> ports(row.schema->inputs.size() + row.schema->outputs.size());
-  ports[0] = ports[row.schema->inputs.size()] = images;
-  if (const auto filter = filter_port(row.id)) {
+  std::vector<Layout> ports(descriptor.schema->inputs.size() + descriptor.schema->outputs.size());
+  ports[0] = ports[descriptor.schema->inputs.size()] = images;
+  if (const auto filter = filter_port(descriptor.id)) {
     const bool blocks_channels = images.blocks.size() == 1 && images.blocks[0].axis == 1;
     ports[*filter] = weights.value_or(blocks_channels          ? layout::fractal_z(images.blocks[0].lanes)
                                       : is_permutation(images) ? images

@@ -33,8 +33,8 @@ class Mover {
         layout_(layout),
         site_(site),
         move_(move),
-        row_(*Access::data(moved).descriptor),
-        op_(row_.copy != nullptr ? row_.copy(Access::data(moved).op.get()) : nullptr),
+        descriptor_(*Access::data(moved).descriptor),
+        op_(descriptor_.copy != nullptr ? descriptor_.copy(Access::data(moved).op.get()) : nullptr),
         paddings_(inputs.size()) {
     if (format.merged > 0 && !node.schema().elementwise) throw_unsupported("the layout merges axes");
   }
@@ -117,12 +117,12 @@ class Mover {
   }
 
   void set_attribute(std::string_view name, const AttributeValue& value) {
-    for (const Field& field : fields_of(row_, op_.get())) {
+    for (const Field& field : fields_of(descriptor_, op_.get())) {
       if (field.name == name) field.codec->set(field.member, value);
     }
   }
 
-  Values add() { return base_.add(row_, op_, arguments_of(inputs), node.output_count()); }
+  Values add() { return base_.add(descriptor_, op_, arguments_of(inputs), node.output_count()); }
 
   /// Adds the node, and converts its results back. `keeps_zeros`: padding lanes of zeros give zeros.
   Replacement finish(bool keeps_zeros) {
@@ -206,7 +206,7 @@ class Mover {
       operands.push_back(inputs[k] ? builder.constant(paddings_[k]) : none);
     }
     try {
-      return builder.add_computed(row_, op_, arguments_of(operands)).constant();
+      return builder.add_computed(descriptor_, op_, arguments_of(operands)).constant();
     } catch (const Error&) {
       return {};
     }
@@ -216,7 +216,7 @@ class Mover {
   Layout layout_;
   const Site* site_;
   Move& move_;
-  const OpDescriptor& row_;
+  const OpDescriptor& descriptor_;
   std::shared_ptr<void> op_;
   std::vector<Tensor> paddings_;  ///< By input.
   bool has_full_rank_ = false;

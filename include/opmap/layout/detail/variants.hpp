@@ -1,6 +1,6 @@
 #pragma once
 
-// Standard ops with layouts at their ports, in the domain opmap.layout. Their rows are made at run time.
+// Variants are standard ops with port layouts, in the domain opmap.layout. Their descriptors are made at run time.
 
 #include <memory>
 #include <string>
@@ -29,7 +29,7 @@ inline std::shared_ptr<void> copy_variant(const void* op) {
   return std::make_shared<Variant>(std::move(copy));
 }
 
-/// The defaults are made without a row, and so learn only here which op they are of.
+/// The defaults are made without a descriptor, and so learn only here which op they are of.
 inline void complete_variant(void* op, Normalization& normalization) {
   Variant& variant = *static_cast<Variant*>(op);
   if (variant.base != nullptr) return;
@@ -81,7 +81,7 @@ inline Replacement variant_reference(BuilderBase& base, const AnyNode& node) {
   return results;
 }
 
-/// Makes one row for each op and choice of layouts, which the model then keeps alive.
+/// Makes one descriptor for each op and choice of layouts, which the model then keeps alive.
 class Variants {
  public:
   explicit Variants(Context& context) : context_(context) {}
@@ -89,13 +89,13 @@ class Variants {
   /// The node as its variant between conversions. `ports` has a layout for each port of the op, inputs first.
   Replacement add(BuilderBase& base, const AnyNode& node, const std::vector<Layout>& ports) {
     const NodeData& data = Access::data(node);
-    const OpDescriptor& row = row_for(*data.descriptor, ports);
+    const OpDescriptor& descriptor = descriptor_for(*data.descriptor, ports);
     Variant variant{data.descriptor, data.op ? data.descriptor->copy(data.op.get()) : nullptr};
     Builder<AnyOp> b(base);
     Arguments arguments;
     for (std::size_t k = 0; k < node.input_count(); ++k) {
       const Value x = node.input(k);
-      const Layout& layout = port_at(row.schema->inputs, k)->layout;
+      const Layout& layout = port_at(descriptor.schema->inputs, k)->layout;
       describe_port(layout, x, variant.input_formats, variant.input_sizes);
       arguments.add(to_layout(b, x, layout));
     }
@@ -105,10 +105,11 @@ class Variants {
       old.pop_back();
     }
     for (std::size_t k = 0; k < old.size(); ++k)
-      describe_port(port_at(row.schema->outputs, k)->layout, old[k], variant.output_formats, variant.output_sizes);
-    Values results = base.add(row, std::make_shared<Variant>(std::move(variant)), arguments, old.size());
+      describe_port(port_at(descriptor.schema->outputs, k)->layout, old[k], variant.output_formats,
+                    variant.output_sizes);
+    Values results = base.add(descriptor, std::make_shared<Variant>(std::move(variant)), arguments, old.size());
     for (std::size_t k = 0; k < old.size(); ++k) {
-      const Layout& layout = port_at(row.schema->outputs, k)->layout;
+      const Layout& layout = port_at(descriptor.schema->outputs, k)->layout;
       if (old[k] && !layout.is_plain()) results[k] = from_layout(b, results[k], layout, old[k].shape());
     }
     return results;
@@ -118,7 +119,7 @@ class Variants {
   struct Made {
     std::vector<Layout> ports;
     Schema schema;
-    OpDescriptor row;
+    OpDescriptor descriptor;
   };
 
   static void describe_port(const Layout& layout, Value x, Strings& tags, std::optional<Ints>& sizes) {
@@ -133,9 +134,9 @@ class Variants {
     for (const std::int64_t size : format.hidden_sizes(x.shape())) sizes->push_back(size);
   }
 
-  const OpDescriptor& row_for(const OpDescriptor& base, const std::vector<Layout>& ports) {
+  const OpDescriptor& descriptor_for(const OpDescriptor& base, const std::vector<Layout>& ports) {
     for (const Made* made : made_) {
-      if (made->row.id == variant_id(base.id) && made->ports == ports) return made->row;
+      if (made->descriptor.id == variant_id(base.id) && made->ports == ports) return made->descriptor;
     }
     const auto made = std::make_shared<Made>(Made{ports, {.domain = "opmap.layout", .name = base.schema->name}, {}});
     auto next = ports.begin();
@@ -146,16 +147,16 @@ class Variants {
     for (const Port& port : base.schema->inputs) made->schema.inputs.push_back(laid_out(port));
     for (const Port& port : base.schema->outputs) made->schema.outputs.push_back(laid_out(port));
     made->schema.random = base.schema->random;
-    made->row = {.schema = &made->schema,
-                 .id = variant_id(base.id),
-                 .copy = &copy_variant,
-                 .fields = &list_variant_fields,
-                 .infer = &infer_by_reference,
-                 .normalize = &complete_variant,
-                 .reference = &variant_reference};
+    made->descriptor = {.schema = &made->schema,
+                        .id = variant_id(base.id),
+                        .copy = &copy_variant,
+                        .fields = &list_variant_fields,
+                        .infer = &infer_by_reference,
+                        .normalize = &complete_variant,
+                        .reference = &variant_reference};
     context_.descriptor_owners.push_back(made);
     made_.push_back(made.get());
-    return made->row;
+    return made->descriptor;
   }
 
   Context& context_;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Tells which nodes are alike for the route search.
+// A cache key tells which nodes the legalizer may treat alike.
 
 #include <algorithm>
 #include <string>
@@ -11,11 +11,11 @@
 
 namespace opmap::detail {
 
-/// What routes and limits usually read of a node. Since they may read more, what is remembered under it is only ever a
+/// Holds what patterns and limits usually read of a node. They may read more, so what is cached is only ever a
 /// choice to try or a reason to refuse, never a result.
 class CacheKey {
  public:
-  /// Nodes below `first_new` were there before the search began, and routes may look through them.
+  /// Nodes below `first_new` were there before the search began, and lowering patterns may look through them.
   CacheKey(const AnyNode& node, NodeId first_new) {
     text = cat(Access::data(node).descriptor->id, Legality::is_new(node) ? '+' : '-');
     for (const Attribute& attribute : node.attributes()) text += cat(attribute.name, '=', show(attribute.value), ';');

@@ -21,7 +21,7 @@ struct Violation {
   Cause cause = Cause::other;
   std::string limit{};
   std::string found{};  ///< Empty if there is no value to show.
-  std::string hint{};   ///< An option that would mend it, if there is one.
+  std::string hint{};   ///< It names an option that would fix the violation, if there is one.
 
   [[nodiscard]] std::string text() const {
     return cat(limit, found.empty() ? "" : ", but it has ", found, hint.empty() ? "" : cat(" (try ", hint, ")"));

@@ -108,7 +108,7 @@ struct Settled {
   bool fits = true;  ///< False if it names a member of some other op.
 };
 
-/// A clause that does nothing. Each hook of the way back undoes one of the way there; to refuse, a hook throws.
+/// This clause does nothing. Each hook of the inverse mapping undoes one of the forward one; to refuse, a hook throws.
 struct Clause {
   static constexpr std::string_view consumed_input{};  ///< Of the source op. `restore_input` gives it back.
   static constexpr std::string_view produced_input{};  ///< Of the target op. `make_input` gives its value.

@@ -19,36 +19,36 @@ inline constexpr double any_cost = std::numeric_limits<double>::infinity();
 /// A large constant is better than a refusal, and worse than a decomposition that needs none.
 inline constexpr double forced_folding_cost = 100;
 
-/// One way to replace a node: a lowering pattern, or else Casts.
+/// An alternative replaces a node by a lowering pattern, or else puts Casts around it.
 struct Alternative {
   const LoweringPattern* pattern = nullptr;
   Tier tier = shipped_tier;
   CastPlan plan{};
   bool may_decompose = false;  ///< Otherwise the node between the Casts must be legal or mapped.
-  bool is_long_shot = false;   ///< It only gives the same op other shapes.
+  bool only_reshapes = false;  ///< It only gives the same op other shapes.
   std::size_t position = 0;
 
-  /// Of two that cost the same, the earlier wins, and a long shot loses.
+  /// Of two that cost the same, the earlier wins, and one that only reshapes loses.
   [[nodiscard]] bool wins_tie_with(const Alternative& other) const {
-    return std::pair(is_long_shot, position) < std::pair(other.is_long_shot, other.position);
+    return std::pair(only_reshapes, position) < std::pair(other.only_reshapes, other.position);
   }
 };
 
-/// Such a route changes a node's shapes or attributes, and so cannot stand in for an op that a target lacks.
-inline bool keeps_its_op(const LoweringPattern& route) {
+/// Such a pattern changes a node's shapes or attributes, and so cannot stand in for an op that a target lacks.
+inline bool keeps_its_op(const LoweringPattern& pattern) {
   const auto only_changes_rank = [](OpId op) { return op == op_id<ops::Squeeze> || op == op_id<ops::Unsqueeze>; };
-  return !route.emits.empty() && route.emits[0] == route.op &&
-         std::all_of(route.emits.begin() + 1, route.emits.end(), only_changes_rank);
+  return !pattern.emits.empty() && pattern.emits[0] == pattern.op &&
+         std::all_of(pattern.emits.begin() + 1, pattern.emits.end(), only_changes_rank);
 }
 
-/// Routes compute sizes with these, which become constants where shapes are static.
+/// Decompositions compute sizes with these ops, which become constants where shapes are static.
 using SizingOps = OpSet<ops::Shape, ops::Size, ops::Range>;
 
-/// What each kind of op may cost on a target, from the routes' `emits` alone. A route need not emit all that it lists,
-/// and what it emits may fold: so these order the search and cut off dearer alternatives, but never cause a refusal.
+/// Estimates each op's cost on a target from the patterns' `emits` alone. A pattern need not emit all that it lists,
+/// and what it emits may fold. So estimates order the search and prune costlier alternatives, but never refuse a node.
 class Estimates {
  public:
-  /// What an op counts for that no chain of routes takes into the target.
+  /// An op costs this much if no chain of lowering patterns legalizes it.
   static constexpr double unreachable = 1e9;
 
   /// The `folded` ops cost nothing.
@@ -63,21 +63,22 @@ class Estimates {
     for (bool fell = true; fell;) {
       fell = false;
       for (const auto& [id, entry] : target.ops) {
-        for (const auto& tier : entry.routes) {
-          for (const LoweringPattern& route : tier) fell = (route.info.is_enabled(options) && relax(id, route)) || fell;
+        for (const auto& tier : entry.patterns) {
+          for (const LoweringPattern& pattern : tier)
+            fell = (pattern.info.is_enabled(options) && relax(id, pattern)) || fell;
         }
       }
     }
   }
 
-  /// If the route emits each of its ops once.
-  [[nodiscard]] double likely(const LoweringPattern& route) const {
+  /// Returns the cost if the pattern emits each of its ops once.
+  [[nodiscard]] double likely(const LoweringPattern& pattern) const {
     double sum = 0;
-    for (const OpId op : route.emits) sum += of(op).likely;
+    for (const OpId op : pattern.emits) sum += of(op).likely;
     return sum;
   }
 
-  /// If each route on the way emits only the cheapest of its ops.
+  /// Returns the cost if each pattern in the chain emits only the cheapest of its ops.
   [[nodiscard]] double least(OpId op) const { return of(op).least < unreachable ? of(op).least : 0; }
 
   [[nodiscard]] bool reaches(OpId op) const { return of(op).likely < unreachable; }
@@ -93,12 +94,12 @@ class Estimates {
     return found != ops_.end() ? found->second : Estimate();
   }
 
-  bool relax(OpId op, const LoweringPattern& route) {
-    Estimate by_route{route.emits.empty() ? 0 : unreachable, likely(route)};
-    for (const OpId emitted : route.emits) by_route.least = std::min(by_route.least, of(emitted).least);
+  bool relax(OpId op, const LoweringPattern& pattern) {
+    Estimate by_pattern{pattern.emits.empty() ? 0 : unreachable, likely(pattern)};
+    for (const OpId emitted : pattern.emits) by_pattern.least = std::min(by_pattern.least, of(emitted).least);
     const Estimate old = of(op);
-    if (by_route.least >= old.least && by_route.likely >= old.likely) return false;
-    ops_[op] = {std::min(old.least, by_route.least), std::min(old.likely, by_route.likely)};
+    if (by_pattern.least >= old.least && by_pattern.likely >= old.likely) return false;
+    ops_[op] = {std::min(old.least, by_pattern.least), std::min(old.likely, by_pattern.likely)};
     return true;
   }
 
@@ -111,8 +112,8 @@ inline std::vector<Alternative> rank_alternatives(const AnyNode& node, const Vio
                                                   Tier tier, std::span<const LoweringPattern> patterns,
                                                   const Estimates& estimates) {
   using Cause = Violation::Cause;
-  const bool is_mapped = entry != nullptr && !entry->routes[mapping_tier].empty();
-  const bool has_own_patterns = is_mapped || (entry != nullptr && !entry->routes[target_tier].empty());
+  const bool is_mapped = entry != nullptr && !entry->patterns[mapping_tier].empty();
+  const bool has_own_patterns = is_mapped || (entry != nullptr && !entry->patterns[target_tier].empty());
   // Other shapes help only an op that the target has in some form.
   const bool shapes_may_help = has_own_patterns || (violation.cause != Cause::op && violation.cause != Cause::dtype);
 
@@ -120,7 +121,7 @@ inline std::vector<Alternative> rank_alternatives(const AnyNode& node, const Vio
   for (const LoweringPattern& pattern : patterns) {
     const bool only_reshapes = tier == shipped_tier && keeps_its_op(pattern);
     if (!only_reshapes || shapes_may_help)
-      all.push_back({.pattern = &pattern, .tier = tier, .is_long_shot = only_reshapes, .position = all.size()});
+      all.push_back({.pattern = &pattern, .tier = tier, .only_reshapes = only_reshapes, .position = all.size()});
   }
   sort_by(all, [&](const Alternative& a, const Alternative& b) {
     return estimates.likely(*a.pattern) < estimates.likely(*b.pattern);

@@ -23,7 +23,7 @@ struct Outcome {
 class Diagnosis {
  public:
   void note(const Alternative& alternative, Outcome outcome) {
-    const bool says_little = alternative.is_long_shot || alternative.tier == form_tier;
+    const bool says_little = alternative.only_reshapes || alternative.tier == form_tier;
     if (outcome.reason.empty() || (says_little && outcome.kind != Outcome::Kind::stuck)) return;
     note(alternative.tier, alternative.pattern != nullptr ? alternative.pattern->info.name : std::string(cast_around),
          std::move(outcome));

@@ -10,7 +10,7 @@
 
 namespace opmap::detail {
 
-/// A target of every standard op, and perhaps of the device's own, with the routes that do not depend on the device.
+/// The host has every standard op, perhaps the device's own, and the decompositions that do not depend on the device.
 inline TargetTable host_table(const TargetTable& device, bool keeps_own_ops) {
   TargetTable host;
   host.keeps_unknown_ops = true;
@@ -23,12 +23,12 @@ inline TargetTable host_table(const TargetTable& device, bool keeps_own_ops) {
     }
     if (const auto own = device.host_limits.find(id); own != device.host_limits.end() && !entry.is_supported)
       copy.limits.insert(copy.limits.end(), own->second.begin(), own->second.end());
-    copy.routes[general_tier] = entry.routes[general_tier];
-    copy.routes[shipped_tier] = entry.routes[shipped_tier];
+    copy.patterns[general_tier] = entry.patterns[general_tier];
+    copy.patterns[shipped_tier] = entry.patterns[shipped_tier];
   }
   const RuleInfo reference{"ReferenceDecomposition", Accuracy::rounding, Step::decomposed};
-  for (const LentReference& lent : device.references)
-    host.ops[lent.op].routes[general_tier].push_back({reference, lent.op, lent.route});
+  for (const TargetReference& supplied : device.references)
+    host.ops[supplied.op].patterns[general_tier].push_back({reference, supplied.op, supplied.apply});
   return host;
 }
 
@@ -46,7 +46,7 @@ inline Place place_of(Legalizer& device, const AnyNode& node) {
   return place;
 }
 
-/// Brings the host's nodes to standard ops of the opset, as far as there are routes.
+/// Legalizes the host's nodes to standard ops of the opset, as far as there are decompositions.
 inline void lower_for_host(Module& module, const TargetTable& target, Legalizer& device, int opset,
                            const RuleOptions& options) {
   const auto stays = [](const AnyNode&, const std::string&) {};

@@ -46,10 +46,10 @@ inline void lay_out_variants(PassState& state) {
 }
 
 inline void admit_packing(TargetTable& target) {
-  for (const OpDescriptor* row :
+  for (const OpDescriptor* descriptor :
        {&descriptor_of<layout::Pack>(), &descriptor_of<layout::Unpack>(), &descriptor_of<layout::ClearPadding>()}) {
-    if (!target.ops.contains(row->id)) target.custom_ops.push_back(row);
-    target.ops[row->id].is_supported = true;
+    if (!target.ops.contains(descriptor->id)) target.custom_ops.push_back(descriptor);
+    target.ops[descriptor->id].is_supported = true;
   }
 }
 
@@ -63,26 +63,27 @@ inline void admit_variant(TargetTable& target, OpId op, LayoutNeed need, std::ve
 }
 
 template <class... Op>
-std::vector<const OpDescriptor*> rows_in(OpSet<Op...>) {
+std::vector<const OpDescriptor*> descriptors_in(OpSet<Op...>) {
   return {&descriptor_of<Op>()...};
 }
 
 }  // namespace layouts
 
-OPMAP_COMPILED_ONCE void require_layouts(TargetTable& target, const OpDescriptor& row, std::vector<Layout> ports) {
-  // As limits, these let routes and fallback deal with the nodes that could not have the layouts.
-  std::vector<Limit>& limits = target.ops[row.id].limits;
+OPMAP_COMPILED_ONCE void require_layouts(TargetTable& target, const OpDescriptor& descriptor,
+                                         std::vector<Layout> ports) {
+  // As limits, these let the legalizer and fallback deal with the nodes that could not have the layouts.
+  std::vector<Limit>& limits = target.ops[descriptor.id].limits;
   for (std::size_t k = 0; k < ports.size(); ++k) {
     if (ports[k].is_plain()) continue;
     const auto rank = static_cast<double>(ports[k].axes.size());
     const double slack = layouts::stretches(ports[k]) ? 1 : 0;
     limits.push_back({.kind = Limit::Kind::rank,
-                      .subject = nth_port(*row.schema, k).name,
+                      .subject = nth_port(*descriptor.schema, k).name,
                       .low = rank - slack,
                       .high = ports[k].batched ? Limit::unbounded : rank + slack});
   }
-  if (row.id == op_id<ops::MaxPool>) limits.push_back(limit::unused<"Indices">);
-  layouts::admit_variant(target, row.id, layouts::LayoutNeed::required, std::move(ports));
+  if (descriptor.id == op_id<ops::MaxPool>) limits.push_back(limit::unused<"Indices">);
+  layouts::admit_variant(target, descriptor.id, layouts::LayoutNeed::required, std::move(ports));
 }
 
 OPMAP_COMPILED_ONCE void prefer_layout(TargetTable& target, const Layout& images,
@@ -94,14 +95,14 @@ OPMAP_COMPILED_ONCE void prefer_layout(TargetTable& target, const Layout& images
     };
     return;
   }
-  const auto admit = [&](const std::vector<const OpDescriptor*>& rows, layouts::LayoutNeed need) {
-    for (const OpDescriptor* row : rows) {
-      if (target.ops[row->id].layout.need != layouts::LayoutNeed::required)
-        layouts::admit_variant(target, row->id, need, layouts::usual_port_layouts(*row, images, weights));
+  const auto admit = [&](const std::vector<const OpDescriptor*>& descriptors, layouts::LayoutNeed need) {
+    for (const OpDescriptor* descriptor : descriptors) {
+      if (target.ops[descriptor->id].layout.need != layouts::LayoutNeed::required)
+        layouts::admit_variant(target, descriptor->id, need, layouts::usual_port_layouts(*descriptor, images, weights));
     }
   };
-  admit(layouts::rows_in(layouts::Anchors()), layouts::LayoutNeed::preferred);
-  admit(layouts::rows_in(layouts::Followers()), layouts::LayoutNeed::optional);
+  admit(layouts::descriptors_in(layouts::Anchors()), layouts::LayoutNeed::preferred);
+  admit(layouts::descriptors_in(layouts::Followers()), layouts::LayoutNeed::optional);
 }
 
 }  // namespace opmap::detail

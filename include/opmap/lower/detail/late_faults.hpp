@@ -9,7 +9,7 @@
 
 namespace opmap::detail {
 
-/// Folding within a route can give a node a constant that it cannot take, such as an index that is out of range.
+/// Folding within a decomposition can give a node a constant that it cannot take, such as an index out of range.
 inline void check_folded_operands(Store& store, std::size_t first_new_value) {
   if (store.value_limit() == first_new_value) return;
   const auto is_new_constant = [&](Operand operand) {

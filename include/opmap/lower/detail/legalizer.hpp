@@ -102,7 +102,7 @@ class Legalizer : public Legality {
     for (std::size_t k = 0; k < anchors.size(); ++k) {
       const auto emits_it = [&](const LoweringPattern& mapping) { return is_in(mapping.emits, anchors[k]); };
       for (const auto& [op, entry] : target.ops) {
-        if (any_of(entry.routes[mapping_tier], emits_it) && !is_in(anchors, op)) anchors.push_back(op);
+        if (any_of(entry.patterns[mapping_tier], emits_it) && !is_in(anchors, op)) anchors.push_back(op);
       }
     }
     return anchors;
@@ -113,8 +113,8 @@ class Legalizer : public Legality {
       return false;
     const OpEntry* entry = find_entry(node);
     if (entry == nullptr || is_in(anchors_, Access::data(node).descriptor->id)) return false;
-    return !entry->routes[mapping_tier].empty() ||
-           (deferred_ == Deferred::forms_and_mappings && !entry->routes[form_tier].empty());
+    return !entry->patterns[mapping_tier].empty() ||
+           (deferred_ == Deferred::forms_and_mappings && !entry->patterns[form_tier].empty());
   }
 
   Outcome price_deferred(const Task& task, const Violation& violated) {
@@ -226,7 +226,7 @@ class Legalizer : public Legality {
     std::vector<NearestMiss*> misses;
     const OpEntry* entry = watch_ != nullptr && !watch_->misses.empty() ? find_entry(node) : nullptr;
     for (std::size_t tier = 0; entry != nullptr && tier < tier_count; ++tier) {
-      for (const LoweringPattern& pattern : entry->routes[tier]) {
+      for (const LoweringPattern& pattern : entry->patterns[tier]) {
         if (NearestMiss* miss = watch_->miss_of(pattern.info.name)) misses.push_back(miss);
       }
     }
@@ -245,7 +245,7 @@ class Legalizer : public Legality {
 
   /// An op that the target has never heard of has only its reference decomposition, if that.
   std::span<const LoweringPattern> patterns_of(const AnyNode& node, Tier tier) {
-    if (const OpEntry* entry = find_entry(node)) return entry->routes[tier];
+    if (const OpEntry* entry = find_entry(node)) return entry->patterns[tier];
     const OpDescriptor& op = *Access::data(node).descriptor;
     if (tier != general_tier || op.reference == nullptr) return {};
     const RuleInfo info{cat("Decomposition<", op.schema->name, ">"), Accuracy::rounding, Step::decomposed};
@@ -276,7 +276,7 @@ class Legalizer : public Legality {
                                 : cast_around_node(builder, node, alternative.plan, between_casts);
     });
     if (refusal) return {Kind::refused, 0, pattern != nullptr ? std::move(*refusal) : std::string()};
-    if (pattern != nullptr) attempt.record().unchecked = is_own_yardstick(attempt, *pattern);
+    if (pattern != nullptr) attempt.record().unchecked = is_own_reference(attempt, *pattern);
     for (const NodeId id : attempt.new_nodes()) {
       if (!task.store.node(id).erased) fold_node(task.store, id);
     }

@@ -1,6 +1,6 @@
 #pragma once
 
-// What stands between a refused node and the target, and the ways out.
+// An obstacle tells why the target refuses a node, and what the user can do about it.
 
 #include <optional>
 #include <string>
@@ -15,15 +15,16 @@ inline std::string how_to_decompose(const AnyNode& node, const OpEntry* entry) {
   const std::string op = printable(node.op_name());
   if (node.opaque() != nullptr)
     return cat("describe ", op, " for --ops, starting with `opmap op new`; or in C++ give it a Decomposition");
-  bool has_routes = false;
+  bool has_patterns = false;
   for (std::size_t tier = 0; entry != nullptr && tier < tier_count; ++tier) {
-    for (const LoweringPattern& route : entry->routes[tier]) {
-      if (route.info.accuracy == Accuracy::approximate)
-        return cat("try the approximate route with --allow ", route.info.name, ", or write a Decomposition of ", op);
-      has_routes = true;
+    for (const LoweringPattern& pattern : entry->patterns[tier]) {
+      if (pattern.info.accuracy == Accuracy::approximate)
+        return cat("try the approximate decomposition with --allow ", pattern.info.name,
+                   ", or write a Decomposition of ", op);
+      has_patterns = true;
     }
   }
-  return cat(has_routes ? "give the target what a route needs, or " : "", "write a Decomposition of ", op);
+  return cat(has_patterns ? "give the target what a decomposition needs, or " : "", "write a Decomposition of ", op);
 }
 
 inline std::string how_to_export(const AnyNode& node, const Violation& violation) {
@@ -62,7 +63,7 @@ inline std::optional<std::string> advice_on_dynamic_inputs(const TargetTable& ta
   return "the target takes only static shapes, but the inputs have dynamic sizes; fix them with " + join(options, " ");
 }
 
-/// `reason` also tells what became of the node's routes.
+/// `reason` also tells why the node's lowering patterns failed.
 inline Report::Obstacle obstacle_at(const Legality& target, const AnyNode& node, const std::string& reason) {
   const Violation violation = target.violation(node).value();
   const History& history = Access::store(node).context().history;

@@ -103,7 +103,7 @@ class Optimizer {
     remove_dead_code(module_.main);
   }
 
-  /// Folds what it can of a replacement, and asks of the rest, in subgraphs too, that routes before `tiers` place it.
+  /// Folds what it can of a replacement. The patterns before `tiers` must legalize the rest, in subgraphs too.
   std::optional<std::string> why_unplaceable(Store& store, const std::vector<NodeId>& ids, Tier tiers) {
     for (const NodeId id : ids) {
       if (store.node(id).erased || legalizer_.fold_node(store, id)) continue;
@@ -129,7 +129,7 @@ class Optimizer {
     return false;
   }
 
-  /// An op may have a route although the steps that spell it out have none: Mish needs no Log, but its Softplus does.
+  /// An op may be legalizable although its unfused steps are not: Mish needs no Log, but its Softplus does.
   /// Only then is a fusion kept whose product must be decomposed again.
   void fuse_around_obstacles() {
     std::set<RecordId> stuck;
@@ -165,7 +165,7 @@ class Optimizer {
     const auto entry = rule.product ? target_.ops.find(*rule.product) : target_.ops.end();
     return entry == target_.ops.end() ||
            (entry->second.is_supported && !is_newer_than(entry->first, legalizer_.opset())) ||
-           !entry->second.routes[mapping_tier].empty() || watch_.misses.contains(rule.info.name);
+           !entry->second.patterns[mapping_tier].empty() || watch_.misses.contains(rule.info.name);
   }
 
   /// `careful` rules are vetted as fusions, and come after the simplifications, if those run too.

@@ -78,7 +78,7 @@ class Pipeline {
     Context& context = module_.context;
     context.references = joined(context.references, target_.references);
     context.folding = &standard_folding();
-    context.mishaps.clear();
+    context.rule_failures.clear();
     take_assumptions();
     detail::bind(module_, target_.custom_ops, target_.unknown_plugins);
     // A graph that was built in code was typed without the target's reference decompositions.

@@ -78,13 +78,13 @@ class Reporter {
   Report finish(const Legality& target) && {
     std::vector<Fate> fates(history().size(), {"dead", {}});
     std::map<std::string, std::size_t> unknown;
-    std::map<std::string, std::size_t> meaningless;
+    std::map<std::string, std::size_t> without_reference;
     for_each_node_in(module_.main, [&](const AnyNode& node) {
       ++report_.ops_after[node.op_name()];
       const std::string_view fate = target.is_plugin(node) ? "plugin" : node.opaque() != nullptr ? "unknown" : "direct";
       if (fate == "unknown") ++unknown[node.op_name()];
       const bool is_described = Access::data(node).descriptor->defaults != nullptr;
-      if (fate == "direct" && is_described && !has_reference(node)) ++meaningless[node.op_name()];
+      if (fate == "direct" && is_described && !has_reference(node)) ++without_reference[node.op_name()];
       if (origin_of(node) != no_record) fates[origin_of(node)] = {fate, {}};
     });
     add_rewrites(fates);
@@ -104,8 +104,8 @@ class Reporter {
       report_.fates.push_back({std::get<0>(key), std::string(std::get<1>(key)), std::string(std::get<2>(key)), count});
     }
     if (!has_refusals()) warn_if_weights_grow();
-    warn_of_mishaps();
-    for (const auto& [op, count] : meaningless)
+    warn_of_rule_failures();
+    for (const auto& [op, count] : without_reference)
       warn(cat(quote(op), " has no decomposition and stays as it is (", counted(count, "node"), ")"));
     for (const auto& [op, count] : unknown) {
       if (!has_refusals()) warn(cat(quote(op), " is unknown and stays as it is (", counted(count, "node"), ")"));
@@ -136,13 +136,13 @@ class Reporter {
   }
 
   void warn_if_weights_grow() {
-    constexpr std::size_t slack = std::size_t{1} << 16U;  // for the tables of routes
+    constexpr std::size_t slack = std::size_t{1} << 16U;  // This leaves room for the tables of patterns.
     if (const std::size_t bytes = weight_bytes(); bytes > old_weight_bytes_ + (old_weight_bytes_ / 4) + slack)
       warn(cat("the weights grow from ", old_weight_bytes_, " to ", bytes, " bytes"));
   }
 
-  void warn_of_mishaps() {
-    for (const auto& [rule, node, reason] : std::vector(module_.context.mishaps)) {
+  void warn_of_rule_failures() {
+    for (const auto& [rule, node, reason] : std::vector(module_.context.rule_failures)) {
       if (!rule.empty())
         warn(cat("a rewrite by ", printable(rule), " was dropped at ", node, ": ", reason));
       else if (const auto lasting = why_reference_fails(node))

@@ -24,7 +24,7 @@ inline void check_rule_names(const TargetTable& target, const ShippedRules& ship
   }
   for (const LoweringPattern& form : shipped.forms) names.insert(form.info.name);
   for (const auto& [id, entry] : target.ops) {
-    for (const auto& tier : entry.routes) {
+    for (const auto& tier : entry.patterns) {
       for (const LoweringPattern& pattern : tier) names.insert(pattern.info.name);
     }
   }

@@ -30,13 +30,14 @@ inline ShippedRules shipped_rules() {
 }
 
 inline void add_shipped_patterns(TargetTable& target, const ShippedRules& shipped) {
-  for (const LoweringPattern& pattern : shipped.routes) target.ops[pattern.op].routes[shipped_tier].push_back(pattern);
+  for (const LoweringPattern& pattern : shipped.patterns)
+    target.ops[pattern.op].patterns[shipped_tier].push_back(pattern);
   // Another form can help only with a limit or a Mapping. It must not go ahead of an embedder's decomposition.
   for (const LoweringPattern& form : shipped.forms) {
     OpEntry& entry = target.ops[form.op];
-    const bool is_decomposed = !entry.routes[target_tier].empty() || !entry.routes[general_tier].empty();
-    if (!entry.limits.empty() || !entry.routes[mapping_tier].empty())
-      entry.routes[is_decomposed ? shipped_tier : form_tier].push_back(form);
+    const bool is_decomposed = !entry.patterns[target_tier].empty() || !entry.patterns[general_tier].empty();
+    if (!entry.limits.empty() || !entry.patterns[mapping_tier].empty())
+      entry.patterns[is_decomposed ? shipped_tier : form_tier].push_back(form);
   }
 }
 

@@ -25,7 +25,7 @@ struct OpEntry {
   bool is_plugin = false;
   Cost cost;
   std::vector<Limit> limits;
-  std::array<std::vector<LoweringPattern>, tier_count> routes;
+  std::array<std::vector<LoweringPattern>, tier_count> patterns;
   layouts::LayoutRequest layout{};
 };
 
@@ -47,7 +47,7 @@ struct TargetTable {
   Strings unknown_plugins;    ///< Ops without a type that the engine's own code runs, as "domain::name".
   std::vector<std::shared_ptr<const std::string>> texts;  ///< What the limits of a profile point into.
   std::vector<const OpDescriptor*> custom_ops;            ///< The ops that a model's unknown nodes may be.
-  std::vector<LentReference> references;
+  std::vector<TargetReference> references;
   std::vector<RuleDescriptor> fusions;
   std::vector<RuleDescriptor> rules;
   std::vector<Pass> passes;
@@ -55,7 +55,7 @@ struct TargetTable {
 
   [[nodiscard]] bool has_or_maps(OpId op) const {
     const auto entry = ops.find(op);
-    return entry != ops.end() && (entry->second.is_supported || !entry->second.routes[mapping_tier].empty());
+    return entry != ops.end() && (entry->second.is_supported || !entry->second.patterns[mapping_tier].empty());
   }
 };
 

@@ -6,7 +6,7 @@
 
 namespace opmap::detail {
 
-/// The row of the standard op with this index.
+/// Returns the descriptor of the standard op with this index.
 OPMAP_COMPILED_ONCE const OpDescriptor& standard_descriptor(OpId index);
 
 /// Null if ONNX has no such op.

@@ -17,9 +17,9 @@ inline constexpr auto standard_descriptors = []<class... Op>(OpSet<Op...>) {
 OPMAP_COMPILED_ONCE const OpDescriptor& standard_descriptor(OpId index) { return *standard_descriptors.at(index); }
 
 OPMAP_COMPILED_ONCE const OpDescriptor* find_standard_descriptor(std::string_view name) {
-  const auto* found =
-      std::lower_bound(standard_descriptors.begin(), standard_descriptors.end(), name,
-                       [](const OpDescriptor* row, std::string_view key) { return row->schema->name < key; });
+  const auto* found = std::lower_bound(
+      standard_descriptors.begin(), standard_descriptors.end(), name,
+      [](const OpDescriptor* descriptor, std::string_view key) { return descriptor->schema->name < key; });
   return found != standard_descriptors.end() && (*found)->schema->name == name ? *found : nullptr;
 }
 

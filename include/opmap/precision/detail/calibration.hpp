@@ -116,7 +116,7 @@ struct Probe {
   static void run(const void* op, KernelCall& call) { static_cast<const Probe*>(op)->extent->add(call.input(0)); }
 };
 
-inline constexpr OpDescriptor probe_row{.schema = &Probe::schema, .id = op_id<Probe>, .kernel = &Probe::run};
+inline constexpr OpDescriptor probe_descriptor{.schema = &Probe::schema, .id = op_id<Probe>, .kernel = &Probe::run};
 
 struct Calibration {
   std::unordered_map<const Store*, std::vector<Extent>> extents{};  ///< By value. Empty if nothing has run.
@@ -145,9 +145,11 @@ struct Calibration {
       const NodeId producer = store.value(id).producer;
       const bool is_alive = producer == boundary ? value.use_count() > 0 : !store.node(producer).erased;
       if (!is_alive || !is_f32_tensor(value) || value.is_constant()) continue;
-      store.add_node(
-          {.descriptor = &probe_row, .op = std::make_shared<Probe>(Probe{&own[id]}), .inputs = {id}, .outputs = {}},
-          store.node(producer).next);
+      store.add_node({.descriptor = &probe_descriptor,
+                      .op = std::make_shared<Probe>(Probe{&own[id]}),
+                      .inputs = {id},
+                      .outputs = {}},
+                     store.node(producer).next);
     }
   }
 };

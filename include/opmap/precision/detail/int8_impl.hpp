@@ -46,7 +46,7 @@ class Int8Pass : public PrecisionPass {
     }
     if (quantize(context.module, scheme, kept) == 0)
       context.reporter.warn("no layer was quantized");
-    else if (!scheme.by_channel)
+    else if (!scheme.per_channel)
       context.reporter.warn("the target, or an opset before 13, takes only one scale for all channels of a weight");
   }
 
@@ -157,10 +157,10 @@ class Int8Pass : public PrecisionPass {
     // ONNX Runtime fuses more groups with u8, but its integer ops are exact on more processors with i8.
     const DType first = for_integer_ops ? i8 : u8, second = for_integer_ops ? u8 : i8;
     std::vector<Scheme> all;
-    for (const bool by_channel : {true, false}) {
+    for (const bool per_channel : {true, false}) {
       for (Scheme scheme :
            {Scheme{first, false, i8}, Scheme{second, false, i8}, Scheme{u8, false, u8}, Scheme{i8, true, i8}}) {
-        scheme.by_channel = by_channel;
+        scheme.per_channel = per_channel;
         all.push_back(scheme);
         scheme.all_results = for_integer_ops;
         scheme.whole_biases = for_integer_ops;
@@ -173,7 +173,7 @@ class Int8Pass : public PrecisionPass {
   /// Legalizer would also place a weight's DequantizeLinear by folding it, which does not count.
   static bool is_legal_or_mapped(Legalizer& legalizer, Store& store, NodeId id) {
     const AnyNode node(store, id);
-    return !legalizer.violation(node) || (!legalizer.find_entry(node)->routes[mapping_tier].empty() &&
+    return !legalizer.violation(node) || (!legalizer.find_entry(node)->patterns[mapping_tier].empty() &&
                                           !legalizer.why_unplaceable(store, id, target_tier));
   }
 
@@ -182,7 +182,7 @@ class Int8Pass : public PrecisionPass {
     const bool has_integer_ops = integers::wants_integer_ops(context.target);
     if (!has_integer_ops && !context.target.has_or_maps(op_id<ops::DequantizeLinear>)) {
       context.reporter.warn("the target has no quantized ops, so int8 is only imitated in floats");
-      return {.by_channel = context.opset == 0 || context.opset >= 13};
+      return {.per_channel = context.opset == 0 || context.opset >= 13};
     }
     std::optional<std::pair<std::size_t, std::size_t>> least;
     Scheme best;

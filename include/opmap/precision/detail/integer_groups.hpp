@@ -66,7 +66,7 @@ class GroupMapper {
     return total;
   }
 
-  /// quantize(move(dequantize(x))) = move(x), on one grid.
+  /// quantize(move(dequantize(x))) = move(x), if both have the same quantization parameters.
   void map_moves(const AnyNode& quantize) {
     constexpr std::size_t longest_chain = 16;
     const auto y = quantize.is<ops::QuantizeLinear>() ? quantization_of(quantize) : std::nullopt;

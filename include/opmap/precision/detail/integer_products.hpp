@@ -13,8 +13,8 @@
 
 namespace opmap::detail::integers {
 
-/// The numbers (stored - zero) scale, with positive scales.
-struct Grid {
+/// A quantized value stands for the numbers (stored - zero) scale. Its scales are positive.
+struct QuantizedValue {
   Value stored;
   DType dtype = DType::unknown;
   Tensor scale;  ///< A scalar, or a list along `axis`.
@@ -25,7 +25,7 @@ struct Grid {
 };
 
 /// Of a QuantizeLinear or DequantizeLinear between f32 and one of `dtypes`, with constant parameters.
-inline std::optional<Grid> quantization_of(const AnyNode& node, DTypeSet dtypes = {i8, u8}) {
+inline std::optional<QuantizedValue> quantization_of(const AnyNode& node, DTypeSet dtypes = {i8, u8}) {
   const auto to = node.as<ops::QuantizeLinear>();
   const auto from = node.as<ops::DequantizeLinear>();
   if (to ? (*to)->block_size != 0 || ((*to)->precision != DType::unknown && (*to)->precision != f32)
@@ -42,13 +42,13 @@ inline std::optional<Grid> quantization_of(const AnyNode& node, DTypeSet dtypes 
     return std::nullopt;
   const Ints shape = scales.size() == 1 ? Ints() : scale.constant().shape();
   const std::int64_t axis = to ? (*to)->axis : (*from)->axis;
-  return Grid{
+  return QuantizedValue{
       stored, stored.dtype(), scale.constant().reshaped(shape),
       zero ? zero.constant().reshaped(shape) : Tensor::of(stored.dtype(), shape, std::vector<double>(scales.size())),
       axis < 0 ? axis + stored.rank() : axis};
 }
 
-inline std::optional<Grid> dequantized(Value value, DTypeSet dtypes = {i8, u8}) {
+inline std::optional<QuantizedValue> dequantized(Value value, DTypeSet dtypes = {i8, u8}) {
   const auto node = value.produced_by<ops::DequantizeLinear>();
   return node ? quantization_of(*node, dtypes) : std::nullopt;
 }
@@ -82,8 +82,8 @@ inline std::int64_t channel_axis(const AnyNode& layer) {
 
 struct Product {
   AnyNode node;
-  Grid x;
-  Grid w;
+  QuantizedValue x;
+  QuantizedValue w;
 
   /// What one unit of its sums of integers is worth.
   [[nodiscard]] double unit(std::size_t channel) const {
@@ -99,9 +99,9 @@ inline std::optional<Product> quantized_product(const AnyNode& node) {
   if (gemm && (!node.input(0).has_rank() || node.input(0).rank() != 2)) return std::nullopt;  // it takes a vector too
   const auto x = dequantized(node.input(0)), w = dequantized(node.input(1));
   if (!x || !w || !x->is_single()) return std::nullopt;
-  const bool is_by_channel =
+  const bool is_per_channel =
       w->axis == channel_axis(node) && (node.is<ops::Conv>() || (w->stored.rank() == 2 && x->stored.rank() >= 2));
-  return w->is_single() || is_by_channel ? std::optional(Product{node, *x, *w}) : std::nullopt;
+  return w->is_single() || is_per_channel ? std::optional(Product{node, *x, *w}) : std::nullopt;
 }
 
 template <class To>
@@ -110,17 +110,17 @@ To with_window(const ops::Conv& op) {
 }
 
 /// The bias in units of the sums. Throws unless that moves the result by far less than one of its steps.
-inline Tensor whole_bias(const Product& product, const Grid& y) {
+inline Tensor whole_bias(const Product& product, const QuantizedValue& y) {
   const Value bias = product.node.input(2);
-  const auto grid = dequantized(bias, {i8, u8, i32});
-  const Tensor& stored = (grid ? grid->stored : bias).constant();
+  const auto quantized = dequantized(bias, {i8, u8, i32});
+  const Tensor& stored = (quantized ? quantized->stored : bias).constant();
   const auto count = static_cast<std::int64_t>(stored.size());
   if (stored.rank() == 0 || stored.shape().back() != count || product.w.stored.dim(channel_axis(product.node)) != count)
-    throw_unsupported("its bias is no list by channel");
+    throw_unsupported("its bias is not a per-channel list");
   std::vector<double> units = stored.to_vector();
   for (std::size_t k = 0; k < units.size(); ++k) {
-    const std::size_t at = grid && !grid->is_single() ? k : 0;
-    const double real = grid ? (units[k] - grid->zero.at(at)) * grid->scale.at(at) : units[k];
+    const std::size_t at = quantized && !quantized->is_single() ? k : 0;
+    const double real = quantized ? (units[k] - quantized->zero.at(at)) * quantized->scale.at(at) : units[k];
     units[k] = std::nearbyint(real / product.unit(k));
     if (!(std::fabs(units[k]) < 0x1.8p30 && std::fabs((units[k] * product.unit(k)) - real) <= y.scale.at(0) / 16))
       throw_unsupported("its bias is no whole number of units");
@@ -135,7 +135,7 @@ inline Value with_channels_along(Builder<AnyOp>& b, const Product& product, std:
 }
 
 /// By QLinearConv or QLinearMatMul. The latter has no bias, so a Gemm with one is a convolution of single pixels.
-inline Value requantized_product(Builder<AnyOp>& b, const Product& product, const Grid& y) {
+inline Value requantized_product(Builder<AnyOp>& b, const Product& product, const QuantizedValue& y) {
   const auto& [node, x, w] = product;
   if (!node.is<ops::Conv>() && !node.input(2)) {
     const Value right = with_channels_along(b, product, 1);
@@ -154,7 +154,7 @@ inline Value requantized_product(Builder<AnyOp>& b, const Product& product, cons
 }
 
 /// quantize(clamp(y)) from quantize(y). Saturation may have done it already.
-inline Value clamped(Builder<AnyOp>& b, Value stored, const std::optional<AnyNode>& clamp, const Grid& y) {
+inline Value clamped(Builder<AnyOp>& b, Value stored, const std::optional<AnyNode>& clamp, const QuantizedValue& y) {
   if (!clamp) return stored;
   const ValueRange all = whole_numbers_of(y.dtype);
   const auto step = [&](Value bound) {
@@ -182,8 +182,9 @@ inline Value scaled_sums(Builder<AnyOp>& b, const Product& product) {
   const Value y = b(ops::Mul{}, b(ops::Cast{.to = f32}, sums), Tensor::of(f32, w.is_single() ? Ints() : shape, units));
   Value bias = node.input(2);
   if (!bias) return y;
-  if (const auto grid = dequantized(bias, {i8, u8, i32}); grid && grid->stored.is_constant())
-    bias = b.compute(ops::DequantizeLinear{.axis = grid->axis}, grid->stored, grid->scale, grid->zero);
+  if (const auto quantized = dequantized(bias, {i8, u8, i32}); quantized && quantized->stored.is_constant())
+    bias =
+        b.compute(ops::DequantizeLinear{.axis = quantized->axis}, quantized->stored, quantized->scale, quantized->zero);
   return b(ops::Add{}, y, conv ? b(ops::Unsqueeze{}, bias, spatial) : bias);
 }
 

@@ -119,7 +119,7 @@ class Narrower {
 
   void commit(Attempt& attempt) {
     attempt.commit();
-    for (const auto& [wide, twin] : fresh_) twins_[wide] = twin;
+    for (const auto& [wide, copy] : fresh_) copies_[wide] = copy;
   }
 
   bool build(Attempt& attempt, const NarrowForm& form) {
@@ -176,22 +176,22 @@ class Narrower {
     if (is_fine_bound(node, index, format_))
       return b.constant(
           Tensor::of<double>(format_.dtype, x.constant().shape(), {format_.keeping_gap_of(x.constant().at(0))}));
-    if (const auto found = twins_.find(x.id()); found != twins_.end() && !store_.value(found->second).uses.empty())
+    if (const auto found = copies_.find(x.id()); found != copies_.end() && !store_.value(found->second).uses.empty())
       return {store_, found->second};
     if (const auto found = fresh_.find(x.id()); found != fresh_.end()) return {store_, found->second};
-    const Value twin =
+    const Value copy =
         x.is_constant() ? b.constant(fitted(b, x.constant(), node)) : b(ops::Cast{.to = format_.dtype}, x);
-    if (x.is_constant()) store_.value(twin.id()).name = x.name();
-    fresh_[x.id()] = twin.id();
-    return twin;
+    if (x.is_constant()) store_.value(copy.id()).name = x.name();
+    fresh_[x.id()] = copy.id();
+    return copy;
   }
 
   Store& store_;
   NarrowConstants& constants_;
   Format format_;
-  std::unordered_map<ValueId, ValueId> twins_;  ///< The narrow copy of each f32 value that has one.
-  std::unordered_map<ValueId, ValueId> fresh_;  ///< Those of an attempt that may yet be rolled back.
-  NodeId inner_ = boundary;                     ///< The attempt's narrow node, if it needs one.
+  std::unordered_map<ValueId, ValueId> copies_;  ///< It holds the narrow copy of each f32 value that has one.
+  std::unordered_map<ValueId, ValueId> fresh_;   ///< Those of an attempt that may yet be rolled back.
+  NodeId inner_ = boundary;                      ///< The attempt's narrow node, if it needs one.
 };
 
 }  // namespace opmap::detail::precision

@@ -132,7 +132,7 @@ class Needs {
            !(node.output() && is_whole(node.output()));
   }
 
-  /// The digits that the node itself asks of an input. A difference needs all of them if it goes on to a pole.
+  /// Returns the digits that the node itself asks of an input. A difference needs all of them if it feeds a pole.
   [[nodiscard]] Digits own_digits(const AnyNode& node, std::size_t input) const {
     const bool nears_a_pole = of_results(node).nonzero && may_cancel(node, role(node));
     return std::max(digits_at(node, role(node), input), nears_a_pole ? Digits::all : Digits::few);

@@ -113,7 +113,7 @@ inline void average_small_outputs(std::vector<Deviation>& all, const Samples& sa
   }
 }
 
-/// Names an output that is no tensor, or a node that has neither a kernel nor a meaning, if there is one.
+/// Names an output that is no tensor, or a node without a kernel or a reference decomposition, if there is one.
 inline std::optional<std::string> why_unrunnable(const Store& store) {
   for (std::size_t k = 0; k < store.output_count(); ++k) {
     if (Value(store, store.output(k)).type().kind != Type::Kind::tensor)

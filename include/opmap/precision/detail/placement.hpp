@@ -85,7 +85,7 @@ class Placement {
     }
   }
 
-  /// Takes the side with fewer Casts. A tie moves a Cast to narrow up, where it may meet its twin.
+  /// Takes the side with fewer Casts. A tie moves a narrowing Cast up, where it may meet a matching one.
   void reconsider(const AnyNode& node) {
     if (!gives_floats(node)) return;
     count_reads(node, -1);

@@ -10,12 +10,12 @@
 
 namespace opmap::detail::precision {
 
-/// A way to quantize. Targets differ in which they take.
+/// A scheme says how to quantize. Targets differ in which they take.
 struct Scheme {
   DType activations = i8;
   bool is_symmetric = false;  ///< Of activations. Weights always are.
   DType weights = i8;
-  bool by_channel = true;
+  bool per_channel = true;
   bool whole_biases = true;
   bool all_results = false;  ///< Else only those of convolutions are quantized, and no output of the graph.
 };
@@ -23,13 +23,13 @@ struct Scheme {
 /// Products of two scales must not underflow.
 inline constexpr float least_scale = 0x1p-60F;
 
-struct ActivationGrid {
+struct QuantizationParameters {
   Tensor scale;
   Tensor zero;
 };
 
-/// Zero is on the grid, since padding adds it.
-inline ActivationGrid activation_grid(const Extent& extent, const Scheme& scheme) {
+/// Zero is represented exactly, since padding adds it.
+inline QuantizationParameters activation_parameters(const Extent& extent, const Scheme& scheme) {
   const auto low = static_cast<double>(extent.low), high = static_cast<double>(extent.high);
   const double step = scheme.is_symmetric ? extent.reach() / 127 : (high - low) / 255;
   const Tensor scale = Tensor::scalar(f32, std::max(step, static_cast<double>(least_scale)));

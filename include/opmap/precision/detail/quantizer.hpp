@@ -48,13 +48,13 @@ class Quantizer {
       Builder<AnyOp> b(base);
       Values inputs = node.inputs();
       for (std::size_t k = 0; k < layer.factors.size(); ++k) {
-        if (!made.contains(layer.factors[k])) made[layer.factors[k]] = on_grid(b, inputs[k], layer.factors[k]);
+        if (!made.contains(layer.factors[k])) made[layer.factors[k]] = fake_quantized(b, inputs[k], layer.factors[k]);
         inputs[k] = made[layer.factors[k]];
       }
       if (layer.factors.size() == 1) quantize_constants(b, layer, inputs);
       Value y = b.like(node, inputs)[0];
       if (layer.last != layer.node) y = integers::like_on(b, last, y);
-      return quantizes_result(layer) ? through(b, y, activation_grid(ranges_[layer.result], scheme_)) : y;
+      return quantizes_result(layer) ? through(b, y, activation_parameters(ranges_[layer.result], scheme_)) : y;
     });
     if (refusal) return false;
     attempt.commit();
@@ -72,21 +72,22 @@ class Quantizer {
            (is_any<ops::Conv, ops::ConvTranspose>({store_, layer.node}) && users.size() == y.use_count());
   }
 
-  static Value through(Builder<AnyOp>& b, Value x, const ActivationGrid& grid) {
-    const Value scale = b.constant(grid.scale), zero = b.constant(grid.zero);
+  static Value through(Builder<AnyOp>& b, Value x, const QuantizationParameters& parameters) {
+    const Value scale = b.constant(parameters.scale), zero = b.constant(parameters.zero);
     return b(ops::DequantizeLinear{}, b(ops::QuantizeLinear{}, x, scale, zero), scale, zero);
   }
 
-  /// A value that was only moved since it was on a grid stays on that, and so is not rounded twice.
-  Value on_grid(Builder<AnyOp>& b, Value x, ValueId calibrated) const {
+  /// A value that was only moved since it was quantized keeps its parameters, and so is not rounded twice.
+  Value fake_quantized(Builder<AnyOp>& b, Value x, ValueId calibrated) const {
     constexpr int longest_chain = 16;
     if (const auto found = quantized_.find(calibrated); found != quantized_.end()) return found->second;
     Value source = x;
     for (int k = 0; k < longest_chain && source.producer() && keeps_quantization(*source.producer()); ++k)
       source = source.producer()->input(0);
-    const auto grid = integers::dequantized(source);
-    if (!grid || !grid->is_single()) return through(b, x, activation_grid(ranges_[calibrated], scheme_));
-    return source == x ? x : through(b, x, {grid->scale, grid->zero});
+    const auto parameters = integers::dequantized(source);
+    if (!parameters || !parameters->is_single())
+      return through(b, x, activation_parameters(ranges_[calibrated], scheme_));
+    return source == x ? x : through(b, x, {parameters->scale, parameters->zero});
   }
 
   /// Whether input 2 is a constant with one element for each channel of the weight, and is added as it is.
@@ -111,8 +112,8 @@ class Quantizer {
     // A channel with next to no weights would have a bias beyond i32.
     for (std::size_t k = 0; k < bias.size() && scheme_.whole_biases; ++k)
       scales[k] = std::max(scales[k], std::fabs(bias[k]) / x_scale * 0x1p-30F);
-    const bool by_channel = scheme_.by_channel && (!node.is<ops::MatMul>() || weight.rank() == 2);
-    if (!by_channel) scales.assign(scales.size(), *std::max_element(scales.begin(), scales.end()));
+    const bool per_channel = scheme_.per_channel && (!node.is<ops::MatMul>() || weight.rank() == 2);
+    if (!per_channel) scales.assign(scales.size(), *std::max_element(scales.begin(), scales.end()));
     if (cache.scales != scales || cache.stored.dtype() != scheme_.weights) {
       cache.stored = quantized_weight(weight, static_cast<std::size_t>(axis), scales, scheme_.weights);
       cache.scales = scales;
@@ -126,10 +127,10 @@ class Quantizer {
       return constant;
     };
     const auto dequantize = [&](std::size_t input, const Tensor& stored, Floats steps, std::int64_t along) {
-      if (!by_channel) steps.resize(1);
-      const Ints shape = by_channel ? Ints{std::ssize(steps)} : Ints();
+      if (!per_channel) steps.resize(1);
+      const Ints shape = per_channel ? Ints{std::ssize(steps)} : Ints();
       const Value named = in_place_of(input, stored);
-      inputs[input] = b(ops::DequantizeLinear{.axis = by_channel ? along : 1}, named, Tensor::of(f32, shape, steps),
+      inputs[input] = b(ops::DequantizeLinear{.axis = per_channel ? along : 1}, named, Tensor::of(f32, shape, steps),
                         Tensor::of(stored.dtype(), shape, std::vector(steps.size(), weight_zero(stored.dtype()))));
     };
     dequantize(1, cache.stored, scales, axis);

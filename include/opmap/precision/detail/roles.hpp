@@ -13,7 +13,7 @@
 
 namespace opmap::detail::precision {
 
-/// The standard op that a node is, or that is the heart of its meaning.
+/// A role is the standard op that a node is, or the main op of its reference decomposition.
 struct Role {
   OpId op = 0;
 
@@ -86,15 +86,15 @@ inline bool is_f32_tensor(Value value) {
 inline Role role_of(const AnyNode& node, int depth = 0) {
   const Role own{Access::data(node).descriptor->id};
   if (node.schema().standard_index >= 0 || depth > 8 || !has_reference(node)) return own;
-  std::shared_ptr<const Module> meaning;
+  std::shared_ptr<const Module> reference;
   try {
-    meaning = reference_as_module(node);
+    reference = reference_as_module(node);
   } catch (const Error&) {
     return own;
   }
   std::vector<Role> parts;
-  for (const NodeId id : meaning->main.node_ids()) {
-    const AnyNode part(meaning->main, id);
+  for (const NodeId id : reference->main.node_ids()) {
+    const AnyNode part(reference->main, id);
     if (!is_neutral(part) && is_float(part.output() ? part.output().dtype() : DType::unknown))
       parts.push_back(role_of(part, depth + 1));
   }

@@ -87,7 +87,7 @@ class Attempt {
     } catch (const RuleFault&) {
       throw;
     } catch (const Error& error) {
-      if (error.kind() == Error::Kind::invalid) note_mishap(error.what());
+      if (error.kind() == Error::Kind::invalid) note_rule_failure(error.what());
       return error.what();
     } catch (...) {
       rethrow_naming("the rule " + record().name, root());
@@ -141,10 +141,11 @@ class Attempt {
 
  private:
   /// A subgraph may never run at the sizes in hand, so there a broken shape need not be the rule's fault.
-  void note_mishap(std::string reason) const {
-    std::vector<Mishap>& mishaps = store_.context().mishaps;
-    const bool is_known = any_of(mishaps, [&](const Mishap& earlier) { return earlier.rule == record().name; });
-    if (!is_known && !store_.is_body()) mishaps.push_back({record().name, root().label(), std::move(reason)});
+  void note_rule_failure(std::string reason) const {
+    std::vector<RuleFailure>& rule_failures = store_.context().rule_failures;
+    const bool is_known =
+        any_of(rule_failures, [&](const RuleFailure& earlier) { return earlier.rule == record().name; });
+    if (!is_known && !store_.is_body()) rule_failures.push_back({record().name, root().label(), std::move(reason)});
   }
 
   [[nodiscard]] Rewrite as_rewrite() const {
@@ -222,17 +223,17 @@ class Attempt {
   bool committed_ = false;
 };
 
-/// Whether running both sides of a route would only compare the route with itself.
-inline bool is_own_yardstick(const Attempt& attempt, const LoweringPattern& route) {
-  const auto lacks_kernel = [](const OpDescriptor& row) {
-    return row.schema->standard_index < 0 && row.kernel == nullptr;
+/// Tells whether the pattern is the reference decomposition of one side, so that a check would compare it with itself.
+inline bool is_own_reference(const Attempt& attempt, const LoweringPattern& pattern) {
+  const auto lacks_kernel = [](const OpDescriptor& descriptor) {
+    return descriptor.schema->standard_index < 0 && descriptor.kernel == nullptr;
   };
-  const std::vector<LoweringFn> meanings = references_of(attempt.root());
-  if (lacks_kernel(*Access::data(attempt.root()).descriptor) && count_of(meanings, route.apply) > 0) return true;
+  const std::vector<LoweringFn> references = references_of(attempt.root());
+  if (lacks_kernel(*Access::data(attempt.root()).descriptor) && count_of(references, pattern.apply) > 0) return true;
   const std::vector<NodeId> added = attempt.new_nodes();
-  return route.has_inverse && any_of(added, [&](NodeId id) {
-           const OpDescriptor& row = *attempt.store().node(id).descriptor;
-           return lacks_kernel(row) && row.reference == nullptr;
+  return pattern.has_inverse && any_of(added, [&](NodeId id) {
+           const OpDescriptor& descriptor = *attempt.store().node(id).descriptor;
+           return lacks_kernel(descriptor) && descriptor.reference == nullptr;
          });
 }
 

@@ -182,7 +182,7 @@ class Driver {
   std::string_view last_rule_;
 };
 
-/// Brings a model into the state that rules count on: no dead code, and one spelling for each node.
+/// Brings a model into the state that rules count on: it has no dead code, and each node is in canonical form.
 inline void prepare_for_rewriting(Module& module) {
   module.context.symbols.stop_recording();
   for_each_store(module.main, [](Store& store) {

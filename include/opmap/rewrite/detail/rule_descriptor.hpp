@@ -1,6 +1,6 @@
 #pragma once
 
-// Compiles rules and routes into rows.
+// This header compiles rules and lowering patterns into descriptors.
 
 #include <cstdint>
 #include <memory>
@@ -38,7 +38,7 @@ struct RuleDescriptor {
   std::shared_ptr<void> state{};  ///< Of a rule that is made at run time: its `memory`, which owns its pattern.
 };
 
-/// One way to replace a single node.
+/// A lowering pattern replaces a single node.
 struct LoweringPattern {
   RuleInfo info;
   OpId op = 0;
@@ -170,17 +170,18 @@ constexpr RuleEntry rule_entry() {
 template <class... Rule>
 inline constexpr std::array<RuleEntry, sizeof...(Rule)> rule_entries{rule_entry<Rule>()...};
 
-[[gnu::noinline]] inline void add_descriptors(std::vector<RuleDescriptor>& rows, std::span<const RuleEntry> entries,
-                                              Step step) {
+[[gnu::noinline]] inline void add_descriptors(std::vector<RuleDescriptor>& descriptors,
+                                              std::span<const RuleEntry> entries, Step step) {
   for (const RuleEntry& each : entries)
-    rows.push_back({each.label.info(step), each.pattern, each.apply, each.applies, each.make_memory, each.product});
+    descriptors.push_back(
+        {each.label.info(step), each.pattern, each.apply, each.applies, each.make_memory, each.product});
 }
 
 template <class... Rule>
 std::vector<RuleDescriptor> rule_descriptors(Rules<Rule...>, Step step) {
-  std::vector<RuleDescriptor> rows;
-  add_descriptors(rows, rule_entries<Rule...>, step);
-  return rows;
+  std::vector<RuleDescriptor> descriptors;
+  add_descriptors(descriptors, rule_entries<Rule...>, step);
+  return descriptors;
 }
 
 template <class Rule>
@@ -194,12 +195,12 @@ Op source_op_of(Replacement (*)(Builder<Ops>&, Node<Op>));
 template <class Ops>
 AnyOp source_op_of(Replacement (*)(Builder<Ops>&, const AnyNode&));
 
-/// The op that a route replaces, by the signature of its `apply`. AnyOp if it takes any node.
-template <class Route>
-using SourceOp = decltype(source_op_of(&Route::apply));
+/// The signature of `apply` tells which op a lowering pattern replaces. It is AnyOp if that takes any node.
+template <class Lowering>
+using SourceOp = decltype(source_op_of(&Lowering::apply));
 
-template <class Route>
-concept SpecialCase = requires { requires Route::is_special_case; };
+template <class Lowering>
+concept SpecialCase = requires { requires Lowering::is_special_case; };
 
 /// A LoweringPattern as a constant.
 struct LoweringEntry {
@@ -209,23 +210,23 @@ struct LoweringEntry {
   std::span<const OpId> emits;
   bool is_special_case = false;
 
-  [[nodiscard, gnu::noinline]] LoweringPattern row(Step step) const {
+  [[nodiscard, gnu::noinline]] LoweringPattern to_pattern(Step step) const {
     return {label.info(step), op, apply, false, emits, is_special_case};
   }
 };
 
-template <class Route, class Op = SourceOp<Route>>
-inline constexpr LoweringEntry lowering_entry{label_of<Route>(), op_id<Op>, &run_lowering<Op, Route>,
-                                              ids_in<typename Route::emits>, SpecialCase<Route>};
+template <class Lowering, class Op = SourceOp<Lowering>>
+inline constexpr LoweringEntry lowering_entry{label_of<Lowering>(), op_id<Op>, &run_lowering<Op, Lowering>,
+                                              ids_in<typename Lowering::emits>, SpecialCase<Lowering>};
 
-template <class Op, class Route>
+template <class Op, class Lowering>
 LoweringPattern lowering_pattern(Step step) {
-  LoweringPattern row = lowering_entry<Route, Op>.row(step);
-  if constexpr (requires { Route::template invert<Op>; }) {
-    row.has_inverse = true;
-    row.info.name = cat(Op::schema.name, "To", Route::target_op::schema.name);
+  LoweringPattern pattern = lowering_entry<Lowering, Op>.to_pattern(step);
+  if constexpr (requires { Lowering::template invert<Op>; }) {
+    pattern.has_inverse = true;
+    pattern.info.name = cat(Op::schema.name, "To", Lowering::target_op::schema.name);
   }
-  return row;
+  return pattern;
 }
 
 }  // namespace opmap::detail

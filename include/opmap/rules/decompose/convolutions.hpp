@@ -118,7 +118,7 @@ struct MatMulAsConv {
   }
 };
 
-/// causal_conv(x, w, past) = conv(concat(past, x), w) by channel; the new state is the end of that line
+/// causal_conv(x, w, past) = conv(concat(past, x), w) per channel; the new state is the end of that line
 struct CausalConvAsConv {
   using emits = JoinOps<TensorConvOps, ops::Swish>;
   static Replacement apply(Builder<emits>& b, Node<ops::CausalConvWithState> node) {

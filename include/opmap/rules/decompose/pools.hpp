@@ -38,8 +38,8 @@ inline TensorTerm counted_taps(const Slides& slides, const ops::AveragePool& poo
 }
 
 /// Slides a constant weight over each channel of x alone. `pooled` is the result of the pool that this stands for.
-inline TensorTerm conv_by_channel(Builder<TensorConvOps> b, const TensorTerm& x, const Slides& slides, double weight,
-                                  Value pooled) {
+inline TensorTerm depthwise_conv(Builder<TensorConvOps> b, const TensorTerm& x, const Slides& slides, double weight,
+                                 Value pooled) {
   const std::int64_t channels = std::max<std::int64_t>(x.dim(1).constant().value_or(1), 1);
   const bool keeps_channels = x.dim(1) == channels;
   auto image = keeps_channels ? x : x.reshape(joined({x.extent(0, 2), 1}, x.sizes(2)));
@@ -94,7 +94,7 @@ struct AveragePoolAsConv {
     const auto x = fit_to_count_taps(b.term(pool.input(0)), *pool);
     const Slides slides = pool_slides(*pool, x);
     const auto share = counted_taps(slides, *pool, x.dtype()) / window_size(*pool);
-    const auto means = conv_by_channel(b, x, slides, 1 / window_size(*pool), pool.output());
+    const auto means = depthwise_conv(b, x, slides, 1 / window_size(*pool), pool.output());
     return (means / share).to(pool.input(0).dtype());
   }
 };

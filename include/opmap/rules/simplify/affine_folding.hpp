@@ -133,7 +133,7 @@ struct FoldBatchNormIntoLayer {
   }
 };
 
-/// layer(x, w, bias) k + c = layer(x, w k, bias k + c), for a Mul, Div, Add, Sub or Neg by channel
+/// layer(x, w, bias) k + c = layer(x, w k, bias k + c), for a per-channel Mul, Div, Add, Sub or Neg
 struct FoldAffineIntoLayer {
   static constexpr auto layer = algebra::weighted_layer;
   static constexpr auto c = constant<"c">;

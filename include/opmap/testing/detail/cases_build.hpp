@@ -1,7 +1,4 @@
-// Header-only, the gate includes this file in turn; so it comes before the guard.
-
-#ifndef OPMAP_DETAIL_TESTING_CASES_BUILD_HPP
-#define OPMAP_DETAIL_TESTING_CASES_BUILD_HPP
+#pragma once
 
 // Turns a draft into a graph of one node, with or without elements.
 
@@ -42,8 +39,8 @@ inline std::int64_t indexed_size(const Draft& draft) {
 
 class GraphMaker {
  public:
-  GraphMaker(Dice& dice, const Demands& demands, const std::vector<LentReference>& meanings)
-      : dice_(dice), demands_(demands), meanings_(meanings) {}
+  GraphMaker(Rng& rng, const Demands& demands, const std::vector<TargetReference>& references)
+      : rng_(rng), demands_(demands), references_(references) {}
 
   /// Large constants are zeros. Throws if the op's shape rule rejects the node.
   Graph<> outline(const Draft& draft) {
@@ -62,7 +59,7 @@ class GraphMaker {
   testing::Case<AnyOp> finish(const Draft& draft) {
     std::string why;
     // A negative float has no defined value as an unsigned integer.
-    const bool is_cast = demands_.row.id == op_id<ops::Cast> || demands_.row.id == op_id<ops::CastLike>;
+    const bool is_cast = demands_.descriptor.id == op_id<ops::Cast> || demands_.descriptor.id == op_id<ops::CastLike>;
     const bool is_unsigned = is_cast && is_unsigned_integer(outline(draft).nodes()[0].output().dtype());
     for (int domain = is_unsigned ? int(Domain::positive) : 0; domain < int(Domain::count); ++domain) {
       std::vector<Tensor> inputs;
@@ -123,9 +120,9 @@ class GraphMaker {
   [[nodiscard]] Attributes with_hidden_shapes(const Draft& draft) const {
     Attributes attributes = draft.attributes;
     if (draft.is_literal) return attributes;
-    const std::shared_ptr<void> defaults = default_op(demands_.row);
+    const std::shared_ptr<void> defaults = default_op(demands_.descriptor);
     std::size_t position = 0;
-    for (const Field& field : fields_of(demands_.row, defaults.get())) {
+    for (const Field& field : fields_of(demands_.descriptor, defaults.get())) {
       if (field.codec->kind != AttributeKind::integers || !mentions(field.name, {"size", "shape", "dims"}) ||
           mentions(field.name, {"kernel", "window", "out"}))
         continue;
@@ -142,20 +139,20 @@ class GraphMaker {
     const DType dtype = draft.inputs[position].dtype;
     const bool is_positive = domain >= Domain::positive || (position > 0 && domain == Domain::positive_after_first) ||
                              is_unsigned_integer(dtype);
-    if (dtype == boolean) return dice_.chance(0.5) ? 1 : 0;
+    if (dtype == boolean) return rng_.chance(0.5) ? 1 : 0;
     if (is_integer(dtype) && position > 0 && holds_indices(port)) {
       const std::int64_t size = domain > Domain::positive ? 1 : indexed_size(draft);
       const bool may_be_negative =
           !is_positive && demands_.schema().standard_index >= 0 && mentions(port.name, {"indices"});
-      return static_cast<double>(dice_.between(may_be_negative ? -size : 0, size - 1));
+      return static_cast<double>(rng_.between(may_be_negative ? -size : 0, size - 1));
     }
     if (is_integer(dtype)) {
-      const std::int64_t number = dice_.between(is_positive ? 0 : -9, domain == Domain::any ? 9 : 3);
+      const std::int64_t number = rng_.between(is_positive ? 0 : -9, domain == Domain::any ? 9 : 3);
       return static_cast<double>(number == 0 && position > 0 ? 1 : number);  // it may be a divisor
     }
-    if (domain == Domain::below_one) return 0.05 + (0.9 * dice_.unit());
-    if (domain == Domain::above_one) return 1 + (2 * dice_.unit());
-    return is_positive || mentions(port.name, {"_scale", "var"}) ? 0.1 + (2.9 * dice_.unit()) : (6 * dice_.unit()) - 3;
+    if (domain == Domain::below_one) return 0.05 + (0.9 * rng_.unit());
+    if (domain == Domain::above_one) return 1 + (2 * rng_.unit());
+    return is_positive || mentions(port.name, {"_scale", "var"}) ? 0.1 + (2.9 * rng_.unit()) : (6 * rng_.unit()) - 3;
   }
 
   Tensor elements(const Draft& draft, std::size_t position, const Ints& shape, Domain domain) {
@@ -166,7 +163,7 @@ class GraphMaker {
     if (!is_computable(input.dtype)) {
       const std::size_t end = !bounds.empty() ? 1 : bit_width(input.dtype) == 8 ? 64 : 256;  // NaNs lie above 64
       return Tensor::make_bytes(input.dtype, shape, [&](std::span<std::byte> bytes) {
-        for (std::byte& byte : bytes) byte = static_cast<std::byte>(dice_.below(end));
+        for (std::byte& byte : bytes) byte = static_cast<std::byte>(rng_.below(end));
       });
     }
     std::vector<double> numbers(element_count(shape));
@@ -205,7 +202,7 @@ class GraphMaker {
   std::shared_ptr<Module> build(const Draft& draft, std::optional<Domain> domain, std::vector<Tensor>& inputs) {
     const Schema& schema = demands_.schema();
     auto module = std::make_shared<Module>();
-    module->context.references = meanings_;
+    module->context.references = references_;
     GraphBuilder<> b(module);
     Arguments arguments;
     for (std::size_t k = 0; k < draft.inputs.size(); ++k) {
@@ -220,11 +217,11 @@ class GraphMaker {
       }
     }
     BuilderBase base(module->main, boundary, no_record);
-    const Values results =
-        base.add(demands_.row, make_op(demands_.row, with_hidden_shapes(draft)), arguments, draft.output_count);
+    const Values results = base.add(demands_.descriptor, make_op(demands_.descriptor, with_hidden_shapes(draft)),
+                                    arguments, draft.output_count);
     for (std::size_t k = 0; k < results.size(); ++k) {
       const Value y = results[k];
-      // A shape rule hides the refusal of a meaning; this throws it.
+      // A shape rule hides the refusal of a reference decomposition; this throws it.
       if (!y.has_rank() && has_reference(*y.producer())) static_cast<void>(reference_as_module(*y.producer()));
       if (const auto sizes = y.has_rank() ? static_sizes(y.shape()) : std::nullopt) require_few_elements(*sizes);
       if (!demands_.has(Kind::unused, *port_at(schema.outputs, k))) b.output(value_name(schema.outputs, k), y);
@@ -232,9 +229,9 @@ class GraphMaker {
     return module;
   }
 
-  Dice& dice_;
+  Rng& rng_;
   const Demands& demands_;
-  const std::vector<LentReference>& meanings_;
+  const std::vector<TargetReference>& references_;
 };
 
 /// A draft that gives this node again. Throws unless its inputs are tensors of static shapes.
@@ -253,5 +250,3 @@ inline Draft draft_of(const AnyNode& node) {
 }
 
 }  // namespace opmap::detail::cases
-
-#endif

@@ -34,9 +34,9 @@ struct Draft {
   bool is_literal = false;  ///< Otherwise its shapes are in ONNX's order, and count the channels of one group.
 };
 
-class Dice {
+class Rng {
  public:
-  explicit Dice(std::uint64_t seed) : draws_(seed) {}
+  explicit Rng(std::uint64_t seed) : draws_(seed) {}
 
   double unit() { return draws_.unit(); }
   bool chance(double probability) { return unit() < probability; }
@@ -113,11 +113,11 @@ inline std::optional<double> nearest_allowed(const Bounds& bounds, double wanted
 
 /// The target's limits on one op, and perhaps a goal: a narrower limit, whose port must be present too.
 struct Demands {
-  const OpDescriptor& row;
+  const OpDescriptor& descriptor;
   std::vector<Limit> limits;
   std::optional<Limit> goal{};
 
-  [[nodiscard]] const Schema& schema() const { return *row.schema; }
+  [[nodiscard]] const Schema& schema() const { return *descriptor.schema; }
   [[nodiscard]] const Port& input_port(std::size_t position) const { return *port_at(schema().inputs, position); }
 
   /// Those of a kind that bind this port or attribute. The goal comes last.

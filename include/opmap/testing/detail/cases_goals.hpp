@@ -30,9 +30,9 @@ inline std::vector<double> edges_of(const Limit& limit, bool is_whole, double le
   return edges;
 }
 
-inline bool is_whole_attribute(const OpDescriptor& row, std::string_view name) {
-  const std::shared_ptr<void> defaults = default_op(row);
-  const std::vector<Field> fields = fields_of(row, defaults.get());
+inline bool is_whole_attribute(const OpDescriptor& descriptor, std::string_view name) {
+  const std::shared_ptr<void> defaults = default_op(descriptor);
+  const std::vector<Field> fields = fields_of(descriptor, defaults.get());
   return any_of(fields, [&](const Field& field) {
     return field.name == name &&
            (field.codec->kind == AttributeKind::integer || field.codec->kind == AttributeKind::integers);
@@ -47,10 +47,10 @@ inline bool port_takes(const Schema& schema, std::string_view name, DType dtype)
 }
 
 /// A limit on all ports is sought at the main one.
-inline void add_goals(const OpDescriptor& row, const Limit& limit, bool is_own, std::vector<Goal>& goals) {
+inline void add_goals(const OpDescriptor& descriptor, const Limit& limit, bool is_own, std::vector<Goal>& goals) {
   Limit base{.kind = limit.kind, .subject = limit.subject, .axis = limit.axis};
   if (limit.is_about_a_port() && limit.subject.empty())
-    base.subject = nth_port(*row.schema, *main_port(*row.schema)).name;
+    base.subject = nth_port(*descriptor.schema, *main_port(*descriptor.schema)).name;
   const auto add = [&](bool is_owed = true) -> Limit& {
     return goals.emplace_back(Goal{base, is_own && is_owed}).limit;
   };
@@ -65,7 +65,7 @@ inline void add_goals(const OpDescriptor& row, const Limit& limit, bool is_own, 
     case Kind::dtype_in:
       if (limit.dtypes.contains(DType::unknown)) break;
       for (const DType dtype : members_of(limit.dtypes, true)) {
-        if (port_takes(*row.schema, base.subject, dtype)) add().dtypes = {dtype};
+        if (port_takes(*descriptor.schema, base.subject, dtype)) add().dtypes = {dtype};
       }
       break;
     case Kind::rank:
@@ -82,7 +82,7 @@ inline void add_goals(const OpDescriptor& row, const Limit& limit, bool is_own, 
     case Kind::values:
     case Kind::attribute:
       for (const std::string_view word : limit.words) add().words.push_back(word);
-      for (const double number : edges_of(limit, is_whole_attribute(row, limit.subject), -Limit::unbounded))
+      for (const double number : edges_of(limit, is_whole_attribute(descriptor, limit.subject), -Limit::unbounded))
         add_number(number);
       break;
     default: break;

@@ -15,21 +15,21 @@
 
 namespace opmap::detail::cases {
 
-inline Ints shuffled_axes(Dice& dice, std::size_t rank) {
+inline Ints shuffled_axes(Rng& rng, std::size_t rank) {
   Ints axes(rank);
   std::iota(axes.begin(), axes.end(), 0);
-  for (std::size_t k = rank; k > 1; --k) std::swap(axes[k - 1], axes[dice.below(k)]);
+  for (std::size_t k = rank; k > 1; --k) std::swap(axes[k - 1], axes[rng.below(k)]);
   return axes;
 }
 
 /// Another shape with as many elements.
-inline Ints regrouped(Dice& dice, const Ints& shape) {
-  Ints sizes(dice.below(5) + 1, 1);
+inline Ints regrouped(Rng& rng, const Ints& shape) {
+  Ints sizes(rng.below(5) + 1, 1);
   for (std::int64_t size : shape) {
     for (std::int64_t factor = 2; factor < 8; ++factor) {
-      for (; size % factor == 0 && size > 0; size /= factor) sizes[dice.below(sizes.size())] *= factor;
+      for (; size % factor == 0 && size > 0; size /= factor) sizes[rng.below(sizes.size())] *= factor;
     }
-    sizes[dice.below(sizes.size())] *= size;
+    sizes[rng.below(sizes.size())] *= size;
   }
   return sizes;
 }
@@ -38,42 +38,41 @@ inline Ints regrouped(Dice& dice, const Ints& shape) {
 class ListGuesser {
  public:
   /// `reach` is the largest number that a window may need.
-  ListGuesser(Dice& dice, const Draft& draft, std::int64_t reach)
-      : dice_(dice),
+  ListGuesser(Rng& rng, const Draft& draft, std::int64_t reach)
+      : rng_(rng),
         x_(draft.inputs.empty() ? Ints() : draft.inputs[0].shape),
-        count_(dice.chance(0.3) ? x_.size() : std::min(dice.below(2) + 1, x_.size())),
+        count_(rng.chance(0.3) ? x_.size() : std::min(rng.below(2) + 1, x_.size())),
         reach_(reach),
-        goes_backwards_(dice.chance(0.25)) {}
+        goes_backwards_(rng.chance(0.25)) {}
 
   /// `length` 0 leaves it open.
   Ints guess(std::string_view name, bool is_attribute, std::size_t length = 0) {
     const std::size_t spatial = std::max<std::size_t>(x_.size(), 3) - 2;
     const auto numbers = [&](std::size_t usual, std::int64_t low, std::int64_t high) {
       const std::array others{std::size_t{1}, x_.size(), spatial};
-      Ints list(length > 0 ? length : dice_.chance(0.9) ? usual : dice_.pick(others));
-      for (std::int64_t& each : list) each = dice_.between(low, high);
+      Ints list(length > 0 ? length : rng_.chance(0.9) ? usual : rng_.pick(others));
+      for (std::int64_t& each : list) each = rng_.between(low, high);
       return list;
     };
-    if (mentions(name, {"perm", "order"})) return shuffled_axes(dice_, x_.size());
+    if (mentions(name, {"perm", "order"})) return shuffled_axes(rng_, x_.size());
     if (mentions(name, {"axes", "dims"})) return some_axes(length > 0 ? length : count_);
     if (mentions(name, {"axis"})) return some_axes(1);
     if (mentions(name, {"output_padding"})) return numbers(spatial, 0, 1);
-    if (mentions(name, {"pad"})) return numbers(2 * (is_attribute ? spatial : count_), 0, dice_.between(1, 2));
-    if (mentions(name, {"kernel", "window"})) return numbers(spatial, dice_.chance(0.7) ? 1 : reach_, reach_);
-    if (mentions(name, {"stride", "dilation"})) return numbers(spatial, 1, dice_.between(1, 3));
+    if (mentions(name, {"pad"})) return numbers(2 * (is_attribute ? spatial : count_), 0, rng_.between(1, 2));
+    if (mentions(name, {"kernel", "window"})) return numbers(spatial, rng_.chance(0.7) ? 1 : reach_, reach_);
+    if (mentions(name, {"stride", "dilation"})) return numbers(spatial, 1, rng_.between(1, 3));
     if (mentions(name, {"start", "begin"})) return goes_backwards_ ? numbers(count_, -2, -1) : numbers(count_, 0, 1);
     if (mentions(name, {"end"})) return goes_backwards_ ? numbers(count_, -9, -4) : numbers(count_, 2, 9);
     if (mentions(name, {"step"})) return goes_backwards_ ? numbers(count_, -2, -1) : numbers(count_, 1, 2);
     if (name == "scales") return scales();
-    if (mentions(name, {"split"}) && !x_.empty()) return two_parts(dice_.pick(x_));
-    if (mentions(name, {"shape", "size"}) && dice_.chance(0.7))
-      return dice_.chance(0.7) ? regrouped(dice_, x_) : grown();
+    if (mentions(name, {"split"}) && !x_.empty()) return two_parts(rng_.pick(x_));
+    if (mentions(name, {"shape", "size"}) && rng_.chance(0.7)) return rng_.chance(0.7) ? regrouped(rng_, x_) : grown();
     return numbers(name.size() == 1 || mentions(name, {"count"}) ? 1 : x_.size(), 1, 3);
   }
 
  private:
   Ints some_axes(std::size_t count) {
-    Ints axes = shuffled_axes(dice_, std::max(x_.size(), count));
+    Ints axes = shuffled_axes(rng_, std::max(x_.size(), count));
     axes.resize(count);
     std::sort(axes.begin(), axes.end());
     return axes;
@@ -82,24 +81,24 @@ class ListGuesser {
   /// The batch and the channels stay.
   Ints scales() {
     Ints factors(x_.size(), 1);
-    for (std::size_t axis = x_.size() > 2 ? 2 : 0; axis < x_.size(); ++axis) factors[axis] = dice_.between(1, 3);
+    for (std::size_t axis = x_.size() > 2 ? 2 : 0; axis < x_.size(); ++axis) factors[axis] = rng_.between(1, 3);
     return factors;
   }
 
   Ints two_parts(std::int64_t size) {
-    const std::int64_t first = dice_.between(1, size - 1);
+    const std::int64_t first = rng_.between(1, size - 1);
     return {first, size - first};
   }
 
   /// A shape that the input broadcasts to.
   Ints grown() {
     Ints sizes = x_;
-    for (std::int64_t& size : sizes) size = size == 1 ? dice_.between(1, 3) : size;
-    if (dice_.chance(0.5)) sizes.insert(sizes.begin(), 2);
+    for (std::int64_t& size : sizes) size = size == 1 ? rng_.between(1, 3) : size;
+    if (rng_.chance(0.5)) sizes.insert(sizes.begin(), 2);
     return sizes;
   }
 
-  Dice& dice_;
+  Rng& rng_;
   Ints x_;
   std::size_t count_;
   std::int64_t reach_;
@@ -133,7 +132,7 @@ inline std::vector<DType> members_of(DTypeSet set, bool is_named = false) {
   return members;
 }
 
-inline DType guess_dtype(Dice& dice, const Demands& demands, const Port& port, const Input& input, DType likeliest) {
+inline DType guess_dtype(Rng& rng, const Demands& demands, const Port& port, const Input& input, DType likeliest) {
   DTypeSet allowed = port.types.tensors;
   bool is_named = false;
   for (const Limit* limit : demands.on(Kind::dtype_in, port.name)) {
@@ -145,14 +144,14 @@ inline DType guess_dtype(Dice& dice, const Demands& demands, const Port& port, c
   const DTypeSet others = DTypeSet::all() - DTypeSet{i32, i64};
   if (is_index && !(allowed - others).empty()) allowed = allowed - others;
   const DType usual = is_index ? i64 : likeliest != DType::unknown ? likeliest : f32;
-  if (allowed.contains(usual) && dice.chance(usual == likeliest ? 0.9 : 0.5)) return usual;
+  if (allowed.contains(usual) && rng.chance(usual == likeliest ? 0.9 : 0.5)) return usual;
   const std::vector<DType> choices = members_of(allowed, is_named);
-  return choices.empty() ? usual : dice.pick(choices);
+  return choices.empty() ? usual : rng.pick(choices);
 }
 
-inline void guess_dtypes(Dice& dice, const Demands& demands, Draft& draft) {
+inline void guess_dtypes(Rng& rng, const Demands& demands, Draft& draft) {
   const Bounds tables = demands.on(Kind::dtype_rows);
-  const Limit::Row row = tables.empty() ? Limit::Row() : dice.pick(tables.back()->rows);
+  const Limit::Row row = tables.empty() ? Limit::Row() : rng.pick(tables.back()->rows);
   DType likeliest = DType::unknown;
   for (std::size_t k = 0; k < draft.inputs.size(); ++k) {
     const Port& port = demands.input_port(k);
@@ -163,7 +162,7 @@ inline void guess_dtypes(Dice& dice, const Demands& demands, Draft& draft) {
       if (before == column || (!variable.empty() && variable == port.type_variable)) dtype = draft.inputs[before].dtype;
     }
     draft.inputs[k].dtype =
-        dtype != DType::unknown ? dtype : guess_dtype(dice, demands, port, draft.inputs[k], likeliest);
+        dtype != DType::unknown ? dtype : guess_dtype(rng, demands, port, draft.inputs[k], likeliest);
     if (likeliest == DType::unknown && port.types.tensors.only() == DType::unknown) likeliest = draft.inputs[k].dtype;
   }
 }
@@ -175,23 +174,23 @@ inline Strings known_words(const Schema& schema, std::string_view attribute, con
   return count_of(words, usual) > 0 ? words : Strings();
 }
 
-inline std::int64_t guess_integer(Dice& dice, const Field& field, const std::optional<AttributeValue>& usual,
+inline std::int64_t guess_integer(Rng& rng, const Field& field, const std::optional<AttributeValue>& usual,
                                   const Ints& x) {
   const std::int64_t number = usual ? std::get<std::int64_t>(*usual) : 0;
   if (field.codec->is_dtype) {
     const bool is_inner = mentions(field.name, {"stash", "precision"});
-    return static_cast<std::int64_t>(is_inner ? f32 : dice.pick(members_of(DTypeSet::all())));
+    return static_cast<std::int64_t>(is_inner ? f32 : rng.pick(members_of(DTypeSet::all())));
   }
-  if (mentions(field.name, {"axis"}) || field.name == "dim") return dice.between(0, std::ssize(x) - 1);
+  if (mentions(field.name, {"axis"}) || field.name == "dim") return rng.between(0, std::ssize(x) - 1);
   const bool is_count = mentions(field.name, {"group", "stride", "dilation", "size", "num", "count", "channel"}) &&
                         !mentions(field.name, {"include"});
   if (usual && !field.required && !is_count && (number == 0 || number == 1)) return 1 - number;
-  return x.empty() || dice.chance(0.7) ? dice.between(1, 3) : dice.pick(x);
+  return x.empty() || rng.chance(0.7) ? rng.between(1, 3) : rng.pick(x);
 }
 
-inline float guess_real(Dice& dice, const std::optional<AttributeValue>& usual) {
+inline float guess_real(Rng& rng, const std::optional<AttributeValue>& usual) {
   const float number = usual ? std::get<float>(*usual) : 0;
-  const float factor = static_cast<float>(dice.one_of({1, 2, 3, 6, 8})) / 4;
+  const float factor = static_cast<float>(rng.one_of({1, 2, 3, 6, 8})) / 4;
   return number == 0 || std::fabs(number) > 1e30F ? std::copysign(factor, number) : number * factor;
 }
 
@@ -209,23 +208,23 @@ inline bool is_scalar_port(const Schema& schema, std::string_view name) {
 }
 
 /// Empty for an attribute that is left without a value. `field` holds the op's default.
-inline std::optional<AttributeValue> guess_attribute(Dice& dice, const Demands& demands, const Field& field,
+inline std::optional<AttributeValue> guess_attribute(Rng& rng, const Demands& demands, const Field& field,
                                                      const Draft& draft, ListGuesser& lists) {
   std::optional<AttributeValue> usual = field.codec->get(field.member);
   const bool is_sought = demands.goal && demands.goal->kind == Kind::attribute && demands.goal->subject == field.name;
   // A Conv's window follows from its weights, and would only pin their sizes.
   if (!usual && mentions(field.name, {"kernel_shape", "output_shape"}) && demands.schema().inputs.size() > 1)
     return usual;
-  if (!field.required && !is_sought && (is_delicate(demands.schema(), field.name) || dice.chance(0.5))) return usual;
+  if (!field.required && !is_sought && (is_delicate(demands.schema(), field.name) || rng.chance(0.5))) return usual;
   switch (field.codec->kind) {
     case AttributeKind::integer:
-      return guess_integer(dice, field, usual, draft.inputs.empty() ? Ints() : draft.inputs[0].shape);
-    case AttributeKind::real: return guess_real(dice, usual);
+      return guess_integer(rng, field, usual, draft.inputs.empty() ? Ints() : draft.inputs[0].shape);
+    case AttributeKind::real: return guess_real(rng, usual);
     case AttributeKind::integers: return lists.guess(field.name, true, usual ? std::get<Ints>(*usual).size() : 0);
     case AttributeKind::string: {
       std::string word = usual ? std::get<std::string>(*usual) : std::string();
       const Strings words = known_words(demands.schema(), field.name, word);
-      if (!words.empty()) return dice.pick(words);
+      if (!words.empty()) return rng.pick(words);
       if (is_sought) return word;
       return field.required && word.empty() ? std::nullopt : usual;
     }

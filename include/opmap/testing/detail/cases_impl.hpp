@@ -23,20 +23,21 @@ namespace cases {
 
 class Search {
  public:
-  Search(const TargetTable& target, const OpDescriptor& row, const testing::CaseOptions& options)
+  Search(const TargetTable& target, const OpDescriptor& descriptor, const testing::CaseOptions& options)
       : opset_(std::max(target.opset, 0)),
-        dice_(options.seed),
-        demands_{row, {}},
-        mover_(dice_, demands_),
-        maker_(dice_, demands_, target.references) {
-    const OpEntry& entry = target.ops.at(row.id);
+        rng_(options.seed),
+        demands_{descriptor, {}},
+        mover_(rng_, demands_),
+        maker_(rng_, demands_, target.references) {
+    const OpEntry& entry = target.ops.at(descriptor.id);
     for (const Limit& limit : entry.limits) add_limit(limit, true);
     for (const Limit& limit : options.limits) add_limit(limit, false);
     for (const Limit& limit : target.limits) {
-      if (!entry.is_plugin && (limit.kind != Kind::dtype_in || row.id != op_id<ops::Cast>)) add_limit(limit, false);
+      if (!entry.is_plugin && (limit.kind != Kind::dtype_in || descriptor.id != op_id<ops::Cast>))
+        add_limit(limit, false);
     }
-    for (std::size_t index = 0; index < port_count(*row.schema); ++index) {
-      const Port& port = nth_port(*row.schema, index);
+    for (std::size_t index = 0; index < port_count(*descriptor.schema); ++index) {
+      const Port& port = nth_port(*descriptor.schema, index);
       if (port.arity != Port::Arity::optional || demands_.has(Kind::unused, port)) continue;
       for (const Kind kind : {Kind::static_shape, Kind::unused})
         goals_.push_back({{.kind = kind, .subject = port.name}});
@@ -76,12 +77,12 @@ class Search {
   void add_limit(const Limit& limit, bool is_own) {
     if (!limit.holds_at(opset_)) return;
     demands_.limits.push_back(limit);
-    add_goals(demands_.row, limit, is_own, goals_);
+    add_goals(demands_.descriptor, limit, is_own, goals_);
   }
 
   void add_examples(const Graph<>& graph) {
     for (const AnyNode& node : graph.nodes()) {
-      if (Access::data(node).descriptor->id == demands_.row.id) starts_.push_back(draft_of(node));
+      if (Access::data(node).descriptor->id == demands_.descriptor.id) starts_.push_back(draft_of(node));
     }
     if (starts_.empty()) throw_invalid("the example has no node of ", name());
   }
@@ -129,12 +130,12 @@ class Search {
   /// From valid drafts, goes on to those that have no more flaws.
   std::optional<Draft> solve(int tries) {
     while (tries-- > 0) {
-      const bool is_fresh = starts_.empty() || dice_.chance(0.7);
-      Draft draft = is_fresh ? mover_.fresh() : dice_.pick(starts_);
+      const bool is_fresh = starts_.empty() || rng_.chance(0.7);
+      Draft draft = is_fresh ? mover_.fresh() : rng_.pick(starts_);
       if (!is_fresh) mover_.vary(draft);
       auto flaws = judge(draft);
       for (int patience = 0; flaws && !flaws->empty() && patience < 30; --tries) {
-        const Flaw flaw = dice_.pick(*flaws);
+        const Flaw flaw = rng_.pick(*flaws);
         patience += flaw.wanted != 0 ? 1 : 8;
         Draft next = draft;
         mover_.mend(next, flaw);
@@ -205,7 +206,7 @@ class Search {
   }
 
   int opset_;
-  Dice dice_;
+  Rng rng_;
   Demands demands_;
   Mover mover_;
   GraphMaker maker_;
@@ -220,16 +221,17 @@ class Search {
 
 }  // namespace cases
 
-OPMAP_COMPILED_ONCE testing::Cases<AnyOp> generate_cases(const TargetTable& target, const OpDescriptor& row,
+OPMAP_COMPILED_ONCE testing::Cases<AnyOp> generate_cases(const TargetTable& target, const OpDescriptor& descriptor,
                                                          const testing::CaseOptions& options) {
-  const Schema& schema = *row.schema;
+  const Schema& schema = *descriptor.schema;
   if (schema.random || !schema.bodies.empty() || schema.outputs.empty())
     throw_unsupported("there are no cases for ", schema.name, ", which is random, or has subgraphs or no outputs");
-  const auto is_for_it = [&](const LentReference& lent) { return lent.op == row.id; };
-  if (schema.standard_index < 0 && row.kernel == nullptr && row.reference == nullptr &&
+  const auto is_for_it = [&](const TargetReference& supplied) { return supplied.op == descriptor.id; };
+  if (schema.standard_index < 0 && descriptor.kernel == nullptr && descriptor.reference == nullptr &&
       !any_of(target.references, is_for_it))
-    throw_unsupported("there are no cases for ", schema.name, ", which has neither a meaning nor a Kernel");
-  return cases::Search(target, row, options).run();
+    throw_unsupported("there are no cases for ", schema.name,
+                      ", which has neither a reference decomposition nor a Kernel");
+  return cases::Search(target, descriptor, options).run();
 }
 
 }  // namespace opmap::detail

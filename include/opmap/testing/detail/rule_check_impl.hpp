@@ -13,7 +13,7 @@
 #include "opmap/testing/detail/subject.hpp"
 #include "opmap/testing/verdict.hpp"
 #include "opmap/verify/compare.hpp"
-#include "opmap/verify/detail/excuses.hpp"
+#include "opmap/verify/detail/exemptions.hpp"
 #include "opmap/verify/inputs.hpp"
 
 namespace opmap {
@@ -24,8 +24,8 @@ class Trial {
  public:
   Trial(const Graph<>& graph, const Subject& subject, const testing::CheckOptions& setting = {})
       : source_(std::make_shared<Module>(module_of(graph))) {
-    std::vector<LentReference>& meanings = source_->context.references;
-    meanings.insert(meanings.end(), subject.references.begin(), subject.references.end());
+    std::vector<TargetReference>& references = source_->context.references;
+    references.insert(references.end(), subject.references.begin(), subject.references.end());
     infer_types(source_->main);
     result_ = std::make_shared<Module>(*source_);
     result_->context.assumed = assumptions_in({.assumed = setting.assumed});
@@ -46,7 +46,7 @@ class Trial {
       if (!nearest.reason.empty() && miss.is_beaten_by(nearest.progress)) miss = nearest;
     }
     for_each_store(result_->main, [&](Store& store) {
-      for (const NodeId id : store.node_ids()) follow_first(store, id, subject.routes);
+      for (const NodeId id : store.node_ids()) follow_first(store, id, subject.patterns);
     });
     if (miss.reason.empty()) miss.reason = "no node has the op that the rule starts from";
   }
@@ -69,18 +69,18 @@ class Trial {
   std::optional<std::string> unsettled;
 
  private:
-  void follow_first(Store& store, NodeId id, const std::vector<LoweringPattern>& routes) {
-    for (const LoweringPattern& route : routes) {
-      if (store.node(id).erased || (route.op != op_id<AnyOp> && store.node(id).descriptor->id != route.op)) return;
-      Attempt attempt(store, {id}, route.info);
+  void follow_first(Store& store, NodeId id, const std::vector<LoweringPattern>& patterns) {
+    for (const LoweringPattern& pattern : patterns) {
+      if (store.node(id).erased || (pattern.op != op_id<AnyOp> && store.node(id).descriptor->id != pattern.op)) return;
+      Attempt attempt(store, {id}, pattern.info);
       if (auto refusal =
-              attempt.build([&](BuilderBase& builder) { return route.apply(builder, AnyNode(store, id)); })) {
+              attempt.build([&](BuilderBase& builder) { return pattern.apply(builder, AnyNode(store, id)); })) {
         miss.reason += (miss.reason.empty() ? "" : "; ") + *refusal;
         continue;
       }
       fired = true;
-      unchecked = unchecked || is_own_yardstick(attempt, route);
-      accuracy = std::max(accuracy, route.info.accuracy);
+      unchecked = unchecked || is_own_reference(attempt, pattern);
+      accuracy = std::max(accuracy, pattern.info.accuracy);
       attempt.commit();
     }
   }
@@ -172,7 +172,7 @@ OPMAP_COMPILED_ONCE testing::Verdict check_rewrite(const Graph<>& graph, const S
   if (!options.compare_numbers) return {};
   if (trial.unchecked) {
     return trial.failure(
-        "the numbers are unchecked, as the rule is the only meaning of its op; give the op a Kernel, or pass "
+        "the numbers are unchecked, as the rule is the only definition of its op; give the op a Kernel, or pass "
         "{.compare_numbers = false}");
   }
   const auto tolerance =

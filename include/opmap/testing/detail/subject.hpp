@@ -4,11 +4,11 @@
 
 namespace opmap::detail {
 
-/// What is tested: a rule, or the routes of one op.
+/// The subject of a test is a rule, or the lowering patterns of one op.
 struct Subject {
   std::vector<RuleDescriptor> rules{};
-  std::vector<LoweringPattern> routes{};
-  std::vector<LentReference> references{};
+  std::vector<LoweringPattern> patterns{};
+  std::vector<TargetReference> references{};
 };
 
 }  // namespace opmap::detail

@@ -230,13 +230,13 @@ class Auditor final : public RewriteObserver {
     for (const auto& side : {sides.before, sides.after}) side->file = module_->file, side->opset = module_->opset;
 
     const Record& record = module_->context.history[rewrite.record];
-    Tolerance leeway(arithmetic_of(sides.before->main), arithmetic_of(sides.after->main),
-                     record.step == Step::retyped || record.step == Step::quantized);
-    leeway.is_lossy =
-        leeway.is_lossy || record.step == Step::quantized || count_of(approximate_rules_, record.name) > 0;
+    Tolerance tolerance(arithmetic_of(sides.before->main), arithmetic_of(sides.after->main),
+                        record.step == Step::retyped || record.step == Step::quantized);
+    tolerance.is_lossy =
+        tolerance.is_lossy || record.step == Step::quantized || count_of(approximate_rules_, record.name) > 0;
     if (const auto& generated = brief_.generated)
-      leeway.is_generated = true, leeway.fill = generated->fill, leeway.least_scale = generated->least_scale;
-    const Judge judge(evaluator_, before, values_->of(rewrite.store, sides.inputs), leeway);
+      tolerance.is_generated = true, tolerance.fill = generated->fill, tolerance.least_scale = generated->least_scale;
+    const Judge judge(evaluator_, before, values_->of(rewrite.store, sides.inputs), tolerance);
     if (auto objection = judge.why_not(evaluator_, Graph<>(sides.after), options_.thresholds)) {
       culprit_ = {rewrite.record,    record.name,         record.claims, std::move(objection->detail),
                   judge.test_case(), Graph<>(sides.after)};

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "opmap/eval/detail/samples/input_plan.hpp"
-#include "opmap/verify/detail/excuses.hpp"
+#include "opmap/verify/detail/exemptions.hpp"
 #include "opmap/verify/detail/judge.hpp"
 
 namespace opmap::detail::checking {

@@ -1,7 +1,4 @@
-// Header-only, the gate includes this file in turn; so it comes before the guard.
-
-#ifndef OPMAP_DETAIL_VERIFY_INQUIRY_HPP
-#define OPMAP_DETAIL_VERIFY_INQUIRY_HPP
+#pragma once
 
 // What the levels of a verification share.
 
@@ -14,7 +11,7 @@
 
 #include "opmap/verify/convert_function.hpp"
 #include "opmap/verify/detail/blame.hpp"
-#include "opmap/verify/detail/excuses.hpp"
+#include "opmap/verify/detail/exemptions.hpp"
 #include "opmap/verify/detail/pairing.hpp"
 
 namespace opmap::detail::checking {
@@ -79,5 +76,3 @@ struct Inquiry {
 };
 
 }  // namespace opmap::detail::checking
-
-#endif

@@ -50,34 +50,35 @@ struct Objection {
 class Judge {
  public:
   /// Runs the slice, and throws if that fails.
-  Judge(const Engine& engine, Graph<> slice, Tensors inputs, const Tolerance& leeway)
-      : engine_(engine), case_{std::move(slice), std::move(inputs)}, leeway_(leeway) {
+  Judge(const Engine& engine, Graph<> slice, Tensors inputs, const Tolerance& tolerance)
+      : engine_(engine), case_{std::move(slice), std::move(inputs)}, tolerance_(tolerance) {
     case_.outputs = run_on(engine, case_.graph, case_.inputs);
   }
 
   [[nodiscard]] const TestCase& test_case() const { return case_; }
 
   [[nodiscard]] Difference difference(std::size_t output, const Tensor& got) const {
-    return measure(got, case_.outputs[output], leeway_);
+    return measure(got, case_.outputs[output], tolerance_);
   }
 
   [[nodiscard]] Ruling rule_on(std::size_t output, const Tensor& got, const Difference& difference) const {
     const Tensor& expected = case_.outputs[output];
     const bool is_real = is_float(expected.dtype());
-    if (difference.relative <= (is_real ? leeway_.tolerance : 0)) return Ruling::right;
+    if (difference.relative <= (is_real ? tolerance_.relative : 0)) return Ruling::right;
     if (!std::isfinite(difference.absolute)) return Ruling::wrong;
-    const Elements elements(got, expected, leeway_);
-    if (leeway_.is_lossy && is_close(elements, difference, is_real)) return Ruling::right;
-    if (leeway_.one_step && !is_real && difference.absolute <= 1 && few_differ(elements)) return Ruling::right;
+    const Elements elements(got, expected, tolerance_);
+    if (tolerance_.is_lossy && is_close(elements, difference, is_real)) return Ruling::right;
+    if (tolerance_.one_step && !is_real && difference.absolute <= 1 && few_differ(elements)) return Ruling::right;
     if (!is_noise(output, elements, is_real)) return Ruling::wrong;
-    return is_real && difference.relative > std::max(1e-2, 10 * leeway_.tolerance) ? Ruling::unknowable : Ruling::right;
+    return is_real && difference.relative > std::max(1e-2, 10 * tolerance_.relative) ? Ruling::unknowable
+                                                                                     : Ruling::right;
   }
 
   [[nodiscard]] std::string explain(std::size_t output, const Difference& difference) const {
     if (!std::isfinite(difference.relative)) return difference.where;
-    const bool is_strict = !leeway_.is_lossy && is_float(case_.outputs[output].dtype());
+    const bool is_strict = !tolerance_.is_lossy && is_float(case_.outputs[output].dtype());
     return cat(difference.where, ": ", show_difference(difference),
-               is_strict ? "; rounding explains " + rough(leeway_.tolerance) : "");
+               is_strict ? "; rounding explains " + rough(tolerance_.relative) : "");
   }
 
   /// Why a graph with the same inputs does not give the slice's first outputs, if so.
@@ -119,14 +120,14 @@ class Judge {
       squares += elements.expected[k] * elements.expected[k];
     }
     if (!is_real)
-      return leeway_.one_step ? steps <= 1.5 * static_cast<double>(elements.got.size()) : few_differ(elements);
+      return tolerance_.one_step ? steps <= 1.5 * static_cast<double>(elements.got.size()) : few_differ(elements);
     return difference.cosine >= 0.99 && difference.mean <= 0.1 && std::fabs(product - squares) <= 0.07 * squares;
   }
 
   /// Whether each element is off by no more than a few roundings of the inputs would move it in the reference.
   [[nodiscard]] bool is_noise(std::size_t output, const Elements& elements, bool is_real) const {
     constexpr std::uint64_t trials = 8;
-    const double scale = std::max(typical_magnitude(elements.expected), leeway_.least_scale);
+    const double scale = std::max(typical_magnitude(elements.expected), tolerance_.least_scale);
     const std::vector<double> steady = Elements::numbers_in(case_.outputs[output]);
     std::vector<double> moves(steady.size());
     for (std::uint64_t seed = 0; seed < trials; ++seed) {
@@ -141,7 +142,7 @@ class Judge {
       for (std::size_t k = 0; k < moves.size() && explains_all; ++k) {
         const double error = std::fabs(elements.got[k] - elements.expected[k]);
         const double allowed =
-            (leeway_.tolerance * (std::fabs(elements.expected[k]) + scale)) + (8 * std::max(moves[k], *middle));
+            (tolerance_.relative * (std::fabs(elements.expected[k]) + scale)) + (8 * std::max(moves[k], *middle));
         explains_all = is_real ? !(error > allowed) : error == 0 || moves[k] > 0;
       }
       // Long integers may differ where their doubles do not.
@@ -153,8 +154,9 @@ class Judge {
   /// Empty if it does not run, or has another shape. A small whole number is exact, and so not shaken, except in a
   /// pattern.
   [[nodiscard]] std::vector<double> shaken_output(std::size_t output, std::uint64_t seed) const {
-    const double amplitude = leeway_.coarsest == f16 ? 0x1p-10 : leeway_.coarsest == bf16 ? 0x1p-7 : 0x1p-22;
-    const bool is_pattern = leeway_.is_generated && (leeway_.fill == Fill::ones || leeway_.fill == Fill::identity);
+    const double amplitude = tolerance_.coarsest == f16 ? 0x1p-10 : tolerance_.coarsest == bf16 ? 0x1p-7 : 0x1p-22;
+    const bool is_pattern =
+        tolerance_.is_generated && (tolerance_.fill == Fill::ones || tolerance_.fill == Fill::identity);
     const Tensor& expected = case_.outputs[output];
     Draws draws(seed);
     Tensors inputs = case_.inputs;
@@ -177,7 +179,7 @@ class Judge {
 
   const Engine& engine_;
   TestCase case_;
-  Tolerance leeway_;
+  Tolerance tolerance_;
 };
 
 }  // namespace opmap::detail::checking

@@ -167,11 +167,11 @@ class LayerRun {
                     std::move(our_cone)};
     Verification::Layer& layer = outcome.layer;
     const Cone& cone = outcome.cone;
-    Tolerance leeway(Arithmetic(ours_, cone), Arithmetic(theirs_, their_cone, &lossy_), may_narrow_);
-    leeway.ignores_nan = ignores_nan_;
-    outcome.is_lossy = leeway.is_lossy;
-    outcome.is_narrowed = leeway.is_narrowed;
-    layer.accumulated = measure(got_[index], expected_[index], leeway);
+    Tolerance tolerance(Arithmetic(ours_, cone), Arithmetic(theirs_, their_cone, &lossy_), may_narrow_);
+    tolerance.ignores_nan = ignores_nan_;
+    outcome.is_lossy = tolerance.is_lossy;
+    outcome.is_narrowed = tolerance.is_narrowed;
+    layer.accumulated = measure(got_[index], expected_[index], tolerance);
     if (layer.is_output)
       layer.accumulated = new_nan_or_infinity(got_[index], expected_[index]).value_or(layer.accumulated);
 
@@ -191,7 +191,8 @@ class LayerRun {
     if (!layer.is_checked || (inputs_are_right && layer.accumulated.relative == 0)) return outcome;
 
     try {
-      const Judge judge(options_.reference, graph_of_cone(module_of(pairing_.reference), ours_, cone), inputs, leeway);
+      const Judge judge(options_.reference, graph_of_cone(module_of(pairing_.reference), ours_, cone), inputs,
+                        tolerance);
       layer.own = judge.difference(0, got_[index]);
       const bool by_thresholds = are_set(options_.thresholds) && is_float(got_[index].dtype());
       const Ruling ruling = !by_thresholds                          ? judge.rule_on(0, got_[index], layer.own)

@@ -14,11 +14,11 @@
 namespace opmap::detail::checking {
 
 /// Where two nodes differ, with their subgraphs.
-class TwinDifferences {
+class NodeDifferences {
  public:
-  TwinDifferences(const AnyNode& a, const AnyNode& b) { add(a, b, false); }
+  NodeDifferences(const AnyNode& a, const AnyNode& b) { add(a, b, false); }
 
-  [[nodiscard]] bool are_twins() const { return are_twins_; }
+  [[nodiscard]] bool nodes_match() const { return nodes_match_; }
   [[nodiscard]] bool any() const { return count_ > 0; }
 
   /// The first node in a subgraph that differs.
@@ -29,9 +29,9 @@ class TwinDifferences {
 
  private:
   void add(const AnyNode& a, const AnyNode& b, bool is_nested) {
-    are_twins_ = are_twins_ && a.op_name() == b.op_name() && a.input_count() == b.input_count() &&
-                 a.output_count() == b.output_count() && a.body_count() == b.body_count();
-    if (!are_twins_) return;
+    nodes_match_ = nodes_match_ && a.op_name() == b.op_name() && a.input_count() == b.input_count() &&
+                   a.output_count() == b.output_count() && a.body_count() == b.body_count();
+    if (!nodes_match_) return;
     const std::size_t before = count_;
     add(a, a.attributes(), b.attributes(), is_nested);
     for (std::size_t k = 0; k < a.input_count(); ++k) add(a, a.input(k), b.input(k), is_nested);
@@ -39,8 +39,8 @@ class TwinDifferences {
     for (std::size_t k = 0; k < a.body_count(); ++k) {
       const auto ours = a.body(k).nodes();
       const auto theirs = b.body(k).nodes();
-      are_twins_ = are_twins_ && ours.size() == theirs.size();
-      for (std::size_t n = 0; n < ours.size() && are_twins_; ++n) add(ours[n], theirs[n], true);
+      nodes_match_ = nodes_match_ && ours.size() == theirs.size();
+      for (std::size_t n = 0; n < ours.size() && nodes_match_; ++n) add(ours[n], theirs[n], true);
     }
   }
 
@@ -61,8 +61,8 @@ class TwinDifferences {
   }
 
   void add(const AnyNode& node, Value a, Value b, bool is_nested) {
-    are_twins_ = are_twins_ && !a == !b && a.is_constant() == b.is_constant();
-    if (!are_twins_ || !a.is_constant() || a.constant() == b.constant()) return;
+    nodes_match_ = nodes_match_ && !a == !b && a.is_constant() == b.is_constant();
+    if (!nodes_match_ || !a.is_constant() || a.constant() == b.constant()) return;
     ++count_;
     const Tensor& weight = a.constant();
     const bool is_table = node.is<ops::Gather>() && a == node.input(0);
@@ -74,7 +74,7 @@ class TwinDifferences {
       weight_ = cat("the weight ", a.label(), is_nested ? " of " + node.label() : "", " differs: ", difference.where);
   }
 
-  bool are_twins_ = true;
+  bool nodes_match_ = true;
   std::size_t count_ = 0;
   std::optional<std::string> weight_;
   std::optional<std::string> inner_node_;

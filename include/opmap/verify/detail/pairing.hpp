@@ -21,7 +21,7 @@ namespace opmap::detail::checking {
 
 /// A node that only brings a value into another layout or dtype, kept after the result has lost it.
 struct View {
-  const OpDescriptor* row;
+  const OpDescriptor* descriptor;
   OpPointer op;
   ValueId input;
   std::vector<ValueData> parameters;  ///< Its other inputs: constants, or lists of sizes.
@@ -30,7 +30,7 @@ struct View {
     const auto module = std::make_shared<Module>();
     module->context = context.for_excerpt();
     Store& store = module->main;
-    NewNode node{.descriptor = row, .op = op, .inputs = {store.add_constant(tensor)}};
+    NewNode node{.descriptor = descriptor, .op = op, .inputs = {store.add_constant(tensor)}};
     for (const ValueData& parameter : parameters) {
       const Tensor value =
           parameter.type.contents && !parameter.constant ? sized(parameter.type, sizes) : parameter.constant;

@@ -51,33 +51,33 @@ inline Tensors filled(const Graph<>& layer, Tensors real, Fill fill, std::uint64
 struct SingleOpFault {
   std::string detail;
   TestCase test_case;
-  Tolerance leeway;
+  Tolerance tolerance;
   bool is_gross = false;
 };
 
 /// Holds `result` against the slice `real.graph` on every fill.
-inline std::vector<SingleOpFault> try_alone(const TestCase& real, const Graph<>& result, Tolerance leeway,
+inline std::vector<SingleOpFault> try_alone(const TestCase& real, const Graph<>& result, Tolerance tolerance,
                                             const VerifyOptions& options) {
   // A tiny result need only be right next to the usual ones.
   double usual_scale = 0;
   for (const Tensor& output : real.outputs) {
     if (is_float(output.dtype())) usual_scale = std::max(usual_scale, typical_magnitude(output.to_vector()));
   }
-  leeway.is_generated = true;
-  leeway.least_scale = std::min(usual_scale, 1.0);
+  tolerance.is_generated = true;
+  tolerance.least_scale = std::min(usual_scale, 1.0);
   std::vector<SingleOpFault> faults;
   for (const Fill fill : single_op_fills) {
     const Tensors inputs = filled(real.graph, real.inputs, fill, options.seed);
     if (inputs == real.inputs && fill != Fill::random) continue;
-    leeway.fill = fill;
+    tolerance.fill = fill;
     std::optional<Judge> judge;
     try {
-      judge.emplace(options.reference, real.graph, inputs, leeway);
+      judge.emplace(options.reference, real.graph, inputs, tolerance);
     } catch (const Error&) {
       continue;  // where the reference has no answer, any answer will do
     }
     if (auto objection = judge->why_not(options.result, result, options.thresholds))
-      faults.push_back({std::move(objection->detail), judge->test_case(), leeway, objection->is_gross});
+      faults.push_back({std::move(objection->detail), judge->test_case(), tolerance, objection->is_gross});
   }
   return faults;
 }

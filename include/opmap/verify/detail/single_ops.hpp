@@ -1,7 +1,4 @@
-// Header-only, the gate includes this file in turn; so it comes before the guard.
-
-#ifndef OPMAP_DETAIL_VERIFY_SINGLE_OPS_HPP
-#define OPMAP_DETAIL_VERIFY_SINGLE_OPS_HPP
+#pragma once
 
 // The levels of single ops and boundaries.
 
@@ -52,7 +49,7 @@ class SingleOpLevel {
       if (is_converted_anew && !tried.insert(signature_of(ours_, cone)).second) continue;
       TestCase layer{graph_of_cone(module_of(inquiry_.pairing.reference), ours_, cone), {}, {real.at(value)}};
       for (const ValueId input : cone.inputs) layer.inputs.push_back(real.at(input));
-      is_converted_anew ? try_converted(cone, layer) : try_twin(cone, layer, tried);
+      is_converted_anew ? try_converted(cone, layer) : try_matching_node(cone, layer, tried);
     }
   }
 
@@ -75,11 +72,11 @@ class SingleOpLevel {
       return;
     ++inquiry_.found.single_ops;
     const LossyRecords lossy(store.context().history, inquiry_.approximate_rules);
-    const Tolerance leeway(Arithmetic(ours_, cone),
-                           Arithmetic(store, {store.node_ids(), {}, {store.output(0)}}, &lossy), false);
-    for (SingleOpFault& fault : try_alone(layer, *result, leeway, inquiry_.options)) {
+    const Tolerance tolerance(Arithmetic(ours_, cone),
+                              Arithmetic(store, {store.node_ids(), {}, {store.output(0)}}, &lossy), false);
+    for (SingleOpFault& fault : try_alone(layer, *result, tolerance, inquiry_.options)) {
       std::optional<Culprit> culprit =
-          inquiry_.audit(layer.graph, conversion, {fault.test_case.inputs, {}, fault.leeway});
+          inquiry_.audit(layer.graph, conversion, {fault.test_case.inputs, {}, fault.tolerance});
       if (is_excused(fault, culprit)) continue;
       report_single(cone, std::move(fault));
       return inquiry_.accuse(std::move(culprit));
@@ -88,13 +85,13 @@ class SingleOpLevel {
 
   /// Whether the rule never claimed to hold on such inputs. If so, it warns.
   bool is_excused(const SingleOpFault& fault, const std::optional<Culprit>& culprit) {
-    const Fill fill = fault.leeway.fill;
+    const Fill fill = fault.tolerance.fill;
     if (fill == Fill::random) return false;
     const std::string inputs = cat(fill, " inputs");
     if (inquiry_.excuses(culprit, broken_by(fill), inputs)) return true;
     const auto sums_products = [](const AnyNode& node) { return is_any<ops::MatMul, ops::Conv>(node); };
     const bool is_finite = fill != Fill::with_nan && fill != Fill::with_infinity;
-    const bool is_approximate = fault.leeway.is_lossy && !(fault.is_gross && is_finite);
+    const bool is_approximate = fault.tolerance.is_lossy && !(fault.is_gross && is_finite);
     const bool spreads = !is_finite && culprit && any_of(culprit->rewritten.nodes(), sums_products);
     if (!is_approximate && !spreads) return false;
     inquiry_.warnings.insert(
@@ -104,12 +101,12 @@ class SingleOpLevel {
   }
 
   /// Between two graphs, only a node that has the same op and reads the same values can be held against another.
-  void try_twin(const Cone& cone, const TestCase& layer, std::unordered_set<std::string>& tried) {
+  void try_matching_node(const Cone& cone, const TestCase& layer, std::unordered_set<std::string>& tried) {
     const ValueId partner = partners_.at(cone.outputs[0]);
     if (cone.nodes.size() != 1 || theirs_.value(partner).producer == boundary) return;
     const AnyNode node(ours_, cone.nodes[0]);
-    const AnyNode twin(theirs_, theirs_.value(partner).producer);
-    Cone theirs{{twin.id()}, {}, {partner}};
+    const AnyNode matching(theirs_, theirs_.value(partner).producer);
+    Cone theirs{{matching.id()}, {}, {partner}};
     for (const ValueId input : cone.inputs) {
       if (!partners_.contains(input)) return;
       theirs.inputs.push_back(partners_.at(input));
@@ -118,14 +115,14 @@ class SingleOpLevel {
       return operand.value == no_value || theirs_.value(operand.value).constant ||
              count_of(theirs.inputs, operand.value) == 1;
     };
-    const TwinDifferences differences(node, twin);
-    if (!differences.are_twins() || !all_of(Access::data(twin).operands, is_read)) return;
+    const NodeDifferences differences(node, matching);
+    if (!differences.nodes_match() || !all_of(Access::data(matching).operands, is_read)) return;
     const bool has_engine = inquiry_.options.reference.run || inquiry_.options.result.run;
     if (!differences.any() && (!has_engine || !tried.insert(signature_of(ours_, cone)).second)) return;
     ++inquiry_.found.single_ops;
-    const Tolerance leeway(Arithmetic(ours_, cone), Arithmetic(theirs_, theirs), true);
-    std::vector<SingleOpFault> faults =
-        try_alone(layer, graph_of_cone(module_of(inquiry_.pairing.result), theirs_, theirs), leeway, inquiry_.options);
+    const Tolerance tolerance(Arithmetic(ours_, cone), Arithmetic(theirs_, theirs), true);
+    std::vector<SingleOpFault> faults = try_alone(
+        layer, graph_of_cone(module_of(inquiry_.pairing.result), theirs_, theirs), tolerance, inquiry_.options);
     if (!faults.empty()) return report_single(cone, std::move(faults[0]));
     if (const auto weight = differences.lone_weight(); weight && !are_set(inquiry_.options.thresholds)) {
       const auto [name, op] = source_node_of(Value(ours_, cone.outputs[0]));
@@ -139,7 +136,7 @@ class SingleOpLevel {
     const auto [node, op] = source_node_of(Value(ours_, cone.outputs[0]));
     inquiry_.found.fault = {node,
                             op,
-                            cat(fault.leeway.fill, " inputs to that layer alone"),
+                            cat(fault.tolerance.fill, " inputs to that layer alone"),
                             std::move(fault.detail),
                             {},
                             std::move(fault.test_case)};
@@ -152,5 +149,3 @@ class SingleOpLevel {
 };
 
 }  // namespace opmap::detail::checking
-
-#endif

@@ -70,7 +70,7 @@ struct Arithmetic {
 /// How far a layer may be off without a fault.
 struct Tolerance {
   DType coarsest = DType::unknown;
-  double tolerance = 0;
+  double relative = 0;
   bool one_step = false;     ///< It gives quantized integers.
   bool is_lossy = false;     ///< It is only meant to be close.
   bool is_narrowed = false;  ///< The result's dtypes have set the bounds.
@@ -90,21 +90,21 @@ struct Tolerance {
     if (is_coarser && (may_narrow || coarsest == DType::unknown)) coarsest = result.coarsest;
     is_narrowed = may_narrow && ((is_coarser && is_float(reference.coarsest)) || (quantizes && !is_lossy));
     is_lossy = is_lossy || (may_narrow && quantizes);
-    tolerance = default_tolerance(coarsest) * std::sqrt(std::max(1.0, static_cast<double>(reference.roundings) / 16));
+    relative = default_tolerance(coarsest) * std::sqrt(std::max(1.0, static_cast<double>(reference.roundings) / 16));
   }
 };
 
 /// Whether two unequal elements say the same, as far as this layer can be asked to.
-inline bool counts_as_equal(double got, double expected, const Tolerance& leeway) {
-  if (leeway.ignores_nan && std::isnan(expected)) return true;
-  if (leeway.is_generated && !std::isfinite(expected)) {
-    if (leeway.fill == Fill::with_nan) return !std::isfinite(got);
+inline bool counts_as_equal(double got, double expected, const Tolerance& tolerance) {
+  if (tolerance.ignores_nan && std::isnan(expected)) return true;
+  if (tolerance.is_generated && !std::isfinite(expected)) {
+    if (tolerance.fill == Fill::with_nan) return !std::isfinite(got);
     // Where the reference overflows, or meets inf - inf, a more stable formula may give a number.
-    return leeway.fill != Fill::with_infinity || std::isnan(expected);
+    return tolerance.fill != Fill::with_infinity || std::isnan(expected);
   }
-  const bool is_coarse = leeway.is_lossy || default_tolerance(leeway.coarsest) > default_tolerance(f32);
+  const bool is_coarse = tolerance.is_lossy || default_tolerance(tolerance.coarsest) > default_tolerance(f32);
   const bool are_masks = expected <= -6e4 && got <= mask_level && (std::isfinite(got) || expected < -1e30);
-  const double underflow = leeway.coarsest == f16 ? 0x1p-22 : leeway.coarsest == f64 ? 0x1p-1020 : 0x1p-124;
+  const double underflow = tolerance.coarsest == f16 ? 0x1p-22 : tolerance.coarsest == f64 ? 0x1p-1020 : 0x1p-124;
   return (is_coarse && are_masks) || std::fabs(got - expected) <= underflow;
 }
 
@@ -123,10 +123,10 @@ struct Elements {
   std::vector<double> got;
   std::vector<double> expected;
 
-  Elements(const Tensor& got_tensor, const Tensor& expected_tensor, const Tolerance& leeway)
+  Elements(const Tensor& got_tensor, const Tensor& expected_tensor, const Tolerance& tolerance)
       : got(numbers_in(got_tensor)), expected(numbers_in(expected_tensor)) {
     for (std::size_t k = 0; k < got.size() && is_float(expected_tensor.dtype()); ++k) {
-      if (got[k] == expected[k] || !counts_as_equal(got[k], expected[k], leeway)) continue;
+      if (got[k] == expected[k] || !counts_as_equal(got[k], expected[k], tolerance)) continue;
       if (std::fabs(expected[k]) > 1) expected[k] = 0;  // a mask must not set the scale
       got[k] = expected[k];
     }
@@ -137,7 +137,7 @@ struct Elements {
   }
 };
 
-/// Where `got` first has a NaN or an infinity that `expected` has not. No leeway applies.
+/// Finds where `got` first has a NaN or an infinity that `expected` has not. No tolerance applies.
 inline std::optional<Difference> new_nan_or_infinity(const Tensor& got, const Tensor& expected) {
   if (!is_float(got.dtype()) || !is_float(expected.dtype()) || got.shape() != expected.shape()) return std::nullopt;
   const std::vector<double> ours = expected.to_vector(), theirs = got.to_vector();
@@ -148,13 +148,13 @@ inline std::optional<Difference> new_nan_or_infinity(const Tensor& got, const Te
   return std::nullopt;
 }
 
-inline Difference measure(const Tensor& got, const Tensor& expected, const Tolerance& leeway) {
+inline Difference measure(const Tensor& got, const Tensor& expected, const Tolerance& tolerance) {
   if (got.dtype() == expected.dtype() && is_low_bit(got.dtype()) && got != expected)
     return compare(unpacked(got), unpacked(expected));
   if (!is_float(got.dtype()) || !is_float(expected.dtype()) || got.shape() != expected.shape() || got == expected)
     return compare(got, expected);
-  const Elements elements(got, expected, leeway);
-  return compare_numbers(elements.got, elements.expected, got.shape(), leeway.least_scale);
+  const Elements elements(got, expected, tolerance);
+  return compare_numbers(elements.got, elements.expected, got.shape(), tolerance.least_scale);
 }
 
 }  // namespace opmap::detail::checking

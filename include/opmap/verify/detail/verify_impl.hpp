@@ -23,7 +23,8 @@ inline void note_what_is_unchecked(Inquiry& inquiry) {
   const bool has_engine = inquiry.options.result.run || inquiry.options.reference.run;
   for (const Record& record : theirs.context().history.records()) {
     if (record.unchecked && inquiry.recipe != nullptr && !has_engine)
-      inquiry.unchecked.insert(cat(printable(record.name), ", which is itself the only meaning of one of its sides"));
+      inquiry.unchecked.insert(
+          cat(printable(record.name), ", which is itself the only definition of one of its sides"));
   }
   for_each_nested(theirs, theirs.node_ids(), [&](const AnyNode& node) {
     if (node.is<ops::If>()) inquiry.unchecked.insert("any branch of an If that these inputs do not take");

@@ -1,7 +1,4 @@
-// Header-only, the gate includes this file in turn; so it comes before the guard.
-
-#ifndef OPMAP_DETAIL_VERIFY_WHOLE_MODEL_HPP
-#define OPMAP_DETAIL_VERIFY_WHOLE_MODEL_HPP
+#pragma once
 
 // The level of the whole model.
 
@@ -126,12 +123,13 @@ class WholeModelLevel {
     const Verification::Layer& layer = outcome.layer;
     Verification::Fault fault{layer.node, layer.op, {}, outcome.detail, {}, outcome.test_case};
     const std::optional<AnyNode> node = Value(ours_, pair.reference).producer();
-    const std::optional<AnyNode> twin = Value(theirs_, pair.result).producer();
+    const std::optional<AnyNode> matching = Value(theirs_, pair.result).producer();
     if (node && node->op_name() != layer.op)
       fault.detail += cat("\n  within it, at ", printable(node->op_name()), ' ',
                           quote(node->name().empty() ? layer.value : node->name()));
-    if (const auto inner =
-            node && twin && inquiry_.recipe == nullptr ? TwinDifferences(*node, *twin).inner_node() : std::nullopt)
+    if (const auto inner = node && matching && inquiry_.recipe == nullptr
+                               ? NodeDifferences(*node, *matching).inner_node()
+                               : std::nullopt)
       fault.detail += cat("\n  in its subgraphs, ", *inner, " differs");
     return fault;
   }
@@ -194,5 +192,3 @@ class WholeModelLevel {
 };
 
 }  // namespace opmap::detail::checking
-
-#endif

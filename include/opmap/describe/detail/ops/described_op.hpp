@@ -1,6 +1,6 @@
 #pragma once
 
-// Makes from a description the row that the compiler makes from a struct.
+// This makes an op descriptor from a description, as the compiler does from a struct.
 
 #include <algorithm>
 #include <array>
@@ -124,7 +124,7 @@ inline void make_described_op(Description& op) {
                    .fields = &list_instance_fields,
                    .infer = &infer_described,
                    .normalize = &complete_instance,
-                   .reference = op.decomposition.empty() ? nullptr : &Expansion::route,
+                   .reference = op.decomposition.empty() ? nullptr : &Expansion::expand,
                    .defaults = &op.defaults};
 }
 

@@ -77,10 +77,10 @@ struct Description;
 struct Instance {
   const Description* description = nullptr;
   std::vector<std::optional<AttributeValue>> values{};
-  std::shared_ptr<const Description> owner{};  ///< So a node keeps its row alive, in whichever graph it ends.
+  std::shared_ptr<const Description> owner{};  ///< Through it, a node keeps its descriptor alive in any graph.
 };
 
-/// Its row points into it, so it must not move.
+/// Its descriptor points into it, so it must not move.
 struct Description : std::enable_shared_from_this<Description> {
   std::filesystem::path path;
   std::string place;  ///< How messages cite its file, and its place there.

@@ -16,7 +16,7 @@ namespace opmap::detail::described {
 
 class Expansion : BuilderBase {
  public:
-  static Replacement route(BuilderBase& builder, const AnyNode& node) {
+  static Replacement expand(BuilderBase& builder, const AnyNode& node) {
     NodeRules rules(node);
     rules.check();
     const Description& op = *instance_of(node).description;
@@ -131,9 +131,9 @@ class Expansion : BuilderBase {
     return inputs;
   }
 
-  Attributes attributes_of(const TextNode& text, const OpDescriptor& row) {
-    const std::shared_ptr<void> defaults = default_op(row);
-    const std::vector<Field> fields = fields_of(row, defaults.get());
+  Attributes attributes_of(const TextNode& text, const OpDescriptor& descriptor) {
+    const std::shared_ptr<void> defaults = default_op(descriptor);
+    const std::vector<Field> fields = fields_of(descriptor, defaults.get());
     Attributes attributes;
     for (const TextGraph::Attribute& attribute : text.attributes) {
       const Term term = attribute.value ? static_value(*attribute.value) : Term::none();
@@ -196,13 +196,13 @@ class Expansion : BuilderBase {
 
     Arguments arguments;
     add_bodies(text, *written.schema, draft, arguments);
-    const OpDescriptor& row = draft.version != nullptr ? lift(draft) : written;
+    const OpDescriptor& descriptor = draft.version != nullptr ? lift(draft) : written;
     for (const Draft::Input& input : draft.inputs) input.made ? arguments.add(input.made) : arguments.add(input.value);
-    Values made = add(row, make_op(row, draft.attributes), arguments, draft.outputs.size());
+    Values made = add(descriptor, make_op(descriptor, draft.attributes), arguments, draft.outputs.size());
 
     // Descriptions cast in case they must, and a target need not have the op for that.
-    const bool may_be_idle =
-        row.id == op_id<ops::Identity> || row.id == op_id<ops::Cast> || row.id == op_id<ops::CastLike>;
+    const bool may_be_idle = descriptor.id == op_id<ops::Identity> || descriptor.id == op_id<ops::Cast> ||
+                             descriptor.id == op_id<ops::CastLike>;
     if (!may_be_idle || made[0].dtype() == DType::unknown || made[0].dtype() != draft.inputs[0].value.dtype())
       return made;
     store_->erase(made[0].producer()->id());

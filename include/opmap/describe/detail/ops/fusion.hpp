@@ -8,15 +8,15 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/describe/detail/ops/equivalence.hpp"
 #include "opmap/describe/detail/ops/fusion_pattern.hpp"
 #include "opmap/describe/detail/ops/node_rules.hpp"
-#include "opmap/describe/detail/ops/sameness.hpp"
 #include "opmap/lower/detail/shipped.hpp"
 #include "opmap/rewrite/detail/driver.hpp"
 
 namespace opmap::detail::described {
 
-/// Guesses the node from a match, and takes it only if its meaning, simplified as the model was, is what was matched.
+/// Guesses the node from a match. It is taken only if its decomposition, simplified as the model was, equals the match.
 class Fusion {
  public:
   explicit Fusion(std::shared_ptr<const Description> op)
@@ -24,11 +24,11 @@ class Fusion {
 
   static RuleDescriptor rule_for(const std::shared_ptr<const Description>& op) {
     const auto fusion = std::make_shared<Fusion>(op);
-    RuleDescriptor row{
+    RuleDescriptor descriptor{
         {cat("Fuse<", op->name, ">"), Accuracy::rounding, Step::fused}, fusion->pattern_.steps.data(), &apply};
-    row.product = op->descriptor.id;
-    row.state = fusion;
-    return row;
+    descriptor.product = op->descriptor.id;
+    descriptor.state = fusion;
+    return descriptor;
   }
 
  private:
@@ -105,12 +105,14 @@ class Fusion {
   void prove(const AnyNode& node, Value result, const RuleOptions& options) const {
     if (const auto unproven = NodeRules(node).check(); !unproven.empty())
       throw_unsupported("the constraint ", quote(unproven[0]->text), " is not known to hold");
-    const std::shared_ptr<Module> meaning = reference_as_module(node);
-    Store& store = meaning->main;
-    const auto is_same = [&] { return Sameness(store, node.inputs()).values(Value(store, store.output(0)), result); };
+    const std::shared_ptr<Module> reference = reference_as_module(node);
+    Store& store = reference->main;
+    const auto is_same = [&] {
+      return Equivalence(store, node.inputs()).values(Value(store, store.output(0)), result);
+    };
     if (is_same()) return;
     store.truncate_outputs(1);
-    prepare_for_rewriting(*meaning);
+    prepare_for_rewriting(*reference);
     Watch watch;
     Driver(simplifications_, options, watch).run(store);
     if (!is_same())

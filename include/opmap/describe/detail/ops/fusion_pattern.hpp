@@ -35,7 +35,8 @@ class FusionPattern {
       return !ports.empty() && ports.back().arity == Port::Arity::variadic;
     };
     if (is_variadic(op.inputs) || is_variadic(op.outputs)) throw_invalid("an op with a variadic port cannot be fused");
-    if (op.schema.random) throw_invalid("an op that is random, or holds one without a meaning, cannot be fused");
+    if (op.schema.random)
+      throw_invalid("an op that is random, or holds one without a reference decomposition, cannot be fused");
     for_each_passage(op.decomposition, [&](const Passage& passage) {
       for (const TextNode& node : passage.nodes) add_definitions(node);
     });
@@ -108,8 +109,8 @@ class FusionPattern {
     return alternatives.empty() ? Steps() : alternatives[0];
   }
 
-  static PatternStep step_for(const OpDescriptor& row, std::string_view label = {}) {
-    return {.kind = Kind::op, .capture = label, .op = row.id, .subject = row.schema->name};
+  static PatternStep step_for(const OpDescriptor& descriptor, std::string_view label = {}) {
+    return {.kind = Kind::op, .capture = label, .op = descriptor.id, .subject = descriptor.schema->name};
   }
 
   std::string_view new_label() { return labels_.emplace_back(cat("#", labels_.size())); }
@@ -146,7 +147,7 @@ class FusionPattern {
     if (!data_.contains(name) || !open_.insert(name).second) return is_root ? Steps() : any_value();
     if (open_.size() > 200) throw_invalid("the decomposition is too deep to be fused");
     std::vector<Steps> alternatives;
-    for (const TextNode* node : definitions_.at(name)) add_spellings(*node, name, is_root, alternatives);
+    for (const TextNode* node : definitions_.at(name)) add_forms_of(*node, name, is_root, alternatives);
     open_.erase(name);
     return one_of(std::move(alternatives));
   }
@@ -163,26 +164,26 @@ class FusionPattern {
     }
   }
 
-  /// Exporters leave out idle casts, and write 1 / x and x * x in two ways each.
-  void add_spellings(const TextNode& node, const std::string& result, bool is_root, std::vector<Steps>& spellings) {
+  /// Exporters leave out no-op casts, and write 1 / x and x * x in two forms each.
+  void add_forms_of(const TextNode& node, const std::string& result, bool is_root, std::vector<Steps>& forms) {
     const auto callee = op_.callees.find(qualified_name(node.domain, node.op));
-    const OpDescriptor& row =
+    const OpDescriptor& descriptor =
         callee != op_.callees.end() ? callee->second->descriptor : *find_standard_descriptor(node.op);
-    const auto is = [&](OpId id, std::size_t inputs) { return row.id == id && node.inputs.size() == inputs; };
+    const auto is = [&](OpId id, std::size_t inputs) { return descriptor.id == id && node.inputs.size() == inputs; };
     const bool is_copy = is(op_id<ops::Identity>, 1);
-    const bool may_be_idle = is_copy || is(op_id<ops::Cast>, 1) || is(op_id<ops::CastLike>, 2);
-    if (may_be_idle) spellings.push_back(is_root ? pattern_of(node.inputs[0].name, true) : pattern_of(node.inputs[0]));
+    const bool may_be_no_op = is_copy || is(op_id<ops::Cast>, 1) || is(op_id<ops::CastLike>, 2);
+    if (may_be_no_op) forms.push_back(is_root ? pattern_of(node.inputs[0].name, true) : pattern_of(node.inputs[0]));
     if (is_copy) return;
 
     const bool regroups = is(op_id<ops::Add>, 2) || is(op_id<ops::Mul>, 2);
     std::vector<const Input*> operands;
     std::size_t room = regroups ? max_regrouped_operands - 2 : 0;
     list_operands(node, operands, room);
-    if (may_be_idle) operands.resize(1);
+    if (may_be_no_op) operands.resize(1);
     std::vector<Steps> children;
     for (const Input* operand : operands) children.push_back(pattern_of(*operand));
 
-    PatternStep root = step_for(may_be_idle ? standard_descriptor(op_id<ops::Cast>) : row,
+    PatternStep root = step_for(may_be_no_op ? standard_descriptor(op_id<ops::Cast>) : descriptor,
                                 regroups ? std::string_view() : new_label());
     root.regroups = regroups && children.size() > 2;
     root.result =
@@ -191,10 +192,10 @@ class FusionPattern {
     for (const TextGraph::Attribute& attribute : node.attributes) {
       if (const auto own = attribute_in(attribute.value)) clues.push_back({*own, root.capture, attribute.name});
     }
-    spellings.push_back(over(root, children));
+    forms.push_back(over(root, children));
 
     const auto also = [&](OpId id, const std::vector<Steps>& inputs) {
-      spellings.push_back(over(step_for(standard_descriptor(id)), inputs));
+      forms.push_back(over(step_for(standard_descriptor(id)), inputs));
     };
     if (is(op_id<ops::Reciprocal>, 1)) also(op_id<ops::Div>, {any_value(), children[0]});
     if (is(op_id<ops::Div>, 2) && !is_data(node.inputs[0])) also(op_id<ops::Reciprocal>, {children[1]});

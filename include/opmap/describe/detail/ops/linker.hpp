@@ -31,7 +31,8 @@ class Linker {
   void link(Description& op) {
     if (op.expanded_size > 0) return;
     if (!open_.insert(&op).second || open_.size() > max_depth)
-      throw_invalid("the meaning of ", quote(op.op_name()), " depends on itself, or on too long a chain of ops");
+      throw_invalid("the reference decomposition of ", quote(op.op_name()),
+                    " depends on itself, or on too long a chain of ops");
     std::size_t size = 1;
     for_each_passage(op.decomposition, [&](const Passage& passage) {
       for_each_text_node(passage.nodes, [&](const TextNode& node) {
@@ -39,7 +40,8 @@ class Linker {
         size += at_place(place, [&] { return link_node(op, node); });
       });
     });
-    if (size > max_size) throw_invalid(op.place, ": its meaning has more than ", max_size, " nodes in all");
+    if (size > max_size)
+      throw_invalid(op.place, ": its reference decomposition has more than ", max_size, " nodes in all");
     op.expanded_size = size;
     open_.erase(&op);
   }
@@ -140,16 +142,16 @@ class Linker {
     check_arity(ports, present.size(), side, [&](std::size_t k) { return k < present.size() && present[k]; });
   }
 
-  static void note(Description& op, const OpDescriptor& row) {
-    const bool is_opaque = row.schema->standard_index < 0 && row.reference == nullptr;
-    op.schema.random = op.schema.random || row.schema->random || is_opaque;
-    const OpId id = row.id == op_id<ops::CastLike> ? op_id<ops::Cast> : row.id;
+  static void note(Description& op, const OpDescriptor& descriptor) {
+    const bool is_opaque = descriptor.schema->standard_index < 0 && descriptor.reference == nullptr;
+    op.schema.random = op.schema.random || descriptor.schema->random || is_opaque;
+    const OpId id = descriptor.id == op_id<ops::CastLike> ? op_id<ops::Cast> : descriptor.id;
     if (id != op_id<ops::Constant> && id != op_id<ops::Identity> && count_of(op.emits, id) == 0) op.emits.push_back(id);
   }
 
   [[noreturn]] void reject_op(const Description& op, const std::string& name) const {
-    if (const OpDescriptor* row = find_standard_descriptor(name))
-      throw_invalid(name, " came with opset ", int{row->schema->versions[0]}, R"(, but "opset" is )", op.opset);
+    if (const OpDescriptor* descriptor = find_standard_descriptor(name))
+      throw_invalid(name, " came with opset ", int{descriptor->schema->versions[0]}, R"(, but "opset" is )", op.opset);
     Strings names;
     for (OpId id = 0; id < ops::count; ++id) names.emplace_back(standard_descriptor(id).schema->name);
     for (const auto& entry : by_name_) names.push_back(entry.first);

@@ -127,7 +127,7 @@ class NodeRules {
   void check_nothing_is_lost() const {
     const auto require_read = [&](std::string_view kind, const std::string& name) {
       if (!op_.unread.contains(name)) return;
-      throw_invalid("it gives the ", kind, ' ', quote(name), ", which the meaning in ", op_.place,
+      throw_invalid("it gives the ", kind, ' ', quote(name), ", which the decomposition in ", op_.place,
                     R"( never reads; use it there, or mark it "ignored": true)");
     };
     for (std::size_t k = 0; k < node_.input_count(); ++k) {

@@ -151,7 +151,7 @@ inline Tensor tensor_of(DType dtype, const Ints& shape, const std::vector<Term>&
   return tensor;
 }
 
-/// For a decomposition, where an epsilon that vanishes changes the meaning.
+/// A decomposition needs this, since an epsilon that vanishes changes its result.
 inline Tensor constant_of(DType dtype, const Ints& shape, const std::vector<Term>& numbers) {
   Tensor tensor = tensor_of(dtype, shape, numbers);
   for (std::size_t k = 0; k < numbers.size(); ++k) {

@@ -1,7 +1,4 @@
-// Header-only, the gate includes this file in turn; so it comes before the guard.
-
-#ifndef OPMAP_DETAIL_DESCRIBE_REPORT_PAGE_HPP
-#define OPMAP_DETAIL_DESCRIBE_REPORT_PAGE_HPP
+#pragma once
 
 #include <algorithm>
 #include <array>
@@ -200,5 +197,3 @@ inline std::string page_of(const ReportFile& file, const std::optional<Costs>& c
 }
 
 }  // namespace opmap::detail::reporting
-
-#endif

@@ -66,7 +66,7 @@ inline Tensor power(const KernelCall& call, const Tensor& x, const Tensor& y) {
   const auto real_power = [](auto base, auto exponent) { return std::pow(base, exponent); };
   if (is_integer(x.dtype())) {
     const auto is_whole = [](double value) { return std::trunc(value) == value && std::fabs(value) < 0x1p63; };
-    if (!all_of(Carried<double>(y), is_whole)) return combined<double>(call, x, y, real_power);
+    if (!all_of(ElementsAs<double>(y), is_whole)) return combined<double>(call, x, y, real_power);
     return combined<std::int64_t>(call, x, y,
                                   [lowest = lowest_of(x.dtype())](std::int64_t base, std::int64_t exponent) {
                                     return whole_power(base, exponent, lowest);
@@ -284,7 +284,7 @@ struct Kernel<ops::Where> {
     Rows rows(shape, broadcast_strides(condition.shape(), shape), broadcast_strides(x.shape(), shape),
               broadcast_strides(y.shape(), shape));
     visit_cell_width(x.dtype(), [&](auto width) {
-      select_rows<decltype(width)::value>(Carried<bool>(condition).data(), Cells(x), Cells(y), out, rows);
+      select_rows<decltype(width)::value>(ElementsAs<bool>(condition).data(), Cells(x), Cells(y), out, rows);
     });
     call.set_output(0, out.finish());
   }

@@ -17,7 +17,7 @@ namespace detail::kernels {
 inline Tensor to_powers_of_two(const Tensor& x, bool saturate, const std::string& mode) {
   if (mode != "up" && mode != "down" && mode != "nearest") throw_invalid("the round_mode ", quote(mode), " is unknown");
   const Canvas canvas(DType::f8e8m0, x.shape());
-  std::ranges::transform(Carried<double>(x), canvas.at(0), [&](double value) {
+  std::ranges::transform(ElementsAs<double>(x), canvas.at(0), [&](double value) {
     constexpr std::byte nan{0xFF};
     if (value < 0) throw_unsupported(value, " does not fit ", DType::f8e8m0);
     if (std::isnan(value) || (!saturate && (value < 0x1p-127 || value > 0x1p127))) return nan;
@@ -64,7 +64,7 @@ inline Tensor cast(const KernelCall& call, DType to, bool saturate, const std::s
   if (is_float(x.dtype()) && is_integer(to) && call.evaluator().is_folding()) require_in_range(x, to);
   if (is_float(x.dtype()) && low_bit_integers.contains(to)) {
     require_in_range(x, to);
-    for (const double value : Carried<double>(x)) {
+    for (const double value : ElementsAs<double>(x)) {
       if (std::trunc(value) != value) throw_unsupported("runtimes differ on how to round ", value, " to ", to);
     }
   }

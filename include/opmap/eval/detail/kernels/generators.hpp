@@ -76,9 +76,9 @@ template <>
 struct Kernel<ops::Range> {
   static void apply(const ops::Range& op, KernelCall& call) {
     const DType dtype = call.input(0).dtype();
-    const DType carrier = bit_width(dtype) == 16 && is_float(dtype) ? op.stash_type : dtype;
-    call.set_output(
-        0, detail::kernels::visit_compute_type(carrier, [&]<class T>(T) { return detail::kernels::range<T>(call); }));
+    const DType compute_type = bit_width(dtype) == 16 && is_float(dtype) ? op.stash_type : dtype;
+    call.set_output(0, detail::kernels::visit_compute_type(
+                           compute_type, [&]<class T>(T) { return detail::kernels::range<T>(call); }));
   }
 };
 

@@ -32,7 +32,7 @@ inline Selection select_elements(const Tensor& x, const Tensor& indices, std::in
   Ints strides = strides_of(x.shape());
   const std::int64_t stride = std::exchange(strides[along], 0);
   Ints runs = offsets_of(indices.shape(), strides);
-  const Carried<std::int64_t> positions(indices);
+  const ElementsAs<std::int64_t> positions(indices);
   for (std::size_t k = 0; k < runs.size(); ++k) runs[k] += checked_index(positions[k], x.shape()[along]) * stride;
   return {std::move(runs), 1, indices.shape()};
 }
@@ -53,7 +53,7 @@ inline Selection select_slices(const KernelCall& call, const Tensor& x, const Te
   selection.shape.insert(selection.shape.end(), x.shape().begin() + batch_dims + depth, x.shape().end());
   const std::int64_t count = product(own, 0, own.size() - 1);
   const std::int64_t per_batch = product(own, first, own.size() - 1);
-  const Carried<std::int64_t> tuples(indices);
+  const ElementsAs<std::int64_t> tuples(indices);
   const std::int64_t* next = tuples.data();
   for (std::int64_t k = 0; k < count; ++k) {
     std::int64_t run = k / per_batch;
@@ -86,8 +86,8 @@ Tensor scattered_by_reduction(const Tensor& x, const Selection& selection, const
   if (name == "min") reduce = smaller;
   if (reduce == nullptr) throw_invalid("the reduction ", quote(name), " is unknown");
   const Result<T> out(x.shape());
-  std::ranges::copy(Carried<T>(x), out.begin());
-  const Carried<T> values(updates);
+  std::ranges::copy(ElementsAs<T>(x), out.begin());
+  const ElementsAs<T> values(updates);
   const T* next = values.data();
   for (const std::int64_t run : selection.runs) {
     for (std::int64_t k = run * selection.length; k < (run + 1) * selection.length; ++k)
@@ -131,7 +131,7 @@ Tensor scattered_by_mean(const Tensor& x, const Selection& selection, const Tens
     const auto length = static_cast<std::size_t>(selection.length);
     return (static_cast<std::size_t>(selection.runs[update / length]) * length) + (update % length);
   };
-  const Carried<T> data(x), values(updates);
+  const ElementsAs<T> data(x), values(updates);
   std::vector<RunningMean<T>> means(data.size());
   for (std::size_t k = 0; k < values.size(); ++k) means[target(k)].expect_term();
   for (std::size_t k = 0; k < data.size(); ++k) means[k].add(data[k]);
@@ -163,7 +163,7 @@ inline Tensor scattered(const Tensor& x, const Selection& selection, const Tenso
 
 inline Ints true_positions(const Tensor& x) {
   Ints positions;
-  const Carried<bool> truths(x);
+  const ElementsAs<bool> truths(x);
   for (std::int64_t k = 0; k < std::ssize(truths); ++k) {
     if (truths[k]) positions.push_back(k);
   }

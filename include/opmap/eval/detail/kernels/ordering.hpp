@@ -25,14 +25,14 @@ inline Ints order_keys(const Tensor& x, bool descending) {
     for (const std::string_view text : x.strings())
       keys.push_back(std::ranges::lower_bound(sorted, text) - sorted.begin());
   } else if (is_float(x.dtype())) {
-    for (const double value : Carried<double>(x)) {
+    for (const double value : ElementsAs<double>(x)) {
       if (std::isnan(value)) throw_unsupported("runtimes differ on where NaN sorts");
       const auto magnitude = std::bit_cast<std::int64_t>(std::fabs(value));
       keys.push_back(value < 0 ? -magnitude : magnitude);
     }
   } else {
     const std::int64_t flip = x.dtype() == u64 ? std::numeric_limits<std::int64_t>::min() : 0;
-    for (const std::int64_t value : Carried<std::int64_t>(x)) keys.push_back(value ^ flip);
+    for (const std::int64_t value : ElementsAs<std::int64_t>(x)) keys.push_back(value ^ flip);
   }
   for (std::int64_t& key : keys) key = descending ? ~key : key;
   return keys;

@@ -92,7 +92,7 @@ struct Kernel<ops::Bernoulli> {
   static void apply(const ops::Bernoulli& op, KernelCall& call) {
     using namespace detail::kernels;
     const Tensor& x = call.input(0);
-    const Carried<double> chances(x);
+    const ElementsAs<double> chances(x);
     const auto flip = [&](RandomStream& stream, std::size_t k) { return stream.uniform() < chances[k] ? 1.0 : 0.0; };
     call.set_output(0, drawn(call, op.dtype.value_or(x.dtype()), x.shape(), flip));
   }
@@ -104,7 +104,7 @@ struct Kernel<ops::Multinomial> {
     using namespace detail::kernels;
     const Tensor& x = call.input(0);
     if (x.rank() != 2 || x.shape()[1] == 0) throw_invalid("it needs a batch of classes, not ", x.shape());
-    const Carried<double> logits(x);
+    const ElementsAs<double> logits(x);
     const auto samples = static_cast<std::size_t>(op.sample_size);
     std::vector<double> bounds;
     const auto choose = [&](RandomStream& stream, std::size_t k) {

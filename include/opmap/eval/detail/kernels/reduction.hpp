@@ -55,7 +55,7 @@ class Reduction {
     });
   }
 
-  /// Folds the input in its own carrier.
+  /// Folds the input in its own compute type.
   template <class Step>
   [[nodiscard]] Tensor fold(double start, const Step& step) const {
     return visit_compute_type(
@@ -77,7 +77,7 @@ class Reduction {
   template <class T>
   [[nodiscard, gnu::noinline]] Tensor fold_rows(
       const Tensor& x, Accumulator<T> start, FunctionRef<void(const T*, Accumulator<T>*, const Rows&)> fold_row) const {
-    const Carried<T> in(x);
+    const ElementsAs<T> in(x);
     const Result<Accumulator<T>> out(kept_);
     std::fill(out.begin(), out.end(), start);
     for (Rows row(x.shape(), broadcast_strides(kept_, x.shape())); row; row.next())
@@ -101,7 +101,7 @@ inline constexpr auto plus_square = [](auto total, auto x) { return plus(total, 
 template <class T, class Step>
 Tensor running(const Tensor& x, std::size_t axis, bool exclusive, bool reverse, T start, const Step& step) {
   const AroundAxis around(x.shape(), axis);
-  const Carried<T> in(x);
+  const ElementsAs<T> in(x);
   const Result<T> out(x.shape());
   const std::int64_t stride = reverse ? -around.inner : around.inner;
   for (std::int64_t block = 0; block < std::ssize(out); block += around.size * around.inner) {

@@ -18,7 +18,7 @@ namespace detail::kernels {
 inline Strings tokens_of(const Tensor& x) {
   if (x.dtype() == DType::string) return {x.strings().begin(), x.strings().end()};
   Strings tokens;
-  for (const std::int64_t token : Carried<std::int64_t>(x)) tokens.push_back(cat(token));
+  for (const std::int64_t token : ElementsAs<std::int64_t>(x)) tokens.push_back(cat(token));
   return tokens;
 }
 

@@ -33,7 +33,7 @@ OPMAP_COMPILED_ONCE void add_algebra_rules(ShippedRules& shipped) {
             MergeConstantTerms, AbsorbNegation, AbsorbReciprocal, MergeSlices, MergeConcats, MergeConcatConstants,
             FoldAddIntoGemm, FoldTransposeIntoGemm, RemoveReshapesAroundProduct, FoldAddIntoGemmBetweenReshapes>());
 
-  // What routes leave behind. None of these makes an op that was not there.
+  // These clean up after decompositions. None of them makes an op that was not there.
   add_rules(shipped.cleanups, Rules<RemoveNeutralOperand, CancelInvolution, SwapWhereBranches, RemoveVariadicOfOne,
                                     RemoveWholeSlice, RemoveEmptyPad, RemoveSameCast, MergeCasts>());
 }

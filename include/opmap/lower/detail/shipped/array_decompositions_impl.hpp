@@ -23,34 +23,35 @@ inline constexpr std::array<const Schema*, sizeof...(Op)> schemas_in<OpSet<Op...
   for (std::size_t k = 0; k < ids.size(); ++k) {
     entry.op = ids[k];
     entry.emits = ids.subspan(k, 1);
-    if (chosen == nullptr || chosen(*schemas[k])) patterns.push_back(entry.row(Step::decomposed));
+    if (chosen == nullptr || chosen(*schemas[k])) patterns.push_back(entry.to_pattern(Step::decomposed));
   }
 }
 
 /// Adds a decomposition that takes a node of any op, and gives the same op other shapes, for those of `Ops` that are
 /// `chosen`.
-template <class Route, class Ops>
+template <class Lowering, class Ops>
 void add_reshaping(std::vector<LoweringPattern>& patterns, Ops, bool (*chosen)(const Schema&) = nullptr) {
-  add_for_each_op(patterns, {label_of<Route>(), 0, &run_lowering<AnyOp, Route>, ids_in<Ops>}, schemas_in<Ops>, chosen);
+  add_for_each_op(patterns, {label_of<Lowering>(), 0, &run_lowering<AnyOp, Lowering>, ids_in<Ops>}, schemas_in<Ops>,
+                  chosen);
 }
 
-template <class Route>
+template <class Lowering>
 void add_rank_lowering(std::vector<LoweringPattern>& patterns) {
-  add_reshaping<Route>(patterns, ops::All(), [](const Schema& op) { return op.elementwise; });
-  add_reshaping<Route>(patterns, rules::low_rank::Reshapings());
-  add_reshaping<Route>(patterns, rules::low_rank::AxisReductions());
-  add_reshaping<Route>(patterns, rules::low_rank::OtherFlattenables());
+  add_reshaping<Lowering>(patterns, ops::All(), [](const Schema& op) { return op.elementwise; });
+  add_reshaping<Lowering>(patterns, rules::low_rank::Reshapings());
+  add_reshaping<Lowering>(patterns, rules::low_rank::AxisReductions());
+  add_reshaping<Lowering>(patterns, rules::low_rank::OtherFlattenables());
 }
 
 OPMAP_COMPILED_ONCE void add_array_decompositions(ShippedRules& shipped) {
   using namespace rules;
-  add_routes(shipped.routes, ArrayDecompositions());
+  add_patterns(shipped.patterns, ArrayDecompositions());
   add_rules(shipped.simplifications, Rules<CollectAsScanOutput>());
 
-  add_reshaping<AlignRanks>(shipped.routes, ops::All(), broadcasts_its_inputs);
-  add_reshaping<BroadcastExplicitly>(shipped.routes, ops::All(), broadcasts_its_inputs);
-  add_rank_lowering<LowerRank>(shipped.routes);
-  add_rank_lowering<LowerRankOfChain>(shipped.routes);
+  add_reshaping<AlignRanks>(shipped.patterns, ops::All(), broadcasts_its_inputs);
+  add_reshaping<BroadcastExplicitly>(shipped.patterns, ops::All(), broadcasts_its_inputs);
+  add_rank_lowering<LowerRank>(shipped.patterns);
+  add_rank_lowering<LowerRankOfChain>(shipped.patterns);
 }
 
 }  // namespace opmap::detail

@@ -5,6 +5,6 @@
 
 namespace opmap::detail {
 
-OPMAP_COMPILED_ONCE void add_forms(ShippedRules& shipped) { add_routes(shipped.forms, rules::Forms()); }
+OPMAP_COMPILED_ONCE void add_forms(ShippedRules& shipped) { add_patterns(shipped.forms, rules::Forms()); }
 
 }  // namespace opmap::detail

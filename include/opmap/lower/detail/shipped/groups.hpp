@@ -1,6 +1,6 @@
 #pragma once
 
-// The rules that ship are compiled in groups, each behind a gate.
+// The rules that ship are split into groups, each of which can be compiled once.
 
 #include <array>
 #include <vector>
@@ -23,19 +23,19 @@ struct ShippedRules {
   std::vector<RuleDescriptor>
       layout_cleanups;  ///< So do these, if its ops have layouts, to bring the conversions together.
   std::vector<RuleDescriptor> last_cleanups;  ///< They run only beside a target's own rules, and after those.
-  std::vector<LoweringPattern> routes;
+  std::vector<LoweringPattern> patterns;
   std::vector<LoweringPattern> forms;  ///< They give a node another form of its own op.
 };
 
 template <class... Rule>
-void add_rules(std::vector<RuleDescriptor>& rows, Rules<Rule...>, Step step = Step::simplified) {
-  add_descriptors(rows, rule_entries<Rule...>, step);
+void add_rules(std::vector<RuleDescriptor>& list, Rules<Rule...>, Step step = Step::simplified) {
+  add_descriptors(list, rule_entries<Rule...>, step);
 }
 
-template <class... Route>
-void add_routes(std::vector<LoweringPattern>& rows, Routes<Route...>) {
-  static constexpr std::array entries{&lowering_entry<Route>...};
-  for (const LoweringEntry* entry : entries) rows.push_back(entry->row(Step::decomposed));
+template <class... Lowering>
+void add_patterns(std::vector<LoweringPattern>& list, Routes<Lowering...>) {
+  static constexpr std::array entries{&lowering_entry<Lowering>...};
+  for (const LoweringEntry* entry : entries) list.push_back(entry->to_pattern(Step::decomposed));
 }
 
 OPMAP_COMPILED_ONCE void add_shape_rules(ShippedRules& shipped);

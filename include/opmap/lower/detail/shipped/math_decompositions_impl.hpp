@@ -7,7 +7,7 @@ namespace opmap::detail {
 
 OPMAP_COMPILED_ONCE void add_math_decompositions(ShippedRules& shipped) {
   using namespace rules;
-  add_routes(shipped.routes, MathDecompositions());
+  add_patterns(shipped.patterns, MathDecompositions());
 }
 
 }  // namespace opmap::detail

@@ -7,7 +7,7 @@ namespace opmap::detail {
 
 OPMAP_COMPILED_ONCE void add_network_decompositions(ShippedRules& shipped) {
   using namespace rules;
-  add_routes(shipped.routes, NetworkDecompositions());
+  add_patterns(shipped.patterns, NetworkDecompositions());
 }
 
 }  // namespace opmap::detail

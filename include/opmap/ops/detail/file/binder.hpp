@@ -68,27 +68,27 @@ class Binder {
     }
   }
 
-  [[nodiscard]] const OpDescriptor* custom_row(std::string_view domain, std::string_view name,
-                                               const FileFunction* function) const {
+  [[nodiscard]] const OpDescriptor* custom_descriptor(std::string_view domain, std::string_view name,
+                                                      const FileFunction* function) const {
     if (function != nullptr && domain.empty()) return nullptr;
     if (function != nullptr) name = real_op_of(*function).value_or(name);
-    for (const OpDescriptor* row : custom_ops_) {
-      if (row->schema->domain == domain && row->schema->name == name) return row;
+    for (const OpDescriptor* descriptor : custom_ops_) {
+      if (descriptor->schema->domain == domain && descriptor->schema->name == name) return descriptor;
     }
     return nullptr;
   }
 
   /// A struct is the newest form of its op, and there are no adapters for custom ops.
-  [[nodiscard]] const OpDescriptor* custom_row(const OpaqueOp& op) const {
-    const OpDescriptor* row = custom_row(op.domain, op.name, functions_.find(op));
-    if (row == nullptr || row->schema->versions.empty()) return row;
-    return op.version >= row->schema->versions.back() ? row : nullptr;
+  [[nodiscard]] const OpDescriptor* custom_descriptor(const OpaqueOp& op) const {
+    const OpDescriptor* descriptor = custom_descriptor(op.domain, op.name, functions_.find(op));
+    if (descriptor == nullptr || descriptor->schema->versions.empty()) return descriptor;
+    return op.version >= descriptor->schema->versions.back() ? descriptor : nullptr;
   }
 
   [[nodiscard]] const FileFunction* function_to_inline(const AnyNode& node) const {
     const OpaqueOp* op = node.opaque();
     if (op != nullptr && !kept_.empty() && count_of(kept_, node.op_name()) > 0) return nullptr;
-    return inline_calls_ && op != nullptr && custom_row(*op) == nullptr ? functions_.find(*op) : nullptr;
+    return inline_calls_ && op != nullptr && custom_descriptor(*op) == nullptr ? functions_.find(*op) : nullptr;
   }
 
   /// How many nodes a call brings in all, up to just past the limit.
@@ -100,7 +100,7 @@ class Binder {
     std::size_t size = 1;
     for_each_node(function, [&](const FileNode& node) {
       const FileFunction* called = functions_.find(node);
-      const bool is_typed = called == nullptr || custom_row(node.domain, node.op_type, called) != nullptr ||
+      const bool is_typed = called == nullptr || custom_descriptor(node.domain, node.op_type, called) != nullptr ||
                             (node.domain.empty() && find_version(node.op_type, opset_in(function)) != nullptr);
       size = std::min(size + (is_typed ? 1 : expanded_size(*called, depth + 1)), max_inlined_nodes() + 1);
     });
@@ -152,7 +152,7 @@ class Binder {
     const NodeData& data = Access::data(node);
     const OpaqueOp* op = node.opaque();
     const OpVersion* version = op != nullptr && op->domain.empty() ? find_version(op->name, op->version) : nullptr;
-    const OpDescriptor* custom = op != nullptr && version == nullptr ? custom_row(*op) : nullptr;
+    const OpDescriptor* custom = op != nullptr && version == nullptr ? custom_descriptor(*op) : nullptr;
     if (op != nullptr && custom == nullptr && (version == nullptr || op->name == "Constant")) return node.id();
 
     NewNode made{.outputs = {}, .name = data.name, .origin = data.origin, .extras = data.extras};
@@ -182,19 +182,19 @@ class Binder {
     return id;
   }
 
-  /// ONNX Runtime extends its own ops without a new version. So a node that the op's struct or meaning does not cover
+  /// ONNX Runtime extends its ops without a new version. So a node that the op's struct or decomposition does not cover
   /// is not broken, and stays opaque, with the reason.
-  static bool is_modelled(Store& store, const AnyNode& node, const OpDescriptor& row) {
+  static bool is_modelled(Store& store, const AnyNode& node, const OpDescriptor& descriptor) {
     const Store::Mark mark = store.mark();
     std::string why = node.body_count() == 0 ? "" : "it has a subgraph";
     try {
-      NewNode trial{.descriptor = &row, .op = make_op(row, node.opaque()->attributes), .outputs = {}};
+      NewNode trial{.descriptor = &descriptor, .op = make_op(descriptor, node.opaque()->attributes), .outputs = {}};
       for (const Value input : node.inputs()) trial.inputs.push_back(input.id());
       for (const Value output : node.outputs()) trial.outputs.push_back(static_cast<bool>(output));
       const AnyNode typed(store, store.add_node(std::move(trial), node.id()));
       check_signature(typed);
-      Store meaning(store.context(), store.is_body());
-      if (has_reference(typed)) expand_reference(typed, meaning);
+      Store reference(store.context(), store.is_body());
+      if (has_reference(typed)) expand_reference(typed, reference);
     } catch (const Error& error) {
       why = error.what();
     }

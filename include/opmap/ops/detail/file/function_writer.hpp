@@ -1,6 +1,6 @@
 #pragma once
 
-// Turns the written meaning of a custom op into a local function.
+// This turns a custom op's reference decomposition, once written, into a local function.
 
 #include <bit>
 #include <string>

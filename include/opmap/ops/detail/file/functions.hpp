@@ -15,7 +15,7 @@
 
 namespace opmap::detail::file {
 
-/// In a function's metadata: the op, of the function's domain, whose meaning it is.
+/// In a function's metadata, this key names the op, of the same domain, that the function defines.
 inline constexpr std::string_view real_op_key = "opmap.op";
 
 inline std::optional<std::string_view> real_op_of(const FileFunction& function) {

@@ -121,8 +121,8 @@ class ModelWriter final : GraphWriter::Owner {
   }
 
   std::string function_for(const AnyNode& node, const Module& body) {
-    if (++depth_ > 32) throw_invalid("the meaning of ", node.op_name(), " depends on itself");
-    const std::string outer = std::exchange(context_, context_ + node.label() + ", in its meaning: ");
+    if (++depth_ > 32) throw_invalid("the reference decomposition of ", node.op_name(), " depends on itself");
+    const std::string outer = std::exchange(context_, context_ + node.label() + ", in its reference decomposition: ");
     FileFunction function = as_function(node, GraphWriter(*this, opset_, true).write(body.main), opset_);
     context_ = outer;
     --depth_;
@@ -170,7 +170,7 @@ class ModelWriter final : GraphWriter::Owner {
   const Module& module_;
   int opset_;
   Strings refusals_;
-  std::string context_;  ///< The nodes whose meanings are being written.
+  std::string context_;  ///< It names the nodes whose reference decompositions are being written.
   int depth_ = 0;
   std::map<std::string, std::int64_t> exact_versions_;  ///< By domain, as opaque nodes fix them.
   std::map<std::string, std::int64_t> least_versions_;

@@ -46,9 +46,9 @@ inline void scan_over_batch(Store& store, NewNode& scan) {
 /// why.
 inline std::optional<std::string> take_lifted(Store& store, Draft draft, NewNode& made) {
   try {
-    const OpDescriptor& row = lift(draft);
-    made.op = make_op(row, draft.attributes);
-    made.descriptor = &row;
+    const OpDescriptor& descriptor = lift(draft);
+    made.op = make_op(descriptor, draft.attributes);
+    made.descriptor = &descriptor;
   } catch (const Error& error) {
     if (error.kind() == Error::Kind::invalid) throw;
     return error.what();

@@ -35,13 +35,13 @@ void normalize(Op& op, Normalization& node) {
 }
 
 template <class Op>
-concept HasSpellings = requires(Op& op, Normalization& node) { shape_rules::normalize(op, node); };
+concept HasCanonicalForm = requires(Op& op, Normalization& node) { shape_rules::normalize(op, node); };
 
 template <class Op>
-struct Spellings {};
+struct Canonicalizer {};
 
-template <HasSpellings Op>
-struct Spellings<Op> {
+template <HasCanonicalForm Op>
+struct Canonicalizer<Op> {
   static void normalize(Op& op, Normalization& node) { shape_rules::normalize(op, node); }
 };
 
@@ -62,7 +62,7 @@ struct Spellings<Op> {
 }  // namespace detail::shape_rules
 
 template <detail::StandardOperator Op>
-struct Infer<Op> : detail::shape_rules::Spellings<Op> {
+struct Infer<Op> : detail::shape_rules::Canonicalizer<Op> {
   static void apply(const Op& op, Inference& node) {
     detail::shape_rules::refuse_huge_ranks(node);
     detail::shape_rules::infer(op, node);

@@ -32,12 +32,12 @@ inline Dim remaining_size(Inference& node, const Dims& others) {
   Dims left = node.shape(0);
   Dims divisors;
   for (const Dim& size : others) {
-    const auto twin =
+    const auto match =
         std::find_if(left.begin(), left.end(), [&](const Dim& dim) { return node.symbols().equal(dim, size); });
-    if (twin == left.end()) {
+    if (match == left.end()) {
       divisors.push_back(size);
     } else {
-      left.erase(twin);
+      left.erase(match);
     }
   }
   const Dim quotient = floor_div(product(left), product(divisors));

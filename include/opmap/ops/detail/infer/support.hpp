@@ -211,7 +211,7 @@ inline void normalize_axis(std::int64_t& axis, std::size_t rank) {
   axis = static_cast<std::int64_t>(axis_in(axis, rank));
 }
 
-/// Respells a constant input of axes. Where their order does not matter, `sorted` settles that too.
+/// Brings a constant input of axes into canonical form. Where their order does not matter, `sorted` sorts them too.
 inline void normalize_axes_input(Normalization& node, std::size_t index, std::size_t rank, bool sorted) {
   const Tensor* tensor = node.constant(index);
   if (tensor == nullptr) return;
@@ -223,7 +223,7 @@ inline void normalize_axes_input(Normalization& node, std::size_t index, std::si
   }
   if (is_normal) return;
   if (sorted) std::sort(axes.begin(), axes.end());
-  node.respell_input(index, Tensor::of(tensor->dtype(), tensor->shape(), axes));
+  node.canonicalize_input(index, Tensor::of(tensor->dtype(), tensor->shape(), axes));
 }
 
 }  // namespace opmap::detail::shape_rules

@@ -14,9 +14,9 @@
 
 namespace opmap::detail::adapt {
 
-inline void become_legacy(Draft& node, const OpDescriptor& row) {
+inline void become_legacy(Draft& node, const OpDescriptor& descriptor) {
   node.set("op", std::string(node.version->name));
-  node.legacy = &row;
+  node.legacy = &descriptor;
 }
 
 inline void become(Draft& node, std::string_view op, int opset) {

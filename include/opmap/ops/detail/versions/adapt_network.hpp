@@ -20,7 +20,7 @@ inline void lower_count_include_pad(Draft& node) {
 }
 
 // With ceil_mode, runtimes have always left out a last window that starts beyond the input, but only from 22 on does
-// the formula that the checker uses. Where that happens, a spelling is chosen on which they agree.
+// the formula that the checker uses. Where that happens, a form is chosen on which they agree.
 inline void lower_last_window(Draft& node) {
   if (node.get("ceil_mode") == 0 || node.get<std::string>("auto_pad").starts_with("SAME") || !node.has_rank(0)) return;
   const Shape shape = node.shape(0);

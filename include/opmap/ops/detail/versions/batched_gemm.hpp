@@ -33,7 +33,7 @@ struct BatchedGemm {
   }
 };
 
-inline Replacement meaning(BuilderBase& base, Node<BatchedGemm> node) {
+inline Replacement decompose(BuilderBase& base, Node<BatchedGemm> node) {
   if (node.input(1).has_rank() && node.input(1).rank() != 2)
     throw_invalid("its input 'B' must have rank 2, but is ", node.input(1).shape());
   return gemm_by_matmul(Builder<GemmSteps>(base), {node->alpha, node->beta, node->transpose_a, node->transpose_b},

@@ -141,16 +141,16 @@ inline constexpr auto changes = std::to_array<Change>({
 
 inline constexpr std::size_t no_change = changes.size();
 
-/// For each row of the history table, the place in `changes` of the change that made it.
+/// For each entry of the history table, this gives the place in `changes` of the change that made it.
 inline constexpr auto change_places = [] {
   std::array<std::size_t, op_versions.size()> places{};
   places.fill(no_change);
   for (std::size_t place = 0; place < changes.size(); ++place) {
     for_each_word(changes[place].ops, [&](std::string_view op) {
-      std::size_t row = first_op_version[versions_of(op).front().op_index];
-      while (op_versions.at(row).since != changes[place].version) ++row;
-      if (op_versions[row].name != op || places[row] != no_change) throw_invalid("a change is listed wrongly");
-      places[row] = place;
+      std::size_t index = first_op_version[versions_of(op).front().op_index];
+      while (op_versions.at(index).since != changes[place].version) ++index;
+      if (op_versions[index].name != op || places[index] != no_change) throw_invalid("a change is listed wrongly");
+      places[index] = place;
     });
   }
   return places;
@@ -158,9 +158,10 @@ inline constexpr auto change_places = [] {
 
 static_assert(
     [] {
-      for (std::size_t row = 1; row < op_versions.size(); ++row) {
-        const bool is_change = op_versions[row].op_index == op_versions[row - 1].op_index && op_versions[row].since > 6;
-        if (is_change && change_places[row] == no_change) return false;
+      for (std::size_t index = 1; index < op_versions.size(); ++index) {
+        const bool is_change =
+            op_versions[index].op_index == op_versions[index - 1].op_index && op_versions[index].since > 6;
+        if (is_change && change_places[index] == no_change) return false;
       }
       return true;
     }(),

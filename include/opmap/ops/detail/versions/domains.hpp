@@ -13,7 +13,7 @@ namespace opmap::detail {
 /// Adapters reach back to the versions in force at this opset.
 inline constexpr int oldest_opset = 6;
 
-/// The domain of old forms of standard ops that no single newer node equals. Each has a meaning.
+/// This domain holds old forms of standard ops that no single newer node equals. Each has a reference decomposition.
 inline constexpr std::string_view legacy_domain = "opmap.legacy";
 
 inline bool is_legacy(const AnyNode& node) { return node.schema().domain == legacy_domain; }

@@ -75,13 +75,13 @@ struct Split {
 };
 
 inline Value add_by_name(BuilderBase& base, std::string_view op, const Attributes& attributes, const Values& inputs) {
-  const OpDescriptor* row = find_standard_descriptor(op);
+  const OpDescriptor* descriptor = find_standard_descriptor(op);
   Arguments arguments;
   arguments.add(inputs);
-  return base.add(*row, make_op(*row, attributes), arguments, 1)[0];
+  return base.add(*descriptor, make_op(*descriptor, attributes), arguments, 1)[0];
 }
 
-inline Replacement meaning(BuilderBase& base, Node<Flattened> node) {
+inline Replacement decompose(BuilderBase& base, Node<Flattened> node) {
   Builder<AnyOp> b(base);
   const Value x = node.input(0);
   const auto along = [&](std::int64_t axis, Value input) {
@@ -105,7 +105,7 @@ inline Replacement meaning(BuilderBase& base, Node<Flattened> node) {
   return b(ops::Reshape{.allowzero = 1}, rows, b(ops::Shape{}, x));
 }
 
-inline Replacement meaning(BuilderBase& base, Node<Aligned> node) {
+inline Replacement decompose(BuilderBase& base, Node<Aligned> node) {
   const Value a = node.input(0);
   Value aligned = node.input(1);
   Ints trailing;
@@ -114,7 +114,7 @@ inline Replacement meaning(BuilderBase& base, Node<Aligned> node) {
   return add_by_name(base, node->op, {}, {a, aligned});
 }
 
-inline Replacement meaning(BuilderBase& base, Node<GroupNormalization> node) {
+inline Replacement decompose(BuilderBase& base, Node<GroupNormalization> node) {
   Builder<AnyOp> b(base);
   const Value x = node.input(0);
   const std::optional<std::int64_t> channels = x.has_rank() ? x.dim(1).constant() : std::nullopt;
@@ -128,7 +128,7 @@ inline Replacement meaning(BuilderBase& base, Node<GroupNormalization> node) {
   return b(ops::GroupNormalization{.epsilon = node->epsilon, .num_groups = node->num_groups}, x, scale, bias);
 }
 
-inline Replacement meaning(BuilderBase& base, Node<Rescaled> node) {
+inline Replacement decompose(BuilderBase& base, Node<Rescaled> node) {
   Builder<AnyOp> b(base);
   const auto resize = [&](const char* rounding, Value x, Value scales) {
     const Attributes attributes{{"coordinate_transformation_mode", std::string("asymmetric")},
@@ -149,7 +149,7 @@ inline Replacement meaning(BuilderBase& base, Node<Rescaled> node) {
   return resize("floor", shrunk, bounded("Max", [](float s) { return std::max(s, 1.0F); }));
 }
 
-inline Replacement meaning(BuilderBase& base, Node<Split> node) {
+inline Replacement decompose(BuilderBase& base, Node<Split> node) {
   Builder<AnyOp> b(base);
   const Value x = node.input(0);
   const auto count = static_cast<std::int64_t>(node.output_count());
@@ -170,10 +170,10 @@ inline void infer_flattened(const void* op, Inference& node) {
 
 template <class Op>
 constexpr OpDescriptor legacy_descriptor(void (*infer)(const void*, Inference&) = &infer_by_reference) {
-  OpDescriptor row = make_descriptor<Op>();
-  row.infer = infer;
-  row.reference = [](BuilderBase& base, const AnyNode& node) { return meaning(base, Node<Op>(node)); };
-  return row;
+  OpDescriptor descriptor = make_descriptor<Op>();
+  descriptor.infer = infer;
+  descriptor.reference = [](BuilderBase& base, const AnyNode& node) { return decompose(base, Node<Op>(node)); };
+  return descriptor;
 }
 
 inline constexpr OpDescriptor flattened = legacy_descriptor<Flattened>(&infer_flattened);

@@ -20,7 +20,7 @@ OPMAP_COMPILED_ONCE std::optional<std::string> why_inexpressible(const AnyNode& 
 /// Null if ONNX has no such op at that opset.
 OPMAP_COMPILED_ONCE const OpVersion* find_version(std::string_view op, std::int64_t opset);
 
-/// Takes a node of a file to its op's newest form, or to a legacy op, and returns the row of that.
+/// Takes a node of a file to its op's newest form, or to a legacy op, and returns the descriptor of that.
 /// Throws `invalid` if the node breaks the schema of `draft.version`, and `unsupported` if it must stay opaque.
 OPMAP_COMPILED_ONCE const OpDescriptor& lift(Draft& draft);
 
@@ -36,7 +36,7 @@ OPMAP_COMPILED_ONCE bool identity_takes(const Type& type, int opset);
 /// The body of the function that is written for a node of a custom op. Null if it gets none.
 OPMAP_COMPILED_ONCE std::shared_ptr<Module> function_body_of(const AnyNode& node);
 
-/// Replaces each legacy node that this opset cannot express by its meaning.
+/// Replaces each legacy node that this opset cannot express by its reference decomposition.
 OPMAP_COMPILED_ONCE void expand_legacy_nodes(Store& store, int opset);
 
 }  // namespace opmap::detail

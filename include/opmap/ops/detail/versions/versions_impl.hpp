@@ -122,12 +122,12 @@ inline std::optional<std::string> why_inexpressible(const AnyNode& node, int ops
   }
   const std::shared_ptr<Module> body = function_body_of(node);
   if (!body) return std::nullopt;
-  if (depth > 32) throw_invalid("the meaning of ", node.op_name(), " depends on itself");
+  if (depth > 32) throw_invalid("the reference decomposition of ", node.op_name(), " depends on itself");
   std::optional<std::string> reason;
   for_each_node_in(body->main, [&](const AnyNode& inner) {
     if (reason) return;
     reason = why_inexpressible(inner, opset, depth + 1);
-    if (reason) reason = cat("its meaning has a ", inner.op_name(), ": ", *reason);
+    if (reason) reason = cat("its reference decomposition has a ", inner.op_name(), ": ", *reason);
   });
   return reason;
 }
@@ -202,7 +202,7 @@ OPMAP_COMPILED_ONCE std::shared_ptr<Module> function_body_of(const AnyNode& node
   try {
     return reference_as_module(node);
   } catch (const Error& error) {
-    if (error.kind() == Error::Kind::invalid) throw error.within("the meaning of " + node.label());
+    if (error.kind() == Error::Kind::invalid) throw error.within("the reference decomposition of " + node.label());
     return nullptr;  // too little is known of the inputs
   }
 }

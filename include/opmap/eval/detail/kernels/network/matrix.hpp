@@ -116,7 +116,7 @@ Tensor grouped_product(const ops::GroupedMatMul& op, const KernelCall& call) {
   const Ints& stack = input_of_rank(call, 1, 3, 3).shape();
   const bool transposed = op.transB != 0;
   const Index groups = stack[0], depth = x.dim(1), columns = stack[transposed ? 1 : 2];
-  const kernels::Carried<T> w(
+  const kernels::ElementsAs<T> w(
       input_of_shape(call, 1, transposed ? Ints{groups, columns, depth} : Ints{groups, depth, columns}));
   const Index selections = input_of_rank(call, 2, 2, 2).shape()[1];
   const Indices chosen = read<Index>(input_of_shape(call, 2, {x.dim(0), selections}));

@@ -50,11 +50,11 @@ inline void shift_by(const KernelCall& call, Reals& x, const Reals& bias) {
   for (Index k = 0; k < x.size(); ++k) x[k] += bias[offsets[k]];
 }
 
-/// (x - mean) * factor + bias, by channel.
+/// Computes (x - mean) * factor + bias per channel.
 template <class T>
 Tensor map_channels(const Tensor& input, const Reals& mean, const Reals& factor, const Reals& bias) {
-  const Tensor carried = converted(input, dtype_of<T>);
-  const T* x = carried.elements<T>().data();
+  const Tensor computed = converted(input, dtype_of<T>);
+  const T* x = computed.elements<T>().data();
   const Index plane = input.rank() > 2 ? volume(tail(input.shape(), 2)) : 1;
   return Tensor::make<T>(input.shape(), [&](std::span<T> result) {
     T* y = result.data();

@@ -69,7 +69,7 @@ template <class T = double>
 
 template <class T = double>
 [[gnu::noinline]] Buffer<T> read(const Tensor& tensor) {
-  const kernels::Carried<T> elements(tensor);
+  const kernels::ElementsAs<T> elements(tensor);
   return {tensor.shape(), {elements.begin(), elements.end()}};
 }
 

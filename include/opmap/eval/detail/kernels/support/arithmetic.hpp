@@ -1,6 +1,6 @@
 #pragma once
 
-// Arithmetic on carriers: integers wrap, and NaN spreads.
+// In arithmetic on compute types, integers wrap and NaN spreads.
 
 #include <cstdint>
 #include <type_traits>

@@ -1,6 +1,6 @@
 #pragma once
 
-// Kernels compute in one of four carrier types, and round or wrap once, at the node's output.
+// Kernels work in one of four compute types, and round or wrap once, at the node's output.
 
 #include <cstdint>
 #include <span>
@@ -35,9 +35,9 @@ decltype(auto) visit_compute_type(DType dtype, const Visit& visit) {
 
 /// A tensor's elements as T. They are copied only if they are stored as something else.
 template <class T>
-class Carried {
+class ElementsAs {
  public:
-  [[gnu::noinline]] explicit Carried(const Tensor& tensor)
+  [[gnu::noinline]] explicit ElementsAs(const Tensor& tensor)
       : tensor_(converted(tensor, dtype_of<T>)), data_(tensor_.elements<T>().data()) {}
 
   [[nodiscard]] const T* data() const { return data_; }

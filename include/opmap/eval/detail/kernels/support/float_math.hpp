@@ -28,7 +28,7 @@ using FloatBlock = Eigen::Array<float, 64, 1>;
                                                    FunctionRef<float(float)> exact) {
   const Tensor& x = call.input(0);
   constexpr float tiny = 1e-12F;
-  const Carried<float> in(x);
+  const ElementsAs<float> in(x);
   const Result<float> out(x.shape());
   FloatBlock block = FloatBlock::Ones();
   for (std::size_t first = 0; first < in.size(); first += FloatBlock::SizeAtCompileTime) {
@@ -48,7 +48,7 @@ using FloatBlock = Eigen::Array<float, 64, 1>;
   call.set_output(0, out.as(x.dtype()));
 }
 
-/// `fast` of a FloatBlock for magnitudes up to `reach`, but not tiny ones; `exact` of one carrier for all the rest.
+/// Applies `fast` to a FloatBlock for magnitudes up to `reach`, but not tiny ones, and `exact` to each other element.
 template <class Fast, class Exact>
 void map_input_in_blocks(KernelCall& call, float reach, const Fast& fast, const Exact& exact) {
   const Tensor& x = call.input(0);

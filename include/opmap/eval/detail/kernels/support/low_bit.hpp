@@ -95,10 +95,10 @@ inline Tensor narrowed(const Tensor& tensor, DType dtype, bool saturate) {
   if (is_computable(dtype)) return converted(tensor, dtype);
   const Canvas canvas(dtype, tensor.shape());
   if (low_bit_integers.contains(dtype)) {
-    std::ranges::transform(Carried<std::int64_t>(tensor), canvas.at(0),
+    std::ranges::transform(ElementsAs<std::int64_t>(tensor), canvas.at(0),
                            [](std::int64_t value) { return static_cast<std::byte>(value); });
   } else {
-    std::ranges::transform(Carried<double>(tensor), canvas.at(0), [&, format = TinyFloat::of(dtype)](double value) {
+    std::ranges::transform(ElementsAs<double>(tensor), canvas.at(0), [&, format = TinyFloat::of(dtype)](double value) {
       return static_cast<std::byte>(format.encode(value, saturate));
     });
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-// Applies a function of one or two carriers to every element.
+// These helpers apply a unary or binary function to every element, in a compute type.
 
 #include <cstdint>
 #include <type_traits>
@@ -23,20 +23,20 @@ template <class Out, class Element>
   for (; k < length; ++k) out[k] = element(k);
 }
 
-/// The elements of a tensor of a carrier's dtype.
-[[gnu::noinline]] inline const void* carried_data(const Tensor& x) {
+/// Returns the elements of a tensor whose dtype is a compute type.
+[[gnu::noinline]] inline const void* compute_data(const Tensor& x) {
   return x.dtype() == boolean
              ? x.elements<bool>().data()
              : visit_compute_type(x.dtype(), [&]<class T>(T) -> const void* { return x.elements<T>().data(); });
 }
 
-/// Runs a function of one carrier, with its types erased.
+/// Runs a unary function, with its types erased.
 [[gnu::noinline]] inline Tensor mapped_row(const Tensor& x, DType in, DType out, const void* function,
                                            void (*run)(const void* function, const void* x, void* out,
                                                        std::int64_t length)) {
-  const Tensor carried = converted(x, in);
+  const Tensor computed = converted(x, in);
   return Tensor::make_bytes(out, x.shape(), [&](std::span<std::byte> bytes) {
-    run(function, carried_data(carried), bytes.data(), static_cast<std::int64_t>(x.size()));
+    run(function, compute_data(computed), bytes.data(), static_cast<std::int64_t>(x.size()));
   });
 }
 
@@ -53,7 +53,7 @@ Tensor mapped(const Tensor& x, const Function& function) {
   return mapped_row(x, dtype_of<T>, dtype_of<decltype(function(T{}))>, &function, &map_row<T, Function>);
 }
 
-/// A function of two carriers, with its types erased.
+/// Holds a binary function, with its types erased.
 struct RowFunction {
   DType in;
   DType out;
@@ -67,8 +67,8 @@ inline Tensor combined_rows(const KernelCall& call, const Tensor& a, const Tenso
   reserve_growth(call, function.out, shape);
   const Tensor left = converted(a, function.in);
   const Tensor right = converted(b, function.in);
-  const void* left_data = carried_data(left);
-  const void* right_data = carried_data(right);
+  const void* left_data = compute_data(left);
+  const void* right_data = compute_data(right);
   return Tensor::make_bytes(function.out, shape, [&](std::span<std::byte> out) {
     for (Rows row(shape, broadcast_strides(a.shape(), shape), broadcast_strides(b.shape(), shape)); row; row.next()) {
       function.run(function.function, left_data, right_data, out.data(), row);
@@ -101,7 +101,7 @@ Tensor combined(const KernelCall& call, const Tensor& a, const Tensor& b, const 
                        {dtype_of<T>, dtype_of<decltype(function(T{}, T{}))>, &function, &combine_row<T, Function>});
 }
 
-/// Rounds a result from its carrier to the dtype of the first input. Truth values stay.
+/// Rounds a result from its compute type to the dtype of the first input. Truth values stay.
 [[gnu::noinline]] inline void set_like_input(KernelCall& call, const Tensor& result) {
   call.set_output(0, result.dtype() == boolean ? result : converted(result, call.input(0).dtype()));
 }

@@ -36,7 +36,7 @@ inline Ints ints_or(const KernelCall& call, std::size_t index, const Ints& other
 inline void require_in_range(const Tensor& floats, DType dtype) {
   const bool is_signed = is_signed_integer(dtype) || dtype == DType::i4 || dtype == DType::i2;
   const double end = std::ldexp(1.0, static_cast<int>(bit_width(dtype)) - (is_signed ? 1 : 0));
-  for (const double value : Carried<double>(floats)) {
+  for (const double value : ElementsAs<double>(floats)) {
     if (!(value < end && std::trunc(value) >= (is_signed ? -end : 0)))
       throw_unsupported(value, " does not fit ", dtype);
   }

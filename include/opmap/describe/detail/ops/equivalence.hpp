@@ -1,6 +1,6 @@
 #pragma once
 
-// Proves that a node's meaning, built on its own, computes a value that a graph already has.
+// This proves that a node's reference decomposition, built on its own, computes a value that a graph already has.
 
 #include <algorithm>
 #include <cmath>
@@ -15,17 +15,17 @@
 
 namespace opmap::detail::described {
 
-/// "Own" values are of the meaning, and the others of the graph. Equal is meant up to rounding.
-class Sameness {
+/// "Own" values belong to the reference decomposition, and the others to the graph. Equal is meant up to rounding.
+class Equivalence {
  public:
-  /// The inputs of `meaning` stand for `inputs`.
-  Sameness(const Store& meaning, Values inputs) : meaning_(meaning), inputs_(std::move(inputs)) {}
+  /// The inputs of `reference` stand for `inputs`.
+  Equivalence(const Store& reference, Values inputs) : reference_(reference), inputs_(std::move(inputs)) {}
 
   bool values(Value own, Value other) {
     if (!own || !other) return !own && !other;
-    const auto input = std::find(meaning_.inputs().begin(), meaning_.inputs().end(), own.id());
-    if (input != meaning_.inputs().end())
-      return inputs_[static_cast<std::size_t>(input - meaning_.inputs().begin())] == other;
+    const auto input = std::find(reference_.inputs().begin(), reference_.inputs().end(), own.id());
+    if (input != reference_.inputs().end())
+      return inputs_[static_cast<std::size_t>(input - reference_.inputs().begin())] == other;
     if (own.dtype() == DType::unknown || provably_differ(own.type(), other.type())) return false;
     if (own.is_constant() || other.is_constant())
       return own.is_constant() && other.is_constant() && own.constant() == other.constant();
@@ -37,7 +37,7 @@ class Sameness {
   }
 
  private:
-  /// A node in the one spelling that is compared: 1 / x as Reciprocal, pow(x, 2) as Mul, and sums and products flat.
+  /// Nodes are compared in canonical form: 1 / x is Reciprocal, pow(x, 2) is Mul, and sums and products are flat.
   struct Form {
     OpId op;
     Values inputs;
@@ -50,7 +50,7 @@ class Sameness {
 
   [[nodiscard]] bool is_input(Value value) const { return count_of(inputs_, value) > 0; }
 
-  static Form spelling_of(const AnyNode& node) {
+  static Form canonical_form_of(const AnyNode& node) {
     const Value a = node.input(0);
     const Value b = node.input(1);
     const auto is = [&](Value constant, double number, Value beside) {
@@ -63,11 +63,11 @@ class Sameness {
   }
 
   [[nodiscard]] Form form_of(const AnyNode& node) const {
-    Form form = spelling_of(node);
+    Form form = canonical_form_of(node);
     if (form.op != op_id<ops::Add> && form.op != op_id<ops::Mul>) return form;
     for (std::size_t k = 0; k < form.inputs.size() && form.inputs.size() < 32;) {
       const auto inner = is_input(form.inputs[k]) ? std::nullopt : form.inputs[k].producer();
-      const Form opened = inner ? spelling_of(*inner) : Form{opaque_id, {}};
+      const Form opened = inner ? canonical_form_of(*inner) : Form{opaque_id, {}};
       if (opened.op != form.op) {
         ++k;
         continue;
@@ -127,7 +127,7 @@ class Sameness {
     return true;
   }
 
-  const Store& meaning_;
+  const Store& reference_;
   Values inputs_;
   std::map<std::pair<ValueId, ValueId>, bool> known_;
 };
