@@ -85,9 +85,13 @@ class Text(unittest.TestCase):
                 self.assertIn(ROOT / page, list(PAGES), file)
 
     def test_the_table_of_headers_is_the_tree(self):
-        listed = re.findall(r"^\| `(\S+\.hpp)` \|", PAGES[ROOT / "docs/stability.md"], re.MULTILINE)
-        found = [str(path.relative_to(HEADERS)) for path in HEADERS.rglob("*.hpp")]
-        self.assertCountEqual(listed, [name for name in found if not name.startswith("detail/")])
+        """A row names a header, or a folder that stands for all headers in it."""
+        rows = re.findall(r"^\| `(\S+(?:\.hpp|/))` \|", PAGES[ROOT / "docs/stability.md"], re.MULTILINE)
+        paths = [path.relative_to(HEADERS) for path in HEADERS.rglob("*.hpp")]
+        public = [str(path) for path in paths if "detail" not in path.parts]
+        folders = [row for row in rows if row.endswith("/")]
+        wanted = {next((folder for folder in folders if name.startswith(folder)), name) for name in public}
+        self.assertCountEqual(rows, wanted)
 
 
 class Command(CommandCase):

@@ -62,6 +62,32 @@ TEST_CASE("a formula matches in another grouping") {
   CHECK_THAT(gated, opmap::testing::RewritesTo<FuseTanhGate>("y = Swish<alpha=2>(x)"));
 }
 
+/// exp(x) exp(y) = exp(x + y)
+struct MergeExps {
+  static constexpr auto pattern = is<ops::Mul>(is<ops::Exp>(var<"x">), is<ops::Exp>(var<"y">));
+  using emits = OpSet<ops::Exp, ops::Add>;
+  static Replacement apply(Builder<emits>& b, const auto& match) {
+    const auto x = b.term(get<"x">(match)), y = b.term(get<"y">(match));
+    return exp(x + y);
+  }
+};
+
+struct SaveExps {
+  static constexpr auto after = "fuse";
+  static void run(opmap::PassContext& context) { context.apply(Rules<MergeExps>()); }
+};
+struct Dsp {
+  using op_set = OpSet<ops::Exp, ops::Add, ops::Mul>;
+  using passes = opmap::Passes<SaveExps>;
+};
+
+TEST_CASE("a rule of terms runs without a target, and in a target's pass") {
+  const auto product = opmap::testing::graph<f32>(
+      {3}, {3}, [](auto& b, auto x, auto u) { return b(ops::Mul{}, b(ops::Exp{}, x), b(ops::Exp{}, u)); });
+  CHECK(opmap::testing::structure(opmap::apply_rules<MergeExps>(product)) == "y = Exp(Add(x, u))");
+  CHECK(opmap::testing::structure(opmap::convert<Dsp>(product).value()) == "y = Exp(Add(x, u))");
+}
+
 TEST_CASE("a shape rule types a custom op") {
   opmap::GraphBuilder<> b;
   const Value x = b.input("x", f32, {Dim::symbol("n"), 3});
