@@ -29,6 +29,8 @@ using opmap::Activates, opmap::Clamp, opmap::Computed, opmap::FromElement, opmap
     opmap::JoinOps, opmap::SameOrValid, opmap::ToInput, opmap::Translate, opmap::When;
 using opmap::broadcasts_into, opmap::never_empty, opmap::never_zero, opmap::same_shape, opmap::same_size;
 
+using opmap::BodyInliner, opmap::Passes, opmap::Port, opmap::Quirk, opmap::Term, opmap::Work;
+
 using opmap::Expression, opmap::from_layout, opmap::to_layout;
 
 }  // namespace opmap::dsl

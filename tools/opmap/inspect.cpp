@@ -105,7 +105,7 @@ void print_obstacle(const ObstacleGroup& group) {
   rows.push_back({"limit", obstacle.limit});
   if (!obstacle.found.empty()) rows.push_back({"found", obstacle.found});
   const std::size_t failures = obstacle.reason.find("; ", obstacle.limit.size() + obstacle.found.size());
-  if (failures != std::string::npos) rows.push_back({"routes", obstacle.reason.substr(failures + 2)});
+  if (failures != std::string::npos) rows.push_back({"tried", obstacle.reason.substr(failures + 2)});
   for (const auto& [way, how] : obstacle.ways_out) rows.push_back({way, how});
   print("\n");
   print_table(rows);

@@ -8,7 +8,7 @@ namespace {
 
 using opmap::testing::DoesNotFire, opmap::testing::RewritesTo;
 
-/// Attributes are printed as numbers.
+/// An enum is printed by its name.
 const std::string tanh_attribute = "<activation=eltwise_tanh>";
 
 /// Both layers keep this shape.

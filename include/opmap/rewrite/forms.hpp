@@ -30,6 +30,7 @@ Value substitute_where(Value result, double number) {
 
 /// Whether no 0 in a Reshape's target stands for a size of its input.
 inline bool has_literal_sizes(Node<ops::Reshape> reshape) {
+  if (detail::Access::data(reshape).has_proven_form) return true;
   const std::optional<Shape> target = known_elements(reshape.input(1));
   const auto is_not_zero = [&](const Dim& size) { return size == -1 || never_zero(reshape.output(), size); };
   return reshape->allowzero != 0 || (target && lists::all_of(*target, is_not_zero));
@@ -42,6 +43,7 @@ inline bool slices_every_axis(Node<ops::Slice> slice) {
 
 /// Whether the target of an Expand is the shape of its result.
 inline bool expands_one_way(Node<ops::Expand> expand) {
+  if (detail::Access::data(expand).has_proven_form) return true;
   const Value x = expand.input(0), target = expand.input(1), y = expand.output();
   if (target.dim(0) != y.rank()) return false;
   const Value instead_of_ones = substitute_where<ops::Equal>(target, 1);
@@ -72,7 +74,7 @@ inline Ints indexed_axes(const AnyNode& node) {
 /// Whether no index of a gather or a scatter counts from the end.
 inline bool has_nonnegative_indices(const AnyNode& node) {
   const Value indices = node.input(1);
-  if (RangeFinder().of(indices).low >= 0) return true;
+  if (detail::Access::data(node).has_proven_form || RangeFinder().of(indices).low >= 0) return true;
   // where(i < 0, i + sizes, i), in which each valid i is at least -sizes
   const auto sum = substitute_where<ops::Less>(indices, 0).produced_by<ops::Add>();
   const Value given = sum ? behind_index_casts(behind_index_casts(indices).producer()->input(2)) : Value();
@@ -132,3 +134,23 @@ inline std::optional<Padding> padding_of(const AnyNode& node) {
 }
 
 }  // namespace opmap::query
+
+namespace opmap::detail {
+
+/// Some forms are facts about a node's input values, which are told from the standard nodes that compute those. They
+/// stay true when these are mapped, but could no longer be told.
+inline void remember_forms(Store& store) {
+  for (const NodeId id : store.node_ids()) {
+    const AnyNode node(store, id);
+    for (const BodyData& body : store.node(id).bodies) remember_forms(*body.store);
+    if (!lists::all_of(node.inputs(), is_ranked_tensor) || !is_ranked_tensor(node.output())) continue;
+    bool& is_proven = store.node(id).has_proven_form;
+    if (const auto reshape = node.as<ops::Reshape>()) is_proven = query::has_literal_sizes(*reshape);
+    if (const auto expand = node.as<ops::Expand>()) is_proven = query::expands_one_way(*expand);
+    const bool has_tuples = is_any<ops::GatherND, ops::ScatterND>(node) && node.input(1).dim(-1).is_constant();
+    if (has_tuples || is_any<ops::Gather, ops::GatherElements, ops::ScatterElements>(node))
+      is_proven = query::has_nonnegative_indices(node);
+  }
+}
+
+}  // namespace opmap::detail

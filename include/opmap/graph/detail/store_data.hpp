@@ -89,6 +89,7 @@ struct NodeData {
   NodeId next = boundary;
   std::uint64_t order = 0;  ///< Grows along the execution order.
   bool erased = false;
+  bool has_proven_form = false;  ///< See remember_forms.
 };
 
 /// An input or output of a graph, as its author declared it.

@@ -15,6 +15,7 @@
 #include "opmap/ops/detail/file/bind.hpp"
 #include "opmap/precision/detail/integer_groups.hpp"
 #include "opmap/rewrite/detail/input_symbols.hpp"
+#include "opmap/rewrite/forms.hpp"
 
 namespace opmap::detail {
 
@@ -147,9 +148,11 @@ class Pipeline {
     if (narrows_indices) narrow_indices(module_.main, legalizer_, options_.rules);
     const RecordId records = module_.context.history.size();
     lower_until(Deferred::mappings);
+    remember_forms(module_.main);
     if (narrows_indices || module_.context.history.size() > records) optimizer_.clean_up();
+    if (narrows_indices) narrow_indices(module_.main, legalizer_, options_.rules);
+    remember_forms(module_.main);
     if (narrows_indices) {
-      narrow_indices(module_.main, legalizer_, options_.rules);
       lower_until(Deferred::mappings_of_casts);
       cancel_index_casts(module_.main);
       legalizer_.expect_narrow_indices(false);
