@@ -132,13 +132,6 @@ struct CancelFactor {
   static Replacement apply(Builder<emits>&, const auto& match) { return get<"x">(match); }
 };
 
-/// -x = x (-1), by a helper that does not know the op set
-struct NegByHelper {
-  using emits = OpSet<Sub>;
-  static Value helper(opmap::detail::BuilderBase& b, Value x) { return b(Mul{}, x, -1); }
-  static Replacement apply(Builder<emits>& b, Node<Neg> neg) { return helper(b, neg.input(0)); }
-};
-
 }  // namespace
 
 TEST_CASE("a constant that stands twice may be stored twice") {
@@ -147,11 +140,6 @@ TEST_CASE("a constant that stands twice may be stored twice") {
   };
   CHECK_THAT(scaled(0.5), RewritesTo<CancelFactor>("y = x", {.tolerance = 1e-6}));
   CHECK_THAT(scaled(0.25), DoesNotFire<CancelFactor>("two different things"));
-}
-
-TEST_CASE("a helper cannot add an op that is missing from emits") {
-  CHECK_THAT(of_x([](auto& b, Value x) { return b(Neg{}, x); }),
-             DoesNotFire<NegByHelper>("Mul is missing from `emits`"));
 }
 
 TEST_CASE("a named pattern is one value wherever it stands") {

@@ -241,6 +241,6 @@ Term<Ops> concat(std::int64_t axis, std::initializer_list<Term<Ops>> parts) {
 }  // namespace terms
 
 // A braced list of parts gives argument-dependent lookup nothing to find `concat` by.
-using terms::axis_end, terms::concat, terms::Term, terms::Terms;
+using terms::axis_end, terms::concat, terms::Operand, terms::Operands, terms::Term, terms::Terms;
 
 }  // namespace opmap

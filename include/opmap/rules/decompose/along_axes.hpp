@@ -19,4 +19,11 @@ inline Ints swapping_with_last(std::int64_t axis, std::int64_t rank) {
   return perm;
 }
 
+/// ONNX Runtime 1.26 crashes on a TopK where another axis is empty.
+inline void require_rows_for_top_k(Builder<OpSet<>> b, Value x, std::int64_t axis) {
+  for (std::int64_t other = 0; other < x.rank() && b.has_quirk(Quirk::top_k_needs_rows); ++other) {
+    if (other != positive_axis(axis, x.rank()) && !never_zero(x, x.dim(other))) b.assume(Assumption::nonempty);
+  }
+}
+
 }  // namespace opmap::rules

@@ -103,7 +103,7 @@ struct SliceAsSplit {
       if (step != 1) return refuse("a step is not 1");
       const auto stop = max(end, first);
       const auto rest = x.size(axis) - stop;
-      terms::Operands sizes{stop - first};
+      Operands sizes{stop - first};
       if (!first.is(0)) sizes.insert(sizes.begin(), first);
       if (!rest.is(0)) sizes.emplace_back(rest);
       if (sizes.size() == 1) continue;

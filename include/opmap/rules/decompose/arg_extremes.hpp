@@ -17,10 +17,7 @@ struct ArgExtremeAsTopK {
   using emits = OpSet<ops::TopK, ops::Squeeze, ops::Slice, ops::Sub, ops::Shape, ops::Gather>;
   static Replacement apply(Builder<emits>& b, Node<Arg> node) {
     const auto x = b.term(node.input(0));
-    for (std::int64_t other = 0; other < x.rank() && b.has_quirk(Quirk::top_k_needs_rows); ++other) {
-      const bool may_lack_rows = other != positive_axis(node->axis, x.rank()) && !never_zero(x, x.dim(other));
-      if (may_lack_rows) b.assume(Assumption::nonempty);  // ONNX Runtime 1.26 crashes on such a TopK.
-    }
+    require_rows_for_top_k(b, x, node->axis);
     const bool from_behind = node->select_last_index != 0;
     const auto searched = from_behind ? x.slice(node->axis, -1, std::numeric_limits<std::int64_t>::min(), -1) : x;
     const ops::TopK top{.axis = node->axis, .largest = std::is_same_v<Arg, ops::ArgMax> ? 1 : 0};

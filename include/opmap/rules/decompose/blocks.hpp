@@ -38,13 +38,13 @@ struct TileAsExpand {
   static Replacement apply(Builder<emits>& b, Node<ops::Tile> tile) {
     const auto x = b.term(tile.input(0));
     const auto repeats = integers_in(b, tile.input(1), x.rank());
-    terms::Operands once, copies, tiled;
+    Operands once, copies, tiled;
     for (const std::int64_t axis : axis_range(0, x.rank())) {
       const auto n = x.size(axis);
       const IndexTerm& r = nth(repeats, axis);
       const bool needs_an_axis = !r.is(1) && !n.is(1);
-      once = joined(once, needs_an_axis ? terms::Operands{1, n} : terms::Operands{n});
-      copies = joined(copies, needs_an_axis ? terms::Operands{r, 1} : terms::Operands{r});
+      once = joined(once, needs_an_axis ? Operands{1, n} : Operands{n});
+      copies = joined(copies, needs_an_axis ? Operands{r, 1} : Operands{r});
       tiled.emplace_back(r * n);
     }
     return x.reshape(once).expand(copies).reshape(tiled);

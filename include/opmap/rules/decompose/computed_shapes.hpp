@@ -11,7 +11,7 @@ using AxisListing = JoinOps<IndexArithmetic, ops::Expand, ops::ScatterND>;
 using AxisMarking = JoinOps<AxisListing, ops::CumSum, ops::Compress, ops::Equal, ops::Not>;
 
 /// For each of `rank` axes: 0 if `axes` lists it, or else 1.
-inline Term<AxisListing> unlisted_axes(Builder<AxisListing> b, Value axes, const terms::Operand& rank) {
+inline Term<AxisListing> unlisted_axes(Builder<AxisListing> b, Value axes, const Operand& rank) {
   const auto ones = b.integer(1).expand({rank});
   const auto listed = ravel(b.term(axes));
   const auto places = as_column(counted_from_front(listed, rank));

@@ -88,7 +88,7 @@ inline void stretch(Labelled& operand, const Labelled& other, std::int64_t label
   const Dim& size = operand.x.dim(axis);
   const Dim& wanted = other.x.dim(other.axis_of(label));
   if (provably_differ(size, 1) || wanted == 1 || same_size(operand.x, size, wanted)) return;
-  terms::Operands sizes(operand.labels.size(), 1);
+  Operands sizes(operand.labels.size(), 1);
   nth(sizes, axis) = other.x.size(other.axis_of(label));
   operand.x = operand.x.expand(sizes);
 }

@@ -95,9 +95,10 @@ struct ReduceAsTopK {
   using emits = OpSet<ops::TopK, ops::Squeeze, ops::Concat, ops::Shape, ops::Mul, ops::Add, ops::Expand>;
   static Replacement apply(Builder<emits>& b, Node<Reduce> node) {
     if (!is_integer(node.input(0).dtype())) return refuse("runtimes differ on where NaN sorts");
-    return axis_by_axis(b.term(node.input(0)), node, [](Term<emits> x, std::int64_t axis) {
+    return axis_by_axis(b.term(node.input(0)), node, [&](Term<emits> x, std::int64_t axis) {
+      require_rows_for_top_k(b, x, axis);
       if (!never_zero(x, x.dim(axis)))
-        x = terms::concat(axis, {x, one_layer_of(neutral_element<Combine>(x.dtype()), x, axis)});
+        x = concat(axis, {x, one_layer_of(neutral_element<Combine>(x.dtype()), x, axis)});
       return x.through(ops::TopK{.axis = axis, .largest = std::is_same_v<Combine, ops::Max> ? 1 : 0}, Ints{1});
     });
   }

@@ -46,7 +46,7 @@ struct SliceOnEveryAxis {
     if (slices_every_axis(slice)) return refuse("it lists every axis");
     const auto x = b.term(slice.input(0));
     const Ints axes = slice.input(3) ? constant_ints(slice.input(3)) : axis_range(0, static_size(slice.input(1), 0));
-    const auto spread = [&](Value list, terms::Operands entries) {
+    const auto spread = [&](Value list, Operands entries) {
       for (std::int64_t k = 0; list && k < std::ssize(axes); ++k)
         nth(entries, positive_axis(nth(axes, k), x.rank())) = b.term(list).to(i64).gather(0, k);
       return b.list(entries);
@@ -54,7 +54,7 @@ struct SliceOnEveryAxis {
     const auto on_all_axes = [&](std::int64_t number) { return Ints(x.shape().size(), number); };
 
     // Beside computed ends, "to the end" would keep the list from fitting i32.
-    terms::Operands whole = on_all_axes(axis_end);
+    Operands whole = on_all_axes(axis_end);
     for (const std::int64_t axis : axis_range(0, x.rank())) {
       if (x.dim(axis).is_constant() || !slice.input(2).is_constant()) nth(whole, axis) = x.size(axis);
     }
@@ -74,7 +74,7 @@ struct ExpandOneWay {
     const auto x = b.term(expand.input(0));
     const auto given = b.term(expand.input(1));
     const Value y = expand.output();
-    terms::Operands own, wanted, result;
+    Operands own, wanted, result;
     for (std::int64_t axis = -y.rank(); axis < 0; ++axis) {
       own.push_back(axis < -x.rank() ? b.integer(1) : x.size(axis));
       wanted.push_back(axis < -static_size(given, 0) ? b.integer(1) : given.gather(0, static_size(given, 0) + axis));

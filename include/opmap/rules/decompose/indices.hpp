@@ -29,7 +29,7 @@ Term<Ops> ravel(const Term<Ops>& x) {
 
 /// Indices as i64, with `size` added to the negative ones.
 template <class Ops>
-Term<Ops> counted_from_front(const Term<Ops>& indices, const terms::Operand& size) {
+Term<Ops> counted_from_front(const Term<Ops>& indices, const Operand& size) {
   const auto i = indices.to(i64);
   if (const auto number = i.known()) return *number < 0 ? i + size : i;
   return provably_at_most(0, i.as_dim()) ? i : where(i < 0, i + size, i);

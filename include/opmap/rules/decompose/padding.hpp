@@ -51,7 +51,7 @@ struct PadAsConcat {
       const auto& [axis, before, after] = margins;
       const auto length = x.size(axis) + before + after;
       const auto filling = [&](const IndexTerm& amount) {
-        terms::Operands sizes = x.sizes();
+        Operands sizes = x.sizes();
         nth(sizes, margins.axis) = amount;
         return amount.is(0) ? Terms<emits>() : Terms<emits>{value.expand(sizes)};
       };
@@ -101,8 +101,8 @@ struct CenterCropPadAsPad {
     const auto x = b.term(node.input(0));
     const Ints axes = node->axes.value_or(axis_range(0, x.rank()));
     const auto sizes = integers_in(b, node.input(1), std::ssize(axes));
-    terms::Operands before(x.shape().size(), 0);
-    terms::Operands after = before;
+    Operands before(x.shape().size(), 0);
+    Operands after = before;
     for (std::size_t k = 0; k < axes.size(); ++k) {
       const std::int64_t axis = positive_axis(axes[k], x.rank());
       const auto growth = sizes[k] - x.size(axis);

@@ -9,8 +9,6 @@
 
 namespace opmap::rules {
 
-using terms::concat, terms::Operand, terms::Operands;
-
 /// Arithmetic, comparisons and data movement. Helpers that need no more than these are compiled once.
 using TensorOps =
     OpSet<ops::Add, ops::Sub, ops::Mul, ops::Div, ops::Max, ops::Min, ops::Equal, ops::Less, ops::And, ops::Not,

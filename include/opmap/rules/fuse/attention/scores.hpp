@@ -181,7 +181,7 @@ class ScoreFormula {
     if (own == Shape(own.size(), 1)) return own.size() <= 2 ? operand : restacked(b_, operand, {1, 1});
     if (!is_stacked(operand, stacking_)) {
       const Value alike = restacked(b_, q_, stacking_);
-      terms::Operands sizes;
+      Operands sizes;
       for (std::int64_t axis = 0; axis < alike.rank() - 2; ++axis) sizes.emplace_back(listed_size(b_, alike, axis));
       operand = b_.term(operand).expand(terms::joined(sizes, {1, 1}));
     }
