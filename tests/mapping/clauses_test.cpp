@@ -114,3 +114,45 @@ TEST_CASE("an op that a MapTo reaches inherits its traits") {
 }
 
 }  // namespace clauses
+
+namespace shared_ops {
+
+struct Combine {
+  int kind = 0;
+  static constexpr Schema schema{.domain = "acme", .name = "Combine", .inputs = {"a", "b"}, .outputs = {"y"}};
+  static constexpr void attributes(auto visit) { visit("kind", &Combine::kind); }
+};
+
+struct Sparing {
+  using op_set = OpSet<Combine, clauses::Scale>;
+};
+
+inline std::int64_t kind_of(const AnyNode& node) { return node.is<ops::Add>() ? 1 : 2; }
+
+using ToCombine = MapTo<Combine, Computed<&Combine::kind, kind_of>>;
+
+}  // namespace shared_ops
+
+// clang-format off
+template <> struct opmap::Mapping<ops::Add, shared_ops::Sparing> : shared_ops::ToCombine {};
+template <> struct opmap::Mapping<ops::Mul, shared_ops::Sparing> : shared_ops::ToCombine {};
+template <> struct opmap::Mapping<ops::HardSigmoid, shared_ops::Sparing>
+    : MapTo<clauses::Scale, Rename<&ops::HardSigmoid::alpha, &clauses::Scale::factor>,
+            Rename<&ops::HardSigmoid::beta, &clauses::Scale::factor>> {};
+// clang-format on
+
+namespace shared_ops {
+
+TEST_CASE("a computed attribute tells which of two source ops a node stands for") {
+  for (const Graph<>& source : {binary(ops::Add{}, {3}, {3}), binary(ops::Mul{}, {3}, {3})}) {
+    const Graph<> mapped = opmap::convert<Sparing>(source).value();
+    CHECK(query::reference_of(mapped.nodes()[0])->nodes()[0].op_name() == source.nodes()[0].op_name());
+  }
+}
+
+TEST_CASE("two attributes that become one must agree") {
+  CHECK_THAT(unary(ops::HardSigmoid{.alpha = 0.25F, .beta = 0.5F}, {3}),
+             (DoesNotFire<opmap::Mapping<ops::HardSigmoid, Sparing>>("alpha is 0.25, but there is one factor")));
+}
+
+}  // namespace shared_ops

@@ -115,6 +115,14 @@ TEST_CASE("pools keep their numbers on windows that know only SAME and VALID") {
   }
 }
 
+TEST_CASE("a model's own wrapping of indices may leave them negative") {
+  const auto wrapped = graph<i32>({3}, [](GraphBuilder<>& b, Value x) {
+    const auto i = b.term(x);
+    return b.term(weights({5})).gather(0, where(i < 0, i + 5, i));
+  });
+  CHECK(count_in<mobile::Select>(on_phone(wrapped)) == 2);
+}
+
 TEST_CASE("sizes and indices are computed in i32") {
   const auto attention = graph<f32>({sym("batch"), sym("length"), 8}, [](GraphBuilder<>& b, Value input) {
     const auto x = b.term(input);
@@ -127,6 +135,15 @@ TEST_CASE("sizes and indices are computed in i32") {
   for (const bool simplify : {true, false}) {
     for (const AnyNode& node : on_phone(attention, {.simplify = simplify}).nodes()) CHECK(node.output().dtype() != i64);
   }
+}
+
+TEST_CASE("positions behind a cache fit i32, since the joined cache does") {
+  GraphBuilder<> b;
+  const auto past = b.term(b.input("past", f32, {sym("p")}));
+  const auto tokens = b.term(b.input("tokens", f32, {sym("n")}));
+  const auto positions = b.count_to(tokens.size(0)) + past.size(0);
+  b.output("y", opmap::concat(0, {past, tokens * positions.to(f32)}));
+  for (const AnyNode& node : on_phone(b.finish()).nodes()) CHECK(node.output().dtype() != i64);
 }
 
 TEST_CASE("an i64 that may not fit i32 is never narrowed") {
@@ -143,6 +160,8 @@ TEST_CASE("an i64 that may not fit i32 is never narrowed") {
                return (n * n * n).to(f32);
              }),
              is_wide);
+  CHECK_THAT(of_ids([](const auto& x) -> Value { return (-x.to(i32).to(i64)).to(f32); }), is_wide);  // -(-2^31)
+  CHECK_THAT(of_ids([](const auto& x) -> Value { return (x.to(f32).size(0) * 2).to(f32); }), is_wide);
 
   // A sum that ends as an index comes out the same in 32 bits.
   CHECK(of_ids([](const auto& x) -> Value { return x.beside(weights({9})).gather(0, (x * 3) + 1); }) == "it converts");

@@ -84,6 +84,10 @@ TEST_CASE("what falls back stays standard, and the rest is mapped") {
   CHECK(parts.parts().size() == 2);
 }
 
+TEST_CASE("a NaN may spread through a target's own convolution as through Conv") {
+  on_phone(binary(ops::ConvTranspose{}, {1, 1, 3, 3}, {1, 2, 3, 3}));
+}
+
 TEST_CASE("a target takes subgraphs into its own If and While") {
   const Graph<> branches = on_phone(graph<f32>({sym("n"), 2}, [](GraphBuilder<>& b, Value x) {
     const auto rows = b.term(x);

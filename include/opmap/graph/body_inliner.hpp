@@ -35,7 +35,8 @@ class BodyInliner : Builder<AnyOp> {
   /// A copy of the subgraph with only the inputs and outputs at these positions.
   static Body excerpt(const detail::BuilderBase& builder, const AnyNode& owner, std::size_t index,
                       const std::vector<std::size_t>& inputs, const std::vector<std::size_t>& outputs) {
-    const detail::Store& source = detail::Access::store(owner.body(index));
+    const Graph<> whole = owner.body(index);
+    const detail::Store& source = detail::Access::store(whole);
     std::vector<Type> types;
     for (const std::size_t k : inputs) types.push_back(source.value(source.inputs()[k]).type);
     Body copy = Builder(builder).body(types, [&](Builder<AnyOp>& inner, const Values& parameters) {

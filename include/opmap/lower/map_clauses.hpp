@@ -86,13 +86,6 @@ struct FromElement : detail::Clause {
     detail::assign_member<To>(to, stored(*from).at(Position), detail::attribute_name_in<List, Source>());
   }
 
-  template <class Source, class Target>
-  static void confirm(const Node<Source>& from, const Target& to) {
-    if (detail::convert_attribute<typename Stored::value_type>(to.*To) == stored(*from)[Position]) return;
-    throw_unsupported(detail::attribute_name_in<List, Source>(), " is ", stored(*from), ", but there is one ",
-                      detail::attribute_name_in<To, Target>());
-  }
-
   static void reset(auto& from) { from.*List = detail::convert_attribute<detail::TypeOf<List>>(Stored()); }
 
   static void backward(const auto& to, auto& from) {
@@ -158,6 +151,14 @@ struct Computed : detail::Clause {
 
   static void forward(const auto& from, auto& to) {
     detail::assign_member<To>(to, Function(from), "the computed value");
+  }
+
+  /// Another source op may have been mapped onto the same op, with another value.
+  template <class Source, class Target>
+  static void confirm_source(const Node<Source>& from, const Target& to) {
+    Target computed = to;
+    forward(from, computed);
+    detail::require_value<To>(to, computed.*To);
   }
 };
 

@@ -61,7 +61,7 @@ struct MapTo {
       To to{};
       (require_length<From, Clauses>(from), ...);
       (Clauses::forward(from, to), ...);
-      (Clauses::confirm(from, to), ...);
+      (require_agreement<From, Clauses>(from, to), ...);
       constexpr detail::Wiring wires = wiring<From>();
       std::vector<detail::MappedInput> inputs = detail::inputs_for_target(b, from, wires);
       (fill_input<Clauses>(b, inputs, from), ...);
@@ -88,6 +88,13 @@ struct MapTo {
       (restore_input<From, Clauses>(base, inputs, to), ...);
       Values results = detail::add_mapped(base, node, detail::descriptor_of<From>(), detail::erase_op(std::move(from)),
                                           inputs, detail::layout_changer<From, To>);
+      Value made = results[0];  // It may be behind the conversion of its layout.
+      while (made && made.producer() && !made.produced_by<From>()) made = made.producer()->input(0);
+      try {
+        if (const auto source = made.produced_by<From>()) (Clauses::confirm_source(*source, *to), ...);
+      } catch (const Error& error) {
+        return refuse(error.what());
+      }
       ((results[0] = Clauses::restore_result(base, to, results[0])), ...);
       return results;
     } else {
@@ -135,6 +142,20 @@ struct MapTo {
                     "opmap: the FromElement clauses of a list must take each of its elements once");
       detail::require_length(from, Each::template settles<From, To>.sources[0],
                              static_cast<std::size_t>(elements_taken<From, Each>()));
+    }
+  }
+
+  /// Clauses that set one attribute must give it one value.
+  template <class From, class Each>
+  static void require_agreement([[maybe_unused]] const Node<From>& from, [[maybe_unused]] const To& to) {
+    constexpr detail::Settled own = Each::template settles<From, To>;
+    if constexpr (!own.target.empty() &&
+                  ((Clauses::template settles<From, To>.target == own.target ? 1 : 0) + ...) > 1) {
+      To alone = to;
+      Each::forward(from, alone);
+      detail::for_each_attribute<To>([&](std::string_view name, auto member, auto...) {
+        if (!(alone.*member == to.*member)) detail::throw_disagreement(from, own.sources[0], name);
+      });
     }
   }
 

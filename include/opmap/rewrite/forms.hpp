@@ -75,7 +75,9 @@ inline Ints indexed_axes(const AnyNode& node) {
 inline bool has_nonnegative_indices(const AnyNode& node) {
   const Value indices = node.input(1);
   if (detail::Access::data(node).has_proven_form || RangeFinder().of(indices).low >= 0) return true;
-  // where(i < 0, i + sizes, i), in which each valid i is at least -sizes
+  // where(i < 0, i + sizes, i), for an i that was itself an index, and so is at least -sizes
+  const auto has_moved_them = [](const std::string& rule) { return rule.starts_with("NonNegativeIndices<"); };
+  if (!lists::any_of(node.rules(), has_moved_them)) return false;
   const auto sum = substitute_where<ops::Less>(indices, 0).produced_by<ops::Add>();
   const Value given = sum ? behind_index_casts(behind_index_casts(indices).producer()->input(2)) : Value();
   if (!sum || behind_index_casts(sum->input(0)) != given) return false;

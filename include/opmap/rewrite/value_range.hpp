@@ -49,6 +49,56 @@ inline bool holds_range(DType dtype, const ValueRange& range) {
   return (is_float(dtype) ? range.low > own.low : range.low >= own.low) && range.high < own.high + 1;
 }
 
+/// The greatest size that an axis of it may have, or the greatest number of its elements.
+inline double greatest_extent(Value value, bool of_all_axes, double greatest_size = 0x1p63) {
+  if (!value.has_rank()) return greatest_size;
+  double most = 1;
+  for (const Dim& dim : value.shape()) {
+    const auto size = static_cast<double>(bounds_of(dim).high);
+    most = std::min(of_all_axes ? most * size : std::max(most, size), greatest_size);
+  }
+  return most;
+}
+
+/// What a node would give if integers had no bounds, from the ranges `of` its inputs.
+inline std::optional<ValueRange> range_of_result(const AnyNode& node, Value result, FunctionRef<ValueRange(Value)> of,
+                                                 double greatest_size = 0x1p63) {
+  const Value x = node.input(0);
+  if (is_any<ops::ArgMax, ops::ArgMin, ops::NonZero, ops::Shape>(node) ||
+      (node.is<ops::TopK>() && result == node.output(1)))
+    return ValueRange{0, greatest_extent(x, false, greatest_size)};
+  if (is_any<ops::Size, ops::MaxPool>(node)) return std::nullopt;
+  if (does_no_arithmetic(node)) {
+    const std::string_view variable = node.schema().outputs[0].type_variable;
+    ValueRange range;
+    for (std::size_t k = 0; k < node.input_count(); ++k) {
+      if (node.input(k) && port_at(node.schema().inputs, k)->type_variable == variable)
+        range = range.with(of(node.input(k)));
+    }
+    return range;
+  }
+  if (!x || (!is_integer(x.dtype()) && x.dtype() != boolean)) return std::nullopt;
+  if (node.is<ops::Cast>()) return of(x);
+  if (node.is<ops::Range>()) return of(x).with(of(node.input(1)));
+  if (is_any<ops::Neg, ops::Abs>(node)) {
+    const ValueRange a = of(x);
+    return a.with({-a.high, -a.low});
+  }
+  if (is_any<ops::ReduceSum, ops::CumSum>(node)) {
+    const ValueRange a = of(x).with({});
+    const double count = greatest_extent(x, true, greatest_size);
+    return ValueRange{a.low * count, a.high * count};
+  }
+  if (!is_any<ops::Add, ops::Sub, ops::Mul>(node)) return std::nullopt;
+  const ValueRange a = of(x);
+  const ValueRange b = of(node.input(1));
+  if (std::max({-a.low, a.high, -b.low, b.high}) >= 0x1p53) return std::nullopt;
+  if (node.is<ops::Add>()) return ValueRange{a.low + b.low, a.high + b.high};
+  if (node.is<ops::Sub>()) return ValueRange{a.low - b.high, a.high - b.low};
+  const auto [low, high] = std::minmax({a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high});
+  return ValueRange{low, high};
+}
+
 /// Looks back through a bounded number of nodes.
 class RangeFinder {
  public:
@@ -64,19 +114,8 @@ class RangeFinder {
   std::optional<ValueRange> before_wrapping(Value value) {
     const auto node = value.producer();
     if (!node || --steps_left_ < 0 || !is_integer(value.dtype())) return std::nullopt;
-    const auto range = of_result(*node, value);
+    const auto range = range_of_result(*node, value, [&](Value input) { return of(input); });
     return range && range->low > -0x1p53 && range->high < 0x1p53 ? range : std::nullopt;
-  }
-
-  /// The greatest size that an axis of it may have, or the greatest number of its elements.
-  static double extent(Value value, bool of_all_axes) {
-    if (!value.has_rank()) return 0x1p63;
-    double most = 1;
-    for (const Dim& dim : value.shape()) {
-      const auto size = static_cast<double>(bounds_of(dim).high);
-      most = of_all_axes ? std::min(most * size, 0x1p63) : std::max(most, size);
-    }
-    return most;
   }
 
  private:
@@ -92,45 +131,6 @@ class RangeFinder {
     for (const Dim& element : *contents) {
       const DimBounds bounds = bounds_of(element);
       range = range.with({static_cast<double>(bounds.low), static_cast<double>(bounds.high)});
-    }
-    return range;
-  }
-
-  std::optional<ValueRange> of_result(const AnyNode& node, Value result) {
-    const Value x = node.input(0);
-    if (is_any<ops::ArgMax, ops::ArgMin, ops::NonZero, ops::Shape>(node) ||
-        (node.is<ops::TopK>() && result == node.output(1)))
-      return ValueRange{0, extent(x, false)};
-    if (is_any<ops::Size, ops::MaxPool>(node)) return std::nullopt;
-    if (does_no_arithmetic(node)) return of_data(node);
-    if (!x || (!is_integer(x.dtype()) && x.dtype() != boolean)) return std::nullopt;
-    if (node.is<ops::Cast>()) return of(x);
-    if (node.is<ops::Range>()) return of(x).with(of(node.input(1)));
-    if (is_any<ops::Neg, ops::Abs>(node)) {
-      const ValueRange a = of(x);
-      return a.with({-a.high, -a.low});
-    }
-    if (is_any<ops::ReduceSum, ops::CumSum>(node)) {
-      const ValueRange a = of(x).with({});
-      return ValueRange{a.low * extent(x, true), a.high * extent(x, true)};
-    }
-    if (!is_any<ops::Add, ops::Sub, ops::Mul>(node)) return std::nullopt;
-    const ValueRange a = of(x);
-    const ValueRange b = of(node.input(1));
-    if (std::max({-a.low, a.high, -b.low, b.high}) >= 0x1p53) return std::nullopt;
-    if (node.is<ops::Add>()) return ValueRange{a.low + b.low, a.high + b.high};
-    if (node.is<ops::Sub>()) return ValueRange{a.low - b.high, a.high - b.low};
-    const auto [low, high] = std::minmax({a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high});
-    return ValueRange{low, high};
-  }
-
-  /// Zero, and the inputs that have the type of the result.
-  ValueRange of_data(const AnyNode& node) {
-    const std::string_view variable = node.schema().outputs[0].type_variable;
-    ValueRange range;
-    for (std::size_t k = 0; k < node.input_count(); ++k) {
-      if (node.input(k) && port_at(node.schema().inputs, k)->type_variable == variable)
-        range = range.with(of(node.input(k)));
     }
     return range;
   }

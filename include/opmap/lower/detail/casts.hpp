@@ -82,7 +82,7 @@ inline bool keeps_integers(const AnyNode& node, const DTypeGroup& group, const V
 
 inline ValueRange range_of_group(const AnyNode& node, const DTypeGroup& group) {
   if (is_any<ops::Gather, ops::GatherElements, ops::ScatterElements>(node) && group.inputs[0] == 1) {
-    const double size = RangeFinder::extent(node.input(0), false);  // a valid index lies within its axis
+    const double size = greatest_extent(node.input(0), false);  // a valid index lies within its axis
     if (size < 0x1p31) return {-size, size - 1};
   }
   ValueRange range;

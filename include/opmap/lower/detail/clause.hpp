@@ -66,6 +66,13 @@ inline void require_default(const AnyNode& node, std::string_view attribute, con
     throw_unsupported(attribute, " must have its default, but is ", codec.show(*value));
 }
 
+[[noreturn]] inline void throw_disagreement(const AnyNode& from, std::string_view source, std::string_view target) {
+  const Attributes attributes = from.attributes();
+  const AttributeValue* value = find_attribute(attributes, source);
+  if (value == nullptr) throw_unsupported("two clauses disagree on ", target);
+  throw_unsupported(source, " is ", show(*value), ", but there is one ", target);
+}
+
 /// A constant input as an attribute of this kind, if that loses nothing.
 inline AttributeValue attribute_from(const Tensor& tensor, AttributeKind kind) {
   if (kind == AttributeKind::tensor) return tensor;
@@ -119,11 +126,12 @@ struct Clause {
   static constexpr bool keeps_traits = true;
 
   static void forward(const auto& /*from*/, auto& /*to*/) {}
-  static void confirm(const auto& /*from*/, const auto& /*to*/) {}
+
   static std::optional<AttributeValue> make_input(const auto& /*from*/) { return std::nullopt; }
 
   static void reset(auto& /*from*/) {}
   static void backward(const auto& /*to*/, auto& /*from*/) {}
+  static void confirm_source(const auto& /*from*/, const auto& /*to*/) {}
   static Tensor restore_input(const auto& /*to*/, const Port& /*port*/) { return {}; }
   static Shape restore_shape(const auto& /*to*/) { return {}; }
   static Value restore_result(BuilderBase& /*b*/, const auto& /*to*/, Value result) { return result; }

@@ -3,7 +3,6 @@
 // For a target whose sizes and indices are i32: computes in i32 each i64 value that provably comes out the same.
 
 #include <algorithm>
-#include <cmath>
 #include <limits>
 #include <set>
 
@@ -32,16 +31,15 @@ inline std::vector<std::size_t> wide_data_inputs(const AnyNode& node) {
 
 /// Whether the low 32 bits of its result follow from those of its inputs.
 inline bool is_ring_op(const AnyNode& node) {
-  return only(Work::merges, node) ||
-         is_any<ops::Add, ops::Sub, ops::Mul, ops::Neg, ops::CumSum, ops::CumProd, ops::ReduceSum, ops::ReduceProd>(
-             node);
+  return only(Work::merges, node) || is_any<ops::Add, ops::Sub, ops::Mul, ops::Neg, ops::CumSum, ops::CumProd,
+                                            ops::ReduceSum, ops::ReduceProd, ops::MatMul>(node);
 }
 
 /// What is known of the i64 values of one graph, given that every size and every number of elements fits i32.
 class IndexAnalysis {
  public:
   explicit IndexAnalysis(const Store& store)
-      : store_(store), demands_(store.value_limit()), reaches_(store.value_limit(), unknown) {
+      : store_(store), demands_(store.value_limit()), ranges_(store.value_limit(), unknown) {
     const std::vector<NodeId> ids = store.node_ids();
     const auto find_demands = [&](const Values& values) {
       for (const Value value : values) {
@@ -57,7 +55,7 @@ class IndexAnalysis {
     for (const NodeId id : ids) {
       const AnyNode node(store, id);
       for (std::size_t k = 0; k < node.output_count(); ++k) {
-        if (is_i64_tensor(node.output(k))) reaches_[node.output(k).id()] = reach_of_result(node, k);
+        if (is_i64_tensor(node.output(k))) ranges_[node.output(k).id()] = bounds_of_result(node, k);
       }
     }
   }
@@ -83,12 +81,11 @@ class IndexAnalysis {
     validity,  ///< Each element becomes a size or an index, and so fits wherever the model runs.
   };
 
-  /// Magnitudes are counted in sizes. A sum of so many still counts as a size.
-  static constexpr double most_sizes = 16;
-  static constexpr double one_size = 0x1p31 / most_sizes;
-  static constexpr double unknown = std::numeric_limits<double>::infinity();
+  static constexpr double greatest_size = std::numeric_limits<std::int32_t>::max();
+  static constexpr ValueRange any_size{0, greatest_size};
+  static constexpr ValueRange unknown{-0x1p63, 0x1p63};
 
-  [[nodiscard]] bool fits(Value value) const { return reach(value) <= most_sizes; }
+  [[nodiscard]] bool fits(Value value) const { return holds_range(i32, range_of(value)); }
 
   [[nodiscard]] Demand demand_on(Value value) const {
     bool needs_all_bits = false;
@@ -105,6 +102,8 @@ class IndexAnalysis {
     const bool truncates = reader.is<ops::Cast>() && reader.output().dtype() == i32;
     if (truncates || work_of(reader) == Work::measures) return Demand::low_bits;
     const Port& port = *port_at(reader.schema().inputs, slot);
+    // Repeats of nothing, and pads that cancel, may be as large as they like.
+    if (slot == 1 && is_any<ops::Tile, ops::Pad>(reader)) return Demand::low_bits;
     if (holds_only_indices(port)) return must_be_valid(port.role) ? Demand::validity : Demand::all_bits;
     const auto needs_all_bits = [&](Value y) { return y && demands_[y.id()] == Demand::all_bits; };
     if (!is_ring_op(reader) || any_of(reader.outputs(), needs_all_bits)) return Demand::all_bits;
@@ -117,59 +116,68 @@ class IndexAnalysis {
     if (!is_ranked_tensor(value) || static_sizes(value.shape())) return;
     Dim dynamic_part = 1, static_part = 1;
     for (const Dim& size : resolved_shape(value)) {
-      sizes_.insert(size);
+      if (!size.is_unknown()) sizes_.insert(size);
       Dim& part = size.is_constant() ? static_part : dynamic_part;
       part = part * size;
     }
-    if (static_part != 0) sizes_.insert({dynamic_part, dynamic_part * static_part});
+    if (static_part != 0 && !(dynamic_part * static_part).is_unknown())
+      sizes_.insert({dynamic_part, dynamic_part * static_part});
   }
 
-  /// A bound on its elements, in sizes.
-  [[nodiscard]] double reach(Value value) const {
-    if (value.dtype() != i64) return magnitude_of(value);
-    double least = value.producer() ? reaches_[value.id()] : magnitude_of(value);
-    if (demands_[value.id()] == Demand::validity) least = std::min(least, 1.0);
-    const auto is_a_size = [&](const Dim& element) {
-      return sizes_.contains(element) ||
-             (element.is_constant() && std::abs(static_cast<double>(*element.constant())) <= one_size);
-    };
-    const std::optional<Shape> elements = least > 1 ? known_elements(value) : std::nullopt;
-    return elements && all_of(*elements, is_a_size) ? 1 : least;
+  static ValueRange common_part(const ValueRange& a, const ValueRange& b) {
+    return {std::max(a.low, b.low), std::min(a.high, b.high)};
   }
 
-  static double magnitude_of(Value value) {
+  /// A size that none of its elements exceeds, as past + length for the positions of new tokens.
+  static Dim symbolic_bound(Value value, int depth = 4) {
+    const std::optional<Shape> elements = known_elements(value);
+    if (elements && elements->size() == 1) return elements->front();
+    const std::optional<AnyNode> node = value.producer();
+    if (!node || depth == 0) return {};
+    const auto of = [&](std::size_t k) { return symbolic_bound(node->input(k), depth - 1); };
+    if (node->is<ops::Add>()) return of(0) + of(1);
+    if (node->is<ops::Range>() && single_number(node->input(2)) > 0) return of(1);
+    return only(Work::selects, *node) ? of(0) : Dim();
+  }
+
+  [[nodiscard]] ValueRange range_of(Value value) const {
     if (!is_integer(value.dtype()) && value.dtype() != boolean) return unknown;
-    const ValueRange range = RangeFinder().of(value);
-    return holds_range(i32, range) ? std::max(-range.low, range.high) / one_size : unknown;
+    ValueRange range = RangeFinder().of(value);
+    if (value.dtype() != i64) return range;
+    range = common_part(range, ranges_[value.id()]);
+    if (demands_[value.id()] == Demand::validity) range = common_part(range, {-greatest_size, greatest_size});
+    if (range.high > greatest_size && sizes_.contains(symbolic_bound(value))) range.high = greatest_size;
+    const std::optional<Shape> elements = known_elements(value);
+    if (!elements) return range;
+    ValueRange of_elements;
+    for (const Dim& element : *elements) {
+      const DimBounds bounds = bounds_of(element);
+      const ValueRange own{static_cast<double>(bounds.low), static_cast<double>(bounds.high)};
+      of_elements = of_elements.with(sizes_.contains(element) ? common_part(own, any_size) : own);
+    }
+    return common_part(range, of_elements);
   }
 
-  [[nodiscard]] double reach_of_result(const AnyNode& node, std::size_t output) const {
+  [[nodiscard]] ValueRange bounds_of_result(const AnyNode& node, std::size_t output) const {
     if (node.opaque() != nullptr || node.body_count() > 0) return unknown;
-    if (holds_only_indices(*port_at(node.schema().outputs, output))) return 1;
-    return std::min(magnitude_of(node.output(output)), reach_by_op(node));
-  }
-
-  [[nodiscard]] double reach_by_op(const AnyNode& node) const {
-    const auto of = [&](std::size_t k) { return reach(node.input(k)); };
-    const auto as_number = [&](std::size_t k) { return magnitude_of(node.input(k)) * one_size; };
-    const auto times = [](double sizes, double factor) { return factor == 0 || sizes == 0 ? 0 : sizes * factor; };
-    if (const auto fill = node.as<ops::ConstantOfShape>()) return std::abs((*fill)->value->at(0)) / one_size;
-    if (is_any<ops::Cast, ops::Neg, ops::Abs>(node)) return of(0);
-    if (is_any<ops::Add, ops::Sub>(node)) return of(0) + of(1);
-    if (node.is<ops::Mul>()) return std::min(times(of(0), as_number(1)), times(of(1), as_number(0)));
-    if (node.is<ops::Div>()) return of(0) < most_sizes ? of(0) : unknown;  // -2^31 / -1 overflows
-    if (node.is<ops::Mod>()) return of(0) < most_sizes ? of(1) : unknown;
-    if (node.is<ops::Range>()) return std::max(of(0), of(1));
-    if (is_any<ops::CumSum, ops::ReduceSum>(node)) return as_number(0) <= 1 ? 1 : unknown;  // it counts elements
-    if (!does_no_arithmetic(node)) return unknown;
-    double greatest = 0;
-    for (const std::size_t k : wide_data_inputs(node)) greatest = std::max(greatest, of(k));
-    return greatest;
+    if (holds_only_indices(*port_at(node.schema().outputs, output))) return any_size;
+    if (const auto fill = node.as<ops::ConstantOfShape>()) return {(*fill)->value->at(0), (*fill)->value->at(0)};
+    const auto of = [&](Value input) { return range_of(input); };
+    if (node.is<ops::Range>() && single_number(node.input(2)) > 0)
+      return {of(node.input(0)).low, std::max(of(node.input(1)).high - 1, 0.0)};
+    if (is_any<ops::Div, ops::Mod>(node)) {
+      const ValueRange dividend = of(node.input(0));
+      if (dividend.low < -greatest_size) return unknown;  // -2^31 / -1 overflows
+      if (node.is<ops::Div>() && of(node.input(1)).low >= 0) return dividend.with({});
+      const ValueRange bound = node.is<ops::Div>() ? dividend : of(node.input(1));
+      return bound.with({-bound.high, -bound.low});
+    }
+    return range_of_result(node, node.output(output), of, greatest_size).value_or(unknown);
   }
 
   const Store& store_;
   std::vector<Demand> demands_;
-  std::vector<double> reaches_;
+  std::vector<ValueRange> ranges_;
   std::set<Dim, dim_algebra::Before> sizes_;
 };
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "opmap/core/lists.hpp"
+#include "opmap/rewrite/queries.hpp"
 #include "opmap/verify/convert_function.hpp"
 #include "opmap/verify/detail/inquiry.hpp"
 #include "opmap/verify/detail/layers.hpp"
@@ -83,13 +84,18 @@ class SingleOpLevel {
     }
   }
 
+  static bool sums_products(const AnyNode& node) {
+    if (node.schema().standard_index >= 0) return is_any<ops::MatMul, ops::Conv>(node);
+    const std::optional<Graph<>> reference = reference_of(node);
+    return reference && any_of(reference->nodes(), sums_products);
+  }
+
   /// Whether the rule never claimed to hold on such inputs. If so, it warns.
   bool is_excused(const SingleOpFault& fault, const std::optional<Culprit>& culprit) {
     const Fill fill = fault.tolerance.fill;
     if (fill == Fill::random) return false;
     const std::string inputs = cat(fill, " inputs");
     if (inquiry_.excuses(culprit, broken_by(fill), inputs)) return true;
-    const auto sums_products = [](const AnyNode& node) { return is_any<ops::MatMul, ops::Conv>(node); };
     const bool is_finite = fill != Fill::with_nan && fill != Fill::with_infinity;
     const bool is_approximate = fault.tolerance.is_lossy && !(fault.is_gross && is_finite);
     const bool spreads = !is_finite && culprit && any_of(culprit->rewritten.nodes(), sums_products);
