@@ -85,7 +85,7 @@ TEST_CASE("what falls back stays standard, and the rest is mapped") {
 }
 
 TEST_CASE("a NaN may spread through a target's own convolution as through Conv") {
-  on_phone(binary(ops::ConvTranspose{}, {1, 1, 3, 3}, {1, 2, 3, 3}));
+  CHECK_NOTHROW(opmap::convert_and_verify<Phone>(binary(ops::ConvTranspose{}, {1, 1, 3, 3}, {1, 2, 3, 3})).value());
 }
 
 TEST_CASE("a target takes subgraphs into its own If and While") {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <limits>
-#include <set>
+#include <map>
 
 #include "opmap/lower/detail/legalizer.hpp"
 #include "opmap/rewrite/indices.hpp"
@@ -35,7 +35,7 @@ inline bool is_ring_op(const AnyNode& node) {
                                             ops::ReduceSum, ops::ReduceProd, ops::MatMul>(node);
 }
 
-/// What is known of the i64 values of one graph, given that every size and every number of elements fits i32.
+/// What is known of the i64 values of one graph, given that the product of a tensor's sizes, zeros aside, fits i32.
 class IndexAnalysis {
  public:
   explicit IndexAnalysis(const Store& store)
@@ -111,17 +111,33 @@ class IndexAnalysis {
     return passes_all_on ? demands_[reader.output().id()] : Demand::low_bits;
   }
 
-  /// Its sizes, and the number of its elements with and without the static factors.
+  /// Its static sizes leave the dynamic ones, and their product, only a share of i32.
   void note_sizes_of(Value value) {
     if (!is_ranked_tensor(value) || static_sizes(value.shape())) return;
+    const auto note = [&](const Dim& size, double greatest) {
+      if (size.is_unknown()) return;
+      double& known = greatest_by_size_.try_emplace(size, greatest).first->second;
+      known = std::min(known, greatest);
+    };
+    const Shape sizes = resolved_shape(value);
     Dim dynamic_part = 1, static_part = 1;
-    for (const Dim& size : resolved_shape(value)) {
-      if (!size.is_unknown()) sizes_.insert(size);
+    for (const Dim& size : sizes) {
       Dim& part = size.is_constant() ? static_part : dynamic_part;
-      part = part * size;
+      if (size != 0) part = part * size;
     }
-    if (static_part != 0 && !(dynamic_part * static_part).is_unknown())
-      sizes_.insert({dynamic_part, dynamic_part * static_part});
+    const double share = std::floor(greatest_size / static_cast<double>(static_part.constant().value_or(1)));
+    for (const Dim& size : sizes) {
+      if (!size.is_constant()) note(size, share);
+    }
+    note(dynamic_part, share);
+    note(dynamic_part * static_part, greatest_size);
+  }
+
+  [[nodiscard]] ValueRange range_of_size(const Dim& size) const {
+    const DimBounds bounds = bounds_of(size);
+    const ValueRange own{static_cast<double>(bounds.low), static_cast<double>(bounds.high)};
+    const auto found = greatest_by_size_.find(size);
+    return found != greatest_by_size_.end() ? common_part(own, {0, found->second}) : own;
   }
 
   static ValueRange common_part(const ValueRange& a, const ValueRange& b) {
@@ -146,15 +162,11 @@ class IndexAnalysis {
     if (value.dtype() != i64) return range;
     range = common_part(range, ranges_[value.id()]);
     if (demands_[value.id()] == Demand::validity) range = common_part(range, {-greatest_size, greatest_size});
-    if (range.high > greatest_size && sizes_.contains(symbolic_bound(value))) range.high = greatest_size;
+    if (range.high > greatest_size) range.high = std::min(range.high, range_of_size(symbolic_bound(value)).high);
     const std::optional<Shape> elements = known_elements(value);
     if (!elements) return range;
     ValueRange of_elements;
-    for (const Dim& element : *elements) {
-      const DimBounds bounds = bounds_of(element);
-      const ValueRange own{static_cast<double>(bounds.low), static_cast<double>(bounds.high)};
-      of_elements = of_elements.with(sizes_.contains(element) ? common_part(own, any_size) : own);
-    }
+    for (const Dim& element : *elements) of_elements = of_elements.with(range_of_size(element));
     return common_part(range, of_elements);
   }
 
@@ -178,7 +190,7 @@ class IndexAnalysis {
   const Store& store_;
   std::vector<Demand> demands_;
   std::vector<ValueRange> ranges_;
-  std::set<Dim, dim_algebra::Before> sizes_;
+  std::map<Dim, double, dim_algebra::Before> greatest_by_size_;
 };
 
 /// The low 32 bits of a value.
