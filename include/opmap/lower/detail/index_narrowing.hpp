@@ -134,6 +134,7 @@ class IndexAnalysis {
   }
 
   [[nodiscard]] ValueRange range_of_size(const Dim& size) const {
+    if (size.is_unknown()) return unknown;
     const DimBounds bounds = bounds_of(size);
     const ValueRange own{static_cast<double>(bounds.low), static_cast<double>(bounds.high)};
     const auto found = greatest_by_size_.find(size);
@@ -149,11 +150,11 @@ class IndexAnalysis {
     const std::optional<Shape> elements = known_elements(value);
     if (elements && elements->size() == 1) return elements->front();
     const std::optional<AnyNode> node = value.producer();
-    if (!node || depth == 0) return {};
+    if (!node || depth == 0) return Dim::unknown();
     const auto of = [&](std::size_t k) { return symbolic_bound(node->input(k), depth - 1); };
     if (node->is<ops::Add>()) return of(0) + of(1);
     if (node->is<ops::Range>() && single_number(node->input(2)) > 0) return of(1);
-    return only(Work::selects, *node) ? of(0) : Dim();
+    return only(Work::selects, *node) ? of(0) : Dim::unknown();
   }
 
   [[nodiscard]] ValueRange range_of(Value value) const {
