@@ -10,6 +10,9 @@ namespace opmap::rules {
 struct GroupedMatMulAsMatMul {
   using emits = TensorOps;
   static Replacement apply(Builder<emits>& b, Node<ops::GroupedMatMul> node) {
+    const Value y = node.output();
+    if (static_extent(y, axis_range(0, y.rank())) == 0)
+      return b.constant(Tensor::of(y.dtype(), *static_sizes(y.shape()), Floats()));
     const auto x = b.term(node.input(0));
     const auto w = b.term(node.input(1));
     auto products = matmul(x, node->transB != 0 ? w.transpose({0, 2, 1}) : w);
