@@ -13,6 +13,7 @@ dependencies:
   - benchmark
   - cli11
   - nlohmann_json
+  - flatbuffers
   - onednn=3
   - onnxruntime-cpp=*=*cpu
   - python=3.11

@@ -26,6 +26,16 @@ function(opmap_find_describe)
   set(libraries opmap::opmap nlohmann_json::nlohmann_json PARENT_SCOPE)
 endfunction()
 
+# Only its headers are needed, and its CMake package has had several names.
+function(opmap_find_litert)
+  find_path(flatbuffers flatbuffers/flatbuffers.h NO_CACHE)
+  if(NOT flatbuffers)
+    set(missing "FlatBuffers (the header flatbuffers/flatbuffers.h)" PARENT_SCOPE)
+  endif()
+  set(libraries opmap::opmap PARENT_SCOPE)
+  set(folders "${flatbuffers}" PARENT_SCOPE)
+endfunction()
+
 function(opmap_first_target result)
   set(${result} "" PARENT_SCOPE)
   foreach(name IN LISTS ARGN)
@@ -100,7 +110,7 @@ function(opmap_write_sources component headers result)
   set(${result} "${sources}" PARENT_SCOPE)
 endfunction()
 
-# Adds the header-only target of core, onnx or describe, and the one that compiles its part of the library once.
+# Adds the header-only target of a component, and the one that compiles its part of the library once.
 # Sets `result` to the reason why it cannot, or else to nothing. The others need core to be added first.
 function(opmap_add_component component result)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" "HEADERS;OWN_BUILD" "")
@@ -128,6 +138,9 @@ function(opmap_add_component component result)
   if(component STREQUAL "core")
     target_compile_features(${interface} INTERFACE cxx_std_20)
     target_include_directories(${interface} INTERFACE "${arg_HEADERS}")
+  elseif(component STREQUAL "litert") # It is all templates and inline functions.
+    target_include_directories(${interface} SYSTEM INTERFACE "${folders}")
+    return()
   endif()
 
   opmap_write_sources(${component} "${arg_HEADERS}" sources)

@@ -5,7 +5,7 @@ endif()
 
 # What the scripts need to compile any header. The target itself is never built.
 add_library(guest_dependencies OBJECT EXCLUDE_FROM_ALL public_templates.cpp)
-target_link_libraries(guest_dependencies PRIVATE opmap::onnx opmap::describe Catch2::Catch2)
+target_link_libraries(guest_dependencies PRIVATE opmap::onnx opmap::describe opmap::litert Catch2::Catch2)
 set(folders $<TARGET_PROPERTY:guest_dependencies,INCLUDE_DIRECTORIES>)
 set(definitions $<TARGET_PROPERTY:guest_dependencies,COMPILE_DEFINITIONS>)
 file(GENERATE OUTPUT toolchain.txt CONTENT "${CMAKE_CXX_COMPILER}\n${folders}\n${definitions}\n")

@@ -5,6 +5,7 @@
 
 #include "checks.hpp"
 #include "conversion.hpp"
+#include "litert.hpp"
 #include "opmap/onnx.hpp"
 #include "opmap/ops/detail/file/bind.hpp"
 #include "opmap/ops/detail/file/export.hpp"
@@ -15,8 +16,14 @@
 namespace opmap::command {
 namespace {
 
+/// A target without an opset leaves the choice to the writer.
+std::optional<int> opset_of(const Report& report) {
+  return report.opset > 0 ? std::optional(report.opset) : std::nullopt;
+}
+
 /// Saving spells each node anew for the file's opset, so what will be in the file is held against the result too.
-std::optional<Verification::Fault> fault_in_saving(const Graph<>& result, int opset, VerifyOptions options) {
+std::optional<Verification::Fault> fault_in_saving(const Graph<>& result, std::optional<int> opset,
+                                                   VerifyOptions options) {
   const detail::Module& module = detail::module_of(result);
   const auto saved = detail::import_model(detail::export_model(module, opset), result.caps());
   std::set<const detail::OpDescriptor*> descriptors;
@@ -36,7 +43,8 @@ std::optional<Verification::Fault> fault_in_saving(const Graph<>& result, int op
   detail::bind(*saved, std::vector(descriptors.begin(), descriptors.end()));
   options = {.inputs = std::move(options.inputs), .single_ops = false, .progress = std::move(options.progress)};
   std::optional<Verification::Fault> fault = verify(result, Graph<>(saved), options).fault;
-  if (fault) fault->detail += detail::cat("\n  the conversion is right, but not as it is spelled for opset ", opset);
+  if (fault)
+    fault->detail += detail::cat("\n  the conversion is right, but not as it is spelled for opset ", saved->opset);
   return fault;
 }
 
@@ -54,8 +62,8 @@ Outcome convert_and_check(const Graph<>& source, const Profile& target, const Co
   const VerifyOptions options = verify_options(checks, source);
   try {
     findings.verification = verify_conversion(source, convert_one, conversion, options);
-    if (findings.verification && !findings.verification->fault)
-      findings.verification->fault = fault_in_saving(*whole->graph, whole->report.opset, options);
+    if (findings.verification && !findings.verification->fault && !is_tflite(command.out))
+      findings.verification->fault = fault_in_saving(*whole->graph, opset_of(whole->report), options);
   } catch (const Error& error) {
     if (!whole) throw;
     throw error.within("the result cannot be verified, so it is not written");
@@ -76,7 +84,8 @@ FilePlan plan_files(const Convert& command) {
   return plan;
 }
 
-void save_result(const Graph<>& graph, const std::filesystem::path& out, int opset) {
+void save_result(const Graph<>& graph, const std::filesystem::path& out, std::optional<int> opset) {
+  if (is_tflite(out)) return save_tflite(graph, out);
   onnx::save(graph, out, {.opset = opset});
   for (const std::filesystem::path& data : detail::wire::data_files_of(out)) {
     if (data.stem() == out.filename() || detail::wire::is_scratch(data)) continue;  // Another save may be under way.
@@ -100,7 +109,8 @@ std::string explain_refusal(const Report& report, const Profile& target, Source 
 
 ExitStatus execute(const Convert& command) {
   const FilePlan plan = plan_files(command);
-  const Profile target = target_for(command.target, command.source);
+  const bool implies_litert = command.target.empty() && is_tflite(command.out);
+  const Profile target = target_for(implies_litert ? "litert" : command.target, command.source);
   Graph<> source = load(command.source);
   ReportFile findings{.title = file_name(command.source.model)};
   if (!command.checks.report.empty()) findings.before = source;
@@ -110,8 +120,8 @@ ExitStatus execute(const Convert& command) {
   findings.after = graph;
 
   const bool is_wrong = findings.verification && findings.verification->fault;
-  if (graph && !is_wrong && !command.parts.empty()) save_parts(parts, command.parts, report.opset);
-  if (graph && !is_wrong) save_result(*graph, command.out, report.opset);
+  if (graph && !is_wrong && !command.parts.empty()) save_parts(parts, command.parts, opset_of(report));
+  if (graph && !is_wrong) save_result(*graph, command.out, opset_of(report));
   if (graph && !command.json) print(detail::show_changes(report) + show_parts(parts));
   if (graph) print(detail::show_caveats(report), stderr);
   const std::string default_case = std::filesystem::path(command.out).replace_extension(".case").string();

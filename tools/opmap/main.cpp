@@ -102,7 +102,9 @@ ExitStatus parse_and_execute(int argc, char** argv) {
   Convert convert;
   CLI::App& converting = *app.add_subcommand("convert", "Simplify a model and lower it onto a target");
   add_source(converting, convert.source);
-  converting.add_option("-o", convert.out, "The file to write")->required()->type_name("OUT");
+  converting.add_option("-o", convert.out, "The file to write. A .tflite file implies --target litert")
+      ->required()
+      ->type_name("OUT");
   converting.add_option("--target", convert.target, target_help)->type_name("NAME|FILE");
   converting.add_option("--parts", convert.parts, "Also save each device and host part as a model")
       ->type_name("DIR")

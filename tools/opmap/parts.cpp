@@ -36,7 +36,7 @@ OutputFolder parts_folder(const std::string& folder) {
           {"[0-9]*_device.onnx", "[0-9]*_device.onnx.data", "[0-9]*_host.onnx", "[0-9]*_host.onnx.data", "parts.json"}};
 }
 
-void save_parts(const std::vector<Part<AnyOp>>& parts, const std::string& folder, int opset) {
+void save_parts(const std::vector<Part<AnyOp>>& parts, const std::string& folder, std::optional<int> opset) {
   parts_folder(folder).write([&](const std::filesystem::path& staging) {
     Json list = Json::array();
     for (std::size_t k = 0; k < parts.size(); ++k) {

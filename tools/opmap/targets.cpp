@@ -5,6 +5,7 @@
 
 #include "conversion.hpp"
 #include "descriptions.hpp"
+#include "litert.hpp"
 #include "opmap/describe/detail/words.hpp"
 #include "opmap/describe/support_table.hpp"
 #include "opmap/targets/core.hpp"
@@ -94,7 +95,8 @@ std::vector<Profile> compiled_targets() {
   return {profile_of<targets::Onnx>("Every standard op. Unknown ops are kept, with a warning."),
           profile_of<targets::Core>("44 standard ops: about what a small engine has kernels for."),
           profile_of<targets::OnnxRuntime>("Every standard op, and the fused ops of com.microsoft."),
-          profile_of<targets::Npu>("A reference device: channels-last ops of its own, and ranks up to 4.")};
+          profile_of<targets::Npu>("A reference device: channels-last ops of its own, and ranks up to 4."),
+          litert_target()};
 }
 
 Profile find_target(const std::string& name, const std::vector<std::string>& op_descriptions) {

@@ -11,9 +11,9 @@
 
 #include <google/protobuf/io/coded_stream.h>
 
+#include "opmap/core/output_file.hpp"
 #include "opmap/graph/detail/store_data.hpp"
 #include "opmap/onnx/detail/field_numbers.hpp"
-#include "opmap/onnx/detail/output_file.hpp"
 
 namespace opmap::detail::wire {
 

@@ -9,11 +9,11 @@
 #include "opmap/core/caps.hpp"
 #include "opmap/core/detail/config.hpp"
 #include "opmap/core/function_ref.hpp"
+#include "opmap/core/output_file.hpp"
 #include "opmap/onnx/detail/data_file_names.hpp"
 #include "opmap/onnx/detail/foreign_formats.hpp"
 #include "opmap/onnx/detail/model_reader.hpp"
 #include "opmap/onnx/detail/model_writer.hpp"
-#include "opmap/onnx/detail/output_file.hpp"
 #include "opmap/onnx/detail/output_lock.hpp"
 #include "opmap/ops/detail/file/file_model.hpp"
 

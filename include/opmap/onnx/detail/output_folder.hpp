@@ -13,8 +13,8 @@
 #include <unistd.h>
 
 #include "opmap/core/lists.hpp"
+#include "opmap/core/output_file.hpp"
 #include "opmap/onnx/detail/data_references.hpp"
-#include "opmap/onnx/detail/output_file.hpp"
 #include "opmap/onnx/detail/output_lock.hpp"
 
 namespace opmap::detail::wire {

@@ -10,8 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "opmap/onnx/detail/descriptor.hpp"
-#include "opmap/onnx/detail/paths.hpp"
+#include "opmap/core/detail/descriptor.hpp"
+#include "opmap/core/detail/paths.hpp"
 
 namespace opmap::detail::wire {
 

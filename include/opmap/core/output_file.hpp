@@ -12,8 +12,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "opmap/onnx/detail/descriptor.hpp"
-#include "opmap/onnx/detail/paths.hpp"
+#include "opmap/core/detail/descriptor.hpp"
+#include "opmap/core/detail/paths.hpp"
 
 namespace opmap::detail::wire {
 
@@ -155,3 +155,9 @@ inline void write_text_file(const std::filesystem::path& path, std::string_view 
 }
 
 }  // namespace opmap::detail::wire
+
+namespace opmap {
+
+using detail::wire::OutputFile;
+
+}  // namespace opmap

@@ -1,0 +1,42 @@
+#pragma once
+
+// Rules on LiteRT's own ops.
+
+#include "opmap/litert/references.hpp"
+
+namespace opmap::litert {
+
+/// fully_connected(x, w) + bias = fully_connected(x, w, bias)
+struct FuseFullyConnectedBias {
+  static constexpr auto layer = is<FullyConnected, "layer">(var<"x">, var<"w">);
+  static constexpr auto pattern =
+      either(is<Add, "sum">(layer, constant<"bias">), is<Add, "sum">(constant<"bias">, layer));
+  using emits = OpSet<FullyConnected>;
+  static Replacement apply(Builder<emits>& b, const auto& match) {
+    const Node<FullyConnected> product = get<"layer">(match);
+    const Value bias = get<"bias">(match);
+    if (product.input(2) || product->activation != Activation::identity) return refuse("the layer is complete");
+    const std::int64_t units = query::static_size(product.input(1), 0);
+    const bool is_row = bias.rank() > 0 && bias.rank() <= product.output().rank() && bias.dim(-1) == units &&
+                        std::cmp_equal(bias.constant().size(), units);
+    if (!is_row) return refuse("the constant is no row of the result");
+    FullyConnected fused = *product;
+    fused.activation = get<"sum">(match)->option;
+    return b(fused, product.input(0), product.input(1), b.constant(bias.constant().reshaped({units}), bias));
+  }
+};
+
+/// batch_matmul(x, transpose(w)) = batch_matmul(x, w'), where it swaps the last two axes
+struct FuseAdjoint {
+  static constexpr auto accuracy = Accuracy::exact;
+  static constexpr auto pattern = is<BatchMatMul, "product">(var<"x">, is<Transpose>(var<"w">, constant<"perm">));
+  using emits = OpSet<BatchMatMul>;
+  static Replacement apply(Builder<emits>& b, const auto& match) {
+    const Node<BatchMatMul> product = get<"product">(match);
+    const Value w = get<"w">(match);
+    if (query::constant_ints(get<"perm">(match)) != adjoint_order(w)) return refuse("it moves other axes");
+    return b(BatchMatMul{.adjoint_x = product->adjoint_x, .adjoint_w = !product->adjoint_w}, product.input(0), w);
+  }
+};
+
+}  // namespace opmap::litert
