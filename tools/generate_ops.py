@@ -117,14 +117,17 @@ def type_set(parameter: Parameter) -> str:
     return f"detail::type_set({', '.join(hex(mask) for mask in masks)})"
 
 
-def port(op: str, parameter: Parameter) -> str:
+def port(parameter: Parameter) -> str:
     variable = parameter.type_str if re.fullmatch(r"\w+", parameter.type_str) else ""
     arity = {"Single": "", "Optional": "optional", "Variadic": "variadic"}[name_of(parameter.option)]
     if arity == "variadic" and not parameter.is_homogeneous:
         arity = "mixed_variadic"
-    text = f'{{"{parameter.name}", "{variable}", {type_set(parameter)}{", Port::Arity::" * bool(arity)}{arity}}}'
+    return f'{{"{parameter.name}", "{variable}", {type_set(parameter)}{", Port::Arity::" * bool(arity)}{arity}}}'
+
+
+def port_with_role(op: str, parameter: Parameter) -> str:
     roles = ["axes"] if parameter.name in ("axis", "axes") else keys_listing(f"{op}.{parameter.name}", ROLES)
-    return f"holding(Port::Role::{roles[0]}, {text})" if roles else text
+    return f"holding(Port::Role::{roles[0]}, {port(parameter)})" if roles else port(parameter)
 
 
 def literal(value: object) -> str:
@@ -172,7 +175,7 @@ def op_struct(index: int, history: list[defs.OpSchema]) -> str:
     signature = defs.get_schema(schema.name, PORTS_OF_OPSET.get(schema.name, schema.since_version))
     for side, parameters in ("inputs", signature.inputs), ("outputs", signature.outputs):
         if parameters:
-            ports = [port(schema.name, parameter) for parameter in parameters]
+            ports = [port_with_role(schema.name, parameter) for parameter in parameters]
             fields.append(f".{side} = {{" + (",\n" + " " * (len(side) + 11)).join(ports) + "}")
     if bodies:
         fields.append(".bodies = {" + ", ".join(f'"{name}"' for name in bodies) + "}")

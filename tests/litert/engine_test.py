@@ -53,6 +53,10 @@ LAYERS = [
     ("c = Ceil(x) f = Floor(x) r = Round(x) d = Sub(c, r) y = Mul(d, f)", "CEIL FLOOR ROUND SUB MUL"),
     ("e = Elu(x) h = HardSwish(e) l = LeakyRelu<alpha=0.3>(h) y = PRelu(l, slopes)", "ELU HARD_SWISH LEAKY_RELU PRELU"),
     ("r = Relu(x) a = Max(x, slopes) b = Min(a, r) y = Div(b, slopes)", "RELU MAXIMUM MINIMUM DIV"),
+    ("c = Conv(x, w) r = Relu(c) y = MaxPool<kernel_shape=[3,3], pads=[2,1,0,2]>(r)", "PAD"),
+    ("c = Conv(x, w) y = MaxPool<kernel_shape=[3,3], pads=[2,1,0,2]>(c)", "PADV2"),
+    ("a = Abs(x) v = Add(a, two) s = Sqrt(v) y = Div(x, s)", "RSQRT"),
+    ("f = Size(x) n = Reshape(f, one) y = Range(one, n, k)", "RANGE"),
     ("y = Add(x, mask)", "SUM"),
     ("a = Less(x, two) b = Greater(x, zero) c = And(a, b) y = Where(c, x, six)", "LESS GREATER LOGICAL_AND SELECT_V2"),
     ("a = LessOrEqual(x, zero) b = GreaterOrEqual(x, two) y = Or(a, b)", "LESS_EQUAL GREATER_EQUAL LOGICAL_OR"),
@@ -142,6 +146,12 @@ class Engine(CommandCase):
         self.assertIn("f64", self.opmap("convert", wide, "-o", self.out, status=1).stderr)
         self.assertIn("Exp", self.opmap("convert", wide, "-o", self.out, "--target", "onnx", status=1).stderr)
         self.assertEqual(self.out.read_text(), "old")
+
+    def test_what_would_be_wrong_is_refused(self):
+        for nodes, words in [("y = Div(x, zero)", "by zero"), ("y = Mul(x, mask)", "infinity")]:
+            self.assertIn(words, self.opmap("convert", self.layer(nodes), "-o", self.out, status=1).stderr)
+        optional = self.model("(float[1] x, float[1] k = {2}) => (float[1] y) { y = Add(x, k) }")
+        self.assertIn("'k' has a default", self.opmap("convert", optional, "-o", self.out, status=1).stderr)
 
     def test_weights_may_lie_behind_the_flatbuffer(self):
         for limit in 0, 2**20:

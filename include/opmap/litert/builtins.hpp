@@ -187,6 +187,7 @@ using LogSoftmax = Unary<"LOG_SOFTMAX", 50, Takes::floats, Runs::builtin>;
 using Neg = Unary<"NEG", 59, Takes::numbers>;
 using Relu = Unary<"RELU", 19>;
 using Round = Unary<"ROUND", 116>;
+using Rsqrt = Unary<"RSQRT", 76>;
 using Sin = Unary<"SIN", 66>;
 using Sqrt = Unary<"SQRT", 75>;
 using Square = Unary<"SQUARE", 92>;
@@ -306,7 +307,7 @@ struct While {
 using Layers =
     OpSet<Conv2d, DepthwiseConv2d, AveragePool2d, MaxPool2d, FullyConnected, BatchMatMul, Softmax, LogSoftmax>;
 using Functions = OpSet<Abs, Ceil, Cos, Elu, Exp, Floor, Gelu, HardSwish, LeakyRelu, Log, Logistic, Neg, Relu, Round,
-                        Sin, Sqrt, Square, Tanh, Cast>;
+                        Rsqrt, Sin, Sqrt, Square, Tanh, Cast>;
 using Operators = OpSet<Add, Div, Mul, Sub, FloorMod, Maximum, Minimum, Pow, PRelu, Equal, Greater, GreaterEqual, Less,
                         LessEqual, LogicalAnd, LogicalNot, LogicalOr, Select>;
 using Reductions = OpSet<Mean, ReduceMax, ReduceMin, ReduceProd, Sum, ArgMax, ArgMin, CumSum, TopK, Where>;

@@ -8,12 +8,19 @@
 
 namespace opmap::litert {
 
+/// Whether it is a constant with a zero, however moved.
+inline bool has_zero(Value value) {
+  while (value.producer() && query::only(Work::selects, *value.producer())) value = value.producer()->input(0);
+  return value.is_constant() && !query::constant_where(value, [](double x) { return x != 0; });
+}
+
 /// Whether it gets an infinity from a constant of the model, as a mask does.
 inline bool has_infinity(Value value, int depth = 12) {
   if (!value || !is_float(value.dtype())) return false;
   if (value.is_constant()) return !query::constant_where(value, [](double x) { return !std::isinf(x); });
   const std::optional<AnyNode> node = value.producer();
   if (!node) return false;
+  if (query::is_any<ops::Reciprocal, ops::Pow, Pow, ops::Log, Log>(*node)) return has_zero(node->input(0));
   const bool hands_on = query::only(Work::merges, *node) || query::stands_for<ops::Where>(*node) ||
                         query::is_any<ops::Cast, Cast, ops::Neg, Neg, ops::Add, ops::ReduceSum, Sum>(*node);
   const int step = node->input_count() > 1 && query::is_elementwise(*node) ? 3 : 1;  // The search branches there.
@@ -30,10 +37,7 @@ inline constexpr Limit finite_operands =
 
 inline constexpr Limit finite_quotient =
     limit::where("it does not divide infinity, nor by zero", [](const AnyNode& node) {
-      const Value divisor = node.input(1);
-      const bool has_zero = is_float(divisor.dtype()) && divisor.is_constant() &&
-                            !query::constant_where(divisor, [](double x) { return x != 0; });
-      return !has_zero && !has_infinity(node.input(0));
+      return !is_float(node.output().dtype()) || (!has_infinity(node.input(0)) && !has_zero(node.input(1)));
     });
 
 /// x + y = reduce_sum(stack(x, y)), where one holds infinity

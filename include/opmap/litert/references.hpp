@@ -64,6 +64,13 @@ struct Decomposition<litert::Square> {
   static Replacement apply(Builder<emits>& b, Node<litert::Square> node) { return square(b.term(node.input(0))); }
 };
 
+/// rsqrt(x) = 1 / sqrt(x)
+template <>
+struct Decomposition<litert::Rsqrt> {
+  using emits = OpSet<ops::Sqrt, ops::Div>;
+  static Replacement apply(Builder<emits>& b, Node<litert::Rsqrt> node) { return 1 / sqrt(b.term(node.input(0))); }
+};
+
 /// where(x) = nonzero(x)'
 template <>
 struct Decomposition<litert::Where> {

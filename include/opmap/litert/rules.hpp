@@ -2,6 +2,9 @@
 
 // Rules on LiteRT's own ops.
 
+#include <algorithm>
+#include <functional>
+
 #include "opmap/litert/references.hpp"
 
 namespace opmap::litert {
@@ -36,6 +39,37 @@ struct FuseAdjoint {
     const Value w = get<"w">(match);
     if (query::constant_ints(get<"perm">(match)) != adjoint_order(w)) return refuse("it moves other axes");
     return b(BatchMatMul{.adjoint_x = product->adjoint_x, .adjoint_w = !product->adjoint_w}, product.input(0), w);
+  }
+};
+
+/// x / sqrt(v + epsilon) = x rsqrt(v + epsilon)
+struct FuseRsqrt {
+  static constexpr auto pattern = is<Div, "quotient">(var<"x">, is<Sqrt>(var<"v">));
+  using emits = OpSet<Mul, Rsqrt>;
+  static Replacement apply(Builder<emits>& b, const auto& match) {
+    const Value v = get<"v">(match);
+    const auto sum = v.produced_by<Add>();
+    if (!sum || query::single_number(sum->input(1)).value_or(0) <= 0) return refuse("no epsilon keeps it from zero");
+    return b(Mul{get<"quotient">(match)->option}, get<"x">(match), b(Rsqrt{}, v));
+  }
+};
+
+/// max_pool(pad(relu(x), -inf)) = max_pool(pad(relu(x), 0)), where each window meets x. XNNPACK pads only with zeros.
+struct PadMaxPoolWithZeros {
+  static constexpr auto accuracy = Accuracy::exact;
+  static constexpr auto pattern = is<MaxPool2d, "pool">(is<PadWithValue>(var<"x">, constant<"rows">, constant<"fill">));
+  using emits = OpSet<MaxPool2d, Pad>;
+  static Replacement apply(Builder<emits>& b, const auto& match) {
+    const Node<MaxPool2d> pool = get<"pool">(match);
+    const Value x = get<"x">(match);
+    const auto conv = x.produced_by<Conv2d>();
+    const bool is_rectified =
+        conv && lists::is_in(std::array{Activation::relu, Activation::relu6}, (*conv)->activation);
+    if (!is_rectified || query::single_number(get<"fill">(match)).value_or(1) > 0) return refuse("zeros might win");
+    const Ints widths = query::constant_ints(get<"rows">(match));
+    const Ints most{0, 0, pool->filter_h - 1, pool->filter_h - 1, pool->filter_w - 1, pool->filter_w - 1, 0, 0};
+    if (!std::ranges::equal(widths, most, std::less_equal())) return refuse("a window may hold only padding");
+    return b(*pool, b(Pad{}, x, get<"rows">(match)));
   }
 };
 

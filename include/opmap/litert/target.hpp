@@ -19,12 +19,14 @@ using WithActivations =
 template <auto Member, class... Cases>
 using IntoFullyConnected = rules::FuseActivationInto<FullyConnected, Member, Cases...>;
 
+struct FuseFullyConnectedActivation : WithActivations<IntoFullyConnected, &FullyConnected::activation> {};
+
 struct LiteRt {
   static constexpr std::string_view name = "litert";
   using op_set = Builtins;
   using source_ops = microsoft::Ops;
   using rules =
-      Rules<FuseFullyConnectedBias, WithActivations<IntoFullyConnected, &FullyConnected::activation>, FuseAdjoint>;
+      Rules<FuseFullyConnectedBias, FuseFullyConnectedActivation, FuseAdjoint, FuseRsqrt, PadMaxPoolWithZeros>;
   static constexpr DType index_dtype = i32;
   static constexpr auto limits = limit::all(limit::dtype({f32, i32, i64, boolean}), limit::rank(0, 5));
 };
@@ -61,6 +63,15 @@ inline constexpr Limit listed_axes = limit::where("it lists its axes", [](const 
 
 inline constexpr Limit with_bias =
     limit::where("it has a bias", [](const AnyNode& node) { return node.input_count() == 3; });
+
+/// XNNPACK lacks GATHER and BROADCAST_TO, but has the slice or the product that does the same to static floats.
+inline constexpr Limit without_delegated_form =
+    limit::where("XNNPACK has no other form of it", [](const AnyNode& node) {
+      const Value x = node.input(0), y = node.output(), second = node.input(1);
+      const bool is_static = x.has_rank() && y.has_rank() && static_sizes(x.shape()) && static_sizes(y.shape());
+      if (!is_static || x.dtype() != f32 || !second.is_constant() || has_infinity(x)) return true;
+      return node.is<ops::Gather>() && second.constant().size() != 1;
+    });
 
 inline std::int64_t depth_multiplier(Node<ops::Conv> conv) {
   if (conv.input(1).dim(1) != 1 || conv->group == 1) throw_unsupported("it is not depthwise");
@@ -121,8 +132,8 @@ template <> struct Support<litert::While, LiteRt> { static constexpr Limit limit
 template <> struct Support<ops::Add, LiteRt> { static constexpr Limit limits = litert::finite_operands; };
 template <> struct Support<ops::Conv, LiteRt> { static constexpr Limit limits = litert::with_bias; };
 template <> struct Support<ops::Div, LiteRt> { static constexpr Limit limits = litert::finite_quotient; };
-template <> struct Support<ops::Expand, LiteRt> { static constexpr Limit limits = limit::one_way_broadcast; };
-template <> struct Support<ops::Gather, LiteRt> { static constexpr Limit limits = limit::nonnegative_indices; };
+template <> struct Support<ops::Expand, LiteRt> { static constexpr auto limits = limit::all(limit::one_way_broadcast, litert::without_delegated_form); };
+template <> struct Support<ops::Gather, LiteRt> { static constexpr auto limits = limit::all(limit::nonnegative_indices, litert::without_delegated_form); };
 template <> struct Support<ops::GatherND, LiteRt> { static constexpr Limit limits = limit::nonnegative_indices; };
 template <> struct Support<ops::Max, LiteRt> { static constexpr Limit limits = litert::two_operands; };
 template <> struct Support<ops::MaxPool, LiteRt> { static constexpr Limit limits = limit::unused<"Indices">; };
