@@ -47,7 +47,7 @@ LAYERS = [
     ("y = AveragePool<kernel_shape=[3,1], pads=[1,0,1,0]>(x)", "AVERAGE_POOL_2D"),
     ("p = MatMul(x, matrix) s = Add(p, row) y = Relu(s)", "FULLY_CONNECTED"),
     ("t = Transpose<perm=[0,1,3,2]>(x) y = MatMul(x, t)", "BATCH_MATMUL"),
-    ("s = Softmax<axis=1>(x) y = LogSoftmax(s)", "SOFTMAX LOG_SOFTMAX"),
+    ("s = Softmax<axis=1>(x) y = LogSoftmax(s)", "SOFTMAX"),
     ("a = Abs(x) s = Sqrt(a) l = Log(s) n = Neg(l) y = Pow(a, n)", "ABS SQRT LOG NEG POW"),
     ("c = Cos(x) s = Sin(c) e = Exp(s) t = Tanh(e) g = Sigmoid(t) y = Pow(g, two)", "COS SIN EXP TANH LOGISTIC SQUARE"),
     ("c = Ceil(x) f = Floor(x) r = Round(x) d = Sub(c, r) y = Mul(d, f)", "CEIL FLOOR ROUND SUB MUL"),
@@ -148,7 +148,11 @@ class Engine(CommandCase):
         self.assertEqual(self.out.read_text(), "old")
 
     def test_what_would_be_wrong_is_refused(self):
-        for nodes, words in [("y = Div(x, zero)", "by zero"), ("y = Mul(x, mask)", "infinity")]:
+        for nodes, words in [
+            ("y = Div(x, zero)", "by zero"),
+            ("y = Mul(x, mask)", "infinity"),
+            ("n = Sub(k, k) s = Slice(x, n, n, one) y = Relu(s)", "empty"),
+        ]:
             self.assertIn(words, self.opmap("convert", self.layer(nodes), "-o", self.out, status=1).stderr)
         optional = self.model("(float[1] x, float[1] k = {2}) => (float[1] y) { y = Add(x, k) }")
         self.assertIn("'k' has a default", self.opmap("convert", optional, "-o", self.out, status=1).stderr)

@@ -13,7 +13,8 @@ inline Tensor weights(const Ints& shape) { return generate_tensor(f32, shape, st
 inline Graph<> on_phone(const Graph<>& source, const opmap::ConvertOptions& options = {}) {
   const auto conversion = opmap::convert<Phone>(source, options);
   const Graph<> result = conversion.value();
-  CHECK(conversion.report().warnings == opmap::Strings());
+  CAPTURE(conversion.report().warnings);
+  CHECK(conversion.report().warnings.empty());
   CHECK_THAT(result, ComputesTheSameAs(source));
   for (const Value constant : result.constants()) CHECK(constant.dtype() != i64);
   return result;

@@ -183,7 +183,6 @@ using HardSwish = Unary<"HARD_SWISH", 117>;
 using Log = Unary<"LOG", 73>;
 using LogicalNot = Unary<"LOGICAL_NOT", 87, Takes::bools, Runs::builtin>;
 using Logistic = Unary<"LOGISTIC", 14>;
-using LogSoftmax = Unary<"LOG_SOFTMAX", 50, Takes::floats, Runs::builtin>;
 using Neg = Unary<"NEG", 59, Takes::numbers>;
 using Relu = Unary<"RELU", 19>;
 using Round = Unary<"ROUND", 116>;
@@ -304,8 +303,7 @@ struct While {
                                  .bodies = {"condition", "body"}};
 };
 
-using Layers =
-    OpSet<Conv2d, DepthwiseConv2d, AveragePool2d, MaxPool2d, FullyConnected, BatchMatMul, Softmax, LogSoftmax>;
+using Layers = OpSet<Conv2d, DepthwiseConv2d, AveragePool2d, MaxPool2d, FullyConnected, BatchMatMul, Softmax>;
 using Functions = OpSet<Abs, Ceil, Cos, Elu, Exp, Floor, Gelu, HardSwish, LeakyRelu, Log, Logistic, Neg, Relu, Round,
                         Rsqrt, Sin, Sqrt, Square, Tanh, Cast>;
 using Operators = OpSet<Add, Div, Mul, Sub, FloorMod, Maximum, Minimum, Pow, PRelu, Equal, Greater, GreaterEqual, Less,

@@ -38,13 +38,11 @@ constexpr DTypeSet dtypes_of(Takes takes) {
   return takes == Takes::bools ? DTypeSet{boolean} : DTypeSet{f32, i32, i64, boolean};
 }
 
-/// XNNPACK fails on an empty operand of most ops, and so does WHILE.
-inline constexpr Limit with_elements = limit::where("no input is empty", [](const AnyNode& node) {
+/// Most kernels fail on an empty tensor, and XNNPACK takes a slice that ends at 0 for the whole axis.
+inline constexpr Limit with_elements = limit::where("no tensor is empty", [](const AnyNode& node) {
   const auto is_empty = [](Value x) { return x && x.has_rank() && lists::is_in(x.shape(), Dim(0)); };
-  if (node.is<While>()) return !lists::any_of(node.inputs(), is_empty);
-  const auto is_empty_float = [&](Value x) { return is_empty(x) && is_float(x.dtype()); };
-  return query::is_any<Concatenation, Shape, BroadcastTo, Reshape, Gather>(node) ||
-         !lists::any_of(node.inputs(), is_empty_float);
+  if (query::is_any<Concatenation, Shape, BroadcastTo, Reshape, Gather, Cast>(node)) return true;
+  return !lists::any_of(node.inputs(), is_empty) && !lists::any_of(node.outputs(), is_empty);
 });
 
 template <class Op>
@@ -161,7 +159,7 @@ template <> struct Mapping<ops::AveragePool, LiteRt> : litert::MapPool<ops::Aver
 template <> struct Mapping<ops::MaxPool, LiteRt> : litert::MapPool<ops::MaxPool, litert::MaxPool2d, Ignore<&ops::MaxPool::storage_order>> {};
 template <> struct Mapping<ops::MatMul, LiteRt> : litert::MatMulToProduct {};
 template <> struct Mapping<ops::Softmax, LiteRt> : MapTo<litert::Softmax, Default<&ops::Softmax::axis>, Default<&litert::Softmax::beta>> {};
-template <> struct Mapping<ops::LogSoftmax, LiteRt> : MapTo<litert::LogSoftmax, Default<&ops::LogSoftmax::axis>> {};
+// LOG_SOFTMAX rounds a small loss to 0, so that op is decomposed.
 
 // Functions
 template <> struct Mapping<ops::Abs, LiteRt> : MapTo<litert::Abs> {};

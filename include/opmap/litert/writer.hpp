@@ -258,7 +258,11 @@ class Writer {
       });
     }
     Values outputs;
-    for (const auto& output : graph.outputs()) outputs.push_back(output.value);
+    for (const auto& [name, value] : graph.outputs()) {
+      if (value.is_constant() && value.constant().size() == 0)
+        throw_unsupported("the output ", wording::quote(name), " is an empty constant, which LiteRT cannot hand out");
+      outputs.push_back(value);
+    }
     ends.outputs = lists::joined(indices_of(scope, outputs), captures.are_returned ? passed : Indices());
 
     const auto tensors = file_.CreateVector(scope.tensors);

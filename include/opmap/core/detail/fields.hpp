@@ -70,6 +70,7 @@ To convert_attribute(const From& from) {
     return To(from);
   } else {
     static_assert(!std::is_floating_point_v<From>, "opmap: a real number does not fit an attribute of whole numbers");
+    // NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8_t is a number
     const auto number = static_cast<std::int64_t>(from);
     if (std::is_same_v<To, DType> && !is_dtype_number(number)) throw_invalid(number, " is not a dtype");
     if (static_cast<std::int64_t>(static_cast<To>(number)) != number) throw_unsupported(number, " is out of range");

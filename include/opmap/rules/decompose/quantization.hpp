@@ -182,7 +182,7 @@ struct MatMulIntegerInFloats {
   using emits = OpSet<ops::MatMul, ops::Sub, ops::Add, ops::Mul, ops::Floor, ops::Cast, ops::Reshape, ops::Unsqueeze>;
   static Replacement apply(Builder<emits>& b, Node<ops::MatMulInteger> node) {
     const auto left = centered_factor(b, node, 0, f32), right = centered_factor(b, node, 1, f32);
-    const Dim depth = right.dim(right.rank() > 1 ? -2 : 0);
+    const Dim& depth = right.dim(right.rank() > 1 ? -2 : 0);
     return exact_in_floats(left, depth.constant(), [&](const Term<emits>& digit) { return matmul(digit, right); });
   }
 };
