@@ -74,7 +74,7 @@ TEST_CASE("symbolic sizes become the nodes that compute them") {
 TEST_CASE("terms add their nodes to the subgraph that is being built") {
   const Graph<> choice = in_a_rule<[](const Term& x) {
     Builder<AnyOp> b = x.builder();
-    const Term is_long = x.size(0) > 2;
+    const Term is_long = 2 < x.size(0);
     const opmap::Body head = b.body([&](auto&) { return x.slice(0, 0, 2).size(0) + x.size(0); });
     const opmap::Body none_at_all = b.body([&](auto&) { return x.size(0) * -1; });
     return b.term(ops::If{}, is_long, head, none_at_all);
