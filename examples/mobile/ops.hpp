@@ -94,6 +94,11 @@ struct Cast {
   static constexpr void attributes(auto visit) { visit("to", &Cast::to); }
 };
 
+struct TopK {
+  static constexpr Schema schema{
+      .domain = "mobile", .name = "TopK", .inputs = {"x", "k"}, .outputs = {"values", "indices"}};
+};
+
 inline constexpr opmap::Port any_values{"values", "", {}, opmap::Port::Arity::mixed_variadic};
 
 struct If {
@@ -148,7 +153,7 @@ using StridedSlice = Plain<"StridedSlice", "x", "begin", "end", "strides">;
 using BroadcastTo = Plain<"BroadcastTo", "x", "shape">;
 using Gather = Plain<"Gather", "x", "axis", "indices">;
 
-using Layers = OpSet<Conv2d, MaxPool2d, AveragePool2d, BatchMatMul, Softmax, Mean, Sum, Greatest>;
+using Layers = OpSet<Conv2d, MaxPool2d, AveragePool2d, BatchMatMul, Softmax, Mean, Sum, Greatest, TopK>;
 using Elementwise = OpSet<Add, Sub, Mul, Div, Maximum, Minimum, Pow, Greater, Equal, LogicalAnd, LogicalNot, Select,
                           Relu, Logistic, Tanh, HardSwish, Exp, Log, Erf, Sqrt, Sin, Cos, Floor, Cast>;
 using Movement = OpSet<Shape, Range, Reshape, Transpose, Concat, StridedSlice, Pad, BroadcastTo, Gather>;

@@ -71,6 +71,7 @@ template <> struct Mapping<ops::Cast, Phone>
 template <> struct Mapping<ops::ReduceMean, Phone> : mobile::MapReduction<ops::ReduceMean, mobile::Mean> {};
 template <> struct Mapping<ops::ReduceSum, Phone> : mobile::MapReduction<ops::ReduceSum, mobile::Sum> {};
 template <> struct Mapping<ops::ReduceMax, Phone> : mobile::MapReduction<ops::ReduceMax, mobile::Greatest> {};
+template <> struct Mapping<ops::TopK, Phone> : MapTo<mobile::TopK, Default<&ops::TopK::axis>, Default<&ops::TopK::largest>, Ignore<&ops::TopK::sorted>> {};
 template <> struct Mapping<ops::Add, Phone> : MapTo<mobile::Add, mobile::Activations<mobile::Add>> {};
 template <> struct Mapping<ops::Sub, Phone> : MapTo<mobile::Sub, mobile::Activations<mobile::Sub>> {};
 template <> struct Mapping<ops::Mul, Phone> : MapTo<mobile::Mul, mobile::Activations<mobile::Mul>> {};
