@@ -6,25 +6,24 @@ namespace term_tests {
 
 using opmap::AnyOp;
 using Term = opmap::Term<AnyOp>;
-using Formula = Term (*)(const Term& x);
 
 /// Nothing is known of its result, so any formula can replace it.
 struct Anything {
   static constexpr Schema schema{.domain = "test", .name = "Anything", .inputs = {"x"}, .outputs = {"y"}};
 };
 
-template <Formula Build>
+template <auto Build>
 struct InPlaceOfAnything {
   using emits = AnyOp;
   static Replacement apply(Builder<emits>& b, Node<Anything> node) { return Build(b.term(node.input(0))); }
 };
 
-template <Formula Build>
+template <auto Build>
 Graph<> in_a_rule(const opmap::Shape& shape) {
   return rewritten<InPlaceOfAnything<Build>>(unary(Anything{}, shape));
 }
 
-template <Formula Build>
+template <auto Build>
 std::string spelt(const opmap::Shape& shape) {
   return structure(in_a_rule<Build>(shape));
 }
