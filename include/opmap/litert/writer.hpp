@@ -132,7 +132,7 @@ class Writer {
   template <class... Fields>
   Table table(Fields... fields) {
     const auto start = file_.StartTable();
-    int number = 0;
+    [[maybe_unused]] int number = 0;
     (add_field(number++, fields), ...);
     return file_.EndTable(start);
   }

@@ -258,7 +258,7 @@ struct InputOrder : detail::Clause {
   static constexpr std::array<std::string_view, sizeof...(PortNames)> input_order{PortNames.view()...};
 
   template <class Source, class Target>
-  static constexpr detail::Settled settles{};
+  static constexpr detail::Settled settles = detail::settles_nothing<Source, Target>();
 };
 
 /// The sizes of the source op's input become the target op's attribute, with -1 for a dynamic one. An op with a

@@ -141,6 +141,11 @@ struct Clause {
   using rules = Rules<>;
 };
 
+template <class Source, class Target>
+constexpr Settled settles_nothing() {
+  return Settled();
+}
+
 template <auto Member, class Source>
 constexpr Settled settles_source() {
   constexpr std::string_view name = attribute_name_in<Member, Source>();

@@ -102,36 +102,6 @@ inline void step_down(Draft& node) {
   }
 }
 
-inline std::optional<std::string> why_opaque_is_inexpressible(const OpaqueOp& op, int opset) {
-  if (!op.domain.empty() || op.version == opset || op.why.empty()) return std::nullopt;
-  const OpVersion* own = find_version(op.name, op.version);
-  if (own != nullptr && own == find_version(op.name, opset)) return std::nullopt;
-  return cat("it cannot leave opset ", op.version, ": ", op.why);
-}
-
-inline std::optional<std::string> why_inexpressible(const AnyNode& node, int opset, int depth) {
-  if (const OpaqueOp* op = node.opaque()) return why_opaque_is_inexpressible(*op, opset);
-  if (opset == 8 && is_scan_within_batch(node)) return std::nullopt;  // it is judged with the Scan around it
-  if (node.schema().standard_index >= 0 || is_legacy(node)) {
-    try {
-      lower(node, opset);
-    } catch (const Error& error) {
-      return error.what();
-    }
-    return std::nullopt;
-  }
-  const std::shared_ptr<Module> body = function_body_of(node);
-  if (!body) return std::nullopt;
-  if (depth > 32) throw_invalid("the reference decomposition of ", node.op_name(), " depends on itself");
-  std::optional<std::string> reason;
-  for_each_node_in(body->main, [&](const AnyNode& inner) {
-    if (reason) return;
-    reason = why_inexpressible(inner, opset, depth + 1);
-    if (reason) reason = cat("its reference decomposition has a ", inner.op_name(), ": ", *reason);
-  });
-  return reason;
-}
-
 }  // namespace adapt
 
 OPMAP_COMPILED_ONCE const OpVersion* find_version(std::string_view op, std::int64_t opset) {
@@ -206,6 +176,40 @@ OPMAP_COMPILED_ONCE std::shared_ptr<Module> function_body_of(const AnyNode& node
     return nullptr;  // too little is known of the inputs
   }
 }
+
+namespace adapt {
+
+inline std::optional<std::string> why_opaque_is_inexpressible(const OpaqueOp& op, int opset) {
+  if (!op.domain.empty() || op.version == opset || op.why.empty()) return std::nullopt;
+  const OpVersion* own = find_version(op.name, op.version);
+  if (own != nullptr && own == find_version(op.name, opset)) return std::nullopt;
+  return cat("it cannot leave opset ", op.version, ": ", op.why);
+}
+
+inline std::optional<std::string> why_inexpressible(const AnyNode& node, int opset, int depth) {
+  if (const OpaqueOp* op = node.opaque()) return why_opaque_is_inexpressible(*op, opset);
+  if (opset == 8 && is_scan_within_batch(node)) return std::nullopt;  // it is judged with the Scan around it
+  if (node.schema().standard_index >= 0 || is_legacy(node)) {
+    try {
+      lower(node, opset);
+    } catch (const Error& error) {
+      return error.what();
+    }
+    return std::nullopt;
+  }
+  const std::shared_ptr<Module> body = function_body_of(node);
+  if (!body) return std::nullopt;
+  if (depth > 32) throw_invalid("the reference decomposition of ", node.op_name(), " depends on itself");
+  std::optional<std::string> reason;
+  for_each_node_in(body->main, [&](const AnyNode& inner) {
+    if (reason) return;
+    reason = why_inexpressible(inner, opset, depth + 1);
+    if (reason) reason = cat("its reference decomposition has a ", inner.op_name(), ": ", *reason);
+  });
+  return reason;
+}
+
+}  // namespace adapt
 
 OPMAP_COMPILED_ONCE std::optional<std::string> why_inexpressible(const AnyNode& node, int opset) {
   if (opset < 1 || opset > ops::newest_opset) return cat("opmap knows the opsets from 1 to ", ops::newest_opset);

@@ -103,7 +103,7 @@ OPMAP_COMPILED_ONCE Tensor filled(DType dtype, const Ints& shape, const Tensor& 
 
 OPMAP_COMPILED_ONCE Tensor strided(const Tensor& x, const Ints& shape, const Ints& strides, std::int64_t first) {
   const std::size_t count = element_count(shape);
-  if (count == 0) return filled(x.dtype(), shape);
+  if (count == 0) return filled(x.dtype(), shape, {});
   if (const Rows row(shape, strides); count == x.size() && std::cmp_equal(row.length, count) && row.step[0] == 1) {
     return x.reshaped(shape);
   }
@@ -121,11 +121,11 @@ OPMAP_COMPILED_ONCE Tensor transposed(const Tensor& x, const Ints& perm) {
     shape.push_back(x.shape()[axis]);
     strides.push_back(own_strides[axis]);
   }
-  return strided(x, shape, strides);
+  return strided(x, shape, strides, 0);
 }
 
 OPMAP_COMPILED_ONCE Tensor expanded(const Tensor& x, const Ints& shape) {
-  return strided(x, shape, broadcast_strides(x.shape(), shape));
+  return strided(x, shape, broadcast_strides(x.shape(), shape), 0);
 }
 
 OPMAP_COMPILED_ONCE Tensor sliced(const Tensor& x, std::size_t axis, std::int64_t first, std::int64_t count) {
