@@ -92,18 +92,6 @@ struct ReduceWithAxes {
   }
 };
 
-/// argmax(x) with its axis kept = unsqueeze(argmax(x)), and so for argmin
-template <class Arg>
-struct ArgExtremeWithoutAxis {
-  static constexpr auto accuracy = Accuracy::exact;
-  using emits = OpSet<Arg, ops::Unsqueeze>;
-  static Replacement apply(Builder<emits>& b, Node<Arg> node) {
-    if (node->keepdims == 0) return refuse("it drops its axis");
-    const Arg dropping{.axis = node->axis, .keepdims = 0, .select_last_index = node->select_last_index};
-    return b.term(dropping, node.input(0)).unsqueeze({node->axis});
-  }
-};
-
 /// bottom_k(x) = -top_k(-x), and for integers -1 - top_k(-1 - x), which cannot overflow
 struct BottomKAsTopK {
   static constexpr auto accuracy = Accuracy::exact;

@@ -5,6 +5,7 @@
 #include "opmap/litert/infinities.hpp"
 #include "opmap/litert/mappings.hpp"
 #include "opmap/litert/rules.hpp"
+#include "opmap/rules/decompose/reductions.hpp"
 #include "opmap/targets/microsoft.hpp"
 
 namespace opmap {
@@ -146,8 +147,8 @@ template <litert::Reducing Op> struct Support<Op, LiteRt> { static constexpr Lim
 
 // How the others come to be such nodes.
 template <> struct Decomposition<ops::Add, LiteRt> : litert::AddAsReduceSum {};
-template <> struct Decomposition<ops::ArgMax, LiteRt> : litert::ArgExtremeWithoutAxis<ops::ArgMax> {};
-template <> struct Decomposition<ops::ArgMin, LiteRt> : litert::ArgExtremeWithoutAxis<ops::ArgMin> {};
+template <> struct Decomposition<ops::ArgMax, LiteRt> : rules::WithOtherKeepdims<ops::ArgMax> {};
+template <> struct Decomposition<ops::ArgMin, LiteRt> : rules::WithOtherKeepdims<ops::ArgMin> {};
 template <> struct Decomposition<ops::Conv, LiteRt> : litert::ConvWithZeroBias {};
 template <> struct Decomposition<ops::Range, LiteRt> : litert::RangeOfScalars {};
 template <> struct Decomposition<ops::TopK, LiteRt> : Routes<litert::BottomKAsTopK, litert::TopKOnLastAxis> {};
