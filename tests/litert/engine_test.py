@@ -1,5 +1,6 @@
 """.tflite files in LiteRT's interpreter, with XNNPACK and without. ONNX Runtime runs the source models."""
 
+import json
 import os
 import subprocess
 import unittest
@@ -9,6 +10,7 @@ import onnx
 import onnxruntime
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from flatbuffers import flexbuffers
 from harness import CLASSIFIER, CommandCase
 
 RANDOM = np.random.default_rng(0)
@@ -36,6 +38,18 @@ CONSTANTS = {
     "k": np.array([3]),
     "axis": np.array(2),
     "yes": np.array(True),
+    "cube": RANDOM.normal(size=[2, 1, 2, 3, 2]),
+    "up": RANDOM.normal(size=[4, 3, 4, 3]),
+    "lstm_w": RANDOM.normal(size=[2, 8, 6]),
+    "lstm_r": RANDOM.normal(size=[2, 8, 2]),
+    "wide": RANDOM.normal(size=[6, 64]),
+    "twice": np.array([1, 1, 2, 3.0]),
+    "uneven": np.array([1, 1, 1.5, 0.7]),
+    "step": np.array(0.037),
+    "huge": np.array([2**62 + 12345]),
+    "far": np.array([-100]),
+    "zeros": np.array([0, 0, 0]),
+    "middle": np.array(3, np.int8),
 }
 
 # Nodes from x of [N, 4, 5, 6] to y, and builtins that the file must have.
@@ -58,6 +72,23 @@ LAYERS = [
     ("a = Abs(x) v = Add(a, two) s = Sqrt(v) y = Div(x, s)", "RSQRT"),
     ("f = Size(x) n = Reshape(f, one) y = Range(one, n, k)", "RANGE"),
     ("y = Add(x, mask)", "SUM"),
+    ("y = Mul(x, mask)", "REDUCE_PROD"),
+    ("y = Div(x, zero)", "REDUCE_PROD"),
+    ("r = Relu(x) q = Div(six, r) y = IsInf(q)", "REDUCE_PROD"),
+    ("u = Unsqueeze(x, one) y = Conv<strides=[1,2,1], pads=[0,1,0,1,1,1]>(u, cube)", "CONV_3D"),
+    ('y = Resize<mode="linear">(x, , twice)', "RESIZE_BILINEAR"),
+    ('y = Resize<mode="linear", coordinate_transformation_mode="align_corners">(x, , uneven)', "RESIZE_BILINEAR"),
+    ('y = Resize<mode="linear">(x, , uneven)', "GATHER"),
+    ('y = Resize<coordinate_transformation_mode="asymmetric", nearest_mode="floor">(x, , twice)', "RESIZE_NEAREST_NEIGHBOR"),
+    ("q = QuantizeLinear(x, step, middle) y = DequantizeLinear(q, step, middle)", "QUANTIZE DEQUANTIZE"),
+    ("r = Round(x) q = QuantizeLinear(r, two, middle) y = DequantizeLinear(q, two, middle)", "ROUND"),
+    ("i = Cast<to=7>(x) a = Add(i, huge) n = Neg(a) p = Div(a, k) q = Div(n, far) y = Concat<axis=0>(p, q)", "CAST"),
+    ("y = Mod<fmod=1>(x, slopes)", "FLOOR_MOD"),
+    ("y = Slice(x, far, far, one, last)", "STRIDED_SLICE"),
+    ("s = Shape<end=1>(x) n = Sub(s, k) p = Concat<axis=0>(zeros, n, zeros, s) y = Pad(x, p)", "PAD STRIDED_SLICE"),
+    ("s = Shape<end=1>(x) y = Range(k, s, one)", "RANGE"),
+    ("r = Relu(x) n = NonZero(r) i = Transpose(n) g = GatherND(x, i) e = Exp(g) y = ScatterND(x, i, e)", "TOPK_V2"),
+    ('m = ReduceMean<axes=[1], keepdims=0>(x) y = LSTM<hidden_size=2, direction="bidirectional">(m, lstm_w, lstm_r)', "WHILE DYNAMIC_UPDATE_SLICE"),
     ("a = Less(x, two) b = Greater(x, zero) c = And(a, b) y = Where(c, x, six)", "LESS GREATER LOGICAL_AND SELECT_V2"),
     ("a = LessOrEqual(x, zero) b = GreaterOrEqual(x, two) y = Or(a, b)", "LESS_EQUAL GREATER_EQUAL LOGICAL_OR"),
     ("i = Cast<to=7>(x) m = Mod(i, k) e = Equal(m, one) y = Not(e)", "CAST FLOOR_MOD EQUAL LOGICAL_NOT"),
@@ -100,6 +131,11 @@ def run(path, feeds, mode):
     return Interpreter(str(path), experimental_op_resolver_type=mode).get_signature_runner()(**feeds)
 
 
+def tensors_in(case, side):
+    tensors = map(onnx.load_tensor, case.glob(f"test_data_set_0/{side}_*.pb"))
+    return {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in tensors}
+
+
 class Engine(CommandCase):
     def setUp(self):
         super().setUp()
@@ -120,6 +156,8 @@ class Engine(CommandCase):
             results = run(self.out, feeds, mode)
             for output, expected in zip(session.get_outputs(), session.run(None, feeds), strict=True):
                 np.testing.assert_allclose(results[output.name], expected, rtol=1e-4, atol=1e-5, strict=True)
+                if expected.dtype.kind == "i":
+                    np.testing.assert_array_equal(results[output.name], expected)
 
     def test_layers_are_right_at_several_batch_sizes(self):
         for nodes, builtins in LAYERS:
@@ -149,20 +187,96 @@ class Engine(CommandCase):
 
     def test_what_would_be_wrong_is_refused(self):
         for nodes, words in [
-            ("y = Div(x, zero)", "by zero"),
-            ("y = Mul(x, mask)", "infinity"),
+            ("d = Cast<to=11>(x) y = Sqrt(d)", "f64"),
             ("n = Sub(k, k) s = Slice(x, n, n, one) y = Relu(s)", "empty"),
         ]:
             self.assertIn(words, self.opmap("convert", self.layer(nodes), "-o", self.out, status=1).stderr)
         optional = self.model("(float[1] x, float[1] k = {2}) => (float[1] y) { y = Add(x, k) }")
         self.assertIn("'k' has a default", self.opmap("convert", optional, "-o", self.out, status=1).stderr)
+        self.opmap("convert", optional, "-o", self.out, "--freeze-initializers")
+        self.check(optional, {"x": np.float32([5])})
 
-    def test_weights_may_lie_behind_the_flatbuffer(self):
-        for limit in 0, 2**20:
-            subprocess.run([os.environ["SAVE_LAYER"], self.out, str(limit)], check=True)
-            self.assertEqual(schema.Model.GetRootAs(self.out.read_bytes()).Buffers(1).DataIsNone(), limit == 0)
+    def test_generated_cases_of_every_builtin(self):
+        subprocess.run([os.environ["LITERT_CASES"], self.folder], check=True)
+        files = sorted(self.folder.glob("*/*/model.tflite"))
+        self.assertGreater(len(files), 1000)
+        for file in files:
+            feeds, expected = (tensors_in(file.parent, side) for side in ("input", "output"))
             for mode in MODES:
-                self.assertEqual(run(self.out, {"x": np.float32([[1, 10]])}, mode)["y"].tolist(), [[26, 49]])
+                with self.subTest(f"{file.parent.relative_to(self.folder)}, {mode.name}"):
+                    results = run(file, feeds, mode)
+                    for name, array in expected.items():
+                        np.testing.assert_allclose(results[name], array, rtol=1e-4, atol=1e-5, strict=True)
+
+    def test_transposed_convolutions_at_static_sizes(self):
+        for attributes in "strides=[2,1], pads=[1,1,1,1]", "strides=[3,2], pads=[1,1,2,1], output_padding=[1,1]", "strides=[5,1]":
+            source = self.layer(f"c = ConvTranspose<{attributes}>(x, up, row) y = Relu(c)")
+            self.opmap("convert", source, "-o", self.out, "--dim", "N=2")
+            self.assertIn("TRANSPOSE_CONV", self.builtins())
+            self.check(source, {"x": RANDOM.standard_normal([2, 4, 5, 6], np.float32)})
+
+    def test_one_dynamic_size_needs_no_computed_shape(self):
+        self.opmap("convert", self.layer("r = Reshape(x, flat) u = Unsqueeze(r, one) y = Exp(u)"), "-o", self.out)
+        self.assertEqual(self.builtins(), {"RESHAPE", "EXP"})
+
+    def test_tensors_can_be_allocated_before_a_resize(self):
+        source = self.model("(float[N,4,H,W] x) => (float y) { c = Conv(x, w) y = MaxPool<kernel_shape=[4,4]>(c) }", add_constants)
+        self.opmap("convert", source, "-o", self.out)
+        interpreter = Interpreter(str(self.out))
+        interpreter.allocate_tensors()
+        (x,) = interpreter.get_input_details()
+        self.assertEqual([x["shape"].tolist(), x["shape_signature"].tolist()], [[1, 4, 8, 8], [-1, 4, -1, -1]])
+
+    def test_random_numbers_have_their_distribution(self):
+        for op, mean, deviation in ("RandomNormalLike<mean=3.0, scale=2.0>", 3, 2), ("RandomUniformLike<low=1.0, high=4.0>", 2.5, 0.866):
+            self.opmap("convert", self.layer(f"y = {op}(x)"), "-o", self.out)
+            y = run(self.out, {"x": np.zeros([1000, 4, 5, 6], np.float32)}, MODES[0])["y"]
+            np.testing.assert_allclose([y.mean(), y.std()], [mean, deviation], atol=0.05)
+
+    def test_fp16_stores_the_weights(self):
+        source = self.layer("y = MatMul(x, wide)")
+        self.opmap("convert", source, "-o", self.out, "--precision", "fp16", "--verify")
+        self.assertEqual(self.builtins(), {"DEQUANTIZE", "FULLY_CONNECTED"})
+        x = RANDOM.standard_normal([2, 4, 5, 6], np.float32)
+        for mode in MODES:
+            expected = x @ CONSTANTS["wide"].astype(np.float32).astype(np.float16).astype(np.float32)
+            np.testing.assert_allclose(run(self.out, {"x": x}, mode)["y"], expected, atol=1e-5)
+
+    def profile(self, ops):
+        (self.folder / "device.json").write_text(json.dumps({"format": 1, "extends": "litert", "ops": ops}))
+        return self.folder / "device.json"
+
+    def test_only_a_plugin_becomes_a_custom_op(self):
+        source = self.model('(float[2] a) => (float[2] y) { y = x.Warp<gain=1.5, taps=[1,2], mode="fast">(a) }')
+        self.assertIn("unknown", self.opmap("convert", source, "-o", self.out, status=1).stderr)
+        self.opmap("convert", source, "-o", self.out, "--target", self.profile({"x::Warp": {"plugin": True}}))
+        model = schema.Model.GetRootAs(self.out.read_bytes())
+        self.assertEqual(model.OperatorCodes(0).CustomCode(), b"x::Warp")
+        options = flexbuffers.Loads(model.Subgraphs(0).Operators(0).CustomOptionsAsNumpy().tobytes())
+        self.assertEqual(options, {"gain": 1.5, "taps": [1, 2], "mode": "fast"})
+
+    def test_a_profile_may_take_builtins_away(self):
+        source = self.layer("y = HardSwish(x)")
+        self.opmap("convert", source, "-o", self.out, "--target", self.profile({"litert::HARD_SWISH": False}))
+        self.assertNotIn("HARD_SWISH", self.builtins())
+        self.check(source, {"x": 4 * RANDOM.standard_normal([2, 4, 5, 6], np.float32)})
+
+    def test_the_device_parts_of_a_fallback_are_tflite_files(self):
+        source = self.layer("p = MatMul(x, matrix) d = Cast<to=11>(p) y = Exp(d)")
+        self.assertIn("--parts", self.opmap("convert", source, "-o", self.out, "--fallback", status=1).stderr)
+        parts = self.folder / "parts"
+        self.opmap("convert", source, "-o", self.folder / "whole.onnx", "--target", "litert", "--fallback", "--parts", parts)
+        device, host = json.loads((parts / "parts.json").read_text())["parts"]
+        feeds = {"x": RANDOM.standard_normal([2, 4, 5, 6], np.float32)}
+        between = run(parts / device["file"], feeds, MODES[0])
+        got = onnxruntime.InferenceSession(parts / host["file"]).run(None, between)
+        np.testing.assert_allclose(got, onnxruntime.InferenceSession(source).run(None, feeds), rtol=1e-4)
+
+    def test_the_other_commands_know_the_target(self):
+        self.assertIn("litert::CONV_2D", self.opmap("targets", "litert").stdout)
+        self.assertIn("Conv", self.opmap("inspect", CLASSIFIER, "--target", "litert").stdout)
+        self.opmap("convert", CLASSIFIER, "-o", self.out, "--report", self.folder / "report.html")
+        self.assertIn("CONV_2D", (self.folder / "report.html").read_text())
 
 
 if __name__ == "__main__":

@@ -28,6 +28,7 @@ struct Source {
   std::vector<std::string> dims;
   std::vector<std::string> dim_ranges;
   std::vector<std::string> input_shapes;
+  bool freezes_initializers = false;
   std::vector<std::string> io_types;
   std::vector<std::string> outputs;
   std::optional<int> opset;

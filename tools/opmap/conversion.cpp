@@ -10,6 +10,7 @@
 #include "opmap/lower/in_layout.hpp"
 #include "opmap/onnx.hpp"
 #include "opmap/rewrite/interface.hpp"
+#include "litert.hpp"
 #include "precision.hpp"
 
 namespace opmap::command {
@@ -61,6 +62,7 @@ PreferredLayout layout_request(const std::string& name) {
 Graph<> load(const Source& source) {
   Graph<> graph = onnx::load(source.model, {.caps = source.caps});
   warn_of_near_misses(graph, load_descriptions(source.op_descriptions));
+  if (source.freezes_initializers) graph = with_frozen_initializers(std::move(graph));
   if (!source.outputs.empty()) graph = with_outputs(std::move(graph), source.outputs);
   for (const std::string& assignment : source.dim_ranges) {
     const auto [name, range] = split_assignment(assignment, "--dim-range NAME=LO:HI");
@@ -110,6 +112,15 @@ Outcome convert_with(Graph<> graph, const Profile& target, const Source& source,
   }
   const auto conversion = convert(std::move(graph), target, options);
   return {conversion ? std::optional(conversion.value()) : std::nullopt, conversion.report()};
+}
+
+std::optional<int> opset_of(const Report& report) {
+  return report.opset > 0 ? std::optional(report.opset) : std::nullopt;
+}
+
+void save_graph(const Graph<>& graph, const std::filesystem::path& path, const Report& report) {
+  if (is_tflite(path)) return save_tflite(graph, path, report);
+  onnx::save(graph, path, {.opset = opset_of(report)});
 }
 
 Outcome convert_for(Graph<> graph, const Profile& target, const Source& source) {

@@ -36,4 +36,10 @@ ConvertOptions options_for(const Graph<>& graph, const Source& source);
 Outcome convert_with(Graph<> graph, const Profile& target, const Source& source, const ConvertOptions& options);
 Outcome convert_for(Graph<> graph, const Profile& target, const Source& source);
 
+/// A target without an opset leaves the choice to the writer.
+std::optional<int> opset_of(const Report& report);
+
+/// In the format that its extension names.
+void save_graph(const Graph<>& graph, const std::filesystem::path& path, const Report& report);
+
 }  // namespace opmap::command

@@ -16,11 +16,6 @@
 namespace opmap::command {
 namespace {
 
-/// A target without an opset leaves the choice to the writer.
-std::optional<int> opset_of(const Report& report) {
-  return report.opset > 0 ? std::optional(report.opset) : std::nullopt;
-}
-
 /// Saving spells each node anew for the file's opset, so what will be in the file is held against the result too.
 std::optional<Verification::Fault> fault_in_saving(const Graph<>& result, std::optional<int> opset,
                                                    VerifyOptions options) {
@@ -84,9 +79,9 @@ FilePlan plan_files(const Convert& command) {
   return plan;
 }
 
-void save_result(const Graph<>& graph, const std::filesystem::path& out, std::optional<int> opset) {
-  if (is_tflite(out)) return save_tflite(graph, out);
-  onnx::save(graph, out, {.opset = opset});
+void save_result(const Graph<>& graph, const std::filesystem::path& out, const Report& report) {
+  save_graph(graph, out, report);
+  if (is_tflite(out)) return;
   for (const std::filesystem::path& data : detail::wire::data_files_of(out)) {
     if (data.stem() == out.filename() || detail::wire::is_scratch(data)) continue;  // Another save may be under way.
     print(detail::cat("note: the weights are in ", detail::quote(data.string()), ", since ",
@@ -120,8 +115,12 @@ ExitStatus execute(const Convert& command) {
   findings.after = graph;
 
   const bool is_wrong = findings.verification && findings.verification->fault;
-  if (graph && !is_wrong && !command.parts.empty()) save_parts(parts, command.parts, opset_of(report));
-  if (graph && !is_wrong) save_result(*graph, command.out, opset_of(report));
+  if (graph && is_tflite(command.out) && lists::any_of(parts, [](const auto& part) { return !part.device; })) {
+    throw_unsupported(show_parts(parts), "a .tflite file cannot hold the host's nodes; with -o WHOLE.onnx ",
+                      "--target litert --parts DIR, each of the device's parts becomes one");
+  }
+  if (graph && !is_wrong && !command.parts.empty()) save_parts(parts, command.parts, report);
+  if (graph && !is_wrong) save_result(*graph, command.out, report);
   if (graph && !command.json) print(detail::show_changes(report) + show_parts(parts));
   if (graph) print(detail::show_caveats(report), stderr);
   const std::string default_case = std::filesystem::path(command.out).replace_extension(".case").string();

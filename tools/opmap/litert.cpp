@@ -8,9 +8,13 @@ Profile litert_target() { return profile_of<LiteRt>("LiteRT's builtin ops, for a
 
 bool is_tflite(const std::filesystem::path& path) { return path.extension() == ".tflite"; }
 
-void save_tflite(const Graph<>& graph, const std::filesystem::path& path) {
+bool has_litert_ops(const Graph<>& graph) {
+  return lists::any_of(graph.nodes(), [](const AnyNode& node) { return node.schema().domain == litert::domain; });
+}
+
+void save_tflite(const Graph<>& graph, const std::filesystem::path& path, const Report& report) {
   try {
-    litert::save(as_typed<litert::Builtins>(graph), path);
+    litert::save(graph, path, {.plugins = report.plugins});
   } catch (const Error& error) {
     throw error.within("the .tflite file is not written");
   }

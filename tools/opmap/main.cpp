@@ -39,6 +39,7 @@ void add_source(CLI::App& app, Source& source) {
   add_repeatable(app, "--io-type", source.io_types, "NAME=DTYPE",
                  "Give an input or output another dtype: input_ids=int32");
   app.add_flag("--fallback", source.fallback, "Leave what the target cannot take as standard ops, for a host");
+  app.add_flag("--freeze-initializers", source.freezes_initializers, "Make the inputs that have a default constants");
   add_repeatable(app, "--output", source.outputs, "VALUE", "Cut the model: these values become its outputs");
   app.add_flag("--no-simplify", source.no_simplify, "Change only what the target needs");
   add_repeatable(app, "--skip-rule", source.skipped_rules, "NAME", "Do not apply this rule");

@@ -1,5 +1,8 @@
 #include "parts.hpp"
 
+#include "conversion.hpp"
+#include "litert.hpp"
+
 #include <filesystem>
 
 #include "opmap/onnx.hpp"
@@ -33,15 +36,16 @@ std::string show_parts(const std::vector<Part<AnyOp>>& parts) {
 OutputFolder parts_folder(const std::string& folder) {
   return {folder,
           "parts",
-          {"[0-9]*_device.onnx", "[0-9]*_device.onnx.data", "[0-9]*_host.onnx", "[0-9]*_host.onnx.data", "parts.json"}};
+          {"[0-9]*_device.onnx", "[0-9]*_device.onnx.data", "[0-9]*_device.tflite", "[0-9]*_host.onnx", "[0-9]*_host.onnx.data", "parts.json"}};
 }
 
-void save_parts(const std::vector<Part<AnyOp>>& parts, const std::string& folder, std::optional<int> opset) {
+void save_parts(const std::vector<Part<AnyOp>>& parts, const std::string& folder, const Report& report) {
   parts_folder(folder).write([&](const std::filesystem::path& staging) {
     Json list = Json::array();
     for (std::size_t k = 0; k < parts.size(); ++k) {
-      const std::string file = detail::cat(k, '_', side_of(parts[k]), ".onnx");
-      onnx::save(parts[k].graph, staging / file, {.opset = opset > 0 ? std::optional(opset) : std::nullopt});
+      const bool is_for_litert = parts[k].device && has_litert_ops(parts[k].graph);
+      const std::string file = detail::cat(k, '_', side_of(parts[k]), is_for_litert ? ".tflite" : ".onnx");
+      save_graph(parts[k].graph, staging / file, report);
       list.push_back(describe_part(parts[k], file));
     }
     detail::wire::write_text_file(staging / "parts.json", dump_versioned({{"parts", list}}));

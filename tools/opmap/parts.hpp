@@ -14,6 +14,6 @@ std::string show_parts(const std::vector<Part<AnyOp>>& parts);
 OutputFolder parts_folder(const std::string& folder);
 
 /// Writes a model for each part, and parts.json, which lists them in their order.
-void save_parts(const std::vector<Part<AnyOp>>& parts, const std::string& folder, std::optional<int> opset);
+void save_parts(const std::vector<Part<AnyOp>>& parts, const std::string& folder, const Report& report);
 
 }  // namespace opmap::command

@@ -24,6 +24,7 @@ struct Builtin {
   int max_rank = 5;  ///< That of the oldest runtimes. Past it, most kernels abort.
   int options = 0;   ///< In the union BuiltinOptions.
   int fields = 0;    ///< So many of its attributes are stored. The runtime reads the others from shapes.
+  int first_field = 0;
 };
 
 enum class Padding : std::int8_t { same, valid };
@@ -96,16 +97,70 @@ struct DepthwiseConv2d : Convolution {
   }
 };
 
+struct Conv3d {
+  Padding padding = Padding::valid;
+  std::int32_t stride_d = 1, stride_w = 1, stride_h = 1;
+  Activation activation = Activation::identity;
+  std::int32_t dilation_d = 1, dilation_w = 1, dilation_h = 1;
+  static constexpr Layout dhwio{{2, 3, 4, 1, 0}};
+  static constexpr Builtin builtin{.code = 132, .runs = Runs::builtin, .options = 106, .fields = 8};
+  static constexpr Schema schema{.domain = domain,
+                                 .name = "CONV_3D",
+                                 .inputs = {{"x", layout::ndhwc}, {"w", dhwio}, "bias"},
+                                 .outputs = {{"y", layout::ndhwc}}};
+  static constexpr void attributes(auto visit) {
+    visit("padding", &Conv3d::padding);
+    visit("stride_d", &Conv3d::stride_d);
+    visit("stride_w", &Conv3d::stride_w);
+    visit("stride_h", &Conv3d::stride_h);
+    visit("activation", &Conv3d::activation);
+    visit("dilation_d", &Conv3d::dilation_d);
+    visit("dilation_w", &Conv3d::dilation_w);
+    visit("dilation_h", &Conv3d::dilation_h);
+  }
+};
+
+struct TransposeConv : Window {
+  Activation activation = Activation::identity;
+  static constexpr Builtin builtin{.code = 67, .options = 49, .fields = 4};
+  static constexpr Schema schema{.domain = domain,
+                                 .name = "TRANSPOSE_CONV",
+                                 .inputs = {"shape", "w", {"x", layout::nhwc}, optional("bias")},
+                                 .outputs = {{"y", layout::nhwc}}};
+  static constexpr void attributes(auto visit) {
+    Window::attributes(visit);
+    visit("activation", &TransposeConv::activation);
+  }
+};
+
+/// The scale is the ratio of the sizes. `size` is the result's height and width.
+template <FixedString Name, Builtin Facts>
+struct Resize {
+  bool align_corners = false, half_pixel_centers = false;
+  static constexpr Builtin builtin = Facts;
+  static constexpr Schema schema{
+      .domain = domain, .name = Name.view(), .inputs = {{"x", layout::nhwc}, "size"}, .outputs = {{"y", layout::nhwc}}};
+  static constexpr void attributes(auto visit) {
+    visit("align_corners", &Resize::align_corners);
+    visit("half_pixel_centers", &Resize::half_pixel_centers);
+  }
+};
+
+using ResizeBilinear = Resize<"RESIZE_BILINEAR", {.code = 23, .options = 15, .fields = 2, .first_field = 2}>;
+using ResizeNearest = Resize<"RESIZE_NEAREST_NEIGHBOR", {.code = 97, .runs = Runs::builtin, .options = 74, .fields = 2}>;
+
 template <FixedString Name, int Code>
 struct Pool2d : Window {
   std::int32_t filter_w = 1, filter_h = 1;
-  static constexpr Builtin builtin{.code = Code, .options = 5, .fields = 5};
+  Activation activation = Activation::identity;
+  static constexpr Builtin builtin{.code = Code, .options = 5, .fields = 6};
   static constexpr Schema schema{
       .domain = domain, .name = Name.view(), .inputs = {{"x", layout::nhwc}}, .outputs = {{"y", layout::nhwc}}};
   static constexpr void attributes(auto visit) {
     Window::attributes(visit);
     visit("filter_w", &Pool2d::filter_w);
     visit("filter_h", &Pool2d::filter_h);
+    visit("activation", &Pool2d::activation);
   }
 };
 
@@ -145,6 +200,14 @@ template <FixedString Name, Builtin Facts, FixedString... Inputs>
 struct Plain {
   static constexpr Builtin builtin = Facts;
   static constexpr Schema schema{.domain = domain, .name = Name.view(), .inputs = {Inputs.text...}, .outputs = {"y"}};
+};
+
+/// One that only moves data. An op that a MapTo reaches inherits that trait, and need not state it.
+template <FixedString Name, Builtin Facts, Work Kind, FixedString... Inputs>
+struct Moving {
+  static constexpr Builtin builtin = Facts;
+  static constexpr Schema schema{
+      .domain = domain, .name = Name.view(), .inputs = {Inputs.text...}, .outputs = {"y"}, .traits = {.work = Kind}};
 };
 
 /// An op with one attribute, whose default is `Usual`.
@@ -221,19 +284,23 @@ using ArgMax = ArgExtreme<"ARG_MAX", 56, 40>;
 using ArgMin = ArgExtreme<"ARG_MIN", 79, 57>;
 
 using BroadcastTo = Plain<"BROADCAST_TO", {130, Takes::all, Runs::builtin}, "x", "shape">;
+using ExpandDims = Moving<"EXPAND_DIMS", {70, Takes::all}, Work::reshapes, "x", "axis">;
 using Gather = WithOption<"GATHER", {36, Takes::all, Runs::builtin, 5, 23}, "axis", 0, "x", "indices">;
 using GatherNd = Plain<"GATHER_ND", {107, Takes::all, Runs::builtin}, "x", "indices">;
 using Range = Plain<"RANGE", {96, Takes::floats_and_i32, Runs::builtin}, "x", "limit", "delta">;
 using Reshape = Plain<"RESHAPE", {22, Takes::all}, "x", "shape">;
 using Shape = WithOption<"SHAPE", {77, Takes::all, Runs::builtin, 5, 55}, "out_type", TensorType::int32, "x">;
-using StridedSlice = Plain<"STRIDED_SLICE", {45, Takes::all, Runs::delegated, 5, 32}, "x", "begin", "end", "strides">;
+using StridedSlice = Moving<"STRIDED_SLICE", {45, Takes::all, Runs::delegated, 5, 32}, Work::selects, "x", "begin", "end", "strides">;
 using Tile = Plain<"TILE", {69, Takes::all, Runs::builtin}, "x", "multiples">;
 using Transpose = Plain<"TRANSPOSE", {39, Takes::all}, "x", "perm">;
 
+/// x, with `update` written from the coordinates `start` on. They are clamped so that it fits.
+using UpdateSlice = Moving<"DYNAMIC_UPDATE_SLICE", {151, Takes::all, Runs::builtin}, Work::merges, "x", "update", "start">;
+
 /// `paddings` has a row of (before, after) for each axis.
-using Pad = Plain<"PAD", {34, Takes::numbers}, "x", "paddings">;
-using PadWithValue = Plain<"PADV2", {60, Takes::numbers, Runs::builtin}, "x", "paddings", "value">;
-using MirrorPad = Plain<"MIRROR_PAD", {100, Takes::numbers, Runs::builtin, 5, 77}, "x", "paddings">;
+using Pad = Moving<"PAD", {34, Takes::numbers}, Work::merges, "x", "paddings">;
+using PadWithValue = Moving<"PADV2", {60, Takes::numbers, Runs::builtin}, Work::merges, "x", "paddings", "value">;
+using MirrorPad = Moving<"MIRROR_PAD", {100, Takes::numbers, Runs::builtin, 5, 77}, Work::selects, "x", "paddings">;
 
 /// A row of i64 coordinates for each element that is true.
 using Where = Unary<"WHERE", 109, Takes::bools, Runs::builtin>;
@@ -283,6 +350,39 @@ struct Cast {
   static constexpr void attributes(auto visit) { visit("to", &Cast::to); }
 };
 
+/// `x` is the result's shape. With seeds of 0, each interpreter draws other numbers.
+template <FixedString Name, int Code>
+struct Random {
+  std::int64_t seed = 0, seed2 = 0;
+  static constexpr Builtin builtin{Code, Takes::numbers, Runs::builtin, 5, 114, 2};
+  static constexpr Schema schema{
+      .domain = domain, .name = Name.view(), .inputs = {"x"}, .outputs = {"y"}, .random = true};
+  static constexpr void attributes(auto visit) {
+    visit("seed", &Random::seed);
+    visit("seed2", &Random::seed2);
+  }
+};
+
+using RandomNormal = Random<"RANDOM_STANDARD_NORMAL", 146>;
+using RandomUniform = Random<"RANDOM_UNIFORM", 148>;
+
+// In the file, the scale and the zero point of these two belong to the quantized tensor.
+
+struct Quantize {
+  static constexpr Builtin builtin{.code = 114};
+  static constexpr Schema schema{
+      .domain = domain, .name = "QUANTIZE", .inputs = {"x", "scale", optional("zero_point")}, .outputs = {"y"}};
+};
+
+/// Without a scale, it widens f16.
+struct Dequantize {
+  static constexpr Builtin builtin{.code = 6};
+  static constexpr Schema schema{.domain = domain,
+                                 .name = "DEQUANTIZE",
+                                 .inputs = {"x", optional("scale"), optional("zero_point")},
+                                 .outputs = {"y"}};
+};
+
 // Control flow. In the file, the values that the subgraphs capture become further inputs.
 
 inline constexpr Port any_values{"values", "", {}, Port::Arity::mixed_variadic};
@@ -303,14 +403,14 @@ struct While {
                                  .bodies = {"condition", "body"}};
 };
 
-using Layers = OpSet<Conv2d, DepthwiseConv2d, AveragePool2d, MaxPool2d, FullyConnected, BatchMatMul, Softmax>;
+using Layers = OpSet<Conv2d, DepthwiseConv2d, Conv3d, TransposeConv, AveragePool2d, MaxPool2d, ResizeBilinear, ResizeNearest, FullyConnected, BatchMatMul, Softmax>;
 using Functions = OpSet<Abs, Ceil, Cos, Elu, Exp, Floor, Gelu, HardSwish, LeakyRelu, Log, Logistic, Neg, Relu, Round,
-                        Rsqrt, Sin, Sqrt, Square, Tanh, Cast>;
+                        Rsqrt, Sin, Sqrt, Square, Tanh, Cast, Quantize, Dequantize>;
 using Operators = OpSet<Add, Div, Mul, Sub, FloorMod, Maximum, Minimum, Pow, PRelu, Equal, Greater, GreaterEqual, Less,
                         LessEqual, LogicalAnd, LogicalNot, LogicalOr, Select>;
 using Reductions = OpSet<Mean, ReduceMax, ReduceMin, ReduceProd, Sum, ArgMax, ArgMin, CumSum, TopK, Where>;
-using Movement = OpSet<BroadcastTo, Concatenation, Gather, GatherNd, Pad, PadWithValue, MirrorPad, Range, Reshape,
-                       Shape, StridedSlice, Tile, Transpose>;
-using Builtins = JoinOps<Layers, Functions, Operators, Reductions, Movement, If, While>;
+using Movement = OpSet<BroadcastTo, Concatenation, ExpandDims, Gather, GatherNd, Pad, PadWithValue, MirrorPad, Range, Reshape,
+                       Shape, StridedSlice, Tile, Transpose, UpdateSlice>;
+using Builtins = JoinOps<Layers, Functions, Operators, Reductions, Movement, RandomNormal, RandomUniform, If, While>;
 
 }  // namespace opmap::litert

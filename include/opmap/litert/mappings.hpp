@@ -1,8 +1,11 @@
 #pragma once
 
-// The mappings that are more than a MapTo, and the forms of standard ops that a MapTo needs.
+// The mappings that are more than a MapTo.
 
 #include <limits>
+#include <utility>
+#include <bit>
+
 
 #include "opmap/litert/references.hpp"
 
@@ -20,19 +23,27 @@ struct MatMulToProduct {
   }
 };
 
-/// pad(x, [before..., after...]) = pad(x, [[before, after]...])
+/// pad(x, [before..., after...]) = pad(x, [[before, after]...]). LiteRT does not crop, so a slice does that.
 struct PadToRows {
-  using emits = OpSet<Pad, PadWithValue, MirrorPad, ops::Cast, ops::Reshape, ops::Transpose>;
+  using emits = JoinOps<OpSet<Pad, PadWithValue, MirrorPad, ops::Cast, ops::Reshape, ops::Transpose>,
+                        OpSet<ops::Max, ops::Sub, ops::Shape, ops::Slice>>;
   static Replacement apply(Builder<emits>& b, Node<ops::Pad> pad) {
     const Value x = pad.input(0), fill = pad.input(2);
     if (pad.input(3)) return refuse("it lists its axes");
-    if (pad.input(1).is_constant() && !query::constant_where(pad.input(1), [](double n) { return n >= 0; }))
-      return refuse("it crops");
+    const auto is_no_crop = [&](const Dim& amount) { return query::at_most(x, 0, amount); };
+    const bool may_crop = !lists::all_of(query::known_elements(pad.input(1)).value_or(opmap::Shape{-1}), is_no_crop);
+    if (may_crop && pad.input(1).is_constant()) return refuse("it crops");
+    if (pad->mode != "constant" && (pad->mode != "reflect" || may_crop)) return refuse("its mode is ", pad->mode);
+
     const auto amounts = b.term(as_index(b, pad.input(1), Port::Role::sizes));
-    const auto rows = amounts.through(ops::Reshape{.allowzero = 1}, Ints{2, x.rank()}).transpose({1, 0});
+    const auto added = may_crop ? max(amounts, 0) : amounts;
+    const auto rows = added.through(ops::Reshape{.allowzero = 1}, Ints{2, x.rank()}).transpose({1, 0});
     if (pad->mode == "reflect") return b(MirrorPad{}, x, rows);
-    if (pad->mode != "constant") return refuse("its mode is ", pad->mode);
-    return !fill || Operand(fill).is(0) ? b(Pad{}, x, rows) : b(PadWithValue{}, x, rows, fill);
+    const auto y = b.term(!fill || Operand(fill).is(0) ? b(Pad{}, x, rows) : b(PadWithValue{}, x, rows, fill));
+    if (!may_crop) return y;
+    const auto cuts = (added - amounts).to(i64);
+    const auto ends = y.through(ops::Shape{}) - cuts.slice(0, x.rank());
+    return y.through(ops::Slice{}, cuts.slice(0, 0, x.rank()), ends, none, Ints(x.shape().size(), 1));
   }
 };
 
@@ -55,110 +66,89 @@ struct NonZeroToWhere {
   }
 };
 
-/// conv(x, w) = conv(x, w, 0)
-struct ConvWithZeroBias {
-  static constexpr auto accuracy = Accuracy::exact;
-  using emits = OpSet<ops::Conv>;
-  static Replacement apply(Builder<emits>& b, Node<ops::Conv> conv) {
-    if (conv.input(2)) return refuse("it has a bias");
-    const std::int64_t filters = query::static_size(conv.input(1), 0);
-    const Floats zeros(static_cast<std::size_t>(filters));
-    return b(*conv, conv.input(0), conv.input(1), Tensor::of(conv.output().dtype(), {filters}, zeros));
-  }
-};
-
-/// range([a], [b], [c]) = range(a, b, c)
-struct RangeOfScalars {
-  static constexpr auto accuracy = Accuracy::exact;
-  using emits = OpSet<ops::Range, ops::Reshape, ops::Concat>;
+/// range(a, b, c) = range(a, max(a, b), c), or with the minimum for a negative c. RANGE fails where it would go backwards.
+struct RangeToRange {
+  using emits = OpSet<Range, ops::Reshape, ops::Concat, ops::Max, ops::Min, ops::Less, ops::Where>;
   static Replacement apply(Builder<emits>& b, Node<ops::Range> range) {
-    Values scalars;
-    for (const Value input : range.inputs()) scalars.push_back(b.term(input).reshape({}));
-    if (scalars == range.inputs()) return refuse("its inputs are scalars");
-    return b(*range, scalars);
+    const auto scalar = [&](std::size_t k) { return b.term(range.input(k)).reshape({}); };
+    const auto start = scalar(0), limit = scalar(1), delta = scalar(2);
+    const auto end = [&] {
+      if (!delta.is_constant()) return where(delta < 0, min(start, limit), max(start, limit));
+      if (query::single_number(delta) < 0) return min(start, limit);
+      return provably_at_most(start.as_dim(), limit.as_dim()) ? limit : max(start, limit);
+    };
+    return b(Range{}, start, end(), delta);
   }
 };
 
-/// reduce(x) = reduce(x, all axes)
-template <class Reduce>
-struct ReduceWithAxes {
-  static constexpr auto accuracy = Accuracy::exact;
-  using emits = OpSet<Reduce>;
-  static Replacement apply(Builder<emits>& b, Node<Reduce> node) {
-    const Value x = node.input(0), axes = node.input(1);
-    if ((axes && axes.dim(0) != 0) || node->noop_with_empty_axes != 0) return refuse("it does not reduce all axes");
-    if (x.rank() == 0) return x;
-    return b(*node, x, query::axis_range(0, x.rank()));
+/// reshape(x, [n, 4, 12]) = reshape(x, [-1, 4, 12]), where n is the only dynamic size. XNNPACK takes only that form.
+template <class Reshaping>
+struct ReshapeToConstant {
+  using emits = OpSet<Reshape>;
+  static Replacement apply(Builder<emits>& b, Node<Reshaping> node) {
+    Ints sizes;
+    for (const Dim& size : query::resolved_shape(node.output())) sizes.push_back(size.constant().value_or(-1));
+    if (lists::count_of(sizes, -1) > (lists::is_in(sizes, 0) ? 0 : 1)) return refuse("a -1 cannot tell its sizes");
+    if (!lists::all_of(sizes, [](std::int64_t n) { return std::in_range<std::int32_t>(n); }))
+      return refuse("a size does not fit i32");
+    return b(Reshape{}, node.input(0), Tensor::of(i32, {std::ssize(sizes)}, sizes));
   }
 };
 
-/// bottom_k(x) = -top_k(-x), and for integers -1 - top_k(-1 - x), which cannot overflow
-struct BottomKAsTopK {
-  static constexpr auto accuracy = Accuracy::exact;
-  using emits = OpSet<ops::TopK, ops::Neg, ops::Sub>;
-  static Replacement apply(Builder<emits>& b, Node<ops::TopK> node) {
-    if (node->largest != 0) return refuse("it takes the largest");
-    if (is_unsigned_integer(node.input(0).dtype())) return refuse("it is unsigned");
-    const auto mirrored = [&](Value x) { return is_float(x.dtype()) ? -b.term(x) : -1 - b.term(x); };
-    const auto [values, indices] = b.outputs<2>(ops::TopK{.axis = node->axis}, mirrored(node.input(0)), node.input(1));
-    return Values{mirrored(values), indices};
+/// x[a : b : c] = strided_slice(x, a, b, c), with computed bounds clamped to i32, which holds every size
+struct SliceToStridedSlice {
+  using emits = OpSet<StridedSlice, ops::Max, ops::Min, ops::Neg, ops::Shape, ops::Cast>;
+  static Replacement apply(Builder<emits>& b, Node<ops::Slice> slice) {
+    constexpr std::int64_t most = std::numeric_limits<std::int32_t>::max();
+    const auto narrow = [&](Value wide) {
+      const auto bound = b.term(as_index(b, wide, Port::Role::bounds));
+      return bound.dtype() == i32 ? bound : min(max(bound, -most), most).to(i32);
+    };
+    const auto x = b.term(slice.input(0));
+    auto starts = narrow(slice.input(1));
+    // Going backwards from before the first element, ONNX gives that element, and LiteRT none.
+    const bool starts_inside = query::constant_where(slice.input(4), [](double step) { return step > 0; }) ||
+                               query::constant_where(starts, [](double first) { return first >= -1; });
+    if (!starts_inside) starts = max(starts, -x.through(ops::Shape{}).to(i32));
+    const auto ends = narrow(slice.input(2));
+    return b(StridedSlice{}, x, starts, ends, narrow(slice.input(4)));
   }
 };
 
-/// top_k(x) = top_k(x with its axis last), with that axis moved back
-struct TopKOnLastAxis {
-  static constexpr auto accuracy = Accuracy::exact;
-  using emits = OpSet<ops::TopK, ops::Transpose>;
-  static Replacement apply(Builder<emits>& b, Node<ops::TopK> node) {
-    const auto x = b.term(node.input(0));
-    if (node->axis == x.rank() - 1) return refuse("its axis is the last");
-    const Ints there = query::moving_axis(x.rank(), node->axis, x.rank() - 1);
-    const Ints back = query::inverse_of(there);
-    const auto [values, indices] = b.outputs<2>(ops::TopK{.largest = node->largest}, x.transpose(there), node.input(1));
-    return Values{b.term(values).transpose(back), b.term(indices).transpose(back)};
+/// unsqueeze(x, [a, b]) = expand_dims(expand_dims(x, a), b), which needs no sizes
+struct UnsqueezeToExpandDims {
+  using emits = OpSet<ExpandDims>;
+  static Replacement apply(Builder<emits>& b, Node<ops::Unsqueeze> node) {
+    Value y = node.input(0);
+    for (const std::int64_t axis : query::constant_axes(node.input(1), node.output().rank()))
+      y = b(ExpandDims{}, y, Tensor::of(i32, {1}, Ints{axis}));
+    return y;
   }
 };
 
-/// loop(n, c, x) = while (i < n and c) (i, c, x, rows) = (i + 1, body(i, c, x), concat(rows, its scan outputs))
-struct LoopToWhile {
-  using emits = JoinOps<While, OpSet<ops::Less, ops::And, ops::Add, ops::Unsqueeze, ops::Expand, ops::Slice>, SizeOps>;
-  static Replacement apply(Builder<emits>& b, Node<ops::Loop> loop) {
-    const Graph<> body = loop.body(0);
-    const Value goes_on = body.outputs()[0].value;
-    if (!loop.input(1) && goes_on != body.inputs()[1] && query::single_number(goes_on) != 1)
-      return refuse("it has no condition but computes one, which only some runtimes heed");
-    const auto as_scalar = [&](Value x) { return b.term(x).reshape({}); };
-
-    Values state{b.integer(0), loop.input(1) ? as_scalar(loop.input(1)) : b.term(1, boolean)};
-    std::vector<Type> types{Type(i64, opmap::Shape()), Type(boolean, opmap::Shape())};
-    for (std::size_t k = 2; k < loop.input_count(); ++k) {
-      state.push_back(loop.input(k));
-      types.push_back(query::without_contents(body.inputs()[k].type()));
-    }
-    const std::size_t carried = state.size();
-    for (std::size_t k = carried - 1; k < body.outputs().size(); ++k) {
-      const Value row = body.outputs()[k].value;
-      // WHILE cannot copy an empty tensor, so the rows follow one of zeros.
-      const auto sizes = b.shape(lists::joined(opmap::Shape{1}, row.shape()));
-      state.push_back(b.term(0, row.dtype()).through(ops::Expand{}, sizes));
-      types.emplace_back(row.dtype(), lists::joined(opmap::Shape{Dim::unknown()}, row.shape()));
-    }
-
-    const Value trips = loop.input(0) ? Value(as_scalar(loop.input(0))) : none;
-    const Body condition = b.body(
-        types, [&](auto&, const Values& now) { return trips ? (b.term(now[0]) < trips) & now[1] : b.term(now[1]); });
-    const Body trip = b.body(types, [&](auto& inner, const Values& now) {
-      const Values given(now.begin(), now.begin() + static_cast<std::ptrdiff_t>(carried));
-      Values next = lists::joined({b.term(now[0]) + 1}, BodyInliner(inner, loop, 0).run(given));
-      next[1] = as_scalar(next[1]);
-      for (std::size_t k = carried; k < next.size(); ++k)
-        next[k] = concat(0, {b.term(now[k]), b.term(next[k]).unsqueeze({0})});
-      return next;
-    });
-    Values last = b.outputs(state.size(), While{}, state, condition, trip);
-    for (std::size_t k = carried; k < last.size(); ++k) last[k] = b.term(last[k]).slice(0, 1);
-    return Values(last.begin() + 2, last.end());
+/// cast(w) = dequantize(w), for a weight in f16. The runtime widens it once, as it loads.
+struct WeightToDequantize {
+  using emits = OpSet<Dequantize>;
+  static Replacement apply(Builder<emits>& b, Node<ops::Cast> cast) {
+    const Value w = cast.input(0);
+    if (!w.is_constant() || w.dtype() != f16 || cast->to != f32) return refuse("it widens no weight");
+    return b(Dequantize{}, w);
   }
+};
+
+/// normal_like(x) = mean + scale normal(shape(x)), and uniform_like(x) = low + (high - low) uniform(shape(x))
+template <class Like, class Draw>
+struct RandomToDraw {
+  using emits = OpSet<Draw, ops::Shape, ops::Cast, ops::Add, ops::Mul>;
+  static Replacement apply(Builder<emits>& b, Node<Like> node) {
+    Draw draw;
+    if (node->seed) draw = {.seed = std::bit_cast<std::int32_t>(*node->seed), .seed2 = 1};
+    const auto y = b.term(b(draw, as_index(b, b.term(ops::Shape{}, node.input(0)), Port::Role::sizes)));
+    return scaled(y, *node).to(node.output().dtype());
+  }
+
+  static auto scaled(const Term<emits>& y, const ops::RandomNormalLike& op) { return (y * op.scale) + op.mean; }
+  static auto scaled(const Term<emits>& y, const ops::RandomUniformLike& op) { return (y * (op.high - op.low)) + op.low; }
 };
 
 }  // namespace opmap::litert

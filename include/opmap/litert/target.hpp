@@ -2,7 +2,12 @@
 
 // The target: which nodes LiteRT's kernels take, and how ONNX maps onto them.
 
-#include "opmap/litert/infinities.hpp"
+#include "opmap/rules/decompose/activations.hpp"
+#include "opmap/rules/fuse/moves.hpp"
+#include "opmap/litert/loops.hpp"
+#include "opmap/litert/images.hpp"
+#include "opmap/litert/forms.hpp"
+#include "opmap/litert/limits.hpp"
 #include "opmap/litert/mappings.hpp"
 #include "opmap/litert/rules.hpp"
 #include "opmap/rules/decompose/reductions.hpp"
@@ -17,60 +22,25 @@ using WithActivations =
     Fusing<Member, Activates<ops::Relu, Activation::relu>, Activates<Clamp<0, 6>, Activation::relu6>,
            Activates<Clamp<-1, 1>, Activation::relu_n1_to_1>>;
 
-template <auto Member, class... Cases>
-using IntoFullyConnected = rules::FuseActivationInto<FullyConnected, Member, Cases...>;
+template <class Layer>
+struct Into {
+  template <auto Member, class... Cases>
+  using Rule = rules::FuseActivationInto<Layer, Member, Cases...>;
+};
 
-struct FuseFullyConnectedActivation : WithActivations<IntoFullyConnected, &FullyConnected::activation> {};
+struct FuseFullyConnectedActivation : WithActivations<Into<FullyConnected>::Rule, &FullyConnected::activation> {};
+struct FuseTransposeConvActivation : WithActivations<Into<TransposeConv>::Rule, &TransposeConv::activation> {};
 
 struct LiteRt {
   static constexpr std::string_view name = "litert";
   using op_set = Builtins;
   using source_ops = microsoft::Ops;
-  using rules =
-      Rules<FuseFullyConnectedBias, FuseFullyConnectedActivation, FuseAdjoint, FuseRsqrt, PadMaxPoolWithZeros>;
+  using fusions = Rules<opmap::rules::FuseMovesIntoGather>;
+  using rules = Rules<FuseFullyConnectedBias, FuseFullyConnectedActivation, FuseTransposeConvActivation, FuseAdjoint, FuseRsqrt, PadMaxPoolWithZeros>;
   static constexpr DType index_dtype = i32;
-  static constexpr auto limits = limit::all(limit::dtype({f32, i32, i64, boolean}), limit::rank(0, 5));
+  static constexpr bool computes_in_fp16 = false;
+  static constexpr Limit limits = limit::rank(0, 5);
 };
-
-constexpr DTypeSet dtypes_of(Takes takes) {
-  if (takes == Takes::floats) return {f32};
-  if (takes == Takes::floats_and_i32) return {f32, i32};
-  if (takes == Takes::numbers) return {f32, i32, i64};
-  return takes == Takes::bools ? DTypeSet{boolean} : DTypeSet{f32, i32, i64, boolean};
-}
-
-/// Most kernels fail on an empty tensor, and XNNPACK takes a slice that ends at 0 for the whole axis.
-inline constexpr Limit with_elements = limit::where("no tensor is empty", [](const AnyNode& node) {
-  const auto is_empty = [](Value x) { return x && x.has_rank() && lists::is_in(x.shape(), Dim(0)); };
-  if (query::is_any<Concatenation, Shape, BroadcastTo, Reshape, Gather, Cast>(node)) return true;
-  return !lists::any_of(node.inputs(), is_empty) && !lists::any_of(node.outputs(), is_empty);
-});
-
-template <class Op>
-struct Kernels {
-  static constexpr auto limits =
-      limit::all(limit::dtype<"x">(dtypes_of(Op::builtin.takes)), limit::rank(0, Op::builtin.max_rank), with_elements);
-  static constexpr double cost = Op::builtin.runs == Runs::delegated ? 1 : 2;
-};
-
-inline constexpr Limit two_operands =
-    limit::where("it has two operands", [](const AnyNode& node) { return node.input_count() == 2; });
-
-inline constexpr Limit listed_axes = limit::where("it lists its axes", [](const AnyNode& node) {
-  return node.input(1) && never_zero(node.input(1), node.input(1).dim(0));
-});
-
-inline constexpr Limit with_bias =
-    limit::where("it has a bias", [](const AnyNode& node) { return node.input_count() == 3; });
-
-/// XNNPACK lacks GATHER and BROADCAST_TO, but has the slice or the product that does the same to static floats.
-inline constexpr Limit without_delegated_form =
-    limit::where("XNNPACK has no other form of it", [](const AnyNode& node) {
-      const Value x = node.input(0), y = node.output(), second = node.input(1);
-      const bool is_static = x.has_rank() && y.has_rank() && static_sizes(x.shape()) && static_sizes(y.shape());
-      if (!is_static || x.dtype() != f32 || !second.is_constant() || has_infinity(x)) return true;
-      return node.is<ops::Gather>() && second.constant().size() != 1;
-    });
 
 inline std::int64_t depth_multiplier(Node<ops::Conv> conv) {
   if (conv.input(1).dim(1) != 1 || conv->group == 1) throw_unsupported("it is not depthwise");
@@ -90,11 +60,19 @@ using MapConv =
 
 struct ConvToConv2d : MapConv<Conv2d> {};
 struct ConvToDepthwise : MapConv<DepthwiseConv2d, Computed<&DepthwiseConv2d::depth_multiplier, depth_multiplier>> {};
+struct ConvToConv3d
+    : MapTo<Conv3d, SameOrValid<&Conv3d::padding, Padding::same, Padding::valid>,
+            FromElement<&ops::Conv::strides, 0, &Conv3d::stride_d>, FromElement<&ops::Conv::strides, 1, &Conv3d::stride_h>,
+            FromElement<&ops::Conv::strides, 2, &Conv3d::stride_w>, FromElement<&ops::Conv::dilations, 0, &Conv3d::dilation_d>,
+            FromElement<&ops::Conv::dilations, 1, &Conv3d::dilation_h>, FromElement<&ops::Conv::dilations, 2, &Conv3d::dilation_w>,
+            Default<&ops::Conv::group>, Ignore<&ops::Conv::kernel_shape>, WithActivations<FusedActivation, &Conv3d::activation>> {};
 struct PowToPow : MapTo<Pow> {};
+struct CastToCast : MapTo<Cast, Rename<&ops::Cast::to, &Cast::to>, Ignore<&ops::Cast::saturate>, Ignore<&ops::Cast::round_mode>> {};
+struct ReshapeToReshape : MapTo<Reshape, Require<&ops::Reshape::allowzero, 1>> {};
 
 template <class From, class To, class... More>
 using MapPool = MapWindow<From, To, FromElement<&From::kernel_shape, 0, &To::filter_h>,
-                          FromElement<&From::kernel_shape, 1, &To::filter_w>, Default<&From::dilations>, More...>;
+                          FromElement<&From::kernel_shape, 1, &To::filter_w>, Default<&From::dilations>, WithActivations<FusedActivation, &To::activation>, More...>;
 
 template <class To>
 using MapArithmetic = MapTo<To, WithActivations<FusedActivation, &To::option>>;
@@ -125,37 +103,45 @@ struct Support<litert::Cast, LiteRt> {
 };
 
 // clang-format off
-template <> struct Support<litert::While, LiteRt> { static constexpr Limit limits = litert::with_elements; };
+template <> struct Support<litert::Dequantize, LiteRt> { static constexpr auto limits = limit::all(limit::dtype<"x">({f16, i8, u8}), limit::dtype<"y">({f32}), litert::constant_parameters); };
+template <> struct Support<litert::Quantize, LiteRt> { static constexpr auto limits = limit::all(limit::dtype<"x">({f32}), limit::dtype<"y">({i8, u8}), litert::constant_parameters, litert::with_elements); };
+template <> struct Support<litert::Transpose, LiteRt> { static constexpr auto limits = limit::all(limit::dtype({f32, i8, u8, i32, i64, boolean}), litert::i32_lists<"perm">, litert::with_elements); };
+template <> struct Support<litert::While, LiteRt> { static constexpr auto limits = limit::all(limit::dtype(litert::dtypes_of(litert::Takes::all)), litert::with_elements); };
 
 // The standard nodes that the mappings take.
-template <> struct Support<ops::Add, LiteRt> { static constexpr Limit limits = litert::finite_operands; };
+template <> struct Support<ops::Add, LiteRt> { static constexpr Limit limits = litert::finite; };
 template <> struct Support<ops::Conv, LiteRt> { static constexpr Limit limits = litert::with_bias; };
-template <> struct Support<ops::Div, LiteRt> { static constexpr Limit limits = litert::finite_quotient; };
+template <> struct Support<ops::DequantizeLinear, LiteRt> { static constexpr auto limits = limit::all(limit::dtype<"y">({f32}), litert::one_scale, litert::own_parameters); };
+template <> struct Support<ops::Div, LiteRt> { static constexpr Limit limits = litert::finite; };
 template <> struct Support<ops::Expand, LiteRt> { static constexpr auto limits = limit::all(limit::one_way_broadcast, litert::without_delegated_form); };
 template <> struct Support<ops::Gather, LiteRt> { static constexpr auto limits = limit::all(limit::nonnegative_indices, litert::without_delegated_form); };
 template <> struct Support<ops::GatherND, LiteRt> { static constexpr Limit limits = limit::nonnegative_indices; };
-template <> struct Support<ops::Max, LiteRt> { static constexpr Limit limits = litert::two_operands; };
+template <> struct Support<ops::Max, LiteRt> { static constexpr Limit limits = litert::two_numbers; };
 template <> struct Support<ops::MaxPool, LiteRt> { static constexpr Limit limits = limit::unused<"Indices">; };
-template <> struct Support<ops::Min, LiteRt> { static constexpr Limit limits = litert::two_operands; };
-template <> struct Support<ops::Mod, LiteRt> { static constexpr Limit limits = limit::dtype({i32, i64}); };
-template <> struct Support<ops::Mul, LiteRt> { static constexpr Limit limits = litert::finite_operands; };
+template <> struct Support<ops::Min, LiteRt> { static constexpr Limit limits = litert::two_numbers; };
+template <> struct Support<ops::Mul, LiteRt> { static constexpr Limit limits = litert::finite; };
 template <> struct Support<ops::Pow, LiteRt> { static constexpr Limit limits = limit::dtypes({f32, f32, f32}); };
-template <> struct Support<ops::Range, LiteRt> { static constexpr auto limits = limit::all(limit::rank<"start">(0, 0), limit::rank<"limit">(0, 0), limit::rank<"delta">(0, 0)); };
+template <> struct Support<ops::QuantizeLinear, LiteRt> { static constexpr Limit limits = litert::one_scale; };
 template <> struct Support<ops::Slice, LiteRt> { static constexpr Limit limits = limit::every_axis; };
-template <> struct Support<ops::Sub, LiteRt> { static constexpr Limit limits = litert::finite_operands; };
+template <> struct Support<ops::Sub, LiteRt> { static constexpr Limit limits = litert::finite; };
 template <litert::Reducing Op> struct Support<Op, LiteRt> { static constexpr Limit limits = litert::listed_axes; };
 
 // How the others come to be such nodes.
-template <> struct Decomposition<ops::Add, LiteRt> : litert::AddAsReduceSum {};
+template <> struct Decomposition<ops::Add, LiteRt> : litert::AsReduction<ops::Add, ops::ReduceSum> {};
 template <> struct Decomposition<ops::ArgMax, LiteRt> : rules::WithOtherKeepdims<ops::ArgMax> {};
 template <> struct Decomposition<ops::ArgMin, LiteRt> : rules::WithOtherKeepdims<ops::ArgMin> {};
 template <> struct Decomposition<ops::Conv, LiteRt> : litert::ConvWithZeroBias {};
-template <> struct Decomposition<ops::Range, LiteRt> : litert::RangeOfScalars {};
+template <> struct Decomposition<ops::DequantizeLinear, LiteRt> : litert::DequantizeWeight {};
+template <> struct Decomposition<ops::Loop, LiteRt> : litert::LoopToWhile<litert::AppendedRows> {};
+template <> struct Decomposition<ops::Mod, LiteRt> : litert::FmodViaMod {};
+template <> struct Decomposition<ops::Mul, LiteRt> : litert::AsReduction<ops::Mul, ops::ReduceProd> {};
 template <> struct Decomposition<ops::TopK, LiteRt> : Routes<litert::BottomKAsTopK, litert::TopKOnLastAxis> {};
 template <litert::Reducing Op> struct Decomposition<Op, LiteRt> : litert::ReduceWithAxes<Op> {};
 
 // Layers
-template <> struct Mapping<ops::Conv, LiteRt> : Routes<litert::ConvToDepthwise, litert::ConvToConv2d> {};
+template <> struct Mapping<ops::Conv, LiteRt> : Routes<litert::ConvToDepthwise, litert::ConvToConv2d, litert::ConvToConv3d> {};
+template <> struct Mapping<ops::ConvTranspose, LiteRt> : litert::ConvTransposeToBuiltin {};
+template <> struct Mapping<ops::Resize, LiteRt> : litert::ResizeToBuiltin {};
 template <> struct Mapping<ops::AveragePool, LiteRt> : litert::MapPool<ops::AveragePool, litert::AveragePool2d> {};
 template <> struct Mapping<ops::MaxPool, LiteRt> : litert::MapPool<ops::MaxPool, litert::MaxPool2d, Ignore<&ops::MaxPool::storage_order>> {};
 template <> struct Mapping<ops::MatMul, LiteRt> : litert::MatMulToProduct {};
@@ -172,6 +158,7 @@ template <> struct Mapping<ops::Floor, LiteRt> : MapTo<litert::Floor> {};
 template <> struct Mapping<ops::HardSwish, LiteRt> : MapTo<litert::HardSwish> {};
 template <> struct Mapping<ops::LeakyRelu, LiteRt> : MapTo<litert::LeakyRelu, Rename<&ops::LeakyRelu::alpha, &litert::LeakyRelu::alpha>> {};
 template <> struct Mapping<ops::Log, LiteRt> : MapTo<litert::Log> {};
+template <> struct Mapping<ops::Mish, LiteRt> : rules::MishViaSigmoid {};
 template <> struct Mapping<ops::Neg, LiteRt> : MapTo<litert::Neg> {};
 template <> struct Mapping<ops::Relu, LiteRt> : MapTo<litert::Relu> {};
 template <> struct Mapping<ops::Round, LiteRt> : MapTo<litert::Round> {};
@@ -181,8 +168,14 @@ template <> struct Mapping<ops::Sqrt, LiteRt> : MapTo<litert::Sqrt> {};
 template <> struct Mapping<ops::Tanh, LiteRt> : MapTo<litert::Tanh> {};
 template <> struct Mapping<ops::Gelu, LiteRt>
     : MapTo<litert::Gelu, Translate<&ops::Gelu::approximate, &litert::Gelu::option, When<"none", false>, When<"tanh", true>>> {};
-template <> struct Mapping<ops::Cast, LiteRt>
-    : MapTo<litert::Cast, Rename<&ops::Cast::to, &litert::Cast::to>, Ignore<&ops::Cast::saturate>, Ignore<&ops::Cast::round_mode>> {};
+template <> struct Mapping<ops::Cast, LiteRt> : Routes<litert::WeightToDequantize, litert::CastToCast> {};
+template <> struct Mapping<ops::DequantizeLinear, LiteRt>
+    : MapTo<litert::Dequantize, Ignore<&ops::DequantizeLinear::axis>, Default<&ops::DequantizeLinear::block_size>, Ignore<&ops::DequantizeLinear::output_dtype>> {};
+template <> struct Mapping<ops::QuantizeLinear, LiteRt>
+    : MapTo<litert::Quantize, Ignore<&ops::QuantizeLinear::axis>, Default<&ops::QuantizeLinear::block_size>, Default<&ops::QuantizeLinear::output_dtype>,
+            Default<&ops::QuantizeLinear::precision>, Ignore<&ops::QuantizeLinear::saturate>> {};
+template <> struct Mapping<ops::RandomNormalLike, LiteRt> : litert::RandomToDraw<ops::RandomNormalLike, litert::RandomNormal> {};
+template <> struct Mapping<ops::RandomUniformLike, LiteRt> : litert::RandomToDraw<ops::RandomUniformLike, litert::RandomUniform> {};
 
 // Operators
 template <> struct Mapping<ops::Add, LiteRt> : litert::MapArithmetic<litert::Add> {};
@@ -224,15 +217,18 @@ template <> struct Mapping<ops::Expand, LiteRt> : MapTo<litert::BroadcastTo> {};
 template <> struct Mapping<ops::Gather, LiteRt> : MapTo<litert::Gather, Rename<&ops::Gather::axis, &litert::Gather::option>> {};
 template <> struct Mapping<ops::GatherND, LiteRt> : MapTo<litert::GatherNd, Default<&ops::GatherND::batch_dims>> {};
 template <> struct Mapping<ops::Pad, LiteRt> : litert::PadToRows {};
-template <> struct Mapping<ops::Range, LiteRt> : MapTo<litert::Range, Default<&ops::Range::stash_type>> {};
-template <> struct Mapping<ops::Reshape, LiteRt> : MapTo<litert::Reshape, Require<&ops::Reshape::allowzero, 1>> {};
-template <> struct Mapping<ops::Slice, LiteRt> : MapTo<litert::StridedSlice, InputOrder<"data", "starts", "ends", "steps">> {};
+template <> struct Mapping<ops::Range, LiteRt> : litert::RangeToRange {};
+template <> struct Mapping<ops::Reshape, LiteRt> : Routes<litert::ReshapeToConstant<ops::Reshape>, litert::ReshapeToReshape> {};
+template <> struct Mapping<ops::Flatten, LiteRt> : litert::ReshapeToConstant<ops::Flatten> {};
+template <> struct Mapping<ops::Squeeze, LiteRt> : litert::ReshapeToConstant<ops::Squeeze> {};
+template <> struct Mapping<ops::Unsqueeze, LiteRt> : Routes<litert::ReshapeToConstant<ops::Unsqueeze>, litert::UnsqueezeToExpandDims> {};
+template <> struct Mapping<ops::Slice, LiteRt> : litert::SliceToStridedSlice {};
 template <> struct Mapping<ops::Tile, LiteRt> : MapTo<litert::Tile> {};
 template <> struct Mapping<ops::Transpose, LiteRt> : MapTo<litert::Transpose, ToInput<&ops::Transpose::perm, "perm">> {};
 template <> struct Mapping<ops::Shape, LiteRt>
     : MapTo<litert::Shape, Default<&ops::Shape::start>, Default<&ops::Shape::end>, Default<&litert::Shape::option>> {};
 template <> struct Mapping<ops::If, LiteRt> : MapTo<litert::If> {};
-template <> struct Mapping<ops::Loop, LiteRt> : litert::LoopToWhile {};
+template <> struct Mapping<ops::Loop, LiteRt> : litert::LoopToWhile<litert::RowsInPlace> {};
 // clang-format on
 
 static_assert(valid<LiteRt>);

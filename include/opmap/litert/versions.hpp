@@ -2,25 +2,56 @@
 
 // The lowest version of each builtin that has what a node uses. It makes a runtime that is too old refuse the file.
 
+#include <variant>
+#include <string_view>
+#include <algorithm>
 #include "opmap/litert/builtins.hpp"
 
 namespace opmap::litert {
 
+inline int version_of_cast(const AnyNode& cast) {
+  const DTypeSet both{cast.input(0).dtype(), cast.output().dtype()};
+  if (both.contains(f16) || both.contains(f64)) return 5;
+  if (both.contains(u16)) return 4;
+  if (both.contains(i8)) return 3;
+  return both.contains(u32) ? 2 : 1;
+}
+
 inline int version_of(const AnyNode& node) {
-  const Value x = node.input(0);
-  const bool is_wide = x.dtype() == i64;
-  const bool is_deep = x.has_rank() && x.rank() > 4;
-  if (const auto conv = node.as<Conv2d>()) return (*conv)->groups > 1 ? 6 : 1;
-  if (const auto conv = node.as<DepthwiseConv2d>()) return (*conv)->dilation_h * (*conv)->dilation_w > 1 ? 2 : 1;
-  if (const auto layer = node.as<FullyConnected>()) {
-    if (!node.input(2)) return 6;
-    return (*layer)->keep_num_dims ? 5 : 1;
-  }
-  if (node.is<Add>() && is_wide) return 4;
-  if (node.is<Mul>() && is_wide) return 5;
-  if (query::is_any<Transpose, Pad, PadWithValue>(node) && is_deep) return 4;
-  if (node.is<Transpose>() && x.dtype() == boolean) return 3;
-  return node.is<BroadcastTo>() ? 2 : 1;
+  using query::is_any;
+  if (node.is<Cast>()) return version_of_cast(node);
+  const DType dtype = node.input(0).dtype();
+  const bool is_deep = lists::any_of(node.inputs(), [](Value x) { return x && x.rank() > 4; });
+  const bool is_deep_broadcast = is_deep && node.input(1) && !same_shape(node.input(0), node.input(1));
+  const auto has = [&](std::string_view attribute, std::int64_t usual) {
+    const Attributes attributes = node.attributes();
+    return std::get<std::int64_t>(*find_attribute(attributes, attribute)) != usual;
+  };
+
+  int version = 1;
+  const auto needs = [&](int least, bool applies) { version = applies ? std::max(version, least) : version; };
+  needs(6, node.is<Conv2d>() && has("groups", 1));
+  needs(2, node.is<DepthwiseConv2d>() && (has("dilation_h", 1) || has("dilation_w", 1)));
+  needs(3, node.is<TransposeConv>() && node.input(3));
+  needs(4, node.is<TransposeConv>() && has("activation", 0));
+  needs(5, node.is<FullyConnected>() && has("keep_num_dims", 0));
+  needs(6, node.is<FullyConnected>() && !node.input(2));
+  needs(3, is_any<ResizeBilinear, ResizeNearest>(node) && has("half_pixel_centers", 0));
+  needs(3, node.is<ResizeNearest>() && has("align_corners", 0));
+  needs(2, node.is<BroadcastTo>());
+
+  needs(2, dtype == i8 && node.is<Dequantize>());
+  needs(3, dtype == f16 && node.is<Dequantize>());
+  needs(5, dtype == i32 && node.is<Abs>());
+  needs(4, dtype == i64 && is_any<Add, Sub>(node));
+  needs(5, dtype == i64 && node.is<Mul>());
+  needs(3, dtype == boolean && is_any<Gather, StridedSlice, Transpose>(node));
+  needs(5, dtype == boolean && node.is<GatherNd>());
+
+  needs(4, is_deep && is_any<Pad, PadWithValue, StridedSlice, Transpose>(node));
+  needs(2, is_deep_broadcast && node.is<Div>());
+  needs(3, is_deep_broadcast && is_any<Maximum, Minimum, Sub>(node));
+  return version;
 }
 
 }  // namespace opmap::litert

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <type_traits>
 #include <algorithm>
 #include <array>
 #include <cstdint>
@@ -192,6 +193,7 @@ constexpr Limit one_of(const First& first, const More&... more) {
 /// `limit::where("the filters are square", [](Node<Conv2d> conv) { ... })`, for all that the others cannot say.
 template <class Predicate>
 constexpr Limit where(std::string_view wording, Predicate) {
+  static_assert(std::is_empty_v<Predicate>, "opmap: limit::where needs a lambda without captures");
   return {.subject = wording,
           .holds = [](const AnyNode& node) -> bool { return Predicate()(detail::NodeArgument{node}); }};
 }

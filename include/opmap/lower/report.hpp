@@ -101,6 +101,7 @@ struct Report {
   std::vector<Obstacle> obstacles;  ///< One for each node of the refusals, or for the whole result.
   std::vector<Finding> fallbacks;   ///< Why the nodes that a partition leaves to the host could not be converted.
   std::vector<Finding> assumptions;
+  Strings plugins;  ///< The ops of the result that the engine's own code runs.
   Strings warnings;
   std::vector<Miss> misses;
   std::vector<KeptWide> kept_wide;

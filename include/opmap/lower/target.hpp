@@ -14,6 +14,7 @@
 //     static constexpr int oldest_opset = 7;  // beside source_opset: an older model is raised to it
 //     static constexpr DType index_dtype = i32;  // of the sizes and indices of its own ops
 //     static constexpr bool computes_in_bf16 = false;  // asking for bf16 then narrows only the weights
+//     static constexpr bool computes_in_fp16 = false;  // likewise
 //     static constexpr Quirks quirks{...};  // what rules must work around
 //     static constexpr auto limits = limit::all(...);  // for all of its ops
 
@@ -140,6 +141,7 @@ class TableBuilder {
     TargetTable& table = builder.table_;
     table.name = rule_info<Target>(Step::source).name;
     if constexpr (requires { Target::opset; }) table.opset = Target::opset;
+    if constexpr (requires { Target::computes_in_fp16; }) table.computes_in_fp16 = Target::computes_in_fp16;
     if constexpr (requires { Target::computes_in_bf16; }) table.computes_in_bf16 = Target::computes_in_bf16;
     if constexpr (requires { Target::quirks; }) table.quirks = Target::quirks;
     if constexpr (requires { Target::index_dtype; }) {

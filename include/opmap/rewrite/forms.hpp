@@ -71,10 +71,25 @@ inline Ints indexed_axes(const AnyNode& node) {
   return axis_range(first, first + static_size(node.input(1), -1));
 }
 
+/// Of indices. A sum or a product that overflows would be no valid index.
+inline bool is_never_negative(Value indices, int& steps_left) {
+  const Value i = behind_index_casts(indices);
+  const std::optional<AnyNode> node = --steps_left > 0 ? i.producer() : std::nullopt;
+  if (!node) return RangeFinder().of(i).low >= 0;
+  const auto holds = [&](Value input) { return is_never_negative(input, steps_left); };
+  if (const auto mod = node->as<ops::Mod>(); mod && (*mod)->fmod == 0) return holds(node->input(1));
+  if (node->is<ops::Max>()) return lists::any_of(node->inputs(), holds);
+  if (only(Work::selects, *node) && holds(node->input(0))) return true;
+  if (node->is<ops::Where>() && holds(node->input(1)) && holds(node->input(2))) return true;
+  if (is_any<ops::Min, ops::Add, ops::Mul, ops::Concat>(*node) && lists::all_of(node->inputs(), holds)) return true;
+  return RangeFinder().of(i).low >= 0;
+}
+
 /// Whether no index of a gather or a scatter counts from the end.
 inline bool has_nonnegative_indices(const AnyNode& node) {
   const Value indices = node.input(1);
-  if (detail::Access::data(node).has_proven_form || RangeFinder().of(indices).low >= 0) return true;
+  int steps_left = 64;
+  if (detail::Access::data(node).has_proven_form || is_never_negative(indices, steps_left)) return true;
   // where(i < 0, i + sizes, i), for an i that was itself an index, and so is at least -sizes
   const auto has_moved_them = [](const std::string& rule) { return rule.starts_with("NonNegativeIndices<"); };
   if (!lists::any_of(node.rules(), has_moved_them)) return false;

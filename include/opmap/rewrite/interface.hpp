@@ -25,6 +25,9 @@ OPMAP_COMPILED_ONCE Graph<> with_input_shape(Graph<> graph, const std::string& n
 /// The same for several inputs, which may give one name different sizes. It then stays dynamic in the others.
 OPMAP_COMPILED_ONCE Graph<> with_input_shapes(Graph<> graph, const std::vector<std::pair<std::string, Shape>>& shapes);
 
+/// The graph, where each input that has a default is that constant.
+OPMAP_COMPILED_ONCE Graph<> with_frozen_initializers(Graph<> graph);
+
 /// The graph up to these values, which become its outputs. Its inputs stay as they are.
 OPMAP_COMPILED_ONCE Graph<> with_outputs(Graph<> graph, const Strings& names);
 

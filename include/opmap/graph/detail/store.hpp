@@ -41,6 +41,7 @@ class Store {
 
   /// A body may run many times or never, so what its ops demand holds only inside it.
   [[nodiscard]] bool is_body() const { return is_body_; }
+  void make_body() { is_body_ = true; }
 
   [[nodiscard]] NodeData& node(NodeId id) { return nodes_[id]; }
   [[nodiscard]] const NodeData& node(NodeId id) const { return nodes_[id]; }
@@ -67,6 +68,15 @@ class Store {
     inputs_.push_back(add_value({.role = ValueData::Role::input, .name = terminal.name, .type = terminal.declared}));
     input_terminals.push_back(std::move(terminal));
     return inputs_.back();
+  }
+
+  /// Makes an input its default.
+  void freeze_input(std::size_t index) {
+    const ValueId frozen = add_constant(input_terminals[index].default_value, input_terminals[index].name);
+    for (const Use use : std::vector(value(inputs_[index]).uses)) set_operand(use.node, use.slot, frozen);
+    value(inputs_[index]).name.clear();
+    inputs_.erase(inputs_.begin() + static_cast<std::ptrdiff_t>(index));
+    input_terminals.erase(input_terminals.begin() + static_cast<std::ptrdiff_t>(index));
   }
 
   /// Stands for `outer`, a value of the enclosing graph.

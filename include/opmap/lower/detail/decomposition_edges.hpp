@@ -221,6 +221,7 @@ inline constexpr std::array shipped_edges{
     edge_of<ops::ScatterElements, ops::Add, ops::Cast, ops::Concat, ops::Div, ops::Gather, ops::Less, ops::Max, ops::Min, ops::Mul, ops::Range, ops::Reshape, ops::ScatterND, ops::Shape, ops::Sub, ops::Where>,
     edge_of<ops::ScatterND, ops::Add, ops::Cast, ops::Concat, ops::Div, ops::Equal, ops::Gather, ops::Less, ops::Max, ops::Min, ops::Mul, ops::Range, ops::ReduceMax, ops::Reshape, ops::Shape, ops::Sub, ops::Where>,
     edge_of<ops::ScatterND, ops::Add, ops::Cast, ops::Concat, ops::Div, ops::Expand, ops::Gather, ops::Less, ops::Max, ops::Min, ops::Mul, ops::Range, ops::Reshape, ops::ScatterElements, ops::Shape, ops::Sub, ops::Where>,
+    edge_of<ops::ScatterND, ops::Add, ops::Cast, ops::Concat, ops::Div, ops::Gather, ops::Less, ops::Max, ops::Min, ops::Mul, ops::NonZero, ops::Range, ops::Reshape, ops::Shape, ops::Slice, ops::Sub, ops::TopK, ops::Where>,
     edge_of<ops::ScatterND, ops::Add, ops::Cast, ops::Concat, ops::Div, ops::Gather, ops::Less, ops::Max, ops::Min, ops::Mul, ops::Range, ops::Reshape, ops::Shape, ops::Sub, ops::Where>,
     edge_of<ops::Selu, ops::Elu, ops::Mul>,
     edge_of<ops::SequenceAt, ops::Add, ops::Cast, ops::Concat, ops::Div, ops::Gather, ops::Less, ops::Max, ops::Min, ops::Mul, ops::Range, ops::Reshape, ops::Shape, ops::Slice, ops::Squeeze, ops::Sub, ops::Unsqueeze, ops::Where>,

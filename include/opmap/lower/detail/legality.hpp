@@ -57,14 +57,15 @@ class Legality {
   }
   void end_narrowing() { narrow_ = f32; }
 
-  /// While this is set, i64 is legal wherever i32 is, and so is a Cast between the two.
-  void expect_narrow_indices(bool expects) { expects_narrow_indices_ = expects; }
+  /// What may still be i64 although the target wants i32. Casts between the two are legal until it is `none`.
+  enum class WideIndices : std::uint8_t { none, before_mappings, anywhere };
+  void allow(WideIndices wide) { wide_indices_ = wide; }
 
   [[nodiscard]] int opset() const { return opset_; }
 
   [[nodiscard]] std::optional<Violation> violation(const AnyNode& node) const {
     if (narrow_ != f32 && will_not_last(node)) return std::nullopt;
-    if (expects_narrow_indices_ && casts_between(node, {i32, i64})) return std::nullopt;
+    if (wide_indices_ != WideIndices::none && casts_between(node, {i32, i64})) return std::nullopt;
     if (const OpaqueOp* unknown = node.opaque()) {
       if (!target_.keeps_unknown_ops && !is_plugin(node))
         return Violation{Violation::Cause::op, unknown->why.empty() ? "the op is unknown" : unknown->why};
@@ -173,9 +174,12 @@ class Legality {
   [[nodiscard]] bool is_mended_later(const Limit& limit, const Violation& found, const AnyNode& node,
                                      DType narrow) const {
     const bool narrows_floats = narrow != f32 && found.cause == Violation::Cause::dtype;
-    if (!narrows_floats && !expects_narrow_indices_) return false;
+    const bool is_to_be_mapped = node.schema().standard_index >= 0;
+    const bool narrows_indices =
+        wide_indices_ == WideIndices::anywhere || (wide_indices_ == WideIndices::before_mappings && is_to_be_mapped);
+    if (!narrows_floats && !narrows_indices) return false;
     const Limit wider = narrows_floats ? with_f32_for(narrow, limit) : limit;
-    return !violation_of(expects_narrow_indices_ ? with_i64_for_i32(wider) : wider, node);
+    return !violation_of(narrows_indices ? with_i64_for_i32(wider) : wider, node);
   }
 
   const TargetTable& target_;
@@ -183,7 +187,7 @@ class Legality {
   int old_opset_;
   DType narrow_ = f32;
   bool suggests_narrowing_ = true;
-  bool expects_narrow_indices_ = false;
+  WideIndices wide_indices_ = WideIndices::none;
 };
 
 }  // namespace opmap::detail

@@ -277,8 +277,9 @@ class Legalizer : public Legality {
     });
     if (refusal) return {Kind::refused, 0, pattern != nullptr ? std::move(*refusal) : std::string()};
     if (pattern != nullptr) attempt.record().unchecked = is_own_reference(attempt, *pattern);
+    const bool widens_weight = node.step() == Step::retyped && alternative.tier == mapping_tier && can_fold(node);
     for (const NodeId id : attempt.new_nodes()) {
-      if (!task.store.node(id).erased) fold_node(task.store, id);
+      if (!task.store.node(id).erased && !widens_weight) fold_node(task.store, id);
     }
 
     // Other dtypes and another form serve only to get the op itself taken.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "opmap/lower/detail/branch_ranks.hpp"
 #include <set>
 #include <string>
 #include <utility>
@@ -33,7 +34,10 @@ class Optimizer {
 
   void simplify() {
     rewrite(shipped_.repairs, [](Attempt&, const RuleDescriptor&) { return std::optional<std::string>(); });
-    if (options_.simplify) simplify_and_fuse(true, {});
+    if (!options_.simplify) return;
+    do {
+      simplify_and_fuse(true, {});
+    } while (watch_.rewrites_left > 0 && BranchRanks(shipped_.simplifications, options_.rules).run(module_.main));
   }
 
   /// A target's own fusions have the first choice, and see the results of the others too.

@@ -69,6 +69,7 @@ class Pipeline {
 
  private:
   using Deferred = Legalizer::Deferred;
+  using WideIndices = Legality::WideIndices;
 
   struct BuiltInPass {
     std::string_view name;
@@ -91,7 +92,7 @@ class Pipeline {
 
     const DType narrow = options_.precision.request.dtype;
     if (narrow != i8 || integers::wants_integer_ops(target_)) legalizer_.expect_narrowing(narrow);
-    legalizer_.expect_narrow_indices(target_.index_dtype == i32);
+    if (target_.index_dtype == i32) legalizer_.allow(WideIndices::anywhere);
     legalizer_.defer(Deferred::forms_and_mappings);
   }
 
@@ -153,9 +154,11 @@ class Pipeline {
     if (narrows_indices) narrow_indices(module_.main, legalizer_, options_.rules);
     remember_forms(module_.main);
     if (narrows_indices) {
+      legalizer_.allow(WideIndices::before_mappings);  // What has stayed i64 may yet have a decomposition.
+      legalizer_.forget_prices();
       lower_until(Deferred::mappings_of_casts);
       cancel_index_casts(module_.main);
-      legalizer_.expect_narrow_indices(false);
+      legalizer_.allow(WideIndices::none);
       legalizer_.forget_prices();
     }
     lower_until(Deferred::nothing);

@@ -83,6 +83,7 @@ class Reporter {
       ++report_.ops_after[node.op_name()];
       const std::string_view fate = target.is_plugin(node) ? "plugin" : node.opaque() != nullptr ? "unknown" : "direct";
       if (fate == "unknown") ++unknown[node.op_name()];
+      if (fate == "plugin" && !is_in(report_.plugins, node.op_name())) report_.plugins.push_back(node.op_name());
       const bool is_described = Access::data(node).descriptor->defaults != nullptr;
       if (fate == "direct" && is_described && !has_reference(node)) ++without_reference[node.op_name()];
       if (origin_of(node) != no_record) fates[origin_of(node)] = {fate, {}};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "opmap/lower/detail/branch_ranks.hpp"
 #include <set>
 #include <string>
 
@@ -29,7 +30,7 @@ inline void check_rule_names(const TargetTable& target, const ShippedRules& ship
     }
   }
   for (const std::string_view step :
-       {cast_around, cast_around_move, map_quantized_group, layouts::choose_layout_rule, narrow_indices_rule}) {
+       {cast_around, cast_around_move, map_quantized_group, layouts::choose_layout_rule, narrow_indices_rule, remove_branch_of_wrong_rank}) {
     if (is_in(options.explained, step))
       throw_invalid(quote(step), " is a step of the conversion, and has no misses to explain");
     names.emplace(step);

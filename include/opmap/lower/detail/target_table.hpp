@@ -37,7 +37,8 @@ struct TargetTable {
   int newest_opset = 0;
   bool keeps_unknown_ops = false;
   bool has_layouts = false;
-  bool computes_in_bf16 = true;  ///< If not, asking for bf16 narrows only the weights.
+  bool computes_in_fp16 = true;  ///< If not, asking for fp16 narrows only the weights.
+  bool computes_in_bf16 = true;
   Quirks quirks{};
   DType index_dtype = i64;
   void (*choose_layouts)(PassState&) = nullptr;    ///< Set if its own ops have layouts.

@@ -35,8 +35,9 @@ class HalfPass : public PrecisionPass {
   void finish(PassState& context) override {
     if (only_stores(context)) {
       run(context);  // any earlier, the Casts of small weights would be folded
-      context.reporter.warn(cat("the target ", quote(context.target.name),
-                                " computes nothing in bf16, so only the weights are stored in it"));
+      context.legalizer.run(context.module.main);  // it may map those Casts
+      context.reporter.warn(cat("the target ", quote(context.target.name), " computes nothing in ", narrow_,
+                                ", so only the weights are stored in it"));
     }
   }
 
@@ -54,7 +55,8 @@ class HalfPass : public PrecisionPass {
       return limit.kind == Limit::Kind::dtype_in && !limit.dtypes.contains(f32);
     };
     const std::vector<Limit>& limits = context.target.limits;
-    return narrow_ == bf16 && !context.target.computes_in_bf16 && !any_of(limits, lacks_f32);
+    const bool computes = narrow_ == f16 ? context.target.computes_in_fp16 : context.target.computes_in_bf16;
+    return !computes && !any_of(limits, lacks_f32);
   }
 
   void run(PassState& context) {

@@ -85,8 +85,8 @@ class Narrower {
       return b.like(node, inputs);
     });
     const std::vector<NodeId> added = refusal ? std::vector<NodeId>() : attempt.new_nodes();
-    if (!refusal && !any_of(added, [&](NodeId each) { return target.why_unsupported({store_, each}).has_value(); }))
-      commit(attempt);
+    const auto is_unmapped = [&](NodeId each) { return target.why_unplaceable(store_, each, form_tier).has_value(); };
+    if (!refusal && !any_of(added, is_unmapped)) commit(attempt);
   }
 
   /// A body that only narrows what was widened for it captures the narrow value.

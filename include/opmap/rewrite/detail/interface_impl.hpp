@@ -123,6 +123,14 @@ OPMAP_COMPILED_ONCE Graph<> with_input_shape(Graph<> graph, const std::string& n
   return with_input_shapes(std::move(graph), {{name, shape}});
 }
 
+OPMAP_COMPILED_ONCE Graph<> with_frozen_initializers(Graph<> graph) {
+  const auto module = detail::take_module(std::move(graph));
+  for (std::size_t k = module->main.inputs().size(); k-- > 0;) {
+    if (module->main.input_terminals[k].default_value) module->main.freeze_input(k);
+  }
+  return detail::retyped(module);
+}
+
 OPMAP_COMPILED_ONCE Graph<> with_outputs(Graph<> graph, const Strings& names) {
   const auto module = detail::take_module(std::move(graph));
   detail::Store& store = module->main;

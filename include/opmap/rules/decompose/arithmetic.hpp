@@ -77,6 +77,30 @@ struct MeanAsAdd {
   }
 };
 
+/// x / y = q + (x - q y) / y for signed integers, where q is a quotient in f32 that errs towards zero. Each of four
+/// such steps finds 20 bits, and what is left holds y at most once.
+struct DivViaFloats {
+  static constexpr bool is_special_case = true;
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = OpSet<ops::Div, ops::Mul, ops::Sub, ops::Add, ops::Less, ops::Where, ops::Cast>;
+  static Replacement apply(Builder<emits>& b, Node<ops::Div> node) {
+    const auto x = b.term(node.input(0)), y = b.term(node.input(1));
+    if (!is_signed_integer(x.dtype())) return refuse("it is for signed integers");
+    const auto per_unit = (1 - 0x1p-21) / y.to(f32);
+    Term<emits> quotient;
+    auto rest = x;
+    for (int step = 0; step < 4; ++step) {
+      const auto q = (rest.to(f32) * per_unit).to(x.dtype());
+      quotient = quotient ? quotient + q : q;
+      rest = rest - q * y;
+    }
+    const auto sign_of = [](const Term<emits>& n) { return where(n < 0, n.beside(-1), 1); };
+    const auto sign = sign_of(x) * sign_of(y);
+    const auto beyond = rest - sign * y;
+    return quotient + where(x < 0, where(beyond > 0, 0, sign), where(beyond < 0, 0, sign));
+  }
+};
+
 /// mod(x, y) = r = x - (x / y) y for integers; without fmod, r + y where r and y differ in sign
 struct ModViaDiv {
   static constexpr bool is_special_case = true;

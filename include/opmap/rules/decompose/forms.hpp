@@ -89,27 +89,42 @@ struct ExpandOneWay {
   }
 };
 
+using IndexWrapping = OpSet<ops::Shape, ops::Gather, ops::Concat, ops::Reshape, ops::Cast>;
+
+/// A gather or a scatter on `wrap(its indices, the sizes that they count in)`.
+template <class Ops, class Indexing>
+Replacement with_wrapped_indices(Builder<Ops>& b, Node<Indexing> node, const auto& wrap) {
+  if (has_nonnegative_indices(node)) return refuse("no index is negative");
+  const auto x = b.term(node.input(0));
+  const auto i = b.term(as_index(b, node.input(1), Port::Role::indices));
+  Terms<Ops> sizes;
+  for (const std::int64_t axis : indexed_axes(node)) sizes.push_back(x.size(axis));
+  Values inputs = node.inputs();
+  inputs[1] = wrap(i, (sizes.size() == 1 ? sizes[0] : b.list(sizes)).to(i.dtype())).to(inputs[1].dtype());
+  return b(*node, inputs);
+}
+
 /// f(x, i) = f(x, where(i < 0, i + size, i)), for a gather or a scatter
 template <class Indexing>
 struct NonNegativeIndices {
   static constexpr auto accuracy = Accuracy::exact;
-  using emits =
-      JoinOps<Indexing,
-              OpSet<ops::Shape, ops::Gather, ops::Concat, ops::Reshape, ops::Less, ops::Add, ops::Where, ops::Cast>>;
+  using emits = JoinOps<Indexing, IndexWrapping, ops::Less, ops::Add, ops::Where>;
   static Replacement apply(Builder<emits>& b, Node<Indexing> node) {
-    if (has_nonnegative_indices(node)) return refuse("no index is negative");
-    const auto x = b.term(node.input(0));
-    const auto i = b.term(as_index(b, node.input(1), Port::Role::indices));
-    Terms<emits> sizes;
-    for (const std::int64_t axis : indexed_axes(node)) sizes.push_back(x.size(axis));
-    const auto size = (sizes.size() == 1 ? sizes[0] : b.list(sizes)).to(i.dtype());
-    Values inputs = node.inputs();
-    inputs[1] = where(i < 0, i + size, i).to(inputs[1].dtype());
-    return b(*node, inputs);
+    return with_wrapped_indices(b, node, [](const auto& i, const auto& size) { return where(i < 0, i + size, i); });
   }
 };
 
-using Forms = Routes<ReshapeWithLiteralSizes, SliceOnEveryAxis, ExpandOneWay, NonNegativeIndices<ops::Gather>,
+/// gather(x, i) = gather(x, max(i mod size, i)). The maximum leaves an index past the end an error.
+struct GatherModSize {
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = JoinOps<IndexWrapping, ops::Mod, ops::Max>;
+  static Replacement apply(Builder<emits>& b, Node<ops::Gather> node) {
+    if (!never_zero(node.input(0), node.input(0).dim(node->axis))) return refuse("the axis may be empty");
+    return with_wrapped_indices(b, node, [](const auto& i, const auto& size) { return max(i.through(ops::Mod{}, size), i); });
+  }
+};
+
+using Forms = Routes<ReshapeWithLiteralSizes, SliceOnEveryAxis, ExpandOneWay, NonNegativeIndices<ops::Gather>, GatherModSize,
                      NonNegativeIndices<ops::GatherElements>, NonNegativeIndices<ops::GatherND>,
                      NonNegativeIndices<ops::ScatterElements>, NonNegativeIndices<ops::ScatterND>>;
 

@@ -18,19 +18,20 @@ inline WeightedTaps interpolating_taps(const Term<GridSampleOps>& x, const std::
   return {where(is_number, nearest, 0).to(i64), where(is_number, 1, nearest)};
 }
 
-/// The taps along an axis of `size` elements, for coordinates from -1 to 1.
-inline WeightedTaps grid_taps(const ops::GridSample& op, const Term<GridSampleOps>& coordinate,
-                              const TensorTerm& size) {
+/// The taps [..., axes, taps] along axes of these sizes, for coordinates [..., axes] from -1 to 1.
+inline WeightedTaps grid_taps(const ops::GridSample& op, const Term<GridSampleOps>& coordinates,
+                              const TensorTerm& sizes) {
   constexpr double far = 1e6;
   const bool corners = op.align_corners != 0;
-  const auto span = corners ? size - 1 : size;
-  const auto scaled = (clamped(coordinate, -far, far) + 1) * span.to(coordinate.dtype());
+  const auto spans = corners ? sizes - 1 : sizes;
+  const auto scaled = (clamped(coordinates, -far, far) + 1) * spans.to(coordinates.dtype());
   const WeightedTaps taps = interpolating_taps((corners ? scaled : scaled - 1) * 0.5, op.mode);
+  const auto size = sizes.unsqueeze({1});
   if (op.padding_mode == "zeros") return zero_outside(taps, size);
   if (op.padding_mode == "border") return {clamped(taps.index, 0, size - 1), taps.weight};
   // The mirrors stand on the outermost elements if corners align, and else just beyond them.
-  const auto period = max(span * 2, 1);
-  const auto phase = coordinate.beside(taps.index).through(ops::Mod{}, period);
+  const auto period = max(spans * 2, 1).unsqueeze({1});
+  const auto phase = coordinates.beside(taps.index).through(ops::Mod{}, period);
   return {where(phase < size, phase, period - (corners ? 0 : 1) - phase), taps.weight};
 }
 
@@ -43,16 +44,18 @@ struct GridSampleAsGather {
     const auto grid = b.term(node.input(1)).widened();
     const std::int64_t last = x.rank() - 1;
     const auto points = grid.merge(1, last);
+    const auto sizes = x.sizes(2);  // A point lists its coordinates from the last axis on.
+    const WeightedTaps by_axis = grid_taps(*node, points, b.list(Terms<emits>(sizes.rbegin(), sizes.rend())));
     WeightedTaps taps;
-    Term<emits> reads;  // A point without a weight on some axis is zero, even if another coordinate is NaN.
     for (std::int64_t axis = 2; axis <= last; ++axis) {
-      const WeightedTaps along = grid_taps(*node, points.gather(2, last - axis), x.size(axis));
+      const WeightedTaps along{by_axis.index.gather(2, last - axis), by_axis.weight.gather(2, last - axis)};
       taps = axis == 2 ? along : crossed_taps(taps, along, x.size(axis));
-      if (node->padding_mode != "zeros") continue;
-      const auto has_weight = ~equal(abs(b.term(along.weight)).sum({2}, true), 0);
-      reads = reads ? reads & has_weight : has_weight;
     }
-    if (reads) taps.weight = where(reads, taps.weight, 0);
+    if (node->padding_mode == "zeros") {
+      // A point without a weight on some axis is zero, even if another coordinate is NaN.
+      const auto is_outside = equal(abs(b.term(by_axis.weight)).sum({3}), 0).to(taps.weight.dtype());
+      taps.weight = where(equal(is_outside.sum({2}, true), 0), b.term(taps.weight), 0);
+    }
     const auto samples = PixelRows(x).weighted(taps, b.count_to(x.size(0)).unsqueeze({1, 2})).sum({1});
     const auto y = samples.reshape({x.size(0), points.size(1), x.size(1)}).transpose({0, 2, 1});
     return y.reshape(joined(x.sizes(0, 2), grid.sizes(1, last))).to(node.input(0).dtype());

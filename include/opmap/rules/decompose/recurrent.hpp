@@ -139,29 +139,48 @@ RecurrenceSpec recurrence_spec(const Op& op) {
           op.activation_beta.value_or(Floats())};
 }
 
-/// Runs one direction over `inputs`. Gives all of its outputs, if they are wanted, and then its last states.
-/// A sequence keeps its states outside its length, so in reverse it starts at its own end.
-inline TensorTerms run_direction(const Repeater& repeat, const CellStep& step, const TensorTerm& inputs,
-                                 const TensorTerms& initial, const TensorTerm& lengths, bool reverses, bool collects) {
-  const auto steps = inputs.size(0);
+/// One pass over the sequence.
+struct Direction {
+  CellStep step;
+  TensorTerm inputs;   ///< x W' + bias, for all steps.
+  TensorTerms states;  ///< The first ones, and after the run the last.
+  bool reverses = false;
+  TensorTerm outputs{};
+};
+
+/// Runs the directions side by side. A sequence keeps its states outside its length, so in reverse it starts at its
+/// own end.
+inline void run_directions(const Repeater& repeat, std::vector<Direction>& directions, const TensorTerm& lengths,
+                           bool collects) {
+  const auto steps = directions[0].inputs.size(0);
   const auto last_step = steps - 1;
-  TensorTerms last = repeat(steps, initial, [&](const TensorTerm& k, const TensorTerms& states) {
-    const auto t = reverses ? last_step - k : k;
-    Trip trip{step(inputs.gather(0, t), states)};
-    const auto running = lengths ? t < lengths : TensorTerm();
-    if (collects) trip.collected = {running ? where(running, trip.carried[0], 0) : trip.carried[0]};
-    for (std::size_t s = 0; running && s < states.size(); ++s)
-      trip.carried[s] = where(running, trip.carried[s], states[s]);
+  const auto count = std::ssize(directions[0].states);
+  const auto states_of = [&](std::int64_t d, const TensorTerms& all) {
+    return TensorTerms(all.begin() + (d * count), all.begin() + ((d + 1) * count));
+  };
+  TensorTerms initial;
+  for (const Direction& direction : directions) initial = joined(initial, direction.states);
+  const TensorTerms last = repeat(steps, initial, [&](const TensorTerm& k, const TensorTerms& carried) {
+    Trip trip;
+    for (std::int64_t d = 0; const Direction& direction : directions) {
+      const auto t = direction.reverses ? last_step - k : k;
+      const TensorTerms states = states_of(d++, carried);
+      const TensorTerms next = direction.step(direction.inputs.gather(0, t), states);
+      const auto running = lengths ? t < lengths : TensorTerm();
+      if (collects) trip.collected.push_back(running ? where(running, next[0], 0) : next[0]);
+      for (std::size_t s = 0; s < states.size(); ++s)
+        trip.carried.push_back(running ? where(running, next[s], states[s]) : next[s]);
+    }
     return trip;
   });
-  TensorTerm y;
-  if (collects) {
-    y = last.back().reshape({steps, 1, inputs.size(1), initial[0].size(1)});
-    if (reverses) y = y.gather(0, last_step - y.builder().count_to(steps));
-    last.pop_back();
+  for (std::int64_t d = 0; d < std::ssize(directions); ++d) {
+    Direction& direction = nth(directions, d);
+    if (collects) {
+      const auto y = nth(last, std::ssize(initial) + d).reshape({steps, 1, direction.inputs.size(1), initial[0].size(1)});
+      direction.outputs = direction.reverses ? y.gather(0, last_step - y.builder().count_to(steps)) : y;
+    }
+    direction.states = states_of(d, last);
   }
-  last.insert(last.begin(), y);
-  return last;
 }
 
 inline Replacement recurrent_layer(Builder<RecurrentOps> b, const AnyNode& node, RecurrenceSpec spec,
@@ -177,7 +196,7 @@ inline Replacement recurrent_layer(Builder<RecurrentOps> b, const AnyNode& node,
   const auto x = by_time(input(0));
   const auto lengths = node.input(4) ? input(4).to(i64).unsqueeze({1}) : TensorTerm();
 
-  std::vector<TensorTerms> parts(1 + spec.kind.states);
+  std::vector<Direction> passes;
   for (std::size_t d = 0; d < directions; ++d) {
     const auto own = [&](std::size_t index) { return node.input(index) ? input(index).gather(0, d) : TensorTerm(); };
     CellWeights direction{input(2).size(2), own(2).transpose({1, 0}), {}, own(7), {}, spec.clip};
@@ -197,14 +216,17 @@ inline Replacement recurrent_layer(Builder<RecurrentOps> b, const AnyNode& node,
       initial.push_back(node.input(5 + s) ? input(5 + s).gather(spec.batch_first ? 1 : 0, d)
                                           : x.beside(0).expand({x.size(1), direction.hidden}));
     }
-    const bool reverses = d == 1 || spec.direction == "reverse";
-    const TensorTerms results =
-        run_direction(repeat, spec.kind.step(direction), inputs, initial, lengths, reverses, is_used(node.output(0)));
-    if (results[0]) parts[0].push_back(results[0]);
+    passes.push_back({spec.kind.step(direction), inputs, initial, d == 1 || spec.direction == "reverse"});
+  }
+  run_directions(repeat, passes, lengths, is_used(node.output(0)));
+
+  std::vector<TensorTerms> parts(1 + spec.kind.states);
+  for (const Direction& pass : passes) {
+    if (pass.outputs) parts[0].push_back(pass.outputs);
     for (std::size_t s = 1; s < parts.size(); ++s) {
       // ONNX leaves the last state of an empty sequence open; ONNX Runtime gives zeros.
       const bool may_be_empty = node.input(4 + s) && (lengths || !never_zero(x, x.dim(0)));
-      auto state = results[s];
+      auto state = pass.states[s - 1];
       if (may_be_empty) state = where((lengths ? lengths : x.size(0)) > 0, state, 0);
       parts[s].push_back(state.unsqueeze({0}));
     }
@@ -217,7 +239,7 @@ inline Replacement recurrent_layer(Builder<RecurrentOps> b, const AnyNode& node,
   return results_of(node, outputs);
 }
 
-/// rnn(x), gru(x) or lstm(x) = a Loop of the cell over x W', for each direction
+/// rnn(x), gru(x) or lstm(x) = a Loop of the cells of its directions over x W'
 template <class Layer>
 struct RecurrenceAsLoop {
   using emits = JoinOps<RecurrentOps, ops::Loop>;

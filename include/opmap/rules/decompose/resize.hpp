@@ -217,16 +217,20 @@ struct ResizeAsGather {
   }
 };
 
+/// Whether at a whole factor it gives each element that many times.
+inline bool repeats_evenly(const ops::Resize& op) {
+  const std::string& transform = op.coordinate_transformation_mode;
+  if (op.mode != "nearest") return false;
+  if (transform == "asymmetric") return op.nearest_mode == "floor";
+  return transform.ends_with("half_pixel") && op.nearest_mode.starts_with("round");
+}
+
 /// resize(x) = each element repeated, for the nearest mode and whole factors
 struct ResizeAsRepeat {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = SamplingOps;
   static Replacement apply(Builder<emits>& b, Node<ops::Resize> node) {
-    const std::string& transform = node->coordinate_transformation_mode;
-    const bool repeats = transform == "asymmetric"
-                             ? node->nearest_mode == "floor"
-                             : transform.ends_with("half_pixel") && node->nearest_mode.starts_with("round");
-    if (node->mode != "nearest" || !repeats) return refuse("its mode does not repeat elements evenly");
+    if (!repeats_evenly(*node)) return refuse("its mode does not repeat elements evenly");
     TensorTerm y = b.term(node.input(0));
     for (const ScaledAxis& axis : scaled_axes(b, node)) {
       const double times = single_number(axis.scale(f64)).value_or(0);

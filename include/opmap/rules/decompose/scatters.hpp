@@ -111,6 +111,23 @@ struct ScatterNDByComparison {
   }
 };
 
+/// scatter_nd(x, tuples, updates) = concat(x, updates)[the last of each run], once the slices and then the updates are
+/// sorted by their places
+struct ScatterNDBySorting {
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = JoinOps<IndexArithmetic, ops::TopK, ops::Slice, ops::NonZero>;
+  static Replacement apply(Builder<emits>& b, Node<ops::ScatterND> scatter) {
+    if (scatter->reduction != "none") return refuse("it has a reduction");
+    const RowScatter flat(b, scatter);
+    const auto slices = flat.rows.size(0);
+    const auto places = concat(0, {b.count_to(slices), flat.places});
+    const auto [sorted, order] = b.outputs<2>(ops::TopK{.largest = 0}, places, b.list({places.size(0)}));
+    const auto next = concat(0, {b.term(sorted), b.list({slices})}).slice(0, 1);
+    const auto ends = (sorted < next).through(ops::NonZero{}).reshape({slices});
+    return flat.restore(concat(0, {flat.rows, flat.updates}).gather(0, b.term(order).gather(0, ends)));
+  }
+};
+
 /// scatter_nd<f>(x, i, u) = scatter_nd(x, i, f(x[i], f over the updates with that index)). Sorting brings those
 /// together, and log2(n) steps of doubling combine them.
 struct ScatterReductionBySorting {

@@ -59,4 +59,28 @@ struct MergeCasts {
   }
 };
 
+/// where(c, u, f(cast(x))) = where(c, u, f(cast(where(c, 0, x)))), for constants c and x. A Cast of infinity to an
+/// integer is not folded, since runtimes differ on it; but as in T5's table of distances, nothing may use that result.
+struct FoldCastOfUnusedElements {
+  static constexpr auto pattern = is<ops::Cast, "cast">(constant<"x">);
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = OpSet<ops::Cast, ops::Where>;
+
+  static Replacement apply(Builder<emits>& b, const auto& match) {
+    const Node<ops::Cast> cast = get<"cast">(match);
+    const Value x = get<"x">(match);
+    if (!is_float(x.dtype()) || !is_integer(cast->to)) return refuse("it does not truncate");
+    Value y = cast.output();
+    std::optional<AnyNode> user = sole_user(y);
+    for (; user && is_any<ops::Add, ops::Sub, ops::Mul, ops::Min, ops::Max>(*user); user = sole_user(y))
+      y = user->output();
+    if (!user || !user->is<ops::Where>() || !user->input(0).is_constant() || !same_shape(x, user->output()))
+      return refuse("no constant condition picks among its elements");
+    const auto condition = b.term(user->input(0));
+    const Value y_used = (y == user->input(1) ? where(condition, x, 0) : where(condition, 0, x)).to(cast->to);
+    if (!y_used.is_constant()) return refuse("an element that is used does not fit");
+    return y_used;
+  }
+};
+
 }  // namespace opmap::rules

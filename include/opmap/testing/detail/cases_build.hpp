@@ -2,6 +2,7 @@
 
 // Turns a draft into a graph of one node, with or without elements.
 
+#include "opmap/lower/detail/target_table.hpp"
 #include <algorithm>
 #include <cmath>
 #include <memory>
@@ -39,8 +40,7 @@ inline std::int64_t indexed_size(const Draft& draft) {
 
 class GraphMaker {
  public:
-  GraphMaker(Rng& rng, const Demands& demands, const std::vector<TargetReference>& references)
-      : rng_(rng), demands_(demands), references_(references) {}
+  GraphMaker(Rng& rng, const Demands& demands, const TargetTable& target) : rng_(rng), demands_(demands), target_(target) {}
 
   /// Large constants are zeros. Throws if the op's shape rule rejects the node.
   Graph<> outline(const Draft& draft) {
@@ -202,7 +202,8 @@ class GraphMaker {
   std::shared_ptr<Module> build(const Draft& draft, std::optional<Domain> domain, std::vector<Tensor>& inputs) {
     const Schema& schema = demands_.schema();
     auto module = std::make_shared<Module>();
-    module->context.references = references_;
+    module->context.references = target_.references;
+    module->context.index_dtype = target_.index_dtype;
     GraphBuilder<> b(module);
     Arguments arguments;
     for (std::size_t k = 0; k < draft.inputs.size(); ++k) {
@@ -231,7 +232,7 @@ class GraphMaker {
 
   Rng& rng_;
   const Demands& demands_;
-  const std::vector<TargetReference>& references_;
+  const TargetTable& target_;
 };
 
 /// A draft that gives this node again. Throws unless its inputs are tensors of static shapes.

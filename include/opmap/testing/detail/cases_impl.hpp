@@ -28,7 +28,7 @@ class Search {
         rng_(options.seed),
         demands_{descriptor, {}},
         mover_(rng_, demands_),
-        maker_(rng_, demands_, target.references) {
+        maker_(rng_, demands_, target) {
     const OpEntry& entry = target.ops.at(descriptor.id);
     for (const Limit& limit : entry.limits) add_limit(limit, true);
     for (const Limit& limit : options.limits) add_limit(limit, false);

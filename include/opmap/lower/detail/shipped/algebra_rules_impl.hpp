@@ -22,7 +22,7 @@ OPMAP_COMPILED_ONCE void add_algebra_rules(ShippedRules& shipped) {
             Rules<RemoveNeutralOperand, KeepAbsorbingOperand, CancelInvolution, RemoveIdempotentOp, RemoveDecidedWhere,
                   SwapWhereBranches, RemoveDropout, RemoveEmptyPad, RemoveVariadicOfOne, RemoveWholeSlice,
                   RemoveUnitPool, RemoveUnitResize, RemoveUnitReduction, OmitZeroInitialState, RemoveSameCast,
-                  ResolveCastLike, MergeCasts, NarrowIndices, MergeClamps, FoldReshapeIntoKeepdims,
+                  ResolveCastLike, MergeCasts, FoldCastOfUnusedElements, NarrowIndices, MergeClamps, FoldReshapeIntoKeepdims,
                   RemoveEmptyConcatOperands, JoinAdjacentPieces, SliceConcatOperand, GatherConcatOperand,
                   FoldPadIntoConv, FoldPadIntoAveragePool, FoldPadIntoMaxPool, FoldBatchNormIntoLayer>());
 

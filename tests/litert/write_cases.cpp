@@ -1,0 +1,68 @@
+// Usage: litert_cases FOLDER. Writes the generated cases of every builtin, each with its model.tflite.
+// Every second file has its weights behind the FlatBuffer, as one over 2 GiB has.
+
+#include <filesystem>
+#include <iostream>
+#include <string>
+
+#include "opmap/litert.hpp"
+#include "opmap/onnx/test_case.hpp"
+#include "opmap/testing/cases.hpp"
+
+namespace {
+
+using namespace opmap;
+
+void write_all(const testing::Cases<litert::Builtins>& cases, const std::filesystem::path& folder) {
+  std::filesystem::create_directories(folder);
+  for (std::size_t k = 0; const auto& [description, graph, inputs, expected] : cases) {
+    const std::filesystem::path own = folder / std::to_string(k);
+    opmap::onnx::save_case({graph, inputs, expected}, own);
+    litert::save(graph, own / "model.tflite", ++k % 2 == 0 ? litert::SaveOptions{.most_inline_bytes = 0} : litert::SaveOptions());
+  }
+}
+
+/// A guess would hardly hit the shape of its result.
+Graph<> transposed_convolution() {
+  GraphBuilder<> b;
+  const Value x = b.input("x", f32, {1, 3, 4, 2}), w = b.input("w", f32, {5, 3, 2, 2});
+  b.output("y", b(litert::TransposeConv{}, Tensor::of(i32, {4}, Ints{1, 5, 5, 5}), w, x));
+  return b.finish();
+}
+
+/// The target asks this of the standard nodes that it maps.
+bool is_in_form(const AnyNode& node) {
+  const auto is_nonnegative = [](double index) { return index >= 0; };
+  const Value x = node.input(0), second = node.input(1);
+  if (query::is_any<litert::Gather, litert::GatherNd>(node)) return query::constant_where(second, is_nonnegative);
+  if (node.is<litert::BroadcastTo>()) return second.is_constant() && static_sizes(node.output().shape()) == query::constant_ints(second);
+  if (node.is<litert::StridedSlice>()) return second.dim(0) == x.rank() && query::constant_where(second, is_nonnegative);
+  if (query::is_any<litert::Pad, litert::PadWithValue, litert::MirrorPad>(node)) return second.is_constant();
+  if (node.is<litert::Dequantize>()) return second ? x.dtype() != f16 && litert::has_no_ties(second) : x.dtype() == f16;
+  return !node.is<litert::Quantize>() || litert::has_no_ties(second);
+}
+
+template <class Op>
+void write_cases_of(const std::filesystem::path& folder) {
+  if constexpr (Op::schema.bodies.empty() && !Op::schema.random) {
+    testing::CaseOptions options{.limits = {limit::where("it is in form", [](const AnyNode& node) { return is_in_form(node); })}};
+    if (std::is_same_v<Op, litert::TransposeConv>) options.example = transposed_convolution();
+    write_all(testing::cases_for<LiteRt, Op>(options), folder / Op::schema.name);
+  }
+}
+
+template <class... Op>
+void write_cases(OpSet<Op...>, const std::filesystem::path& folder) {
+  (write_cases_of<Op>(folder), ...);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  if (argc != 2) return 2;
+  write_cases(litert::Builtins(), argv[1]);
+  return 0;
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}
