@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Make the benchmarks' default models in a new folder, each with inputs at two sizes.
 
-Three are exported from PyTorch with seeded random weights, and one is downloaded from Hugging Face.
+Four are exported from PyTorch with seeded random weights, and one is downloaded from Hugging Face.
 `./dev bench` runs this once, in an environment that has PyTorch, torchvision and transformers.
 """
 
@@ -78,15 +78,22 @@ def sentences() -> list[Tensors]:
     return samples
 
 
-def resnet50(case: Path) -> None:
-    model = torchvision.models.resnet50()
+def export_classifier(case: Path, model: torch.nn.Module, opset: int) -> None:
     vary_vectors(model)
     for layer in model.modules():
         if isinstance(layer, torch.nn.BatchNorm2d):
             layer.momentum = 1.0  # the next batch sets its statistics
     model.train()(torch.randn(4, 3, 224, 224))
     samples = [{"image": torch.randn(batch, 3, 224, 224)} for batch in (2, 1)]
-    export(case, model, samples, {"image": PER_SAMPLE, "logits": PER_SAMPLE}, opset=13, fold=False)
+    export(case, model, samples, {"image": PER_SAMPLE, "logits": PER_SAMPLE}, opset=opset, fold=False)
+
+
+def resnet50(case: Path) -> None:
+    export_classifier(case, torchvision.models.resnet50(), opset=13)
+
+
+def mobilenetv3(case: Path) -> None:
+    export_classifier(case, torchvision.models.mobilenet_v3_large(), opset=14)
 
 
 def bert_base(case: Path) -> None:
@@ -156,7 +163,7 @@ def main() -> None:
     warnings.simplefilter("ignore")  # the tracer warns of every size that Python code looks at
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch, torch.no_grad():
         unfinished = Path(scratch, "models")
-        for make in minilm, llama_deep, resnet50, bert_base:
+        for make in minilm, llama_deep, resnet50, mobilenetv3, bert_base:
             print(f"making {folder / make.__name__}", flush=True)
             (case := unfinished / make.__name__).mkdir(parents=True)
             torch.manual_seed(0)

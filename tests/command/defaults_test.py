@@ -157,6 +157,17 @@ class Sizes(Case):
         self.convert("--dim", "s=5")
         self.check(x=normal(1, 5, 4), trips=np.array(0))
 
+    def test_a_branch_goes_whose_rank_does_not_fit_what_follows(self):
+        squeeze = """(float[2, 3, t] x) => (float[m, n] y) <int64[1] one = {1}, int64[1] two = {2}> {
+            s = Shape<start = 2>(x) is_one = Equal(s, one)
+            z = If(is_one) <then_branch = a () => (float[2, 3] u) { u = Squeeze(x, two) },
+                            else_branch = c () => (float[2, 3, t] w) { w = Identity(x) }> STEPS }"""
+        for steps, is_decided in ("y = Transpose<perm = [1, 0]>(z)", True), ("y = Flatten(z)", False):
+            self.write(squeeze.replace("STEPS", steps))
+            self.convert("--verify")
+            self.check(x=normal(2, 3, 1))
+            self.assertEqual("If" not in [node.op_type for node in self.result().graph.node], is_decided)
+
     def test_a_misfit_in_any_common_op_goes(self):
         for steps in (
             "t, i = TopK(x, k)",

@@ -79,16 +79,23 @@ LAYERS = [
     ('y = Resize<mode="linear">(x, , twice)', "RESIZE_BILINEAR"),
     ('y = Resize<mode="linear", coordinate_transformation_mode="align_corners">(x, , uneven)', "RESIZE_BILINEAR"),
     ('y = Resize<mode="linear">(x, , uneven)', "GATHER"),
-    ('y = Resize<coordinate_transformation_mode="asymmetric", nearest_mode="floor">(x, , twice)', "RESIZE_NEAREST_NEIGHBOR"),
+    (
+        'y = Resize<coordinate_transformation_mode="asymmetric", nearest_mode="floor">(x, , twice)',
+        "RESIZE_NEAREST_NEIGHBOR",
+    ),
     ("q = QuantizeLinear(x, step, middle) y = DequantizeLinear(q, step, middle)", "QUANTIZE DEQUANTIZE"),
     ("r = Round(x) q = QuantizeLinear(r, two, middle) y = DequantizeLinear(q, two, middle)", "ROUND"),
     ("i = Cast<to=7>(x) a = Add(i, huge) n = Neg(a) p = Div(a, k) q = Div(n, far) y = Concat<axis=0>(p, q)", "CAST"),
+    ("s = Shape<end=1>(x) n = Sub(s, one) y = ConstantOfShape(n)", "BROADCAST_TO"),
     ("y = Mod<fmod=1>(x, slopes)", "FLOOR_MOD"),
     ("y = Slice(x, far, far, one, last)", "STRIDED_SLICE"),
     ("s = Shape<end=1>(x) n = Sub(s, k) p = Concat<axis=0>(zeros, n, zeros, s) y = Pad(x, p)", "PAD STRIDED_SLICE"),
     ("s = Shape<end=1>(x) y = Range(k, s, one)", "RANGE"),
     ("r = Relu(x) n = NonZero(r) i = Transpose(n) g = GatherND(x, i) e = Exp(g) y = ScatterND(x, i, e)", "TOPK_V2"),
-    ('m = ReduceMean<axes=[1], keepdims=0>(x) y = LSTM<hidden_size=2, direction="bidirectional">(m, lstm_w, lstm_r)', "WHILE DYNAMIC_UPDATE_SLICE"),
+    (
+        'm = ReduceMean<axes=[1], keepdims=0>(x) y = LSTM<hidden_size=2, direction="bidirectional">(m, lstm_w, lstm_r)',
+        "WHILE DYNAMIC_UPDATE_SLICE",
+    ),
     ("a = Less(x, two) b = Greater(x, zero) c = And(a, b) y = Where(c, x, six)", "LESS GREATER LOGICAL_AND SELECT_V2"),
     ("a = LessOrEqual(x, zero) b = GreaterOrEqual(x, two) y = Or(a, b)", "LESS_EQUAL GREATER_EQUAL LOGICAL_OR"),
     ("i = Cast<to=7>(x) m = Mod(i, k) e = Equal(m, one) y = Not(e)", "CAST FLOOR_MOD EQUAL LOGICAL_NOT"),
@@ -131,6 +138,12 @@ def run(path, feeds, mode):
     return Interpreter(str(path), experimental_op_resolver_type=mode).get_signature_runner()(**feeds)
 
 
+def open_session(model):
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
+    return onnxruntime.InferenceSession(model, options)
+
+
 def tensors_in(case, side):
     tensors = map(onnx.load_tensor, case.glob(f"test_data_set_0/{side}_*.pb"))
     return {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in tensors}
@@ -149,9 +162,7 @@ class Engine(CommandCase):
         return {NAMES[model.OperatorCodes(k).BuiltinCode()] for k in range(model.OperatorCodesLength())}
 
     def check(self, source, feeds):
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 3
-        session = onnxruntime.InferenceSession(source, options)
+        session = open_session(source)
         for mode in MODES:
             results = run(self.out, feeds, mode)
             for output, expected in zip(session.get_outputs(), session.run(None, feeds), strict=True):
@@ -209,7 +220,11 @@ class Engine(CommandCase):
                         np.testing.assert_allclose(results[name], array, rtol=1e-4, atol=1e-5, strict=True)
 
     def test_transposed_convolutions_at_static_sizes(self):
-        for attributes in "strides=[2,1], pads=[1,1,1,1]", "strides=[3,2], pads=[1,1,2,1], output_padding=[1,1]", "strides=[5,1]":
+        for attributes in (
+            "strides=[2,1], pads=[1,1,1,1]",
+            "strides=[3,2], pads=[1,1,2,1], output_padding=[1,1]",
+            "strides=[5,1]",
+        ):
             source = self.layer(f"c = ConvTranspose<{attributes}>(x, up, row) y = Relu(c)")
             self.opmap("convert", source, "-o", self.out, "--dim", "N=2")
             self.assertIn("TRANSPOSE_CONV", self.builtins())
@@ -220,7 +235,9 @@ class Engine(CommandCase):
         self.assertEqual(self.builtins(), {"RESHAPE", "EXP"})
 
     def test_tensors_can_be_allocated_before_a_resize(self):
-        source = self.model("(float[N,4,H,W] x) => (float y) { c = Conv(x, w) y = MaxPool<kernel_shape=[4,4]>(c) }", add_constants)
+        source = self.model(
+            "(float[N,4,H,W] x) => (float y) { c = Conv(x, w) y = MaxPool<kernel_shape=[4,4]>(c) }", add_constants
+        )
         self.opmap("convert", source, "-o", self.out)
         interpreter = Interpreter(str(self.out))
         interpreter.allocate_tensors()
@@ -228,7 +245,10 @@ class Engine(CommandCase):
         self.assertEqual([x["shape"].tolist(), x["shape_signature"].tolist()], [[1, 4, 8, 8], [-1, 4, -1, -1]])
 
     def test_random_numbers_have_their_distribution(self):
-        for op, mean, deviation in ("RandomNormalLike<mean=3.0, scale=2.0>", 3, 2), ("RandomUniformLike<low=1.0, high=4.0>", 2.5, 0.866):
+        for op, mean, deviation in (
+            ("RandomNormalLike<mean=3.0, scale=2.0>", 3, 2),
+            ("RandomUniformLike<low=1.0, high=4.0>", 2.5, 0.866),
+        ):
             self.opmap("convert", self.layer(f"y = {op}(x)"), "-o", self.out)
             y = run(self.out, {"x": np.zeros([1000, 4, 5, 6], np.float32)}, MODES[0])["y"]
             np.testing.assert_allclose([y.mean(), y.std()], [mean, deviation], atol=0.05)
@@ -265,12 +285,14 @@ class Engine(CommandCase):
         source = self.layer("p = MatMul(x, matrix) d = Cast<to=11>(p) y = Exp(d)")
         self.assertIn("--parts", self.opmap("convert", source, "-o", self.out, "--fallback", status=1).stderr)
         parts = self.folder / "parts"
-        self.opmap("convert", source, "-o", self.folder / "whole.onnx", "--target", "litert", "--fallback", "--parts", parts)
+        self.opmap(
+            "convert", source, "-o", self.folder / "whole.onnx", "--target", "litert", "--fallback", "--parts", parts
+        )
         device, host = json.loads((parts / "parts.json").read_text())["parts"]
         feeds = {"x": RANDOM.standard_normal([2, 4, 5, 6], np.float32)}
         between = run(parts / device["file"], feeds, MODES[0])
-        got = onnxruntime.InferenceSession(parts / host["file"]).run(None, between)
-        np.testing.assert_allclose(got, onnxruntime.InferenceSession(source).run(None, feeds), rtol=1e-4)
+        got = open_session(parts / host["file"]).run(None, between)
+        np.testing.assert_allclose(got, open_session(source).run(None, feeds), rtol=1e-4)
 
     def test_the_other_commands_know_the_target(self):
         self.assertIn("litert::CONV_2D", self.opmap("targets", "litert").stdout)

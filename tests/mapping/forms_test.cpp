@@ -46,6 +46,11 @@ TEST_CASE("indices count from the front") {
   CHECK_THAT(unary(ops::Gather{}, {5}, Ints{1, 0}),
              DoesNotFire<NonNegativeIndices<ops::Gather>>("no index is negative"));
   check_computed<NonNegativeIndices<ops::Gather>>(ops::Gather{.axis = 1}, {2, 5}, Tensor::list({-5, 4, -1}));
+  CHECK_THAT(graph([](GraphBuilder<>& b) {
+               const Value table = b.input("table", f32, {5, 2});
+               return b(ops::Gather{}, table, b.input("i", i64, {3}));
+             }),
+             RewritesTo<opmap::rules::GatherModSize>("y = Gather(table, Max(Mod(i, 5), i))"));
   check_computed<NonNegativeIndices<ops::GatherND>>(ops::GatherND{}, {2, 5},
                                                     Tensor::list({-1, -5, 0, -2}).reshaped({2, 2}));
 }

@@ -73,4 +73,18 @@ struct PadMaxPoolWithZeros {
   }
 };
 
+/// broadcast_to(x, shape) = a copy of that, where it is an output that may be empty. The kernel leaves such a result
+/// without memory, which LiteRT's Python binding takes for an error.
+struct CopyEmptyBroadcast {
+  static constexpr auto accuracy = Accuracy::exact;
+  static constexpr auto pattern = is<BroadcastTo, "broadcast">();
+  using emits = OpSet<BroadcastTo, Cast>;
+  static Replacement apply(Builder<emits>& b, const auto& match) {
+    const AnyNode broadcast = get<"broadcast">(match);
+    const Value y = broadcast.output();
+    if (y.last_use() || never_empty(y)) return refuse("it is no output, or is never empty");
+    return b(Cast{.to = y.dtype()}, b(BroadcastTo{}, broadcast.inputs()));
+  }
+};
+
 }  // namespace opmap::litert

@@ -2,15 +2,15 @@
 
 // The target: which nodes LiteRT's kernels take, and how ONNX maps onto them.
 
-#include "opmap/rules/decompose/activations.hpp"
-#include "opmap/rules/fuse/moves.hpp"
-#include "opmap/litert/loops.hpp"
-#include "opmap/litert/images.hpp"
 #include "opmap/litert/forms.hpp"
+#include "opmap/litert/images.hpp"
 #include "opmap/litert/limits.hpp"
+#include "opmap/litert/loops.hpp"
 #include "opmap/litert/mappings.hpp"
 #include "opmap/litert/rules.hpp"
+#include "opmap/rules/decompose/activations.hpp"
 #include "opmap/rules/decompose/reductions.hpp"
+#include "opmap/rules/fuse/moves.hpp"
 #include "opmap/targets/microsoft.hpp"
 
 namespace opmap {
@@ -36,7 +36,8 @@ struct LiteRt {
   using op_set = Builtins;
   using source_ops = microsoft::Ops;
   using fusions = Rules<opmap::rules::FuseMovesIntoGather>;
-  using rules = Rules<FuseFullyConnectedBias, FuseFullyConnectedActivation, FuseTransposeConvActivation, FuseAdjoint, FuseRsqrt, PadMaxPoolWithZeros>;
+  using rules = Rules<FuseFullyConnectedBias, FuseFullyConnectedActivation, FuseTransposeConvActivation, FuseAdjoint,
+                      FuseRsqrt, PadMaxPoolWithZeros, CopyEmptyBroadcast>;
   static constexpr DType index_dtype = i32;
   static constexpr bool computes_in_fp16 = false;
   static constexpr Limit limits = limit::rank(0, 5);
@@ -60,19 +61,23 @@ using MapConv =
 
 struct ConvToConv2d : MapConv<Conv2d> {};
 struct ConvToDepthwise : MapConv<DepthwiseConv2d, Computed<&DepthwiseConv2d::depth_multiplier, depth_multiplier>> {};
-struct ConvToConv3d
-    : MapTo<Conv3d, SameOrValid<&Conv3d::padding, Padding::same, Padding::valid>,
-            FromElement<&ops::Conv::strides, 0, &Conv3d::stride_d>, FromElement<&ops::Conv::strides, 1, &Conv3d::stride_h>,
-            FromElement<&ops::Conv::strides, 2, &Conv3d::stride_w>, FromElement<&ops::Conv::dilations, 0, &Conv3d::dilation_d>,
-            FromElement<&ops::Conv::dilations, 1, &Conv3d::dilation_h>, FromElement<&ops::Conv::dilations, 2, &Conv3d::dilation_w>,
-            Default<&ops::Conv::group>, Ignore<&ops::Conv::kernel_shape>, WithActivations<FusedActivation, &Conv3d::activation>> {};
+struct ConvToConv3d : MapTo<Conv3d, SameOrValid<&Conv3d::padding, Padding::same, Padding::valid>,
+                            FromElement<&ops::Conv::strides, 0, &Conv3d::stride_d>,
+                            FromElement<&ops::Conv::strides, 1, &Conv3d::stride_h>,
+                            FromElement<&ops::Conv::strides, 2, &Conv3d::stride_w>,
+                            FromElement<&ops::Conv::dilations, 0, &Conv3d::dilation_d>,
+                            FromElement<&ops::Conv::dilations, 1, &Conv3d::dilation_h>,
+                            FromElement<&ops::Conv::dilations, 2, &Conv3d::dilation_w>, Default<&ops::Conv::group>,
+                            Ignore<&ops::Conv::kernel_shape>, WithActivations<FusedActivation, &Conv3d::activation>> {};
 struct PowToPow : MapTo<Pow> {};
-struct CastToCast : MapTo<Cast, Rename<&ops::Cast::to, &Cast::to>, Ignore<&ops::Cast::saturate>, Ignore<&ops::Cast::round_mode>> {};
+struct CastToCast
+    : MapTo<Cast, Rename<&ops::Cast::to, &Cast::to>, Ignore<&ops::Cast::saturate>, Ignore<&ops::Cast::round_mode>> {};
 struct ReshapeToReshape : MapTo<Reshape, Require<&ops::Reshape::allowzero, 1>> {};
 
 template <class From, class To, class... More>
 using MapPool = MapWindow<From, To, FromElement<&From::kernel_shape, 0, &To::filter_h>,
-                          FromElement<&From::kernel_shape, 1, &To::filter_w>, Default<&From::dilations>, WithActivations<FusedActivation, &To::activation>, More...>;
+                          FromElement<&From::kernel_shape, 1, &To::filter_w>, Default<&From::dilations>,
+                          WithActivations<FusedActivation, &To::activation>, More...>;
 
 template <class To>
 using MapArithmetic = MapTo<To, WithActivations<FusedActivation, &To::option>>;

@@ -193,6 +193,8 @@ TEST_CASE("scatters, where indices repeat") {
       CHECK_THAT(scatter, KeepsNumbers<ScatterNDAsScatterElements>());
       CHECK_THAT(scatter, reduction == std::string("none") ? DoesNotFire<ScatterReductionBySorting>("no reduction")
                                                            : KeepsNumbers<ScatterReductionBySorting>());
+      CHECK_THAT(scatter, reduction == std::string("none") ? KeepsNumbers<ScatterNDBySorting>()
+                                                           : DoesNotFire<ScatterNDBySorting>("has a reduction"));
     }
   }
   const auto scatter = [](const char* reduction, const Dim& slices, const Dim& updates) {

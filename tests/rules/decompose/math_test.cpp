@@ -52,6 +52,24 @@ TEST_CASE("arithmetic") {
   CHECK_THAT(binary<i32>(Gemm{.alpha = 0.5F}, {2, 2}, {2, 2}), DoesNotFire<GemmAsMatMul>("0.5 does not fit i32"));
 }
 
+TEST_CASE("DivViaFloats is exact over all of i64") {
+  constexpr std::int64_t most = std::numeric_limits<std::int64_t>::max();
+  Ints edges{-most - 1};
+  for (const std::int64_t n : Ints{1, 2, 3, 7, 16777217, 4294967297, most / 3, (most / 2) + 1, most - 1, most})
+    edges.insert(edges.end(), {n, -n});
+  Ints dividends, divisors, quotients;
+  for (const std::int64_t x : opmap::lists::joined(edges, Ints{0})) {
+    for (const std::int64_t y : edges) {
+      if (x == -most - 1 && y == -1) continue;
+      dividends.push_back(x);
+      divisors.push_back(y);
+      quotients.push_back(x / y);
+    }
+  }
+  const Graph<> steps = rewritten<DivViaFloats>(binary<i64>(Div{}, {sym("n")}, {sym("n")}));
+  CHECK(opmap::evaluate(steps, {Tensor::list(dividends), Tensor::list(divisors)})[0] == Tensor::list(quotients));
+}
+
 TEST_CASE("comparisons keep what NaN gives") {
   CHECK_THAT(binary(Greater{}, {4, 8}, {8}), RewritesTo<GreaterAsLess>("y = Less(u, x)"));
   CHECK_THAT(binary(GreaterOrEqual{}, {4, 8}, {8}), RewritesTo<GreaterOrEqualAsLessOrEqual>("y = LessOrEqual(u, x)"));

@@ -145,6 +145,17 @@ TEST_CASE("OmitZeroInitialState") {
   CHECK_THAT(lstm(false), DoesNotFire<OmitZeroInitialState>("known to be zero"));
 }
 
+TEST_CASE("FoldCastOfUnusedElements") {
+  const auto table = [](const std::vector<double>& is_near) {
+    return graph<i64>({2}, [&](GraphBuilder<>& b, Value x) {
+      const Value far = b(Cast{.to = i64}, Tensor::of(f32, {2}, {-std::numeric_limits<double>::infinity(), 2.5}));
+      return b(Where{}, Tensor::of(boolean, {2}, is_near), x, b(Add{}, far, 8));
+    });
+  };
+  CHECK(structure(rewritten<FoldCastOfUnusedElements>(table({1, 0}))).find("Add([0,2], 8)") != std::string::npos);
+  CHECK_THAT(table({0, 1}), DoesNotFire<FoldCastOfUnusedElements>("does not fit"));
+}
+
 TEST_CASE("Casts") {
   CHECK_THAT(unary(Cast{.to = f32}, {4}), RewritesTo<RemoveSameCast>("y = x"));
   CHECK_THAT(unary(Cast{.to = f16}, {4}), DoesNotFire<RemoveSameCast>("changes the dtype"));

@@ -137,13 +137,13 @@ class TermBase : public Value {
 
   [[nodiscard, gnu::cold, gnu::noinline]] Value computed_sizes(const Shape& dims, bool is_scalar) const {
     BuilderBase& b = place();
-    if (const auto numbers = static_sizes(dims))
+    const Value model(*b.store_, 0);
+    const Shape wanted = static_sizes(dims) ? dims : resolved_sizes(model, dims);
+    if (const auto numbers = static_sizes(wanted))
       return b.constant(Tensor::of(i64, is_scalar ? Ints() : Ints{std::ssize(dims)}, *numbers));
 
     // The graph's inputs tell most sizes. Others are read from the nearest tensor that has them.
     SizeSources sources{Graph<>(*b.store_)};
-    const Value model(*b.store_, 0);
-    const Shape wanted = resolved_sizes(model, dims);
     const auto is_at_hand = [&](const Dim& size) {
       const auto has_source = [&](const Dim& part) { return static_cast<bool>(sources.source_of(part).value); };
       return has_source(size) || all_of(symbols_in(size), has_source);

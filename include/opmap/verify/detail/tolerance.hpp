@@ -47,6 +47,8 @@ struct Arithmetic {
     for (const ValueId output : cone.outputs) note(store.value(output).type.dtype);
     for_each_nested(store, cone.nodes, [&](const AnyNode& node) {
       for (const Value output : node.outputs()) note(output ? output.dtype() : DType::unknown);
+      const bool widens_weight = node.input(0).is_constant() && node.input_count() == 1;
+      if (lossy != nullptr && widens_weight) note(node.input(0).dtype());
       is_lossy = is_lossy || (lossy != nullptr && lossy->contains(Access::data(node).origin));
       dequantizes = dequantizes || is_any<ops::DequantizeLinear, ops::MatMulInteger, ops::ConvInteger>(node);
       if (!quantizes(node)) return;
