@@ -45,7 +45,7 @@ class Text(unittest.TestCase):
     def test_no_block_hides_behind_another_language(self):
         for page, text in PAGES.items():
             for language, block in BLOCK.findall(text):
-                self.assertIn(language, {"cpp", "json", "jsonc", "console", "sh", "cmake", ""}, page.name)
+                self.assertIn(language, {"cpp", "json", "jsonc", "console", "sh", "cmake", "python", ""}, page.name)
                 if not language:
                     self.assertNotRegex(block, r"(?m)[;{}]$", f"{page.name}: code needs its language")
 
@@ -125,6 +125,7 @@ class Command(CommandCase):
         for target in "onnx", "core", "npu", "onnxruntime":
             message = self.opmap("convert", CLASSIFIER, "-o", self.out, "--target", target, "--allow", "?", status=2)
             taken |= set(re.sub(r"<[^<>]*>", "", message.stderr.partition("the rules are ")[2]).strip().split(", "))
+        taken.add("FuseMovesIntoGather")  # Only LiteRT lists it, whose own rules are not on that page.
         listed = set(re.findall(r"^\|(?:[^|`]*\|)? `(\w+)", PAGES[ROOT / "docs/rule_list.md"], re.MULTILINE))
         mappings = {name for name in taken - listed if re.fullmatch(r"\w+To[A-Z]\w+", name)}
         self.assertEqual(taken - mappings - {"Decomposition"}, listed)

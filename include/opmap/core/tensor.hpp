@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -202,6 +203,17 @@ class Tensor {
 
   /// Copies some of its bytes. Unlike `bytes`, this neither maps nor computes the others where it can avoid that.
   void read_bytes(std::size_t offset, std::span<std::byte> into) const { storage_->read(offset, into); }
+
+  /// Calls `visit(std::span<const std::byte>)` for all of its bytes in order, and keeps none that it must compute.
+  void for_each_piece(const auto& visit) const { storage_->for_each_piece(visit); }
+
+  [[nodiscard]] bool has_infinity() const {
+    if (dtype_ == f32) return storage_->has_infinity();
+    for (std::size_t k = 0; is_float(dtype_) && k < size_; ++k) {
+      if (std::isinf(at(k))) return true;
+    }
+    return false;
+  }
 
  private:
   friend detail::TensorAccess;

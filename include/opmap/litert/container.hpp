@@ -3,8 +3,10 @@
 // The bytes of a .tflite file. Fields are added by their numbers in LiteRT's schema, so no generated header ties users
 // to one version of FlatBuffers. The weights follow the tables, straight from where they are.
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
+#include <span>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -60,13 +62,15 @@ class Container {
 
   Table text(const std::string& characters) { return tables_.CreateString(characters).Union(); }
 
-  /// Buffer 0 is that of all tensors without data.
+  /// Buffer 0 is that of all tensors without data. Equal weights share one, also across subgraphs.
   std::uint32_t buffer_of(const Tensor& weight) {
     if (weight.byte_size() == 0) return 0;
-    const auto bytes = weight.bytes();
-    const auto [entry, is_new] = buffer_by_bytes_.try_emplace({bytes.data(), bytes.size()}, weights_.size() + 1);
-    if (is_new) weights_.push_back(weight);
-    return entry->second;
+    std::vector<std::uint32_t>& alike = buffers_by_start_[{weight.byte_size(), piece_of(weight, 0, start_bytes)}];
+    for (const std::uint32_t buffer : alike) {
+      if (have_same_bytes(weights_[buffer - 1], weight)) return buffer;
+    }
+    weights_.push_back(weight);
+    return alike.emplace_back(static_cast<std::uint32_t>(weights_.size()));
   }
 
   /// Call this once, after all subgraphs. A FlatBuffer ends before 2 GiB, so if the file would pass
@@ -108,21 +112,38 @@ class Container {
     out.write({reinterpret_cast<const char*>(tables_.GetBufferPointer()), tables_.GetSize()});
     end = tables_.GetSize();
     for (std::size_t k = 0; k < weights_.size(); ++k) {
-      const auto bytes = weights_[k].bytes();
-      const auto length = flatbuffers::EndianScalar(static_cast<std::uint32_t>(bytes.size()));
+      const auto length = flatbuffers::EndianScalar(static_cast<std::uint32_t>(weights_[k].byte_size()));
       out.write(std::string(starts[k] - end - sizeof length, '\0'));
       out.write({reinterpret_cast<const char*>(&length), sizeof length});
-      out.write({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
-      end = starts[k] + bytes.size();
+      weights_[k].for_each_piece([&](std::span<const std::byte> piece) {
+        out.write({reinterpret_cast<const char*>(piece.data()), piece.size()});
+      });
+      end = starts[k] + weights_[k].byte_size();
     }
   }
 
  private:
   static constexpr std::uint64_t alignment = 16;
+  static constexpr std::size_t start_bytes = 256;
+
+  static std::string piece_of(const Tensor& weight, std::size_t offset, std::size_t most) {
+    std::string piece(std::min(most, weight.byte_size() - offset), '\0');
+    weight.read_bytes(offset, std::as_writable_bytes(std::span(piece)));
+    return piece;
+  }
+
+  /// Unlike ==, this keeps neither in memory.
+  static bool have_same_bytes(const Tensor& a, const Tensor& b) {
+    constexpr std::size_t step = std::size_t{1} << 19U;
+    for (std::size_t offset = 0; offset < a.byte_size(); offset += step) {
+      if (piece_of(a, offset, step) != piece_of(b, offset, step)) return false;
+    }
+    return true;
+  }
 
   flatbuffers::FlatBufferBuilder tables_;
   std::vector<Tensor> weights_;
-  std::map<std::pair<const std::byte*, std::size_t>, std::uint32_t> buffer_by_bytes_;
+  std::map<std::pair<std::size_t, std::string>, std::vector<std::uint32_t>> buffers_by_start_;
   std::vector<std::uint32_t> links_;  ///< Where each weight's link lies, counted from the end of the tables.
   bool is_inline_ = true;
 };

@@ -3,8 +3,8 @@
 // Without XNNPACK, ADD, SUB, MUL and DIV turn infinity into the largest float, and MAXIMUM drops NaN. Where a model
 // shows that it counts on them, its nodes take forms that keep them, such as SUM and REDUCE_PROD.
 
-#include <string>
 #include <cmath>
+#include <string>
 
 #include "opmap/litert/builtins.hpp"
 
@@ -19,12 +19,13 @@ inline bool has_zero(Value value) {
 /// Whether it gets an infinity from a constant of the model, as a mask does.
 inline bool has_infinity(Value value, int depth = 12) {
   if (!value || !is_float(value.dtype())) return false;
-  if (value.is_constant()) return !query::constant_where(value, [](double x) { return !std::isinf(x); });
+  if (value.is_constant()) return value.constant().has_infinity();
   const std::optional<AnyNode> node = value.producer();
   if (!node) return false;
   if (query::is_any<ops::Reciprocal, ops::Pow, Pow, ops::Log, Log>(*node)) return has_zero(node->input(0));
-  const bool hands_on = query::only(Work::merges, *node) || query::stands_for<ops::Where>(*node) ||
-                        query::is_any<ops::Cast, Cast, ops::Neg, Neg, ops::Add, ops::ReduceSum, Sum, ops::ReduceProd, ReduceProd>(*node);
+  const bool hands_on =
+      query::only(Work::merges, *node) || query::stands_for<ops::Where>(*node) ||
+      query::is_any<ops::Cast, Cast, ops::Neg, Neg, ops::Add, ops::ReduceSum, Sum, ops::ReduceProd, ReduceProd>(*node);
   const int step = node->input_count() > 1 && query::is_elementwise(*node) ? 3 : 1;  // The search branches there.
   return hands_on && depth >= step &&
          lists::any_of(node->inputs(), [&](Value input) { return has_infinity(input, depth - step); });
@@ -49,7 +50,9 @@ inline bool meets_infinity(const AnyNode& node) {
   if (!is_float(node.output().dtype())) return false;
   if (node.is<ops::Div>() && has_zero(node.input(1))) return true;
   return lists::any_of(node.inputs(), [](Value input) { return has_infinity(input); }) || has_poles(node) ||
-         query::flows_into(node.output(), [](const AnyNode& step) { return query::is_any<ops::Abs, ops::Neg>(step); }, &tests_for_infinity);
+         query::flows_into(
+             node.output(), [](const AnyNode& step) { return query::is_any<ops::Abs, ops::Neg>(step); },
+             &tests_for_infinity);
 }
 
 inline constexpr Limit finite =

@@ -75,6 +75,22 @@ class TensorStorage {
     }
   }
 
+  /// Of f32 elements. The answer is kept, since limits ask at every node near a large table.
+  [[nodiscard]] bool has_infinity() const {
+    std::call_once(scanned_, [&] {
+      for_each_piece([&](Bytes piece) {
+        unsigned found = 0;
+        for (std::size_t at = 0; at < piece.size(); at += sizeof(float)) {
+          std::uint32_t bits = 0;
+          std::memcpy(&bits, piece.data() + at, sizeof bits);
+          found |= static_cast<unsigned>((bits << 1U) == 0xFF000000U);
+        }
+        has_infinity_ = has_infinity_ || found != 0;
+      });
+    });
+    return has_infinity_;
+  }
+
   const std::vector<std::string> strings{};
 
  private:
@@ -97,6 +113,8 @@ class TensorStorage {
   bool is_computed_ = false;
   mutable std::atomic<const std::byte*> data_ = nullptr;
   std::shared_ptr<const void> owner_;
+  mutable std::once_flag scanned_;
+  mutable bool has_infinity_ = false;
   mutable std::mutex mutex_;  ///< For the two below.
   mutable std::shared_ptr<const Recipe> recipe_;
   mutable std::shared_ptr<std::byte> own_;

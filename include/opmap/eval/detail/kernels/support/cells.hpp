@@ -13,6 +13,9 @@ OPMAP_COMPILED_ONCE Tensor filled(DType dtype, const Ints& shape, const Tensor& 
 OPMAP_COMPILED_ONCE Tensor strided(const Tensor& x, const Ints& shape, const Ints& strides, std::int64_t first = 0);
 
 OPMAP_COMPILED_ONCE Tensor transposed(const Tensor& x, const Ints& perm);
+/// The same, but a large result is computed while it is written, and so takes no memory.
+OPMAP_COMPILED_ONCE Tensor transposed_later(const Tensor& x, const Ints& perm);
+
 OPMAP_COMPILED_ONCE Tensor expanded(const Tensor& x, const Ints& shape);
 
 /// `count` positions along `axis`, from `first` on. They must exist.

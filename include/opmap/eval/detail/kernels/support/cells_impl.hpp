@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <cstring>
+#include <memory>
+#include <span>
 #include <string>
 #include <utility>
 
+#include "opmap/core/recipe.hpp"
 #include "opmap/eval/detail/kernels/support/canvas.hpp"
 
 namespace opmap::detail::kernels {
@@ -112,16 +115,47 @@ OPMAP_COMPILED_ONCE Tensor strided(const Tensor& x, const Ints& shape, const Int
   return canvas.finish();
 }
 
-OPMAP_COMPILED_ONCE Tensor transposed(const Tensor& x, const Ints& perm) {
-  if (perm.size() != x.rank()) throw_invalid("the permutation ", perm, " does not fit the shape ", x.shape());
-  const Ints own_strides = strides_of(x.shape());
-  Ints shape;
-  Ints strides;
-  for (const std::size_t axis : checked_axes(perm, x.rank())) {
-    shape.push_back(x.shape()[axis]);
-    strides.push_back(own_strides[axis]);
+class Transposition final : public Recipe {
+ public:
+  Transposition(Tensor x, const Ints& perm) : x_(std::move(x)) {
+    if (perm.size() != x_.rank()) throw_invalid("the permutation ", perm, " does not fit the shape ", x_.shape());
+    const Ints own_strides = strides_of(x_.shape());
+    for (const std::size_t axis : checked_axes(perm, x_.rank())) {
+      shape_.push_back(x_.shape()[axis]);
+      strides_.push_back(own_strides[axis]);
+    }
   }
-  return strided(x, shape, strides, 0);
+
+  [[nodiscard]] const Ints& shape() const { return shape_; }
+  [[nodiscard]] Tensor whole() const { return strided(x_, shape_, strides_, 0); }
+  [[nodiscard]] bool moves_nothing() const { return std::cmp_equal(Rows(shape_, strides_).length, x_.size()); }
+
+  /// The bytes of one position along the result's first axis.
+  [[nodiscard]] std::size_t row_bytes() const { return x_.byte_size() / static_cast<std::size_t>(shape_[0]); }
+
+  void write(std::size_t offset, std::span<std::byte> out) const override {
+    const std::size_t first = offset / row_bytes(), end = (offset + out.size() + row_bytes() - 1) / row_bytes();
+    Ints slab = shape_;
+    slab[0] = static_cast<std::int64_t>(end - first);
+    const Tensor rows = strided(x_, slab, strides_, static_cast<std::int64_t>(first) * strides_[0]);
+    rows.read_bytes(offset - (first * row_bytes()), out);
+  }
+
+ private:
+  Tensor x_;
+  Ints shape_;
+  Ints strides_;
+};
+
+OPMAP_COMPILED_ONCE Tensor transposed(const Tensor& x, const Ints& perm) { return Transposition(x, perm).whole(); }
+
+OPMAP_COMPILED_ONCE Tensor transposed_later(const Tensor& x, const Ints& perm) {
+  constexpr std::size_t few_bytes = std::size_t{1} << 18U;
+  const auto recipe = std::make_shared<const Transposition>(x, perm);
+  if (x.byte_size() <= few_bytes || bit_width(x.dtype()) < 8 || recipe->row_bytes() > few_bytes ||
+      recipe->moves_nothing())
+    return recipe->whole();
+  return Tensor::deferred(x.dtype(), recipe->shape(), recipe);
 }
 
 OPMAP_COMPILED_ONCE Tensor expanded(const Tensor& x, const Ints& shape) {
