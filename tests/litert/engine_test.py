@@ -46,6 +46,7 @@ CONSTANTS = {
     "twice": np.array([1, 1, 2, 3.0]),
     "uneven": np.array([1, 1, 1.5, 0.7]),
     "step": np.array(0.037),
+    "other_step": np.array(0.091),
     "huge": np.array([2**62 + 12345]),
     "far": np.array([-100]),
     "zeros": np.array([0, 0, 0]),
@@ -124,6 +125,24 @@ LAYERS = [
         }>(n, yes, zero)""",
         "WHILE",
     ),
+    (
+        """n = Neg(x) t = Squeeze(k) u, y = Loop<body = f (int64 i, bool c, float[] a, float[] b) =>
+          (bool d, float[] p, float[] q) { d = Identity(c) p = Add(a, b) q = Identity(a) }>(t, yes, x, n)""",
+        "WHILE",
+    ),
+    (
+        """s = Shape<end=1>(x) m = Sub(s, one) t = Squeeze(m) u, y = Loop<body = f (int64 i, bool c, float a) =>
+          (bool d, float p, float r) { d = Identity(c) p = Add(a, two) r = Neg(a) }>(t, yes, zero)""",
+        "WHILE",
+    ),
+    (
+        """m = ReduceMean<keepdims=0>(x) c = Less(m, zero)
+        u, v = If<then_branch = a () => (float[] p, float[] q) { p = Neg(x) q = Neg(x) },
+                  else_branch = b () => (float[] r, float[] s) { r = Exp(x) s = Identity(r) }>(c) y = Add(u, v)""",
+        "IF",
+    ),
+    ("q = QuantizeLinear(x, step, middle) t = Transpose(q) y = Cast<to=6>(t)", "QUANTIZE TRANSPOSE"),
+    ("q = QuantizeLinear(x, step, middle) t = Transpose(q) y = DequantizeLinear(t, other_step, middle)", "QUANTIZE"),
 ]
 
 
@@ -261,6 +280,12 @@ class Engine(CommandCase):
         for mode in MODES:
             expected = x @ CONSTANTS["wide"].astype(np.float32).astype(np.float16).astype(np.float32)
             np.testing.assert_allclose(run(self.out, {"x": x}, mode)["y"], expected, atol=1e-5)
+
+    def test_fp16_takes_a_model_with_a_loop(self):
+        lstm = 'LSTM<hidden_size=2, direction="bidirectional">'
+        source = self.layer(f"m = ReduceMean<axes=[1], keepdims=0>(x) y = {lstm}(m, lstm_w, lstm_r)")
+        self.opmap("convert", source, "-o", self.out, "--precision", "fp16")
+        self.check(source, {"x": RANDOM.standard_normal([2, 4, 5, 6], np.float32)})
 
     def profile(self, ops):
         (self.folder / "device.json").write_text(json.dumps({"format": 1, "extends": "litert", "ops": ops}))

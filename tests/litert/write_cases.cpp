@@ -19,7 +19,8 @@ void write_all(const testing::Cases<litert::Builtins>& cases, const std::filesys
   for (std::size_t k = 0; const auto& [description, graph, inputs, expected] : cases) {
     const std::filesystem::path own = folder / std::to_string(k);
     opmap::onnx::save_case({graph, inputs, expected}, own);
-    litert::save(graph, own / "model.tflite", ++k % 2 == 0 ? litert::SaveOptions{.most_inline_bytes = 0} : litert::SaveOptions());
+    litert::save(graph, own / "model.tflite",
+                 ++k % 2 == 0 ? litert::SaveOptions{.most_inline_bytes = 0} : litert::SaveOptions());
   }
 }
 
@@ -51,8 +52,10 @@ bool is_in_form(const AnyNode& node) {
   const auto is_nonnegative = [](double index) { return index >= 0; };
   const Value x = node.input(0), second = node.input(1);
   if (query::is_any<litert::Gather, litert::GatherNd>(node)) return query::constant_where(second, is_nonnegative);
-  if (node.is<litert::BroadcastTo>()) return second.is_constant() && static_sizes(node.output().shape()) == query::constant_ints(second);
-  if (node.is<litert::StridedSlice>()) return second.dim(0) == x.rank() && query::constant_where(second, is_nonnegative);
+  if (node.is<litert::BroadcastTo>())
+    return second.is_constant() && static_sizes(node.output().shape()) == query::constant_ints(second);
+  if (node.is<litert::StridedSlice>())
+    return second.dim(0) == x.rank() && query::constant_where(second, is_nonnegative);
   if (query::is_any<litert::Pad, litert::PadWithValue, litert::MirrorPad>(node)) return second.is_constant();
   if (node.is<litert::Dequantize>()) return second ? x.dtype() != f16 && litert::has_no_ties(second) : x.dtype() == f16;
   return !node.is<litert::Quantize>() || litert::has_no_ties(second);
@@ -61,7 +64,8 @@ bool is_in_form(const AnyNode& node) {
 template <class Op>
 void write_cases_of(const std::filesystem::path& folder) {
   if constexpr (Op::schema.bodies.empty() && !Op::schema.random) {
-    testing::CaseOptions options{.limits = {limit::where("it is in form", [](const AnyNode& node) { return is_in_form(node); })}};
+    testing::CaseOptions options{
+        .limits = {limit::where("it is in form", [](const AnyNode& node) { return is_in_form(node); })}};
     options.example = example_of<Op>();
     write_all(testing::cases_for<LiteRt, Op>(options), folder / Op::schema.name);
   }

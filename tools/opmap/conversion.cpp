@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "descriptions.hpp"
+#include "litert.hpp"
 #include "opmap/core/parse_dim.hpp"
 #include "opmap/describe/detail/layout_names.hpp"
 #include "opmap/describe/detail/words.hpp"
@@ -10,7 +11,6 @@
 #include "opmap/lower/in_layout.hpp"
 #include "opmap/onnx.hpp"
 #include "opmap/rewrite/interface.hpp"
-#include "litert.hpp"
 #include "precision.hpp"
 
 namespace opmap::command {

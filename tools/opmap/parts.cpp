@@ -1,10 +1,9 @@
 #include "parts.hpp"
 
-#include "conversion.hpp"
-#include "litert.hpp"
-
 #include <filesystem>
 
+#include "conversion.hpp"
+#include "litert.hpp"
 #include "opmap/onnx.hpp"
 #include "output.hpp"
 
@@ -36,7 +35,8 @@ std::string show_parts(const std::vector<Part<AnyOp>>& parts) {
 OutputFolder parts_folder(const std::string& folder) {
   return {folder,
           "parts",
-          {"[0-9]*_device.onnx", "[0-9]*_device.onnx.data", "[0-9]*_device.tflite", "[0-9]*_host.onnx", "[0-9]*_host.onnx.data", "parts.json"}};
+          {"[0-9]*_device.onnx", "[0-9]*_device.onnx.data", "[0-9]*_device.tflite", "[0-9]*_host.onnx",
+           "[0-9]*_host.onnx.data", "parts.json"}};
 }
 
 void save_parts(const std::vector<Part<AnyOp>>& parts, const std::string& folder, const Report& report) {

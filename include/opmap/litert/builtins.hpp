@@ -147,7 +147,8 @@ struct Resize {
 };
 
 using ResizeBilinear = Resize<"RESIZE_BILINEAR", {.code = 23, .options = 15, .fields = 2, .first_field = 2}>;
-using ResizeNearest = Resize<"RESIZE_NEAREST_NEIGHBOR", {.code = 97, .runs = Runs::builtin, .options = 74, .fields = 2}>;
+using ResizeNearest =
+    Resize<"RESIZE_NEAREST_NEIGHBOR", {.code = 97, .runs = Runs::builtin, .options = 74, .fields = 2}>;
 
 template <FixedString Name, int Code>
 struct Pool2d : Window {
@@ -290,12 +291,14 @@ using GatherNd = Plain<"GATHER_ND", {107, Takes::all, Runs::builtin}, "x", "indi
 using Range = Plain<"RANGE", {96, Takes::floats_and_i32, Runs::builtin}, "x", "limit", "delta">;
 using Reshape = Plain<"RESHAPE", {22, Takes::all}, "x", "shape">;
 using Shape = WithOption<"SHAPE", {77, Takes::all, Runs::builtin, 5, 55}, "out_type", TensorType::int32, "x">;
-using StridedSlice = Moving<"STRIDED_SLICE", {45, Takes::all, Runs::delegated, 5, 32}, Work::selects, "x", "begin", "end", "strides">;
+using StridedSlice =
+    Moving<"STRIDED_SLICE", {45, Takes::all, Runs::delegated, 5, 32}, Work::selects, "x", "begin", "end", "strides">;
 using Tile = Plain<"TILE", {69, Takes::all, Runs::builtin}, "x", "multiples">;
 using Transpose = Plain<"TRANSPOSE", {39, Takes::all}, "x", "perm">;
 
 /// x, with `update` written from the coordinates `start` on. They are clamped so that it fits.
-using UpdateSlice = Moving<"DYNAMIC_UPDATE_SLICE", {151, Takes::all, Runs::builtin}, Work::merges, "x", "update", "start">;
+using UpdateSlice =
+    Moving<"DYNAMIC_UPDATE_SLICE", {151, Takes::all, Runs::builtin}, Work::merges, "x", "update", "start">;
 
 /// `paddings` has a row of (before, after) for each axis.
 using Pad = Moving<"PAD", {34, Takes::numbers}, Work::merges, "x", "paddings">;
@@ -403,14 +406,15 @@ struct While {
                                  .bodies = {"condition", "body"}};
 };
 
-using Layers = OpSet<Conv2d, DepthwiseConv2d, Conv3d, TransposeConv, AveragePool2d, MaxPool2d, ResizeBilinear, ResizeNearest, FullyConnected, BatchMatMul, Softmax>;
+using Layers = OpSet<Conv2d, DepthwiseConv2d, Conv3d, TransposeConv, AveragePool2d, MaxPool2d, ResizeBilinear,
+                     ResizeNearest, FullyConnected, BatchMatMul, Softmax>;
 using Functions = OpSet<Abs, Ceil, Cos, Elu, Exp, Floor, Gelu, HardSwish, LeakyRelu, Log, Logistic, Neg, Relu, Round,
                         Rsqrt, Sin, Sqrt, Square, Tanh, Cast, Quantize, Dequantize>;
 using Operators = OpSet<Add, Div, Mul, Sub, FloorMod, Maximum, Minimum, Pow, PRelu, Equal, Greater, GreaterEqual, Less,
                         LessEqual, LogicalAnd, LogicalNot, LogicalOr, Select>;
 using Reductions = OpSet<Mean, ReduceMax, ReduceMin, ReduceProd, Sum, ArgMax, ArgMin, CumSum, TopK, Where>;
-using Movement = OpSet<BroadcastTo, Concatenation, ExpandDims, Gather, GatherNd, Pad, PadWithValue, MirrorPad, Range, Reshape,
-                       Shape, StridedSlice, Tile, Transpose, UpdateSlice>;
+using Movement = OpSet<BroadcastTo, Concatenation, ExpandDims, Gather, GatherNd, Pad, PadWithValue, MirrorPad, Range,
+                       Reshape, Shape, StridedSlice, Tile, Transpose, UpdateSlice>;
 using Builtins = JoinOps<Layers, Functions, Operators, Reductions, Movement, RandomNormal, RandomUniform, If, While>;
 
 }  // namespace opmap::litert

@@ -2,9 +2,10 @@
 
 // The mappings onto TRANSPOSE_CONV and the two resizes, which take channels-last images.
 
-#include <vector>
-#include <string>
 #include <cmath>
+#include <string>
+#include <vector>
+
 #include "opmap/litert/references.hpp"
 #include "opmap/rules/decompose/resize.hpp"
 
@@ -30,8 +31,10 @@ struct ConvTransposeToBuiltin {
       is_same = is_same && overlap >= 0 && size(k) == spread && pads[k] == overlap / 2;
       whole.push_back(spread + overlap);
     }
-    if (is_same) whole = {size(0), size(1)};
-    else if (pads[0] + size(0) > whole[0] || pads[1] + size(1) > whole[1]) return refuse("it pads its result");
+    if (is_same)
+      whole = {size(0), size(1)};
+    else if (pads[0] + size(0) > whole[0] || pads[1] + size(1) > whole[1])
+      return refuse("it pads its result");
 
     TransposeConv layer;
     layer.padding = is_same ? Padding::same : Padding::valid;

@@ -2,8 +2,6 @@
 
 // What LiteRT's kernels take, and the standard nodes on which they compute what ONNX does.
 
-#include <cmath>
-#include <bit>
 #include "opmap/litert/infinities.hpp"
 
 namespace opmap::litert {
@@ -43,7 +41,9 @@ inline bool pads_within(const AnyNode& pad, bool mirrors) {
 }
 
 inline constexpr auto paddings = limit::all(limit::dtype<"paddings">({i32}), limit::rank<"paddings">(2, 2),
-    limit::where("it neither crops, nor mirrors twice", [](const AnyNode& pad) { return pads_within(pad, pad.is<MirrorPad>()); }));
+                                            limit::where("it neither crops, nor mirrors twice", [](const AnyNode& pad) {
+                                              return pads_within(pad, pad.is<MirrorPad>());
+                                            }));
 
 /// What a kernel demands of its operands, beyond its `Builtin`.
 template <class Op>
@@ -72,38 +72,14 @@ template <class Op> requires OpSet<ResizeBilinear, ResizeNearest>::contains<Op> 
 template <class Op>
 struct Kernels {
   static constexpr auto limits =
-      limit::all(limit::dtype<"x">(dtypes_of(Op::builtin.takes)), limit::dtype(dtypes_of(Takes::all)), limit::rank(0, Op::builtin.max_rank), operands<Op>, with_elements);
+      limit::all(limit::dtype<"x">(dtypes_of(Op::builtin.takes)), limit::dtype(dtypes_of(Takes::all)),
+                 limit::rank(0, Op::builtin.max_rank), operands<Op>, with_elements);
   static constexpr Cost cost{Op::builtin.runs == Runs::delegated ? 1.0 : 2.0, {{i32, 2}, {i64, 2}, {boolean, 2}}};
 };
 
-inline constexpr Limit two_numbers = limit::where("it has two operands, and need not keep NaN", [](const AnyNode& node) {
-  return node.input_count() == 2 && !has_poles(node);
-});
-
-/// LiteRT's kernels do not round ties to even. Where the scale has many digits, only rounding errors decide those.
-inline bool has_no_ties(Value scale) {
-  constexpr int spare_digits = 12;
-  const auto step = static_cast<float>(query::single_number(scale).value_or(0));
-  return std::isnormal(step) && step > 0 && std::countr_zero(std::bit_cast<std::uint32_t>(step)) < spare_digits;
-}
-
-inline constexpr Limit one_scale = limit::where("it has one constant scale, which makes no ties", [](const AnyNode& node) {
-  return node.input(1).dtype() == f32 && has_no_ties(node.input(1)) && (!node.input(2) || node.input(2).is_constant());
-});
-
-/// A tensor has only one scale and zero point, and a subgraph has its own tensor for what it captures.
-inline constexpr Limit own_parameters = limit::where("its input has no other scale", [](const AnyNode& node) {
-  const Value x = node.input(0);
-  const auto number = [](Value given) { return given ? query::single_number(given) : 0; };
-  const auto agrees = [&](const AnyNode& other) {
-    if (!query::is_any<ops::QuantizeLinear, ops::DequantizeLinear, Quantize, Dequantize>(other)) return true;
-    return number(other.input(1)) == number(node.input(1)) && number(other.input(2)) == number(node.input(2));
-  };
-  return !x.is_constant() && !x.is_capture() && (!x.producer() || agrees(*x.producer())) && lists::all_of(x.users(), agrees);
-});
-
-inline constexpr auto constant_parameters = limit::all(limit::constant<"scale">, limit::constant<"zero_point">, limit::dtype<"scale">({f32}),
-    limit::size<"scale">(std::nullopt, 1, 1), limit::size<"zero_point">(std::nullopt, 1, 1));
+inline constexpr Limit two_numbers =
+    limit::where("it has two operands, and need not keep NaN",
+                 [](const AnyNode& node) { return node.input_count() == 2 && !has_poles(node); });
 
 inline constexpr Limit listed_axes = limit::where("it lists its axes", [](const AnyNode& node) {
   return node.input(1) && never_zero(node.input(1), node.input(1).dim(0));

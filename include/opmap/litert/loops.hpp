@@ -2,8 +2,9 @@
 
 // Loop as WHILE, which has no scan outputs and cannot carry an empty tensor.
 
-#include <vector>
 #include <span>
+#include <vector>
+
 #include "opmap/litert/references.hpp"
 
 namespace opmap::litert {

@@ -2,10 +2,9 @@
 
 // The mappings that are more than a MapTo.
 
+#include <bit>
 #include <limits>
 #include <utility>
-#include <bit>
-
 
 #include "opmap/litert/references.hpp"
 
@@ -66,7 +65,8 @@ struct NonZeroToWhere {
   }
 };
 
-/// range(a, b, c) = range(a, max(a, b), c), or with the minimum for a negative c. RANGE fails where it would go backwards.
+/// range(a, b, c) = range(a, max(a, b), c), or with the minimum for a negative c. RANGE fails where it would go
+/// backwards.
 struct RangeToRange {
   using emits = OpSet<Range, ops::Reshape, ops::Concat, ops::Max, ops::Min, ops::Less, ops::Where>;
   static Replacement apply(Builder<emits>& b, Node<ops::Range> range) {
@@ -148,7 +148,9 @@ struct RandomToDraw {
   }
 
   static auto scaled(const Term<emits>& y, const ops::RandomNormalLike& op) { return (y * op.scale) + op.mean; }
-  static auto scaled(const Term<emits>& y, const ops::RandomUniformLike& op) { return (y * (op.high - op.low)) + op.low; }
+  static auto scaled(const Term<emits>& y, const ops::RandomUniformLike& op) {
+    return (y * (op.high - op.low)) + op.low;
+  }
 };
 
 }  // namespace opmap::litert

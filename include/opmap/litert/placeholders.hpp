@@ -3,10 +3,11 @@
 // A file stores a number for each dynamic size. Most bindings allocate the tensors at those before the caller can
 // resize them, so the graph must be valid there.
 
-#include <vector>
-#include <utility>
-#include <string>
 #include <algorithm>
+#include <string>
+#include <utility>
+#include <vector>
+
 #include "opmap/dsl.hpp"
 #include "opmap/rewrite/interface.hpp"
 
@@ -24,7 +25,8 @@ inline InputShapes input_shapes_at(const Graph<>& graph, std::int64_t size) {
       const std::int64_t wanted = &dim == shape.data() && shape.size() > 1 ? 1 : size;
       for (const Dim& symbol : symbols_in(dim)) {
         const DimBounds range = bounds_of(symbol);
-        if (substitute(symbol, numbers) == symbol) numbers.emplace_back(symbol, std::clamp(wanted, range.low, range.high));
+        if (substitute(symbol, numbers) == symbol)
+          numbers.emplace_back(symbol, std::clamp(wanted, range.low, range.high));
       }
       dim = substitute(dim, numbers).constant().value_or(wanted);
     }

@@ -3,6 +3,7 @@
 // The reference decompositions of the builtins that no MapTo reaches.
 
 #include <algorithm>
+
 #include "opmap/litert/builtins.hpp"
 
 namespace opmap {
@@ -125,7 +126,8 @@ struct Decomposition<litert::UpdateSlice> {
   static Replacement apply(Builder<emits>& b, Node<litert::UpdateSlice> node) {
     const auto x = b.term(node.input(0)), u = b.term(node.input(1));
     if (u.rank() != x.rank() || node.input(2).dim(0) != x.rank()) return refuse("its operands differ in rank");
-    if (!std::ranges::equal(u.shape(), x.shape(), [](const Dim& a, const Dim& z) { return !provably_at_most(z + 1, a); }))
+    if (!std::ranges::equal(u.shape(), x.shape(),
+                            [](const Dim& a, const Dim& z) { return !provably_at_most(z + 1, a); }))
       return refuse("the update is too large");
     const auto whole = x.through(ops::Shape{}), part = u.through(ops::Shape{});
     const auto before = min(max(b.term(node.input(2)).to(i64), 0), whole - part);

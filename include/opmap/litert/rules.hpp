@@ -73,18 +73,22 @@ struct PadMaxPoolWithZeros {
   }
 };
 
-/// broadcast_to(x, shape) = a copy of that, where it is an output that may be empty. The kernel leaves such a result
-/// without memory, which LiteRT's Python binding takes for an error.
-struct CopyEmptyBroadcast {
+/// op(x) = a copy of that, where it is an output that may be empty. These kernels leave such a result without memory,
+/// which LiteRT's Python binding takes for an error.
+template <class Op>
+struct CopyEmptyOutput {
   static constexpr auto accuracy = Accuracy::exact;
-  static constexpr auto pattern = is<BroadcastTo, "broadcast">();
-  using emits = OpSet<BroadcastTo, Cast>;
+  static constexpr auto pattern = is<Op, "node">();
+  using emits = OpSet<Op, Cast>;
   static Replacement apply(Builder<emits>& b, const auto& match) {
-    const AnyNode broadcast = get<"broadcast">(match);
-    const Value y = broadcast.output();
+    const AnyNode node = get<"node">(match);
+    const Value y = node.output();
     if (y.last_use() || never_empty(y)) return refuse("it is no output, or is never empty");
-    return b(Cast{.to = y.dtype()}, b(BroadcastTo{}, broadcast.inputs()));
+    return b(Cast{.to = y.dtype()}, b(Op{}, node.inputs()));
   }
 };
+
+struct CopyEmptyBroadcast : CopyEmptyOutput<BroadcastTo> {};
+struct CopyEmptySlice : CopyEmptyOutput<StridedSlice> {};
 
 }  // namespace opmap::litert

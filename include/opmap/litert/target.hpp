@@ -7,6 +7,7 @@
 #include "opmap/litert/limits.hpp"
 #include "opmap/litert/loops.hpp"
 #include "opmap/litert/mappings.hpp"
+#include "opmap/litert/quantization.hpp"
 #include "opmap/litert/rules.hpp"
 #include "opmap/rules/decompose/activations.hpp"
 #include "opmap/rules/decompose/reductions.hpp"
@@ -37,7 +38,7 @@ struct LiteRt {
   using source_ops = microsoft::Ops;
   using fusions = Rules<opmap::rules::FuseMovesIntoGather>;
   using rules = Rules<FuseFullyConnectedBias, FuseFullyConnectedActivation, FuseTransposeConvActivation, FuseAdjoint,
-                      FuseRsqrt, PadMaxPoolWithZeros, CopyEmptyBroadcast>;
+                      FuseRsqrt, PadMaxPoolWithZeros, CopyEmptyBroadcast, CopyEmptySlice>;
   static constexpr DType index_dtype = i32;
   static constexpr bool computes_in_fp16 = false;
   static constexpr Limit limits = limit::rank(0, 5);
@@ -126,7 +127,7 @@ template <> struct Support<ops::MaxPool, LiteRt> { static constexpr Limit limits
 template <> struct Support<ops::Min, LiteRt> { static constexpr Limit limits = litert::two_numbers; };
 template <> struct Support<ops::Mul, LiteRt> { static constexpr Limit limits = litert::finite; };
 template <> struct Support<ops::Pow, LiteRt> { static constexpr Limit limits = limit::dtypes({f32, f32, f32}); };
-template <> struct Support<ops::QuantizeLinear, LiteRt> { static constexpr Limit limits = litert::one_scale; };
+template <> struct Support<ops::QuantizeLinear, LiteRt> { static constexpr auto limits = limit::all(litert::one_scale, litert::finite_input); };
 template <> struct Support<ops::Slice, LiteRt> { static constexpr Limit limits = limit::every_axis; };
 template <> struct Support<ops::Sub, LiteRt> { static constexpr Limit limits = litert::finite; };
 template <litert::Reducing Op> struct Support<Op, LiteRt> { static constexpr Limit limits = litert::listed_axes; };

@@ -2,9 +2,10 @@
 
 // The lowest version of each builtin that has what a node uses. It makes a runtime that is too old refuse the file.
 
-#include <variant>
-#include <string_view>
 #include <algorithm>
+#include <string_view>
+#include <variant>
+
 #include "opmap/litert/builtins.hpp"
 
 namespace opmap::litert {

@@ -2,18 +2,20 @@
 
 // A graph of builtins as a .tflite file.
 
-#include <optional>
 #include <algorithm>
 #include <filesystem>
 #include <limits>
 #include <map>
+#include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include <flatbuffers/flexbuffers.h>
 
 #include "opmap/litert/container.hpp"
 #include "opmap/litert/placeholders.hpp"
+#include "opmap/litert/quantization.hpp"
 #include "opmap/litert/versions.hpp"
 #include "opmap/version.hpp"
 
@@ -124,15 +126,14 @@ class Writer {
     Indices index_by_id;
   };
 
-  /// That of the node which quantizes or dequantizes it. The target's limits see to it that they agree.
+  /// That of the nodes which quantize or dequantize it.
   Table quantization_of(Value value) {
-    std::optional<AnyNode> source = value.produced_by<Quantize>();
-    for (const AnyNode& user : value.users()) {
-      if (user.is<Dequantize>() && user.input(0) == value && user.input(1)) source = user;
-    }
-    if (!source) return {};
-    const Table scale = file_.list(source->input(1).constant().to_vector<float>());
-    const Table zero_point = file_.list(source->input(2) ? query::constant_ints(source->input(2)) : Ints{0});
+    const std::vector<AnyNode> sources = converters_of(value);
+    if (sources.empty()) return {};
+    if (!have_same_parameters(sources)) throw_unsupported(value.label(), " would have two scales or zero points");
+    const AnyNode& source = sources[0];
+    const Table scale = file_.list(source.input(1).constant().to_vector<float>());
+    const Table zero_point = file_.list(source.input(2) ? query::constant_ints(source.input(2)) : Ints{0});
     return file_.table(Table(), Table(), scale, zero_point);
   }
 
@@ -147,14 +148,15 @@ class Writer {
   }
 
   /// The runtime infers the shapes of results again, so only inputs need a `placeholder`.
-  std::int32_t add_tensor(Scope& scope, Value value, const opmap::Shape* placeholder = nullptr) {
+  std::int32_t add_tensor(Scope& scope, Value value, const opmap::Shape* placeholder = nullptr, bool has_data = true) {
     const TensorType type = tensor_type_of(value);
-    const std::uint32_t buffer = value.is_constant() ? file_.buffer_of(value.constant()) : 0;
+    const std::uint32_t buffer = has_data && value.is_constant() ? file_.buffer_of(value.constant()) : 0;
     const Table shape = sizes_of(value, placeholder != nullptr ? *placeholder : value.shape(), 1);
     const Table signature = static_sizes(value.shape()) ? Table() : sizes_of(value, value.shape(), -1);
     const Table name = file_.text(value.name()), quantization = quantization_of(value);
     constexpr bool is_variable = false, has_rank = true;
-    scope.tensors.push_back(file_.table(shape, type, buffer, name, quantization, is_variable, Table(), signature, has_rank));
+    scope.tensors.push_back(
+        file_.table(shape, type, buffer, name, quantization, is_variable, Table(), signature, has_rank));
     return static_cast<std::int32_t>(scope.tensors.size() - 1);
   }
 
@@ -191,7 +193,8 @@ class Writer {
     if (builtin) return *builtin;
     if (!lists::is_in(options_.plugins, node.op_name()) || node.body_count() > 0)
       throw_unsupported(node.label(), " is no builtin of LiteRT");
-    return {.code = {.number = custom, .plugin = node.op_name()}, .custom_options = file_.list(custom_options_of(node))};
+    return {.code = {.number = custom, .plugin = node.op_name()},
+            .custom_options = file_.list(custom_options_of(node))};
   }
 
   void add_operator(Scope& scope, const AnyNode& node) {
@@ -213,10 +216,28 @@ class Writer {
     for (const Value value : node.is<While>() ? passed : Values()) outputs.push_back(add_tensor(scope, value));
     const Table written = file_.list(outputs);
 
+    append(scope, operation, read, written);
+  }
+
+  void append(Scope& scope, const Operation& operation, Table read, Table written) {
     if (!lists::is_in(codes_, operation.code)) codes_.push_back(operation.code);
     const auto code = static_cast<std::uint32_t>(std::ranges::find(codes_, operation.code) - codes_.begin());
     scope.operators.push_back(
         file_.table(code, read, written, operation.options_type, operation.options, operation.custom_options));
+  }
+
+  /// IF fills only one of two results that are one tensor, and WHILE overwrites its inputs one after the other. So each
+  /// result gets a tensor of its own, unless a loop hands it on unchanged.
+  Indices results_of_body(Scope& scope, const Values& outputs, const Indices& inputs, bool is_loop) {
+    Indices results = indices_of(scope, outputs);
+    for (std::size_t k = results.size(); k-- > 0;) {
+      const bool is_shared = lists::count_of(results, results[k]) > 1 || (is_loop && lists::is_in(inputs, results[k]));
+      if (!is_shared || (is_loop && results[k] == inputs[k])) continue;
+      const Table read = file_.list(Indices{results[k]});
+      results[k] = add_tensor(scope, outputs[k], nullptr, false);
+      append(scope, {.code = {.number = Cast::builtin.code}}, read, file_.list(Indices{results[k]}));
+    }
+    return results;
   }
 
   Ends add_subgraph(const Graph<>& graph, const Captures& captures) {
@@ -245,7 +266,9 @@ class Writer {
         throw_unsupported("the output ", wording::quote(name), " is an empty constant, which LiteRT cannot hand out");
       outputs.push_back(value);
     }
-    ends.outputs = lists::joined(indices_of(scope, outputs), captures.are_returned ? passed : Indices());
+    const Indices results = ends.subgraph == 0 ? indices_of(scope, outputs)
+                                               : results_of_body(scope, outputs, ends.inputs, captures.are_returned);
+    ends.outputs = lists::joined(results, captures.are_returned ? passed : Indices());
 
     const Table tensors = file_.list(scope.tensors), operators = file_.list(scope.operators);
     const Table read = file_.list(ends.inputs), written = file_.list(ends.outputs);

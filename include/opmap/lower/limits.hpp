@@ -1,12 +1,12 @@
 #pragma once
 
-#include <type_traits>
 #include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
 #include <stdexcept>
 #include <string_view>
+#include <type_traits>
 
 #include "opmap/graph/graph.hpp"
 #include "opmap/lower/detail/limit.hpp"

@@ -39,6 +39,18 @@ TEST_CASE("FoldConstants") {
              DoesNotFire<FoldConstants>("random"));
 }
 
+TEST_CASE("a large folded Transpose gives the same bytes in any pieces") {
+  const Tensor weight = generate_tensor(f32, {70, 33, 41});
+  const Transpose turn{Ints{2, 0, 1}};
+  const auto source = graph([&](auto& b) { return b(turn, weight); });
+  const Tensor folded = rewritten<FoldConstants>(source).outputs()[0].value.constant();
+  const Tensor expected = evaluate(source, {})[0];
+  std::vector<std::byte> piece(20'001);
+  folded.read_bytes(12'345, piece);
+  CHECK(std::ranges::equal(piece, expected.bytes().subspan(12'345, piece.size())));
+  CHECK(folded == expected);
+}
+
 TEST_CASE("MergeTransposes") {
   const auto twice = [](const Transpose& inner, const Transpose& outer) {
     return graph<f32>({2, 3, 4}, [&](auto& b, auto x) { return b(outer, b(inner, x)); });

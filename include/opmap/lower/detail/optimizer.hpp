@@ -1,12 +1,12 @@
 #pragma once
 
-#include "opmap/lower/detail/branch_ranks.hpp"
 #include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "opmap/core/lists.hpp"
+#include "opmap/lower/detail/branch_ranks.hpp"
 #include "opmap/lower/detail/legalizer.hpp"
 #include "opmap/lower/detail/reporter.hpp"
 #include "opmap/lower/detail/shipped.hpp"

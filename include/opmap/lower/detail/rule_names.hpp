@@ -1,10 +1,10 @@
 #pragma once
 
-#include "opmap/lower/detail/branch_ranks.hpp"
 #include <set>
 #include <string>
 
 #include "opmap/core/lists.hpp"
+#include "opmap/lower/detail/branch_ranks.hpp"
 #include "opmap/lower/detail/casts.hpp"
 #include "opmap/lower/detail/index_narrowing.hpp"
 #include "opmap/lower/detail/shipped.hpp"
@@ -29,8 +29,8 @@ inline void check_rule_names(const TargetTable& target, const ShippedRules& ship
       for (const LoweringPattern& pattern : tier) names.insert(pattern.info.name);
     }
   }
-  for (const std::string_view step :
-       {cast_around, cast_around_move, map_quantized_group, layouts::choose_layout_rule, narrow_indices_rule, remove_branch_of_wrong_rank}) {
+  for (const std::string_view step : {cast_around, cast_around_move, map_quantized_group, layouts::choose_layout_rule,
+                                      narrow_indices_rule, remove_branch_of_wrong_rank}) {
     if (is_in(options.explained, step))
       throw_invalid(quote(step), " is a step of the conversion, and has no misses to explain");
     names.emplace(step);

@@ -34,7 +34,7 @@ class HalfPass : public PrecisionPass {
 
   void finish(PassState& context) override {
     if (only_stores(context)) {
-      run(context);  // any earlier, the Casts of small weights would be folded
+      run(context);                                // any earlier, the Casts of small weights would be folded
       context.legalizer.run(context.module.main);  // it may map those Casts
       context.reporter.warn(cat("the target ", quote(context.target.name), " computes nothing in ", narrow_,
                                 ", so only the weights are stored in it"));

@@ -30,7 +30,8 @@ using ArrayDecompositions = Routes<
     // indices and products
     GatherElementsAsGather, GatherNDAsGather, CompressAsGather, ReverseSequenceAsGather, UniqueBySorting,
     ScatterAsScatterElements, ScatterElementsAsScatterND, ScatterNDAsScatterElements, ScatterNDAsGather,
-    ScatterNDByComparison, ScatterNDBySorting, ScatterReductionBySorting, ScatterMeanViaSums, TensorScatterAsScatterND, EinsumAsMatMul,
+    ScatterNDByComparison, ScatterNDBySorting, ScatterReductionBySorting, ScatterMeanViaSums, TensorScatterAsScatterND,
+    EinsumAsMatMul,
     // loops and sequences
     ScanAsLoop, LoopUnrolled, SequenceAtAsTensor, SequenceLengthAsNumber, ConcatFromSequenceAsConcat,
     OptionalHasElementAsConstant, OptionalGetElementAsNothing,

@@ -120,12 +120,13 @@ struct GatherModSize {
   using emits = JoinOps<IndexWrapping, ops::Mod, ops::Max>;
   static Replacement apply(Builder<emits>& b, Node<ops::Gather> node) {
     if (!never_zero(node.input(0), node.input(0).dim(node->axis))) return refuse("the axis may be empty");
-    return with_wrapped_indices(b, node, [](const auto& i, const auto& size) { return max(i.through(ops::Mod{}, size), i); });
+    return with_wrapped_indices(b, node,
+                                [](const auto& i, const auto& size) { return max(i.through(ops::Mod{}, size), i); });
   }
 };
 
-using Forms = Routes<ReshapeWithLiteralSizes, SliceOnEveryAxis, ExpandOneWay, NonNegativeIndices<ops::Gather>, GatherModSize,
-                     NonNegativeIndices<ops::GatherElements>, NonNegativeIndices<ops::GatherND>,
+using Forms = Routes<ReshapeWithLiteralSizes, SliceOnEveryAxis, ExpandOneWay, NonNegativeIndices<ops::Gather>,
+                     GatherModSize, NonNegativeIndices<ops::GatherElements>, NonNegativeIndices<ops::GatherND>,
                      NonNegativeIndices<ops::ScatterElements>, NonNegativeIndices<ops::ScatterND>>;
 
 }  // namespace opmap::rules

@@ -36,10 +36,10 @@ using MathDecompositions = Routes<
     ExtremeAsClip<ops::Max>, ExtremeAsClip<ops::Min>, ExtremeAsWhere<ops::Max>, ExtremeAsWhere<ops::Min>,
     ExtremeByNegation<ops::Max>, ExtremeByNegation<ops::Min>, ExtremeKeepingNaN<ops::Max>, ExtremeKeepingNaN<ops::Min>,
     // arithmetic
-    NegAsMul, NegAsSub, SubAsAdd, DivViaReciprocal, DivViaFloats, SumAsAdd, MeanAsAdd, ModViaDiv, ModViaFloor, ModViaFmod,
-    ReciprocalAsDiv, GemmAsMatMul, GemmOfMatrix, DetByElimination, DetInLoop, PowAsProduct, PowAsSqrt, PowViaExp,
-    PowByCases, PowInOneDtype, SqrtAsPow, SqrtViaExp, ReciprocalAsPow, ExpAsPow, LogViaSqrt, Log1pViaLog, Expm1ViaExp,
-    CeilViaFloor, FloorViaCeil, FloorViaRound, FloorViaCast, RoundViaFloor, SignAsWhere,
+    NegAsMul, NegAsSub, SubAsAdd, DivViaReciprocal, DivViaFloats, SumAsAdd, MeanAsAdd, ModViaDiv, ModViaFloor,
+    ModViaFmod, ReciprocalAsDiv, GemmAsMatMul, GemmOfMatrix, DetByElimination, DetInLoop, PowAsProduct, PowAsSqrt,
+    PowViaExp, PowByCases, PowInOneDtype, SqrtAsPow, SqrtViaExp, ReciprocalAsPow, ExpAsPow, LogViaSqrt, Log1pViaLog,
+    Expm1ViaExp, CeilViaFloor, FloorViaCeil, FloorViaRound, FloorViaCast, RoundViaFloor, SignAsWhere,
     // trigonometry
     TanViaSin, CosViaSin, SinViaCos, SinAsSeries, AsinViaAtan, AcosViaAtan, AtanAsSeries, CoshViaExp, SinhViaTanh,
     AsinhViaLog, AcoshViaLog, AtanhViaLog,

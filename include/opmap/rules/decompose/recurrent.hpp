@@ -176,7 +176,8 @@ inline void run_directions(const Repeater& repeat, std::vector<Direction>& direc
   for (std::int64_t d = 0; d < std::ssize(directions); ++d) {
     Direction& direction = nth(directions, d);
     if (collects) {
-      const auto y = nth(last, std::ssize(initial) + d).reshape({steps, 1, direction.inputs.size(1), initial[0].size(1)});
+      const auto y =
+          nth(last, std::ssize(initial) + d).reshape({steps, 1, direction.inputs.size(1), initial[0].size(1)});
       direction.outputs = direction.reverses ? y.gather(0, last_step - y.builder().count_to(steps)) : y;
     }
     direction.states = states_of(d, last);

@@ -1,9 +1,10 @@
 #pragma once
 
-#include <utility>
-#include <numeric>
-#include <map>
 #include <algorithm>
+#include <map>
+#include <numeric>
+#include <utility>
+
 #include "opmap/rewrite/language.hpp"
 
 namespace opmap::rules {
@@ -24,7 +25,8 @@ class MoveChain {
     Values open{last.output()};  // with an entry for each use
     while (true) {
       const auto is_ready = [&](Value x) {
-        return x.producer() && is_move(*x.producer()) && (taken.empty() || std::cmp_equal(count_of(open, x), x.use_count()));
+        return x.producer() && is_move(*x.producer()) &&
+               (taken.empty() || std::cmp_equal(count_of(open, x), x.use_count()));
       };
       const auto ready = std::ranges::find_if(open, is_ready);
       if (ready == open.end()) return;

@@ -2,7 +2,6 @@
 
 // Turns a draft into a graph of one node, with or without elements.
 
-#include "opmap/lower/detail/target_table.hpp"
 #include <algorithm>
 #include <cmath>
 #include <memory>
@@ -14,6 +13,7 @@
 #include "opmap/graph/builder.hpp"
 #include "opmap/graph/print.hpp"
 #include "opmap/layout/packing.hpp"
+#include "opmap/lower/detail/target_table.hpp"
 #include "opmap/testing/case.hpp"
 #include "opmap/testing/detail/cases_draft.hpp"
 
@@ -40,7 +40,8 @@ inline std::int64_t indexed_size(const Draft& draft) {
 
 class GraphMaker {
  public:
-  GraphMaker(Rng& rng, const Demands& demands, const TargetTable& target) : rng_(rng), demands_(demands), target_(target) {}
+  GraphMaker(Rng& rng, const Demands& demands, const TargetTable& target)
+      : rng_(rng), demands_(demands), target_(target) {}
 
   /// Large constants are zeros. Throws if the op's shape rule rejects the node.
   Graph<> outline(const Draft& draft) {

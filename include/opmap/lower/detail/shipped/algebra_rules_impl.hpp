@@ -18,13 +18,14 @@ namespace opmap::detail {
 
 OPMAP_COMPILED_ONCE void add_algebra_rules(ShippedRules& shipped) {
   using namespace rules;
-  add_rules(shipped.simplifications,
-            Rules<RemoveNeutralOperand, KeepAbsorbingOperand, CancelInvolution, RemoveIdempotentOp, RemoveDecidedWhere,
-                  SwapWhereBranches, RemoveDropout, RemoveEmptyPad, RemoveVariadicOfOne, RemoveWholeSlice,
-                  RemoveUnitPool, RemoveUnitResize, RemoveUnitReduction, OmitZeroInitialState, RemoveSameCast,
-                  ResolveCastLike, MergeCasts, FoldCastOfUnusedElements, NarrowIndices, MergeClamps, FoldReshapeIntoKeepdims,
-                  RemoveEmptyConcatOperands, JoinAdjacentPieces, SliceConcatOperand, GatherConcatOperand,
-                  FoldPadIntoConv, FoldPadIntoAveragePool, FoldPadIntoMaxPool, FoldBatchNormIntoLayer>());
+  add_rules(
+      shipped.simplifications,
+      Rules<RemoveNeutralOperand, KeepAbsorbingOperand, CancelInvolution, RemoveIdempotentOp, RemoveDecidedWhere,
+            SwapWhereBranches, RemoveDropout, RemoveEmptyPad, RemoveVariadicOfOne, RemoveWholeSlice, RemoveUnitPool,
+            RemoveUnitResize, RemoveUnitReduction, OmitZeroInitialState, RemoveSameCast, ResolveCastLike, MergeCasts,
+            FoldCastOfUnusedElements, NarrowIndices, MergeClamps, FoldReshapeIntoKeepdims, RemoveEmptyConcatOperands,
+            JoinAdjacentPieces, SliceConcatOperand, GatherConcatOperand, FoldPadIntoConv, FoldPadIntoAveragePool,
+            FoldPadIntoMaxPool, FoldBatchNormIntoLayer>());
 
   // These would take the constants of a Gelu or an attention, or the halves of a rotary embedding.
   add_rules(
