@@ -14,6 +14,7 @@ dependencies:
   - cli11
   - nlohmann_json
   - flatbuffers
+  - libzip
   - onednn=3
   - onnxruntime-cpp=*=*cpu
   - python=3.11

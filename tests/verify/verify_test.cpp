@@ -3,8 +3,8 @@
 #include <cmath>
 #include <limits>
 
+#include "opmap/eval/detail/work.hpp"
 #include "opmap/eval/evaluate.hpp"
-#include "opmap/verify/detail/work.hpp"
 #include "opmap/verify/inputs.hpp"
 #include "opmap/verify/plausible_inputs.hpp"
 #include "support/catch.hpp"

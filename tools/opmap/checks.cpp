@@ -9,7 +9,6 @@
 #include "opmap/onnx/test_case.hpp"
 #include "output.hpp"
 #include "progress.hpp"
-#include "tensor_files.hpp"
 
 namespace opmap::command {
 namespace {
@@ -65,10 +64,10 @@ void plan_report(FilePlan& plan, const Checks& checks) {
   plan.writes(checks.report);
 }
 
-VerifyOptions verify_options(const Checks& checks, const Graph<>& reference) {
+VerifyOptions verify_options(const Checks& checks, std::vector<std::vector<Tensor>> inputs) {
   VerifyOptions options{.thresholds = {checks.max_absolute, checks.max_relative, checks.max_mean, checks.min_cosine},
                         .max_slowdown = checks.max_slowdown};
-  if (!checks.inputs.empty()) options.inputs = read_input_sets(reference, checks.inputs);
+  options.inputs = std::move(inputs);
   if (::isatty(STDERR_FILENO) != 0) {
     options.progress = [line = std::make_shared<ProgressLine>()](std::string_view stage, std::size_t finished,
                                                                  std::size_t total) {

@@ -20,8 +20,8 @@ void remove_old_report(const std::string& path);
 void plan_checks(FilePlan& plan, const Checks& checks);
 void plan_report(FilePlan& plan, const Checks& checks);
 
-/// With the inputs read, and progress shown if standard error is a terminal.
-VerifyOptions verify_options(const Checks& checks, const Graph<>& reference);
+/// With progress shown if standard error is a terminal.
+VerifyOptions verify_options(const Checks& checks, std::vector<std::vector<Tensor>> inputs);
 
 /// Prints the findings, and writes the report. For a fault, it writes the minimal case, and then throws.
 void publish(const ReportFile& findings, const Checks& checks, const FilePlan& plan, const std::string& default_case,

@@ -20,6 +20,7 @@ struct PrecisionFlags {
   std::string calibration;
   std::optional<double> percentile;
   std::optional<double> max_error;
+  std::vector<std::string> kept_nodes;
 };
 
 /// A model, and how to convert it.
@@ -28,11 +29,14 @@ struct Source {
   std::vector<std::string> dims;
   std::vector<std::string> dim_ranges;
   std::vector<std::string> input_shapes;
+  std::vector<std::string> input_ranges;
+  std::vector<std::string> input_values;
   bool freezes_initializers = false;
   std::vector<std::string> io_types;
   std::vector<std::string> outputs;
   std::optional<int> opset;
   bool fallback = false;
+  std::vector<std::string> host_nodes;
   bool no_simplify = false;
   std::vector<std::string> skipped_rules;
   std::vector<std::string> allowed_rules;

@@ -9,6 +9,7 @@
 #include "commands.hpp"
 #include "opmap/describe/profile.hpp"
 #include "output.hpp"
+#include "source_model.hpp"
 
 namespace opmap::command {
 
@@ -27,9 +28,6 @@ Profile find_target(const std::string& name, const std::vector<std::string>& op_
 
 /// As find_target. With no name and no opset, nobody has asked for standard ops, and the model's own stay.
 Profile target_for(const std::string& name, const Source& source);
-
-/// The model, with its dimensions fixed and its outputs chosen.
-Graph<> load(const Source& source);
 
 ConvertOptions options_for(const Graph<>& graph, const Source& source);
 

@@ -12,6 +12,7 @@
 #include "opmap/ops/detail/file/import.hpp"
 #include "opmap/verify/verify.hpp"
 #include "parts.hpp"
+#include "sample_sets.hpp"
 
 namespace opmap::command {
 namespace {
@@ -54,7 +55,9 @@ Outcome convert_and_check(const Graph<>& source, const Profile& target, const Co
     return outcome.graph;
   };
   const ConvertOptions conversion = options_for(source, command.source);
-  const VerifyOptions options = verify_options(checks, source);
+  const SampleSets samples =
+      checks.inputs.empty() ? SampleSets() : read_sample_sets(source, command.source, checks.inputs);
+  const VerifyOptions options = verify_options(checks, samples.sets);
   try {
     findings.verification = verify_conversion(source, convert_one, conversion, options);
     if (findings.verification && !findings.verification->fault && !is_tflite(command.out))
@@ -122,6 +125,7 @@ ExitStatus execute(const Convert& command) {
   if (graph && !is_wrong && !command.parts.empty()) save_parts(parts, command.parts, report);
   if (graph && !is_wrong) save_result(*graph, command.out, report);
   if (graph && !command.json) print(detail::show_changes(report) + show_parts(parts));
+  if (!parts.empty() && !command.json) print(detail::show_device_share(report) + "\n");
   if (graph) print(detail::show_caveats(report), stderr);
   const std::string default_case = std::filesystem::path(command.out).replace_extension(".case").string();
   publish(findings, command.checks, plan, default_case, command.json);

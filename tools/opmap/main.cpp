@@ -36,9 +36,14 @@ void add_source(CLI::App& app, Source& source) {
   add_repeatable(app, "--dim-range", source.dim_ranges, "NAME=LO:HI",
                  "Vouch for the range of a dimension of the inputs: batch=1:64, or past=:4096");
   add_repeatable(app, "--input-shape", source.input_shapes, "NAME=1,3,224,224", "Fix the shape of an input");
+  add_repeatable(app, "--input-range", source.input_ranges, "NAME=LO:HI",
+                 "Vouch for the range of an input's elements: positions=0:2047");
+  add_repeatable(app, "--input-value", source.input_values, "NAME=NUMBER[,...]", "Make an input this constant");
   add_repeatable(app, "--io-type", source.io_types, "NAME=DTYPE",
                  "Give an input or output another dtype: input_ids=int32");
   app.add_flag("--fallback", source.fallback, "Leave what the target cannot take as standard ops, for a host");
+  add_repeatable(app, "--on-host", source.host_nodes, "NODE",
+                 "With --fallback, leave this node to the host; * and ? are wildcards");
   app.add_flag("--freeze-initializers", source.freezes_initializers, "Make the inputs that have a default constants");
   add_repeatable(app, "--output", source.outputs, "VALUE", "Cut the model: these values become its outputs");
   app.add_flag("--no-simplify", source.no_simplify, "Change only what the target needs");
@@ -60,8 +65,10 @@ void add_source(CLI::App& app, Source& source) {
   add_repeatable(app, "--io-layout", source.layout.io, "[NAME=]LAYOUT",
                  "Give this layout to one input or output, or to all of its rank");
   app.add_option("--precision", source.precision.name, "Compute in this precision")->type_name("fp16|bf16|int8");
-  app.add_option("--calibration", source.precision.calibration, "Sample inputs: a folder, or a folder of folders")
-      ->type_name("DIR");
+  app.add_option("--calibration", source.precision.calibration, "Sample inputs, in the model's own dtypes and layouts")
+      ->type_name("DIR|FILE.npy|FILE.npz");
+  add_repeatable(app, "--keep-precision", source.precision.kept_nodes, "NODE",
+                 "Keep this node in f32; * and ? are wildcards");
   app.add_option("--percentile", source.precision.percentile, "Clip int8 ranges here; by default at the extremes")
       ->type_name("P");
   app.add_option("--max-error", source.precision.max_error,
@@ -75,18 +82,18 @@ std::vector<CLI::Option*> add_checks(CLI::App& app, Checks& checks) {
   const auto add_bound = [&](const char* name, std::optional<double>& bound, const char* help) {
     return app.add_option(name, bound, help)->check(CLI::NonNegativeNumber)->type_name("E");
   };
-  return {app.add_option("--inputs", checks.inputs,
-                         "A folder of input_K.pb or NAME.npy, or of such folders; by default inputs are generated")
-              ->type_name("DIR"),
-          add_bound("--max-abs-error", checks.max_absolute, "A bound on each layer's largest absolute error"),
-          add_bound("--max-rel-error", checks.max_relative, "On its largest error relative to the tensor's scale"),
-          add_bound("--max-mean-error", checks.max_mean, "On its mean relative error"),
-          app.add_option("--min-cosine", checks.min_cosine, "On its cosine similarity")
-              ->check(CLI::Range(-1.0, 1.0))
-              ->type_name("C"),
-          app.add_option("--max-slowdown", checks.max_slowdown, "Time both models, and fail past this")
-              ->type_name("PERCENT"),
-          app.add_option("--case", checks.case_folder, "The folder for the minimal case of a fault")->type_name("DIR")};
+  return {
+      app.add_option("--inputs", checks.inputs, "Sample inputs, as for --calibration; by default they are generated")
+          ->type_name("DIR|FILE.npy|FILE.npz"),
+      add_bound("--max-abs-error", checks.max_absolute, "A bound on each layer's largest absolute error"),
+      add_bound("--max-rel-error", checks.max_relative, "On its largest error relative to the tensor's scale"),
+      add_bound("--max-mean-error", checks.max_mean, "On its mean relative error"),
+      app.add_option("--min-cosine", checks.min_cosine, "On its cosine similarity")
+          ->check(CLI::Range(-1.0, 1.0))
+          ->type_name("C"),
+      app.add_option("--max-slowdown", checks.max_slowdown, "Time both models, and fail past this")
+          ->type_name("PERCENT"),
+      app.add_option("--case", checks.case_folder, "The folder for the minimal case of a fault")->type_name("DIR")};
 }
 
 bool is_about_an_unknown_op(std::string_view message) {

@@ -5,7 +5,7 @@
 
 namespace opmap::command {
 
-/// What `--precision` and the flags that go with it ask for. The graph's inputs name the calibration files.
-Precision precision_for(const Graph<>& graph, const PrecisionFlags& flags);
+/// What `--precision` and the flags that go with it ask for.
+Precision precision_for(const Graph<>& graph, const Source& source);
 
 }  // namespace opmap::command

@@ -1,9 +1,10 @@
 #include "tensor_files.hpp"
 
+#include <algorithm>
 #include <charconv>
-#include <map>
 
 #include "npy.hpp"
+#include "npz.hpp"
 #include "opmap/onnx.hpp"
 #include "output.hpp"
 
@@ -13,73 +14,107 @@ namespace {
 namespace fs = std::filesystem;
 using detail::cat, detail::quote;
 
-/// K, if this is input_K.pb.
-std::optional<std::size_t> input_number(const fs::path& file) {
-  constexpr std::string_view prefix = "input_";
-  const std::string stem = file.stem().string();
-  if (file.extension() != ".pb" || !stem.starts_with(prefix)) return std::nullopt;
+/// K, if the text is the prefix and then K.
+std::optional<std::size_t> number_after(std::string_view prefix, std::string_view text) {
+  if (!text.starts_with(prefix)) return std::nullopt;
   std::size_t number = 0;
-  const auto [end, error] = std::from_chars(stem.data() + prefix.size(), stem.data() + stem.size(), number);
-  return error == std::errc() && end == stem.data() + stem.size() ? std::optional(number) : std::nullopt;
+  const auto [end, error] = std::from_chars(text.data() + prefix.size(), text.data() + text.size(), number);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
 }
+
+std::optional<std::size_t> input_number(const fs::path& file) {
+  return file.extension() == ".pb" ? number_after("input_", file.stem().string()) : std::nullopt;
+}
+
+/// Collects one tensor for each input.
+class InputBinder {
+ public:
+  InputBinder(const Graph<>& graph, const fs::path& path) : inputs_(graph.inputs()), path_(quote(path.string())) {
+    for (std::size_t k = 0; k < inputs_.size(); ++k) {
+      if (const Type::Kind kind = inputs_[k].type().kind; kind != Type::Kind::tensor && kind != Type::Kind::unknown)
+        throw_unsupported("input ", inputs_[k].label(), " is ", inputs_[k].type(), ", and only tensors can be read");
+      if (!graph.input_default(k)) required_.push_back(k);
+    }
+  }
+
+  [[nodiscard]] bool needs_only_one() const { return required_.size() == 1; }
+
+  void give(const std::string& name, std::optional<std::size_t> position, Tensor tensor, const std::string& origin) {
+    auto input = static_cast<std::size_t>(std::ranges::find(inputs_, name, &Value::name) - inputs_.begin());
+    if (input == inputs_.size() && position.value_or(input) >= required_.size())
+      throw_invalid(origin, " fits no input, by name or by position");
+    if (input == inputs_.size()) input = required_[*position];
+    if (tensors_[input]) throw_invalid("two files in ", path_, " give the input ", inputs_[input].label());
+    tensors_[input] = std::move(tensor);
+  }
+
+  std::vector<Tensor> finish(std::string_view wanted) && {
+    for (const std::size_t input : required_) {
+      if (!tensors_[input]) throw_invalid(path_, " has no ", wanted, " for the input ", inputs_[input].label());
+    }
+    return std::move(tensors_);
+  }
+
+ private:
+  Values inputs_;
+  std::string path_;
+  std::vector<std::size_t> required_;
+  std::vector<Tensor> tensors_ = std::vector<Tensor>(inputs_.size());
+};
 
 }  // namespace
 
-std::vector<Tensor> read_inputs(const Graph<>& graph, const fs::path& folder) {
-  if (!fs::is_directory(folder)) throw_invalid(quote(folder.string()), " is not a folder");
-  std::map<std::string, std::size_t> by_name;
-  std::vector<std::size_t> by_position;
-  const Values inputs = graph.inputs();
-  for (std::size_t k = 0; k < inputs.size(); ++k) {
-    if (const Type::Kind kind = inputs[k].type().kind; kind != Type::Kind::tensor && kind != Type::Kind::unknown)
-      throw_unsupported("input ", inputs[k].label(), " is ", inputs[k].type(), ", and only tensors can be read");
-    by_name[inputs[k].name()] = k;
-    if (!graph.input_default(k)) by_position.push_back(k);
-  }
-  std::vector<fs::path> files(fs::directory_iterator(folder), {});
-  std::sort(files.begin(), files.end());
-
-  std::vector<Tensor> tensors(inputs.size());
-  const auto give = [&](std::size_t input, Tensor tensor) {
-    if (tensors[input])
-      throw_invalid("two files in ", quote(folder.string()), " give the input ", inputs[input].label());
-    tensors[input] = std::move(tensor);
-  };
-  for (const fs::path& file : files) {
-    if (const auto number = input_number(file)) {
-      auto [name, tensor] = onnx::load_tensor(file);
-      if (!by_name.contains(name) && *number >= by_position.size())
-        throw_invalid(quote(file.string()), " fits no input, by name or by position");
-      give(by_name.contains(name) ? by_name[name] : by_position[*number], std::move(tensor));
-    } else if (file.extension() == ".npy") {
-      if (const auto named = by_name.find(file.stem().string()); named != by_name.end())
-        give(named->second, load_npy(file));
-      else
-        print(cat("warning: ", quote(file.filename().string()), " is named after no input\n"), stderr);
-    }
-  }
-  for (const std::size_t input : by_position) {
-    if (!tensors[input])
-      throw_invalid(quote(folder.string()), " has no input_K.pb or NAME.npy for the input ", inputs[input].label());
-  }
-  return tensors;
+Paths sorted_entries(const fs::path& folder) {
+  Paths entries(fs::directory_iterator(folder), {});
+  std::ranges::sort(entries);
+  return entries;
 }
 
-std::vector<std::vector<Tensor>> read_input_sets(const Graph<>& graph, const fs::path& folder) {
-  if (!fs::is_directory(folder)) throw_invalid(quote(folder.string()), " is not a folder");
-  const auto holds_inputs = [](const fs::path& path) {
-    const auto is_input = [](const fs::path& file) { return input_number(file) || file.extension() == ".npy"; };
-    return fs::is_directory(path) && std::any_of(fs::directory_iterator(path), {}, is_input);
-  };
-  std::vector<fs::path> folders;
-  if (!holds_inputs(folder))
-    std::copy_if(fs::directory_iterator(folder), {}, std::back_inserter(folders), holds_inputs);
-  if (folders.empty()) folders.push_back(folder);
-  std::sort(folders.begin(), folders.end());
-  std::vector<std::vector<Tensor>> sets;
-  sets.reserve(folders.size());
-  for (const fs::path& each : folders) sets.push_back(read_inputs(graph, each));
-  return sets;
+bool is_input_file(const Graph<>& graph, const fs::path& file) {
+  const auto is_its = [&](Value input) { return input.name() == file.stem().string(); };
+  return input_number(file) || (file.extension() == ".npy" && lists::any_of(graph.inputs(), is_its));
+}
+
+std::vector<Tensor> read_tensors(const Graph<>& graph, const fs::path& path, Paths& unused) {
+  InputBinder binder(graph, path);
+  const std::string label = quote(path.string());
+  if (fs::is_directory(path)) {
+    for (const fs::path& file : sorted_entries(path)) {
+      if (!is_input_file(graph, file)) {
+        unused.push_back(file);
+        continue;
+      }
+      const auto number = input_number(file);
+      auto [name, tensor] =
+          number ? onnx::load_tensor(file) : decltype(onnx::load_tensor(file)){file.stem().string(), load_npy(file)};
+      binder.give(name, number, std::move(tensor), quote(file.string()));
+    }
+    return std::move(binder).finish("input_K.pb or NAME.npy");
+  }
+  if (path.extension() == ".npz") {
+    const auto arrays = load_npz(path);
+    const bool is_plain = arrays.size() == 1 && binder.needs_only_one();
+    for (const auto& [name, tensor] : arrays)
+      binder.give(name, is_plain ? 0 : number_after("arr_", name), tensor,
+                  cat("the array ", quote(name), " of ", label));
+    return std::move(binder).finish("array");
+  }
+  if (path.extension() != ".npy") throw_invalid(label, " is not a folder, a .npy file or a .npz file");
+  if (!binder.needs_only_one())
+    throw_invalid(label,
+                  " holds one array, so it cannot give all inputs; save them by name in a .npz file, or as NAME.npy");
+  binder.give({}, 0, load_npy(path), label);
+  return std::move(binder).finish("array");
+}
+
+std::vector<Tensor> read_inputs(const Graph<>& graph, const fs::path& path) {
+  Paths unused;
+  std::vector<Tensor> tensors = read_tensors(graph, path, unused);
+  for (const fs::path& file : unused) {
+    if (file.extension() == ".npy")
+      print(cat("warning: ", quote(file.filename().string()), " is named after no input\n"), stderr);
+  }
+  return tensors;
 }
 
 }  // namespace opmap::command

@@ -1,6 +1,6 @@
 #pragma once
 
-// A model's inputs, from a folder of input_K.pb and NAME.npy.
+// A model's inputs, from a .npy or .npz file, or from a folder of input_K.pb and NAME.npy.
 
 #include <filesystem>
 #include <vector>
@@ -9,10 +9,19 @@
 
 namespace opmap::command {
 
-/// A file binds by its tensor's name, or else by its position among the inputs that have no default.
-std::vector<Tensor> read_inputs(const Graph<>& graph, const std::filesystem::path& folder);
+using Paths = std::vector<std::filesystem::path>;
 
-/// The folder's own set, or else one from each subfolder that holds inputs.
-std::vector<std::vector<Tensor>> read_input_sets(const Graph<>& graph, const std::filesystem::path& folder);
+/// In the order of their names.
+Paths sorted_entries(const std::filesystem::path& folder);
+
+/// Whether it is an input_K.pb, or a .npy file that is named after an input.
+bool is_input_file(const Graph<>& graph, const std::filesystem::path& file);
+
+/// A tensor binds by its name, or else by its position among the inputs that have no default. What a folder holds
+/// beside them is added to `unused`.
+std::vector<Tensor> read_tensors(const Graph<>& graph, const std::filesystem::path& path, Paths& unused);
+
+/// The same, with a warning for each .npy file that is not used.
+std::vector<Tensor> read_inputs(const Graph<>& graph, const std::filesystem::path& path);
 
 }  // namespace opmap::command

@@ -4,6 +4,7 @@
 
 #include "checks.hpp"
 #include "descriptions.hpp"
+#include "sample_sets.hpp"
 
 namespace opmap::command {
 
@@ -18,7 +19,9 @@ ExitStatus execute(const Verify& command) {
   const Graph<> reference = load_bound(command.reference, command.op_descriptions, command.caps);
   const Graph<> result = load_bound(command.result, command.op_descriptions, command.caps);
   ReportFile findings{.title = file_name(command.result) + " against " + file_name(command.reference)};
-  findings.verification = verify(reference, result, verify_options(command.checks, reference));
+  const SampleSets samples =
+      command.checks.inputs.empty() ? SampleSets() : read_sample_sets(reference, command.checks.inputs);
+  findings.verification = verify(reference, result, verify_options(command.checks, samples.sets));
   if (!command.checks.report.empty()) findings.before = reference, findings.after = result;
   publish(findings, command.checks, plan, "", command.json);
   return done;

@@ -36,8 +36,10 @@ OPMAP_COMPILED_ONCE KernelFn find_standard_kernel(OpId id);
 }  // namespace detail
 
 /// For a rule: a node's results as constants. It refuses where they would be much larger than its operands, or would
-/// undo the quantization of a weight.
-inline Replacement fold(detail::BuilderBase& b, const AnyNode& node) { return detail::fold_to_constants(b, node, 0); }
+/// undo the quantization of a weight. With `growth`, it refuses only results that are more than so many bytes larger.
+inline Replacement fold(detail::BuilderBase& b, const AnyNode& node, std::size_t growth = 0) {
+  return detail::fold_to_constants(b, node, growth);
+}
 }  // namespace opmap
 
 #ifndef OPMAP_COMPILED

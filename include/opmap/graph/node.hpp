@@ -2,6 +2,7 @@
 
 // Values and nodes are handles: small, and valid as long as their graph.
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -288,5 +289,8 @@ inline std::optional<AnyNode> Value::last_use() const {
   }
   return last == detail::boundary ? std::nullopt : std::optional(AnyNode(*store_, last));
 }
+
+/// Picks nodes. `AnyNode::sources` tells which of the model's nodes one came from. An empty filter picks none.
+using NodeFilter = std::function<bool(const AnyNode&)>;
 
 }  // namespace opmap

@@ -2,6 +2,7 @@
 
 // Questions about nodes and values that need no knowledge of particular ops. What they cannot tell is a refusal.
 
+#include <algorithm>
 #include <cmath>
 #include <variant>
 
@@ -44,6 +45,21 @@ const Caps& caps_of(const Handle& handle) {
 template <class Handle>
 bool has_quirk(const Handle& handle, Quirk quirk) {
   return detail::Access::store(handle).context().quirks.contains(quirk);
+}
+
+/// Whether the target computes only in 16-bit floats, so that steps in f32 will be narrowed.
+template <class Handle>
+bool lacks_f32(const Handle& handle) {
+  return detail::Access::store(handle).context().lacks_f32;
+}
+
+/// The bounds that the user vouches for, if it is an input of the model.
+inline std::optional<std::pair<double, double>> stated_range(Value value) {
+  const detail::Store& store = detail::Access::store(value);
+  if (detail::Access::data(value).role != detail::ValueData::Role::input) return std::nullopt;
+  const auto position = std::ranges::find(store.inputs(), value.id()) - store.inputs().begin();
+  return position < std::ssize(store.input_terminals) ? lists::nth(store.input_terminals, position).range
+                                                      : std::nullopt;
 }
 
 /// False for random and unknown ops, and for nodes that hold such.

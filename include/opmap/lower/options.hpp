@@ -40,6 +40,7 @@ struct ConvertOptions {
   PreferredLayout layout{};
   bool weighs_assumptions = false;  ///< Converts once more for each assumption that was missed, for `Report::gains`.
   std::vector<Pass> passes{};       ///< They run after those of the target that follow the same pass.
+  NodeFilter on_host{};  ///< For `partition`: the nodes that stay on the host although the target may take them.
   std::function<void(detail::Module&)> when_bound{};  ///< Detail: verification watches the rewrites from there on.
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <map>
@@ -66,6 +67,14 @@ struct Report {
     std::string reason;
   };
 
+  /// A stretch of a partition. Dynamic sizes count as small numbers.
+  struct Part {
+    bool on_device = false;
+    std::size_t nodes = 0;
+    double flops = 0;
+    double transferred_bytes = 0;  ///< Of its inputs and outputs.
+  };
+
   /// A node that stays in f32, though a lower precision was asked for.
   struct KeptWide {
     std::string node;
@@ -100,6 +109,7 @@ struct Report {
   std::vector<Finding> refusals;    ///< One without nodes is of the whole result, for its error.
   std::vector<Obstacle> obstacles;  ///< One for each node of the refusals, or for the whole result.
   std::vector<Finding> fallbacks;   ///< Why the nodes that a partition leaves to the host could not be converted.
+  std::vector<Part> parts;
   std::vector<Finding> assumptions;
   Strings plugins;  ///< The ops of the result that the engine's own code runs.
   Strings warnings;
@@ -108,6 +118,17 @@ struct Report {
   std::vector<Gain> gains;                 ///< Only with `ConvertOptions::weighs_assumptions`.
   std::vector<OutputError> output_errors;  ///< Of a lower precision. The one on held-out samples comes first.
   Strings passes;                          ///< Those that ran, in order.
+
+  /// The share of a partition's FLOPs that is on the device, from 0 to 1.
+  [[nodiscard]] double device_share() const {
+    double on_device = 0, all = 0;
+    for (const Part& part : parts) {
+      all += part.flops;
+      on_device += part.on_device ? part.flops : 0;
+    }
+    if (all > 0) return on_device / all;
+    return std::ranges::all_of(parts, &Part::on_device) ? 1 : 0;
+  }
 };
 
 namespace detail {
@@ -138,6 +159,10 @@ inline std::string show_output_error(const Report::OutputError& measured) {
   return cat(show_error(measured.error), " at ", quote(measured.output), ", on ",
              counted(measured.samples, measured.are_generated ? "generated sample" : "sample"),
              measured.are_held_out ? " held out of" : " used for", " calibration");
+}
+
+inline std::string show_device_share(const Report& report) {
+  return cat(std::floor(1000 * report.device_share()) / 10, "% of the FLOPs are on the device");
 }
 
 inline bool refuses_whole_result(const Report& report) {

@@ -25,6 +25,15 @@ OPMAP_COMPILED_ONCE Graph<> with_input_shape(Graph<> graph, const std::string& n
 /// The same for several inputs, which may give one name different sizes. It then stays dynamic in the others.
 OPMAP_COMPILED_ONCE Graph<> with_input_shapes(Graph<> graph, const std::vector<std::pair<std::string, Shape>>& shapes);
 
+/// The graph, where the caller vouches that all elements of an input lie from `low` to `high`.
+OPMAP_COMPILED_ONCE Graph<> with_input_range(Graph<> graph, const std::string& name, double low, double high);
+
+/// The graph, where a caller may leave an input out, which then has this value.
+OPMAP_COMPILED_ONCE Graph<> with_input_default(Graph<> graph, const std::string& name, const Tensor& value);
+
+/// The graph, where an input is this constant.
+OPMAP_COMPILED_ONCE Graph<> with_input_value(Graph<> graph, const std::string& name, const Tensor& value);
+
 /// The graph, where each input that has a default is that constant.
 OPMAP_COMPILED_ONCE Graph<> with_frozen_initializers(Graph<> graph);
 

@@ -121,6 +121,8 @@ class RangeFinder {
  private:
   static std::optional<ValueRange> of_elements(Value value) {
     constexpr std::size_t most_elements = std::size_t{1} << 20U;
+    if (const auto stated = stated_range(value))
+      return ValueRange{std::ceil(stated->first), std::floor(stated->second)};
     ValueRange range;
     if (value.is_constant() && value.constant().size() <= most_elements) {
       for (const double element : value.constant().to_vector()) range = range.with({element, element});

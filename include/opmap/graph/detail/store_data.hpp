@@ -100,6 +100,7 @@ struct Terminal {
   Extras encoded_type{};   ///< The file's own TypeProto.
   Extras extras{};
   Annotation annotation{};
+  std::optional<std::pair<double, double>> range{};  ///< The user vouches that an input's elements lie in it.
 };
 
 struct NewBody {
@@ -155,6 +156,7 @@ struct Context {
   AssumptionSet denied{};                                      ///< Those that a rule asked for in vain.
   Quirks quirks{};                                             ///< Of the target.
   DType index_dtype = i64;                                     ///< Of the target's own ops.
+  bool lacks_f32 = false;                                      ///< The target computes only in narrower floats.
   const Folding* folding = nullptr;                            ///< Set once something has rewritten or run the model.
   std::vector<RuleFailure> rule_failures{};
 

@@ -187,10 +187,11 @@ inline Violation violation_at_port(const Limit& limit, const Port& port, Value v
                              : Violation{Cause::constant, demand};
 }
 
-/// A limit on all dtypes leaves out constant shapes, axes and indices: ONNX wants them in i64, and engines convert
-/// them.
-inline bool is_constant_index(const Port& port, Value value) {
-  return value.is_constant() && (port.types.tensors - DTypeSet{i32, i64}).empty();
+/// A limit on all dtypes leaves out constant shapes, axes, indices and a Resize's scales: ONNX fixes their dtypes, and
+/// engines convert them.
+inline bool is_constant_parameter(const AnyNode& node, const Port& port, Value value) {
+  const bool is_scale = node.schema().name == ops::Resize::schema.name && value != node.input(0);
+  return value.is_constant() && (is_scale || (port.types.tensors - DTypeSet{i32, i64}).empty());
 }
 
 inline std::optional<Violation> violation_of_ports(const Limit& limit, const AnyNode& node) {
@@ -200,7 +201,7 @@ inline std::optional<Violation> violation_of_ports(const Limit& limit, const Any
     const Port& port = nth_port(schema, index);
     if (!limit.subject.empty() && limit.subject != port.name) continue;
     for (const Value value : values_at(node, index)) {
-      if (on_all_dtypes && is_constant_index(port, value)) continue;
+      if (on_all_dtypes && is_constant_parameter(node, port, value)) continue;
       if (!allows_value(limit, node, value, index < schema.inputs.size())) return violation_at_port(limit, port, value);
     }
   }

@@ -94,6 +94,10 @@ class Legality {
     return found ? std::optional(with_hint(std::move(*found), node, entry)) : std::nullopt;
   }
 
+  [[nodiscard]] std::optional<std::string> why_kept_on_host(const AnyNode& node) const {
+    return target_.on_host && target_.on_host(node) ? std::optional("it is to run on the host") : std::nullopt;
+  }
+
   [[nodiscard]] bool is_plugin(const AnyNode& node) const {
     if (node.opaque() != nullptr) return count_of(target_.unknown_plugins, node.op_name()) > 0;
     const OpEntry* entry = find_entry(node);

@@ -40,7 +40,7 @@ class Legalizer : public Legality {
   /// Lowers every node that it can, in subgraphs too, but for those that it `skips`. Calls `refused` for the others.
   void run(Store& store, Refused refused, Skips skips) {
     for (const NodeId id : store.node_ids()) {
-      if (store.node(id).erased || skips({store, id})) continue;
+      if (store.node(id).erased || skips({store, id}) || why_kept_on_host({store, id})) continue;
       for (const BodyData& body : store.node(id).bodies) run(*body.store, refused, skips);
       const Outcome outcome = settle({store, id, tier_count, true});
       if (!outcome) refused(AnyNode(store, id), outcome.reason);
@@ -53,6 +53,7 @@ class Legalizer : public Legality {
 
   /// Why the node is neither legal, nor will be once what is put off has been done. Changes nothing.
   std::optional<std::string> why_unsupported(const AnyNode& node) {
+    if (auto reason = why_kept_on_host(node)) return reason;
     const auto violated = violation(node);
     if (!violated || !may_defer(node)) return violated ? std::optional(violated->text()) : std::nullopt;
     auto& store = const_cast<Store&>(Access::store(node));  // pricing leaves it as it was
@@ -62,6 +63,7 @@ class Legalizer : public Legality {
 
   /// Why the node is neither legal nor can be made so by the patterns of the tiers before `tiers`. Changes nothing.
   std::optional<std::string> why_unplaceable(Store& store, NodeId id, Tier tiers) {
+    if (auto reason = why_kept_on_host({store, id})) return reason;
     Outcome outcome = settle({store, id, tiers, false});
     return outcome ? std::nullopt : std::optional(std::move(outcome.reason));
   }

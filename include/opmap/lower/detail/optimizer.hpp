@@ -48,6 +48,22 @@ class Optimizer {
     if (options_.simplify) simplify_and_fuse(true, {&target_.fusions, &shipped_.late});
   }
 
+  void prepare_for_half_floats() {
+    if (module_.context.lacks_f32) apply(shipped_.for_half_floats);
+  }
+
+  /// Keeps only the rewrites of an obstacle, or of a node that reads one.
+  void try_last_resorts() {
+    rewrite(shipped_.last_resorts, [&](Attempt& attempt, const RuleDescriptor&) -> std::optional<std::string> {
+      const auto is_stuck = [&](Value x) {
+        return x && x.producer() && holds_an_obstacle(attempt.store(), x.producer()->id());
+      };
+      if (!is_stuck(attempt.root().output()) && !is_stuck(attempt.root().input(0)))
+        return "the target takes it as it is";
+      return why_unplaceable(attempt.store(), attempt.new_nodes(), tier_count);
+    });
+  }
+
   /// Removes what decompositions and layouts leave behind.
   void clean_up() { rewrite_supported(cleanups()); }
 

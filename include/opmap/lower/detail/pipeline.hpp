@@ -109,7 +109,15 @@ class Pipeline {
   /// A node without a decomposition is refused only if the lowering of its users has left it alive.
   void legalize() {
     const std::size_t first_new_value = module_.main.value_limit();
+    optimizer_.prepare_for_half_floats();
     lower_all_but({});
+    const RecordId records = module_.context.history.size();
+    optimizer_.prepare_for_half_floats();
+    if (!failures_.empty()) optimizer_.try_last_resorts();
+    if (module_.context.history.size() > records) {
+      failures_.clear();
+      lower_all_but({});
+    }
     is_legalized_ = true;
     check_folded_operands(module_.main, first_new_value);
     if (auto advice = failures_.empty() ? std::nullopt : advice_on_dynamic_inputs(target_, module_.main))
@@ -210,6 +218,7 @@ class Pipeline {
     context.denied = {};
     context.quirks = target_.quirks;
     context.index_dtype = target_.index_dtype;
+    context.lacks_f32 = options_.precision.request.dtype == f16 && target_.lacks_f32();
     const DimBindings namesakes = input_namesakes(module_.main);
     if (namesakes.empty()) return;
     if (!context.assumed.contains(Assumption::same_names)) return context.denied.insert(Assumption::same_names);
@@ -259,7 +268,10 @@ class Pipeline {
   void cut_into_parts() {
     const std::vector<Stage> stages = stages_for(legalizer_, module_.main);
     Cutter cutter(module_, stages);
-    for (std::size_t k = 0; k < stages.size(); ++k) parts_->push_back({cutter.part(k), stages[k].on_device});
+    for (std::size_t k = 0; k < stages.size(); ++k) {
+      parts_->push_back({cutter.part(k), stages[k].on_device});
+      reporter_.note_part({stages[k].on_device, stages[k].nodes.size(), stages[k].flops, stages[k].transferred_bytes});
+    }
   }
 
   Module& module_;

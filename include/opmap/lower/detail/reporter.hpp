@@ -49,6 +49,8 @@ class Reporter {
     refused_.insert(history().first_source(origin_of(node)));
   }
 
+  void note_part(const Report::Part& part) { report_.parts.push_back(part); }
+
   void note_error(Report::OutputError measured) { report_.output_errors.push_back(std::move(measured)); }
 
   /// For a lower precision in which every node has its place, but whose outputs cannot be trusted.

@@ -4,10 +4,13 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <set>
+#include <tuple>
 #include <utility>
 #include <vector>
 
 #include "opmap/core/lists.hpp"
+#include "opmap/eval/detail/work.hpp"
 #include "opmap/graph/node.hpp"
 #include "opmap/ops/ops.hpp"
 
@@ -19,6 +22,8 @@ enum class Place : std::uint8_t { host, either, device };
 struct Stage {
   bool on_device = false;
   std::vector<NodeId> nodes{};  ///< In execution order.
+  double flops = 0;
+  double transferred_bytes = 0;  ///< Of what it takes in and hands out, without constants.
 };
 
 /// Puts each node in the first stage of its side after all that it reads. That gives the fewest stages.
@@ -50,20 +55,30 @@ inline std::vector<Stage> fewest_stages(const Store& store, const std::vector<Pl
   return size(host_first) < size(device_first) ? host_first : device_first;
 }
 
-/// Whether it does far more arithmetic than it moves data.
-inline bool is_worth_a_transfer(const AnyNode& node) {
-  constexpr std::array products{op_id<ops::Conv>,          op_id<ops::ConvTranspose>,
-                                op_id<ops::ConvInteger>,   op_id<ops::DeformConv>,
-                                op_id<ops::QLinearConv>,   op_id<ops::MatMul>,
-                                op_id<ops::MatMulInteger>, op_id<ops::QLinearMatMul>,
-                                op_id<ops::Gemm>,          op_id<ops::Einsum>,
-                                op_id<ops::Attention>,     op_id<ops::LSTM>,
-                                op_id<ops::GRU>,           op_id<ops::RNN>};
-  bool worth = is_in(products, Access::data(node).descriptor->id);
-  for (const BodyData& body : Access::data(node).bodies) {
-    for (const NodeId id : body.store->node_ids()) worth = worth || is_worth_a_transfer(AnyNode(*body.store, id));
+/// Dynamic sizes count as small numbers.
+inline std::vector<Stage> weighed(const Store& store, std::vector<Stage> stages) {
+  const DimBindings sizes = checking::nominal_sizes(Graph<>(store));
+  const checking::WorkCounter counter(sizes);
+  std::vector<const Stage*> stage_of(store.node_limit());
+  for (const Stage& stage : stages) {
+    for (const NodeId id : stage.nodes) stage_of[id] = &stage;
   }
-  return worth;
+  for (Stage& stage : stages) {
+    std::set<ValueId> crossing;
+    const auto is_elsewhere = [&](Use use) { return stage_of[use.node] != &stage; };
+    for (const NodeId id : stage.nodes) {
+      const AnyNode node(store, id);
+      stage.flops += counter.of(node).flops;
+      for (const Value x : node.operands()) {
+        if (x && !x.is_constant() && stage_of[store.value(x.id()).producer] != &stage) crossing.insert(x.id());
+      }
+      for (const Value y : node.outputs()) {
+        if (y && any_of(store.value(y.id()).uses, is_elsewhere)) crossing.insert(y.id());
+      }
+    }
+    for (const ValueId id : crossing) stage.transferred_bytes += counter.bytes({Value(store, id)});
+  }
+  return stages;
 }
 
 /// A part's inputs need types, so a value of unknown dtype stays on the host with its users.
@@ -78,28 +93,19 @@ inline void keep_untyped_values_on_host(const Store& store, std::vector<Place>& 
   }
 }
 
-/// `places` is indexed by node. A device stage that is not worth its transfers joins the host, unless it is the
-/// device's largest and none is worth them.
+/// `places` is indexed by node. A device stage with fewer FLOPs than bytes to transfer joins the host, unless it does
+/// the most work of all, or has an op that the host lacks.
 inline std::vector<Stage> plan_stages(const Store& store, std::vector<Place> places) {
   keep_untyped_values_on_host(store, places);
-  const std::vector<Stage> stages = fewest_stages(store, places);
-  std::vector<const Stage*> light;
-  bool has_heavy = false;
+  const std::vector<Stage> stages = weighed(store, fewest_stages(store, places));
+  const auto heaviest = std::ranges::max_element(
+      stages, {}, [](const Stage& stage) { return std::tuple(stage.on_device, stage.flops, stage.nodes.size()); });
   for (const Stage& stage : stages) {
-    if (!stage.on_device) continue;
-    const bool is_heavy = any_of(
-        stage.nodes, [&](NodeId id) { return places[id] == Place::device || is_worth_a_transfer(AnyNode(store, id)); });
-    has_heavy = has_heavy || is_heavy;
-    if (!is_heavy) light.push_back(&stage);
+    const bool needs_device = any_of(stage.nodes, [&](NodeId id) { return places[id] == Place::device; });
+    if (needs_device || &stage == &*heaviest || stage.flops >= stage.transferred_bytes) continue;
+    for (const NodeId id : stage.nodes) places[id] = Place::host;
   }
-  if (!has_heavy && !light.empty()) {
-    light.erase(std::max_element(light.begin(), light.end(),
-                                 [](const Stage* a, const Stage* b) { return a->nodes.size() < b->nodes.size(); }));
-  }
-  for (const Stage* stage : light) {
-    for (const NodeId id : stage->nodes) places[id] = Place::host;
-  }
-  return fewest_stages(store, places);
+  return weighed(store, fewest_stages(store, places));
 }
 
 }  // namespace opmap::detail

@@ -10,6 +10,7 @@
 #include "opmap/layout/detail/layout_request.hpp"
 #include "opmap/lower/limits.hpp"
 #include "opmap/lower/pass.hpp"
+#include "opmap/ops/ops.hpp"
 #include "opmap/rewrite/detail/rule_descriptor.hpp"
 
 namespace opmap::detail {
@@ -52,7 +53,17 @@ struct TargetTable {
   std::vector<RuleDescriptor> fusions;
   std::vector<RuleDescriptor> rules;
   std::vector<Pass> passes;
+  NodeFilter on_host{};                                          ///< The nodes that the user keeps from the device.
   std::unordered_map<OpId, std::span<const Limit>> host_limits;  ///< Of standard ops that fall back.
+
+  /// Whether its limits on all ops, or those on Mul, rule out f32.
+  [[nodiscard]] bool lacks_f32() const {
+    const auto rules_out_f32 = [](const Limit& limit) {
+      return limit.kind == Limit::Kind::dtype_in && !limit.dtypes.contains(f32);
+    };
+    const auto product = ops.find(op_id<opmap::ops::Mul>);
+    return any_of(limits, rules_out_f32) || (product != ops.end() && any_of(product->second.limits, rules_out_f32));
+  }
 
   [[nodiscard]] bool has_or_maps(OpId op) const {
     const auto entry = ops.find(op);

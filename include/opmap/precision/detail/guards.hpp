@@ -9,15 +9,18 @@
 
 #include "opmap/core/lists.hpp"
 #include "opmap/graph/queries.hpp"
-#include "opmap/precision/detail/risks.hpp"
+#include "opmap/precision/detail/intervals.hpp"
 
 namespace opmap::detail::precision {
 
 inline constexpr std::string_view for_indices = "it computes integers or indices";
+inline constexpr std::string_view for_digits = "an angle, a position, a pole or a rounding needs all of its digits";
+inline constexpr std::string_view for_trips = "it sums over the trips of a loop";
 
 struct Guard {
   std::string_view why{};   ///< Empty if the node may be narrow.
   bool is_binding = false;  ///< It would be wrong, not only at risk, so a refusal is better.
+  bool is_settled = false;  ///< `why_unproven` judges this risk where it arises.
 };
 
 /// Other inputs may reach further than the samples, and much further than generated ones.
@@ -55,12 +58,40 @@ class Guards {
     if (const Guard guard = by_constants(node); guard.is_binding) return guard;
     if (const Guard guard = by_calibration(node); !guard.why.empty()) return guard;
     if (inner_reach(node) > safe_reach(format_, calibration_)) return {"a product inside it may overflow"};
-    if (risk.kind != Risk::safe) return {reason_for(risk.cause)};
+    if (risk.kind != Risk::safe) {
+      constexpr std::array by_op{Cause::integers, Cause::powers, Cause::exponentials, Cause::long_sums};
+      return {reason_for(risk.cause), false, is_in(by_op, risk.cause)};
+    }
     if (digits == Digits::exact) return {for_indices};
-    if (digits == Digits::all) return {"an angle, a position, a pole or a rounding needs all of its digits"};
+    if (digits == Digits::all) return {for_digits};
     if (needs_.of_results(node).decides == Decides::length) return {for_lengths};
     if (has_not_run(node)) return {"no sample runs its subgraph"};
-    return {accumulates(node) ? "it sums over the trips of a loop" : ""};
+    return {accumulates(node) ? for_trips : ""};
+  }
+
+  /// For a node that the target takes only narrow. Empty if bounds or the user's samples show that it is right so.
+  [[nodiscard]] std::string why_unproven(const AnyNode& node) const {
+    const Role role = needs_.role(node);
+    const Need need = needs_.of_results(node);
+    const Risk own = risks_.risk_by_op(node, role);
+    if (own.cause == Cause::integers && need.digits != Digits::few)
+      return "its integers need all of their digits; with --input-range, Sin and Cos of positions become tables";
+    if (has_not_run(node)) return "no sample runs its subgraph";
+    if (!calibration_.is_generated && !calibration_.extents.empty()) return {};
+
+    const auto unless_calibrated = [](std::string_view risk) {
+      return cat(risk, "; --calibration can show that it is right");
+    };
+    const ValueRange range = IntervalFinder().of(node.output());
+    const bool fits = std::max(-range.low, range.high) <= format_.highest;
+    const bool size_matters = own.cause == Cause::integers ? need.size : need.finite;
+    if (own.kind != Risk::safe && own.cause != Cause::quantization && size_matters && !fits)
+      return unless_calibrated(reason_for(own.cause));
+    if (role.is<ops::Ceil, ops::Cos, ops::Floor, ops::GridSample, ops::Mod, ops::RoiAlign, ops::Round, ops::Sin,
+                ops::Tan>())
+      return unless_calibrated(for_digits);
+    if (need.decides == Decides::length) return unless_calibrated(for_lengths);
+    return accumulates(node) ? unless_calibrated(for_trips) : "";
   }
 
  private:

@@ -42,7 +42,7 @@ class HalfPass : public PrecisionPass {
   }
 
   void measure(PassState& context) override {
-    Acceptance acceptance(context, options_->max_error);
+    Acceptance acceptance(context, options_->max_error, options_->metric);
     if (why_no_samples_)
       acceptance.judge_unmeasured(*why_no_samples_);
     else
@@ -65,7 +65,7 @@ class HalfPass : public PrecisionPass {
     const auto apply = [&](Module& module, const std::vector<bool>& kept) { rewrite(module, kept, context); };
     std::vector<bool> kept(layers_.size());
     if (is_budget(options_->max_error) && !why_no_samples_)
-      kept = ErrorBudget(samples_, *options_->max_error).meet(context, layers_, apply);
+      kept = ErrorBudget(samples_, *options_->max_error, options_->metric).meet(context, layers_, apply);
     apply(context.module, kept);
   }
 
@@ -73,7 +73,8 @@ class HalfPass : public PrecisionPass {
     why_no_samples_ = why_unrunnable(store);
     if (why_no_samples_) return;
     try {
-      samples_ = options_->calibration.empty() ? generated_samples(store) : given_samples(options_->calibration);
+      samples_ = options_->calibration.empty() ? generated_samples(store)
+                                               : given_samples(options_->calibration, options_->sample_names);
     } catch (const Error& error) {
       why_no_samples_ = error.what();
     }
@@ -141,10 +142,13 @@ class HalfPass : public PrecisionPass {
         context.reporter.keep_wide({node.label(), std::move(reason)});
       return NodePlan();
     };
+    if (options_->keeps_precision && options_->keeps_precision(node)) return stay(std::string(kept_by_user));
     const bool can_cast = context.target.has_or_maps(op_id<ops::Cast>);
     plan.is_forced = !only_stores(context) &&
                      (!can_cast || (!is_cast(node, f32, narrow_) && context.legalizer.why_unsupported(node)));
     if (!guard.why.empty() && (guard.is_binding || !plan.is_forced)) return stay(std::string(guard.why));
+    if (std::string unproven = plan.is_forced ? guards.why_unproven(node) : ""; !unproven.empty())
+      return stay(std::move(unproven));
 
     const std::vector<NarrowForm> forms = narrow_forms(node, guards.needs().role(node), narrow_);
     const auto form = std::find_if(forms.begin(), forms.end(), [&](const NarrowForm& each) {
@@ -154,7 +158,7 @@ class HalfPass : public PrecisionPass {
       return stay(forms.empty() ? cat("opmap knows no ", narrow_, " form of its op")
                                 : cat("the target does not take it in ", narrow_));
     plan.form = *form;
-    if (!guard.why.empty()) overruled_[guard.why].push_back(node.label());
+    if (!guard.why.empty() && !guard.is_settled) overruled_[guard.why].push_back(node.label());
     return plan;
   }
 

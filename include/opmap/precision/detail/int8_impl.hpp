@@ -37,7 +37,7 @@ class Int8Pass : public PrecisionPass {
     }
     std::vector<bool> kept(labels.size());
     if (is_budget(options_->max_error)) {
-      kept = ErrorBudget(samples_, *options_->max_error)
+      kept = ErrorBudget(samples_, *options_->max_error, options_->metric)
                  .meet(context, labels, [&](Module& trial, const std::vector<bool>& wide) {
                    quantize(trial, scheme, wide);
                    Legalizer legalizer = legalizer_for(context);
@@ -54,7 +54,9 @@ class Int8Pass : public PrecisionPass {
 
   void finish(PassState&) override {}
 
-  void measure(PassState& context) override { Acceptance(context, options_->max_error).judge(samples_, false); }
+  void measure(PassState& context) override {
+    Acceptance(context, options_->max_error, options_->metric).judge(samples_, false);
+  }
 
  private:
   static Legalizer legalizer_for(const PassState& context) {
@@ -111,6 +113,7 @@ class Int8Pass : public PrecisionPass {
         if (!role_of(node).is_layer() || node.input(1).produced_by<ops::DequantizeLinear>()) continue;
         const bool is_forced = legalizer.why_unplaceable(store, id, tier_count).has_value();
         std::string_view reason = why_not_quantized(node, is_forced);
+        if (options_->keeps_precision && options_->keeps_precision(node)) reason = kept_by_user;
         if (reason.empty() && !is_forced) reason = why_left_alone(needs.of_results(node));
         if (!reason.empty()) {
           context.reporter.keep_wide({node.label(), std::string(reason)});
@@ -137,7 +140,7 @@ class Int8Pass : public PrecisionPass {
       extents[layer.result].counts.resize(bins);
       if (AnyNode(context.module.main, layer.node).input(2)) extents[layer.factors[0]].sums.emplace();
     }
-    samples_ = given_samples(options_->calibration);
+    samples_ = given_samples(options_->calibration, options_->sample_names);
     run_samples(samples_, [&](const Sample& sample) {
       return sample.is_held_out ? evaluate(Graph<>(context.module.main), sample.inputs)
                                 : calibration.run(context.module, sample.inputs);

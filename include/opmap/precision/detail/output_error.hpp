@@ -13,6 +13,7 @@
 #include "opmap/core/lists.hpp"
 #include "opmap/lower/detail/pass_state.hpp"
 #include "opmap/precision/detail/samples.hpp"
+#include "opmap/precision/options.hpp"
 
 namespace opmap::detail::precision {
 
@@ -25,7 +26,7 @@ struct Deviation {
   double error = 0;
   std::string defect{};  ///< What no bound allows, if anything. The error is then infinite.
   std::size_t output = 0;
-  std::optional<std::size_t> sample{};  ///< Absent for a mean over several.
+  std::string sample{};  ///< Its name, or empty for a mean over several.
 
   static Deviation by_defect(std::string what) { return {infinite_error, std::move(what)}; }
 
@@ -69,21 +70,24 @@ inline Deviation deviation_of(const Tensor& got, const Tensor& expected, double 
   return {differing / static_cast<double>(a.size())};
 }
 
-/// One for each output, or a single one if the graph does not run.
-inline std::vector<Deviation> deviations_on(const Store& store, const Sample& sample) {
+/// One for each output; or a single one, by the user's metric or if the graph does not run.
+inline std::vector<Deviation> deviations_on(const Store& store, const Sample& sample, const ErrorMetric& metric) {
   std::vector<Tensor> got;
   try {
     got = evaluate(Graph<>(store), sample.inputs);
   } catch (const Error& error) {
-    return {{infinite_error, cat("cannot be computed: ", error.what()), 0, sample.number}};
+    return {{infinite_error, cat("cannot be computed: ", error.what()), 0, sample.name}};
   }
   std::vector<Deviation> all;
   for (std::size_t k = 0; k < got.size(); ++k) {
     Deviation& each = all.emplace_back(deviation_of(got[k], sample.outputs[k], sample.least_scales[k]));
     each.output = k;
-    each.sample = sample.number;
+    each.sample = sample.name;
   }
-  return all;
+  if (!metric || any_of(all, [](const Deviation& each) { return !each.defect.empty(); })) return all;
+  const double error = metric(got, sample.outputs);
+  if (!(error >= 0)) throw_invalid("the metric gives ", error, " on ", sample.name, ", but an error is 0 or more");
+  return {{.error = error, .sample = sample.name}};
 }
 
 inline Deviation worst_of(const std::vector<Deviation>& all) {
@@ -147,10 +151,11 @@ inline std::optional<std::string> why_vacuous(const Store& store, const Samples&
 /// Measures a finished graph, and refuses it unless its error is known to be within the bound.
 class Acceptance {
  public:
-  Acceptance(PassState& context, const std::optional<double>& max_error)
+  Acceptance(PassState& context, const std::optional<double>& max_error, const ErrorMetric& metric)
       : store_(context.module.main),
         reporter_(context.reporter),
         max_error_(max_error),
+        metric_(metric),
         narrow_(context.options.precision.request.dtype) {}
 
   void judge(const Samples& all, bool are_generated) {
@@ -162,11 +167,11 @@ class Acceptance {
       std::size_t count = 0;
       for (const Sample& sample : all) {
         if (sample.is_held_out != are_held_out) continue;
-        for (Deviation& each : deviations_on(store_, sample)) found.push_back(std::move(each));
+        for (Deviation& each : deviations_on(store_, sample, metric_)) found.push_back(std::move(each));
         ++count;
       }
       if (found.empty()) continue;
-      if (!max_error_) average_small_outputs(found, all);
+      if (!max_error_ && !metric_) average_small_outputs(found, all);
       Deviation deviation = worst_of(found);
       reporter_.note_error({deviation.error, name_of(deviation), count, are_held_out, are_generated});
       if (!deviation.is_worse_than(worst)) continue;
@@ -192,8 +197,8 @@ class Acceptance {
   }
 
   static std::string name_of_sets(const Deviation& deviation, bool are_held_out) {
-    if (!deviation.sample) return are_held_out ? "the sets that were held out" : "the calibration sets";
-    return cat("calibration set ", *deviation.sample, are_held_out ? ", which was held out" : "");
+    if (deviation.sample.empty()) return are_held_out ? "the sets that were held out" : "the calibration sets";
+    return cat(deviation.sample, are_held_out ? ", which was held out" : "");
   }
 
   void refuse(const Deviation& worst, const std::string& where, bool are_generated) {
@@ -211,6 +216,7 @@ class Acceptance {
   const Store& store_;
   Reporter& reporter_;
   std::optional<double> max_error_;
+  const ErrorMetric& metric_;
   DType narrow_;
 };
 

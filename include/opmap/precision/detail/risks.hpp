@@ -155,6 +155,25 @@ class Risks {
     return worst;
   }
 
+  /// What the op adds of its own.
+  [[nodiscard]] Risk risk_by_op(const AnyNode& node, Role role) const {
+    const Value x = node.input(0);
+    const bool is_long_integer =
+        node.is<ops::Cast>() && is_integer(x.dtype()) && !holds_range(format_.dtype, RangeFinder().of(x));
+    if (is_long_integer || role.is<ops::Range>()) return {Risk::whole, Cause::integers};
+    if (role.is<ops::DequantizeLinear>()) return {Risk::small, Cause::quantization};
+    if (format_.dtype == bf16) return {};
+    if ((is_power(node, role) && needs_.of_results(node).finite) || role.is<ops::ReduceSumSquare>())
+      return {Risk::large, Cause::powers};
+    if (role.is<ops::Cosh, ops::CumProd, ops::Det, ops::ReduceProd, ops::Sinh>() ||
+        (role.is<ops::Exp, ops::Expm1>() && !is_never_positive(x)))
+      return {Risk::large, Cause::exponentials};
+    const bool is_sum = role.is<ops::CumSum, ops::ReduceL1, ops::ReduceSum>();
+    if (role.is<ops::DFT, ops::STFT>() || (is_sum && is_long(node)) || is_long_product(node))
+      return {Risk::sum, Cause::long_sums};
+    return {};
+  }
+
  private:
   Risk& at(Value value) {
     std::vector<Risk>& risks = risks_[&Access::store(value)];
@@ -175,25 +194,6 @@ class Risks {
     const double reach = constants_.reach(constant);
     if (reach > format_.roomy) return {Risk::large, Cause::large_constant};
     return format_.is_too_small(reach) ? Risk{Risk::small, Cause::tiny_constant} : Risk();
-  }
-
-  /// What the op adds of its own.
-  Risk risk_by_op(const AnyNode& node, Role role) const {
-    const Value x = node.input(0);
-    const bool is_long_integer =
-        node.is<ops::Cast>() && is_integer(x.dtype()) && !holds_range(format_.dtype, RangeFinder().of(x));
-    if (is_long_integer || role.is<ops::Range>()) return {Risk::whole, Cause::integers};
-    if (role.is<ops::DequantizeLinear>()) return {Risk::small, Cause::quantization};
-    if (format_.dtype == bf16) return {};
-    if ((is_power(node, role) && needs_.of_results(node).finite) || role.is<ops::ReduceSumSquare>())
-      return {Risk::large, Cause::powers};
-    if (role.is<ops::Cosh, ops::CumProd, ops::Det, ops::ReduceProd, ops::Sinh>() ||
-        (role.is<ops::Exp, ops::Expm1>() && !is_never_positive(x)))
-      return {Risk::large, Cause::exponentials};
-    const bool is_sum = role.is<ops::CumSum, ops::ReduceL1, ops::ReduceSum>();
-    if (role.is<ops::DFT, ops::STFT>() || (is_sum && is_long(node)) || is_long_product(node))
-      return {Risk::sum, Cause::long_sums};
-    return {};
   }
 
   /// Calibration refutes a guess, but not for a divisor: it does not tell how small the squares in that get.

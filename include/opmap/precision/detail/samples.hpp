@@ -15,7 +15,7 @@ namespace opmap::detail::precision {
 
 struct Sample {
   std::vector<Tensor> inputs;
-  std::size_t number = 0;
+  std::string name;
   bool is_held_out = false;            ///< Of calibration, so that its error tells of inputs to come.
   std::vector<Tensor> outputs{};       ///< In f32. They are all that is kept of the model as it was.
   std::vector<double> least_scales{};  ///< For each output: its root mean square counts as at least this.
@@ -24,11 +24,12 @@ struct Sample {
 using Samples = std::vector<Sample>;
 
 /// From five sets on, the middle one of each five is held out.
-inline Samples given_samples(const TensorSets& sets) {
+inline Samples given_samples(const TensorSets& sets, const Strings& names) {
   constexpr std::size_t period = 5;
   Samples all;
   for (std::size_t k = 0; k < sets.size(); ++k)
-    all.push_back({sets[k], k, sets.size() >= period && k % period == period / 2});
+    all.push_back({sets[k], cat("calibration set ", k < names.size() ? quote(names[k]) : cat(k)),
+                   sets.size() >= period && k % period == period / 2});
   return all;
 }
 
@@ -41,7 +42,7 @@ inline Samples generated_samples(const Store& store) {
   Samples all;
   for (std::size_t k = 0; k < 2; ++k) {
     const samples::InputPlan plan = samples::find_input_plan(graph, k, run, style);
-    all.push_back({samples::draw_inputs(graph, plan), k, k == 1});
+    all.push_back({samples::draw_inputs(graph, plan), "generated inputs", k == 1});
   }
   return all;
 }
@@ -63,7 +64,7 @@ inline void run_samples(Samples& all, FunctionRef<std::vector<Tensor>(Sample&)> 
     try {
       sample.outputs = run(sample);
     } catch (const Error& error) {
-      throw error.within(cat("calibration set ", sample.number));
+      throw error.within(sample.name);
     }
   }
   for (std::size_t k = 0; !all.empty() && k < all[0].outputs.size(); ++k) {

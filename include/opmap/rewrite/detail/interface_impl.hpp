@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <string>
 #include <utility>
 #include <vector>
@@ -121,6 +122,35 @@ OPMAP_COMPILED_ONCE Graph<> with_input_shapes(Graph<> graph, const std::vector<s
 
 OPMAP_COMPILED_ONCE Graph<> with_input_shape(Graph<> graph, const std::string& name, const Shape& shape) {
   return with_input_shapes(std::move(graph), {{name, shape}});
+}
+
+OPMAP_COMPILED_ONCE Graph<> with_input_range(Graph<> graph, const std::string& name, double low, double high) {
+  const auto module = detail::take_module(std::move(graph));
+  const std::size_t index = detail::input_named(module->main, name);
+  const Value input(module->main, module->main.inputs()[index]);
+  if (!is_computable(input.dtype()))
+    throw_invalid("input ", input.label(), " is ", input.type(), ", which has no range");
+  const bool holds_one = is_float(input.dtype()) ? low <= high : std::ceil(low) <= std::floor(high);
+  if (!holds_one) throw_invalid("the range of ", input.label(), " holds no ", input.dtype());
+  module->main.input_terminals[index].range = {low, high};
+  return Graph<>(module);
+}
+
+OPMAP_COMPILED_ONCE Graph<> with_input_default(Graph<> graph, const std::string& name, const Tensor& value) {
+  graph = with_input_shape(std::move(graph), name, Type(value).shape.value());
+  const auto module = detail::take_module(std::move(graph));
+  const std::size_t index = detail::input_named(module->main, name);
+  const Value input(module->main, module->main.inputs()[index]);
+  if (input.dtype() != value.dtype())
+    throw_invalid("input ", input.label(), " is ", input.dtype(), ", not ", value.dtype());
+  module->main.input_terminals[index].default_value = value;
+  return Graph<>(module);
+}
+
+OPMAP_COMPILED_ONCE Graph<> with_input_value(Graph<> graph, const std::string& name, const Tensor& value) {
+  const auto module = detail::take_module(with_input_default(std::move(graph), name, value));
+  module->main.freeze_input(detail::input_named(module->main, name));
+  return detail::retyped(module);
 }
 
 OPMAP_COMPILED_ONCE Graph<> with_frozen_initializers(Graph<> graph) {

@@ -66,10 +66,13 @@ struct ErfViaTanh {
     require_floats(node.input(0));
     if (dtype == f64) return refuse("it has only the precision of f32");
     // A minimax fit on [0, 4]. At 4.5 it is so large that any Tanh gives exactly 1.
-    const auto x = clip(b.term(node.input(0)).widened(), -4.5, 4.5);
-    const auto p = polynomial(square(x), {1.12837927, 0.102769055, -0.000191826715, -0.000619789732, 8.76399218e-05,
-                                          -5.66903587e-06, 1.41894126e-07});
-    return tanh(x * p).to(dtype);
+    std::vector<double> fit{1.12837927,     0.102769055,     -0.000191826715, -0.000619789732,
+                            8.76399218e-05, -5.66903587e-06, 1.41894126e-07};
+    // In units of 4, f16 holds all coefficients.
+    const double unit = lacks_f32(node) ? 4 : 1;
+    for (double power = unit; double& coefficient : fit) coefficient *= std::exchange(power, power * unit * unit);
+    const auto x = clip(b.term(node.input(0)).widened(), -4.5, 4.5) * (1 / unit);
+    return tanh(x * polynomial(square(x), fit)).to(dtype);
   }
 };
 

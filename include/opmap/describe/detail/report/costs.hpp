@@ -5,8 +5,8 @@
 #include <string>
 
 #include "opmap/core/lists.hpp"
+#include "opmap/eval/detail/work.hpp"
 #include "opmap/verify/detail/slice.hpp"
-#include "opmap/verify/detail/work.hpp"
 #include "opmap/verify/verification.hpp"
 
 namespace opmap::detail::reporting {

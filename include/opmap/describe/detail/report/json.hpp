@@ -50,6 +50,10 @@ inline Json as_json(const Report& report) {
                       {"held_out", are_held_out},
                       {"generated", are_generated}});
   }
+  Json parts = Json::array();
+  for (const auto& [on_device, nodes, flops, bytes] : report.parts)
+    parts.push_back(
+        {{"runs_on", on_device ? "device" : "host"}, {"nodes", nodes}, {"flops", flops}, {"transferred_bytes", bytes}});
   return {{"target", report.target},
           {"opset", report.opset},
           {"converts", report.refusals.empty()},
@@ -60,6 +64,8 @@ inline Json as_json(const Report& report) {
           {"refusals", findings_as_json(report.refusals, "reason")},
           {"fallbacks", findings_as_json(report.fallbacks, "reason")},
           {"assumptions", findings_as_json(report.assumptions, "assumption")},
+          {"parts", parts},
+          {"device_share", report.parts.empty() ? Json() : Json(report.device_share())},
           {"gains", gains},
           {"misses", misses},
           {"kept_wide", kept_wide},

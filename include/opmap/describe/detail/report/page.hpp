@@ -127,6 +127,15 @@ inline Markup problems_section(const Report& report) {
   return rows.empty() ? Markup() : tag("h2", "Problem ops and assumptions") + table({"", "nodes", "why"}, rows);
 }
 
+inline Markup parts_section(const Report& report) {
+  if (report.parts.empty()) return {};
+  Rows rows;
+  for (const auto& [on_device, nodes, flops, bytes] : report.parts)
+    rows.push_back({on_device ? "device" : "host", cat(nodes), rough(flops), rough(bytes)});
+  return tag("h2", "Parts") + tag("p", show_device_share(report)) +
+         table({"runs on", "nodes", "FLOPs", "bytes in and out"}, rows);
+}
+
 inline Markup errors_section(const Verification& verification) {
   if (verification.layers.empty()) return {};
   Rows all;
@@ -189,7 +198,7 @@ inline Markup ops_section(const Report& report) {
 
 inline std::string page_of(const ReportFile& file, const std::optional<Costs>& costs) {
   Markup body = tag("h1", file.title) + verdicts(file, costs);
-  if (file.conversion) body += problems_section(*file.conversion);
+  if (file.conversion) body += problems_section(*file.conversion) + parts_section(*file.conversion);
   if (file.verification) body += errors_section(*file.verification);
   if (costs) body += costs_section(*costs, file.verification);
   if (file.conversion) body += ops_section(*file.conversion);

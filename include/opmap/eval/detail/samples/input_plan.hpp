@@ -2,6 +2,7 @@
 
 // The search for inputs on which a model runs.
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <optional>
@@ -22,6 +23,17 @@ struct InputPlan {
   Style style{};
 };
 
+inline Tensor within_stated_range(Value input, const Tensor& drawn) {
+  const auto range = stated_range(input);
+  if (!range) return drawn;
+  const bool is_whole = !is_float(drawn.dtype());
+  const double low = is_whole ? std::ceil(range->first) : range->first;
+  const double high = is_whole ? std::floor(range->second) : range->second;
+  std::vector<double> elements = drawn.to_vector();
+  for (double& x : elements) x = std::clamp(x, low, high);
+  return Tensor::of(drawn.dtype(), drawn.shape(), elements);
+}
+
 inline std::vector<Tensor> draw_inputs(const Graph<>& graph, const InputPlan& plan) {
   std::vector<Tensor> tensors;
   for (const Value input : graph.inputs()) {
@@ -34,7 +46,7 @@ inline std::vector<Tensor> draw_inputs(const Graph<>& graph, const InputPlan& pl
     Ints shape;
     for (const Dim& dim : input.shape()) shape.push_back(substitute(dim, plan.sizes).constant().value_or(1));
     const std::uint64_t seed = (((plan.seed << 16U) + place) << 1U) + (plan.seed % 2);
-    tensors.back() = InputRole(input).generate(shape, seed, plan.style);
+    tensors.back() = within_stated_range(input, InputRole(input).generate(shape, seed, plan.style));
   }
   return tensors;
 }

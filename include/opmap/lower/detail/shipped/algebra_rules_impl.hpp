@@ -6,6 +6,7 @@
 #include "opmap/rules/simplify/casts.hpp"
 #include "opmap/rules/simplify/concats.hpp"
 #include "opmap/rules/simplify/constant_chains.hpp"
+#include "opmap/rules/simplify/half_floats.hpp"
 #include "opmap/rules/simplify/matrix_products.hpp"
 #include "opmap/rules/simplify/narrow_indices.hpp"
 #include "opmap/rules/simplify/neutral_elements.hpp"
@@ -13,6 +14,7 @@
 #include "opmap/rules/simplify/padded_windows.hpp"
 #include "opmap/rules/simplify/reduced_axes.hpp"
 #include "opmap/rules/simplify/slices.hpp"
+#include "opmap/rules/simplify/softmax_guard.hpp"
 
 namespace opmap::detail {
 
@@ -33,6 +35,9 @@ OPMAP_COMPILED_ONCE void add_algebra_rules(ShippedRules& shipped) {
       Rules<FoldAffineIntoLayer, FoldAffineThroughMoves, FoldAffineIntoNextLayer, MergeConstantFactors,
             MergeConstantTerms, AbsorbNegation, AbsorbReciprocal, MergeSlices, MergeConcats, MergeConcatConstants,
             FoldAddIntoGemm, FoldTransposeIntoGemm, RemoveReshapesAroundProduct, FoldAddIntoGemmBetweenReshapes>());
+
+  add_rules(shipped.for_half_floats, Rules<ScaleBeforeSquaring, TabulateAngles>(), Step::decomposed);
+  add_rules(shipped.last_resorts, Rules<RemoveSoftmaxGuard, TabulateAngles>(), Step::decomposed);
 
   // These clean up after decompositions. None of them makes an op that was not there.
   add_rules(shipped.cleanups, Rules<RemoveNeutralOperand, CancelInvolution, SwapWhereBranches, RemoveVariadicOfOne,

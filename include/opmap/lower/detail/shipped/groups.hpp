@@ -22,7 +22,9 @@ struct ShippedRules {
   std::vector<RuleDescriptor> cleanups;  ///< They run after lowering, beside a target's own rules.
   std::vector<RuleDescriptor>
       layout_cleanups;  ///< So do these, if its ops have layouts, to bring the conversions together.
-  std::vector<RuleDescriptor> last_cleanups;  ///< They run only beside a target's own rules, and after those.
+  std::vector<RuleDescriptor> last_cleanups;    ///< They run only beside a target's own rules, and after those.
+  std::vector<RuleDescriptor> for_half_floats;  ///< They run around lowering, for a target without f32.
+  std::vector<RuleDescriptor> last_resorts;     ///< They run after lowering, at the nodes that it had to leave.
   std::vector<LoweringPattern> patterns;
   std::vector<LoweringPattern> forms;  ///< They give a node another form of its own op.
 };

@@ -28,8 +28,8 @@ OPMAP_COMPILED_ONCE void add_shape_rules(ShippedRules& shipped) {
   add_rules(shipped.simplifications, Tidying());
   add_rules(shipped.simplifications, Rules<InlineKnownBranch, UnrollShortLoop, ConcatKnownSequence,
                                            PickFromKnownSequence, RemoveUnusedBodyResults, RemoveUnusedOutputs>());
-  add_rules(shipped.late, Rules<TransposeAsReshape, ShuffleAsGather, PiecesAsSplit, SqueezedPieceAsGather,
-                                LeaveExpandToBroadcast, SinkExpand>());
+  add_rules(shipped.late, Rules<FoldThroughLargeConstant, TransposeAsReshape, ShuffleAsGather, PiecesAsSplit,
+                                SqueezedPieceAsGather, LeaveExpandToBroadcast, SinkExpand>());
   add_rules(shipped.cleanups, Tidying());
   add_rules(shipped.last_cleanups, Rules<MergeEqualConstants>());  // A weight with one user is easier to fold into.
   add_rules(shipped.layout_cleanups, Rules<TransposeAsReshape>());

@@ -27,8 +27,21 @@ class WorkCounter {
 
   [[nodiscard]] Effort of(const Graph<>& graph) const {
     Effort work;
-    add(graph, work);
+    for (const AnyNode& node : graph.nodes()) add(node, work);
     return work;
+  }
+
+  [[nodiscard]] Effort of(const AnyNode& node) const {
+    Effort work;
+    add(node, work);
+    return work;
+  }
+
+  [[nodiscard]] double bytes(const Values& values) const {
+    double total = 0;
+    for (const Value value : values)
+      total += value ? elements(value) * static_cast<double>(bit_width(value.dtype())) / 8 : 0;
+    return total;
   }
 
  private:
@@ -41,16 +54,16 @@ class WorkCounter {
     return is_any<ops::Slice, ops::Gather, ops::GatherElements, ops::GatherND>(node);
   }
 
-  void add(const Graph<>& graph, Effort& work) const {
-    for (const AnyNode& node : graph.nodes()) {
-      for (std::size_t k = 0; k < node.body_count(); ++k) add(node.body(k), work);
-      if (node.body_count() > 0) continue;
-      const double bytes = bytes_moved(node);
-      work.flops += flops(node);
-      work.bytes += bytes;
-      work.transpose_bytes += node.is<ops::Transpose>() ? bytes : 0;
-      work.cast_bytes += node.is<ops::Cast>() || node.is<ops::CastLike>() ? bytes : 0;
+  void add(const AnyNode& node, Effort& work) const {
+    for (std::size_t k = 0; k < node.body_count(); ++k) {
+      for (const AnyNode& inner : node.body(k).nodes()) add(inner, work);
     }
+    if (node.body_count() > 0) return;
+    const double bytes = bytes_moved(node);
+    work.flops += flops(node);
+    work.bytes += bytes;
+    work.transpose_bytes += node.is<ops::Transpose>() ? bytes : 0;
+    work.cast_bytes += node.is<ops::Cast>() || node.is<ops::CastLike>() ? bytes : 0;
   }
 
   [[nodiscard]] double size(Value value, std::int64_t axis) const {
@@ -64,13 +77,6 @@ class WorkCounter {
     for (std::int64_t axis = first; value && value.has_rank() && axis < value.rank(); ++axis)
       count *= size(value, axis);
     return count;
-  }
-
-  [[nodiscard]] double bytes(const Values& values) const {
-    double total = 0;
-    for (const Value value : values)
-      total += value ? elements(value) * static_cast<double>(bit_width(value.dtype())) / 8 : 0;
-    return total;
   }
 
   [[nodiscard]] double bytes_moved(const AnyNode& node) const {
