@@ -14,7 +14,7 @@ namespace {
 
 using namespace opmap;
 
-void write_all(const testing::Cases<litert::Builtins>& cases, const std::filesystem::path& folder) {
+void write_all(const testing::Cases<LiteRt::op_set>& cases, const std::filesystem::path& folder) {
   std::filesystem::create_directories(folder);
   for (std::size_t k = 0; const auto& [description, graph, inputs, expected] : cases) {
     const std::filesystem::path own = folder / std::to_string(k);
@@ -57,8 +57,7 @@ bool is_in_form(const AnyNode& node) {
   if (node.is<litert::StridedSlice>())
     return second.dim(0) == x.rank() && query::constant_where(second, is_nonnegative);
   if (query::is_any<litert::Pad, litert::PadWithValue, litert::MirrorPad>(node)) return second.is_constant();
-  if (node.is<litert::Dequantize>()) return second ? x.dtype() != f16 && litert::has_no_ties(second) : x.dtype() == f16;
-  return !node.is<litert::Quantize>() || litert::has_no_ties(second);
+  return true;
 }
 
 template <class Op>

@@ -6,6 +6,8 @@ namespace opmap::command {
 
 Profile litert_target() { return profile_of<LiteRt>("LiteRT's builtin ops, for a .tflite file."); }
 
+decltype(ProfileOptions::predicates) ethos_predicates() { return litert::ethos::predicates(); }
+
 bool is_tflite(const std::filesystem::path& path) { return path.extension() == ".tflite"; }
 
 bool has_litert_ops(const Graph<>& graph) {

@@ -8,6 +8,8 @@ namespace opmap::command {
 
 Profile litert_target();
 
+decltype(ProfileOptions::predicates) ethos_predicates();
+
 bool is_tflite(const std::filesystem::path& path);
 
 bool has_litert_ops(const Graph<>& graph);

@@ -21,6 +21,9 @@ using detail::cat, detail::join, detail::printable;
 
 std::vector<Profile> with_shipped_profiles(std::vector<Profile> all) {
   const ProfileOptions options{.source_ops_of = all.front()};
+  const ProfileOptions on_litert{.bases = {all.back()}, .predicates = ethos_predicates()};
+  all.push_back(parse_profile(ethos_u55_profile, "ethos-u55.json", on_litert));
+  all.push_back(parse_profile(ethos_u85_profile, "ethos-u85.json", on_litert));
   all.push_back(parse_profile(openvino_profile, "openvino.json", options));
   all.push_back(parse_profile(tensorrt_profile, "tensorrt.json", options));
   return all;
@@ -105,8 +108,10 @@ Profile find_target(const std::string& name, const std::vector<std::string>& op_
   for (const Profile& target : compiled) {
     if (target.name() == name) return with_ops(target, described);
   }
-  const ProfileOptions options{
-      .bases = with_shipped_profiles(compiled), .ops = described, .source_ops_of = compiled.front()};
+  const ProfileOptions options{.bases = with_shipped_profiles(compiled),
+                               .predicates = ethos_predicates(),
+                               .ops = described,
+                               .source_ops_of = compiled.front()};
   Strings names;
   for (const Profile& target : options.bases) {
     if (target.name() == name) return with_ops(target, described);

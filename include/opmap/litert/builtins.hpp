@@ -369,22 +369,9 @@ struct Random {
 using RandomNormal = Random<"RANDOM_STANDARD_NORMAL", 146>;
 using RandomUniform = Random<"RANDOM_UNIFORM", 148>;
 
-// In the file, the scale and the zero point of these two belong to the quantized tensor.
-
-struct Quantize {
-  static constexpr Builtin builtin{.code = 114};
-  static constexpr Schema schema{
-      .domain = domain, .name = "QUANTIZE", .inputs = {"x", "scale", optional("zero_point")}, .outputs = {"y"}};
-};
-
-/// Without a scale, it widens f16.
-struct Dequantize {
-  static constexpr Builtin builtin{.code = 6};
-  static constexpr Schema schema{.domain = domain,
-                                 .name = "DEQUANTIZE",
-                                 .inputs = {"x", optional("scale"), optional("zero_point")},
-                                 .outputs = {"y"}};
-};
+/// It widens f16. For integers, QUANTIZE and DEQUANTIZE are ONNX's own ops, whose parameters go to the file's tensors.
+using Dequantize = Unary<"DEQUANTIZE", 6>;
+inline constexpr int quantize_code = 114;
 
 // Control flow. In the file, the values that the subgraphs capture become further inputs.
 
@@ -409,7 +396,7 @@ struct While {
 using Layers = OpSet<Conv2d, DepthwiseConv2d, Conv3d, TransposeConv, AveragePool2d, MaxPool2d, ResizeBilinear,
                      ResizeNearest, FullyConnected, BatchMatMul, Softmax>;
 using Functions = OpSet<Abs, Ceil, Cos, Elu, Exp, Floor, Gelu, HardSwish, LeakyRelu, Log, Logistic, Neg, Relu, Round,
-                        Rsqrt, Sin, Sqrt, Square, Tanh, Cast, Quantize, Dequantize>;
+                        Rsqrt, Sin, Sqrt, Square, Tanh, Cast, Dequantize>;
 using Operators = OpSet<Add, Div, Mul, Sub, FloorMod, Maximum, Minimum, Pow, PRelu, Equal, Greater, GreaterEqual, Less,
                         LessEqual, LogicalAnd, LogicalNot, LogicalOr, Select>;
 using Reductions = OpSet<Mean, ReduceMax, ReduceMin, ReduceProd, Sum, ArgMax, ArgMin, CumSum, TopK, Where>;

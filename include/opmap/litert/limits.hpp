@@ -3,6 +3,7 @@
 // What LiteRT's kernels take, and the standard nodes on which they compute what ONNX does.
 
 #include "opmap/litert/infinities.hpp"
+#include "opmap/litert/integer_kernels.hpp"
 
 namespace opmap::litert {
 
@@ -75,6 +76,7 @@ struct Kernels {
       limit::all(limit::dtype<"x">(dtypes_of(Op::builtin.takes)), limit::dtype(dtypes_of(Takes::all)),
                  limit::rank(0, Op::builtin.max_rank), operands<Op>, with_elements);
   static constexpr Cost cost{Op::builtin.runs == Runs::delegated ? 1.0 : 2.0, {{i32, 2}, {i64, 2}, {boolean, 2}}};
+  static constexpr std::optional<IntegerKernel> quantized = integer_kernel<Op>();
 };
 
 inline constexpr Limit two_numbers =

@@ -83,12 +83,12 @@ struct Decomposition<litert::TransposeConv> {
   }
 };
 
-/// dequantize(x, scale, zero) = (x - zero) scale, and dequantize(x) = x in f32
+/// dequantize(x) = x in f32
 template <>
 struct Decomposition<litert::Dequantize> {
-  using emits = OpSet<ops::DequantizeLinear, ops::Cast>;
+  using emits = OpSet<ops::Cast>;
   static Replacement apply(Builder<emits>& b, Node<litert::Dequantize> node) {
-    return node.input(1) ? b(ops::DequantizeLinear{}, node.inputs()) : b(ops::Cast{.to = f32}, node.input(0));
+    return b(ops::Cast{.to = f32}, node.input(0));
   }
 };
 

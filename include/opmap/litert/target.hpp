@@ -34,13 +34,14 @@ struct FuseTransposeConvActivation : WithActivations<Into<TransposeConv>::Rule, 
 
 struct LiteRt {
   static constexpr std::string_view name = "litert";
-  using op_set = Builtins;
+  using op_set = JoinOps<Builtins, ops::QuantizeLinear, ops::DequantizeLinear>;
   using source_ops = microsoft::Ops;
   using fusions = Rules<opmap::rules::FuseMovesIntoGather>;
   using rules = Rules<FuseFullyConnectedBias, FuseFullyConnectedActivation, FuseTransposeConvActivation, FuseAdjoint,
                       FuseRsqrt, PadMaxPoolWithZeros, CopyEmptyBroadcast, CopyEmptySlice>;
   static constexpr DType index_dtype = i32;
   static constexpr bool computes_in_fp16 = false;
+  static constexpr QuantizationScheme quantization{};
   static constexpr Limit limits = limit::rank(0, 5);
 };
 
@@ -109,15 +110,15 @@ struct Support<litert::Cast, LiteRt> {
 };
 
 // clang-format off
-template <> struct Support<litert::Dequantize, LiteRt> { static constexpr auto limits = limit::all(limit::dtype<"x">({f16, i8, u8}), limit::dtype<"y">({f32}), litert::constant_parameters); };
-template <> struct Support<litert::Quantize, LiteRt> { static constexpr auto limits = limit::all(limit::dtype<"x">({f32}), limit::dtype<"y">({i8, u8}), litert::constant_parameters, litert::with_elements); };
-template <> struct Support<litert::Transpose, LiteRt> { static constexpr auto limits = limit::all(limit::dtype({f32, i8, u8, i32, i64, boolean}), litert::i32_lists<"perm">, litert::with_elements); };
+template <> struct Support<litert::Dequantize, LiteRt> { static constexpr Limit limits = limit::dtype<"x">({f16}); };
+template <> struct Support<ops::DequantizeLinear, LiteRt> { static constexpr auto limits = limit::all(limit::dtype<"x">({i8, u8}), limit::dtype<"y">({f32}), litert::one_scale, litert::own_parameters); };
+template <> struct Support<ops::QuantizeLinear, LiteRt> { static constexpr auto limits = limit::all(limit::dtype<"x">({f32}), limit::dtype<"y">({i8, u8}), litert::one_scale, litert::finite_input, litert::with_elements); };
+template <> struct Support<litert::Transpose, LiteRt> : litert::Kernels<litert::Transpose> { static constexpr auto limits = limit::all(limit::dtype({f32, i8, u8, i32, i64, boolean}), litert::i32_lists<"perm">, litert::with_elements); };
 template <> struct Support<litert::While, LiteRt> { static constexpr auto limits = limit::all(limit::dtype(litert::dtypes_of(litert::Takes::all)), litert::with_elements); };
 
 // The standard nodes that the mappings take.
 template <> struct Support<ops::Add, LiteRt> { static constexpr Limit limits = litert::finite; };
 template <> struct Support<ops::Conv, LiteRt> { static constexpr Limit limits = litert::with_bias; };
-template <> struct Support<ops::DequantizeLinear, LiteRt> { static constexpr auto limits = limit::all(limit::dtype<"y">({f32}), litert::one_scale, litert::own_parameters); };
 template <> struct Support<ops::Div, LiteRt> { static constexpr Limit limits = litert::finite; };
 template <> struct Support<ops::Expand, LiteRt> { static constexpr auto limits = limit::all(limit::one_way_broadcast, litert::without_delegated_form); };
 template <> struct Support<ops::Gather, LiteRt> { static constexpr auto limits = limit::all(limit::nonnegative_indices, litert::without_delegated_form); };
@@ -127,7 +128,6 @@ template <> struct Support<ops::MaxPool, LiteRt> { static constexpr Limit limits
 template <> struct Support<ops::Min, LiteRt> { static constexpr Limit limits = litert::two_numbers; };
 template <> struct Support<ops::Mul, LiteRt> { static constexpr Limit limits = litert::finite; };
 template <> struct Support<ops::Pow, LiteRt> { static constexpr Limit limits = limit::dtypes({f32, f32, f32}); };
-template <> struct Support<ops::QuantizeLinear, LiteRt> { static constexpr auto limits = limit::all(litert::one_scale, litert::finite_input); };
 template <> struct Support<ops::Slice, LiteRt> { static constexpr Limit limits = limit::every_axis; };
 template <> struct Support<ops::Sub, LiteRt> { static constexpr Limit limits = litert::finite; };
 template <litert::Reducing Op> struct Support<Op, LiteRt> { static constexpr Limit limits = litert::listed_axes; };
@@ -175,11 +175,6 @@ template <> struct Mapping<ops::Tanh, LiteRt> : MapTo<litert::Tanh> {};
 template <> struct Mapping<ops::Gelu, LiteRt>
     : MapTo<litert::Gelu, Translate<&ops::Gelu::approximate, &litert::Gelu::option, When<"none", false>, When<"tanh", true>>> {};
 template <> struct Mapping<ops::Cast, LiteRt> : Routes<litert::WeightToDequantize, litert::CastToCast> {};
-template <> struct Mapping<ops::DequantizeLinear, LiteRt>
-    : MapTo<litert::Dequantize, Ignore<&ops::DequantizeLinear::axis>, Default<&ops::DequantizeLinear::block_size>, Ignore<&ops::DequantizeLinear::output_dtype>> {};
-template <> struct Mapping<ops::QuantizeLinear, LiteRt>
-    : MapTo<litert::Quantize, Ignore<&ops::QuantizeLinear::axis>, Default<&ops::QuantizeLinear::block_size>, Default<&ops::QuantizeLinear::output_dtype>,
-            Default<&ops::QuantizeLinear::precision>, Ignore<&ops::QuantizeLinear::saturate>> {};
 template <> struct Mapping<ops::RandomNormalLike, LiteRt> : litert::RandomToDraw<ops::RandomNormalLike, litert::RandomNormal> {};
 template <> struct Mapping<ops::RandomUniformLike, LiteRt> : litert::RandomToDraw<ops::RandomUniformLike, litert::RandomUniform> {};
 

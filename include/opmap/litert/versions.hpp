@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <string_view>
-#include <variant>
 
 #include "opmap/litert/builtins.hpp"
+#include "opmap/precision/integer_nodes.hpp"
 
 namespace opmap::litert {
 
@@ -41,7 +41,12 @@ inline int version_of(const AnyNode& node) {
   needs(3, node.is<ResizeNearest>() && has("align_corners", 0));
   needs(2, node.is<BroadcastTo>());
 
-  needs(2, dtype == i8 && node.is<Dequantize>());
+  needs(2, dtype == i8 && node.is<ops::DequantizeLinear>());
+  if (query::runs_on_integers(node)) {
+    needs(2, !is_any<Elu, ExpandDims, HardSwish, LeakyRelu, PRelu, Reshape, Tile, GatherNd>(node));
+    needs(3, is_any<Conv2d, DepthwiseConv2d, BroadcastTo>(node));
+    needs(4, is_any<FullyConnected>(node));
+  }
   needs(3, dtype == f16 && node.is<Dequantize>());
   needs(5, dtype == i32 && node.is<Abs>());
   needs(4, dtype == i64 && is_any<Add, Sub>(node));

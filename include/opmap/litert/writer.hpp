@@ -131,10 +131,14 @@ class Writer {
     const std::vector<AnyNode> sources = converters_of(value);
     if (sources.empty()) return {};
     if (!have_same_parameters(sources)) throw_unsupported(value.label(), " would have two scales or zero points");
-    const AnyNode& source = sources[0];
-    const Table scale = file_.list(source.input(1).constant().to_vector<float>());
-    const Table zero_point = file_.list(source.input(2) ? query::constant_ints(source.input(2)) : Ints{0});
-    return file_.table(Table(), Table(), scale, zero_point);
+    return table_of(query::parameters_of(sources[0]));
+  }
+
+  Table table_of(const Quantization& parameters) {
+    const Table scales = file_.list(parameters.scales), zero_points = file_.list(parameters.zero_points);
+    constexpr std::uint8_t no_details = 0;
+    return file_.table(Table(), Table(), scales, zero_points, no_details, Table(),
+                       static_cast<std::int32_t>(parameters.axis));
   }
 
   Table sizes_of(Value value, const opmap::Shape& shape, std::int32_t if_dynamic) {
@@ -191,17 +195,20 @@ class Writer {
     std::optional<Operation> builtin;
     ((builtin = node.is<Op>() ? operation_of(Node<Op>(node)) : builtin), ...);
     if (builtin) return *builtin;
+    if (query::is_half_of_pair(node))
+      return {{node.is<ops::QuantizeLinear>() ? quantize_code : Dequantize::builtin.code, version_of(node)}};
     if (!lists::is_in(options_.plugins, node.op_name()) || node.body_count() > 0)
       throw_unsupported(node.label(), " is no builtin of LiteRT");
     return {.code = {.number = custom, .plugin = node.op_name()},
             .custom_options = file_.list(custom_options_of(node))};
   }
 
-  void add_operator(Scope& scope, const AnyNode& node) {
+  void add_operator(Scope& scope, const FoldedNode& folded) {
+    const AnyNode& node = folded.node;
     Operation operation = operation_among(node, Builtins());
-    Values inputs = node.inputs();
+    Values inputs = folded.inputs;
     if (node.is<FullyConnected>()) inputs.resize(3);
-    if (query::is_any<Quantize, Dequantize>(node)) inputs.resize(1);
+
     Values passed;
     if (node.body_count() > 0) {
       for (const Value value : lists::joined(node.captured_by(0), node.captured_by(1))) {
@@ -212,7 +219,7 @@ class Writer {
       operation.options = file_.table(first.subgraph, second.subgraph);
     }
     const Table read = file_.list(indices_of(scope, lists::joined(inputs, passed)));
-    Indices outputs = indices_of(scope, node.outputs());
+    Indices outputs = indices_of(scope, folded.outputs);
     for (const Value value : node.is<While>() ? passed : Values()) outputs.push_back(add_tensor(scope, value));
     const Table written = file_.list(outputs);
 
@@ -259,7 +266,7 @@ class Writer {
     }
     ends.inputs = lists::joined(ends.inputs, passed);
 
-    for (const AnyNode& node : graph.nodes()) add_operator(scope, node);
+    for (const FoldedNode& node : folded_nodes(graph)) add_operator(scope, node);
     Values outputs;
     for (const auto& [name, value] : graph.outputs()) {
       if (value.is_constant() && value.constant().size() == 0)

@@ -12,11 +12,11 @@ class PrecisionPass;
 
 struct PrecisionRequest {
   PrecisionRequest() = default;
-  PrecisionRequest(DType narrow, std::function<std::shared_ptr<PrecisionPass>()> make)
+  PrecisionRequest(DType narrow, std::function<std::shared_ptr<PrecisionPass>(const TargetTable&)> make)
       : dtype(narrow), start(std::move(make)) {}
 
   DType dtype = f32;  ///< What takes the place of f32.
-  std::function<std::shared_ptr<PrecisionPass>()> start;
+  std::function<std::shared_ptr<PrecisionPass>(const TargetTable&)> start;
 };
 }  // namespace detail
 

@@ -15,6 +15,7 @@
 //     static constexpr DType index_dtype = i32;  // of the sizes and indices of its own ops
 //     static constexpr bool computes_in_bf16 = false;  // asking for bf16 then narrows only the weights
 //     static constexpr bool computes_in_fp16 = false;  // likewise
+//     static constexpr QuantizationScheme quantization{...};  // how its integer kernels store numbers
 //     static constexpr Quirks quirks{...};  // what rules must work around
 //     static constexpr auto limits = limit::all(...);  // for all of its ops
 
@@ -143,6 +144,7 @@ class TableBuilder {
     if constexpr (requires { Target::opset; }) table.opset = Target::opset;
     if constexpr (requires { Target::computes_in_fp16; }) table.computes_in_fp16 = Target::computes_in_fp16;
     if constexpr (requires { Target::computes_in_bf16; }) table.computes_in_bf16 = Target::computes_in_bf16;
+    if constexpr (requires { Target::quantization; }) table.quantization = Target::quantization;
     if constexpr (requires { Target::quirks; }) table.quirks = Target::quirks;
     if constexpr (requires { Target::index_dtype; }) {
       static_assert(Target::index_dtype == i32 || Target::index_dtype == i64, "opmap: index_dtype is i32 or i64");
@@ -213,6 +215,7 @@ class TableBuilder {
       static_assert(check_support_members<Support<Op, Target>>());
     }
     if constexpr (requires { Support<Op, Target>::cost; }) entry.cost = Support<Op, Target>::cost;
+    if constexpr (requires { Support<Op, Target>::quantized; }) entry.quantized = Support<Op, Target>::quantized;
     if constexpr (requires { Support<Op, Target>::plugin; }) entry.is_plugin = Support<Op, Target>::plugin;
     if constexpr (requires { Support<Op, Target>::limits; }) {
       constexpr std::span<const Limit> limits = checked_limits<Op, Target>();

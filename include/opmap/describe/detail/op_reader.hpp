@@ -12,6 +12,7 @@
 #include "opmap/describe/detail/json_entry.hpp"
 #include "opmap/describe/detail/layout_names.hpp"
 #include "opmap/describe/detail/predicates.hpp"
+#include "opmap/describe/detail/quantization_reader.hpp"
 #include "opmap/describe/profile_options.hpp"
 #include "opmap/lower/detail/check_limits.hpp"
 #include "opmap/lower/in_layout.hpp"
@@ -79,14 +80,18 @@ class OpReader {
         op_(table.ops[descriptor.id]),
         options_(options) {}
 
-  /// Replaces all that the op inherits, except its lowering patterns.
+  /// Replaces the limits and the cost that the op inherits, unless the entry adds to them.
   void read(const JsonEntry& entry) {
     entry.require(entry->is_boolean() || entry->is_object(), "true, false or an object");
-    op_ = {
-        .is_supported = entry->is_object() || entry->get<bool>(), .cost = {}, .limits = {}, .patterns = op_.patterns};
+    if (!entry->is_object() || !entry.flag("inherits")) {
+      const bool is_supported = entry->is_object() || entry->get<bool>();
+      op_ = {
+          .is_supported = is_supported, .cost = {}, .limits = {}, .patterns = op_.patterns, .quantized = op_.quantized};
+    }
     if (!entry->is_object()) return;
     entry.allow_keys({"dtypes", "dtype_rows", "tensors", "ports", "attributes", "broadcast", "requires", "cost",
-                      "plugin", "layout"});
+                      "plugin", "layout", "inherits", "quantized"});
+    if (const auto kernel = entry.find("quantized")) read_quantized(*kernel);
     op_.is_plugin = entry.flag("plugin");
     if (const auto dtypes = entry.find("dtypes")) read_main_dtypes(*dtypes);
     if (const auto rows = entry.find("dtype_rows")) read_rows(*rows);
@@ -233,6 +238,13 @@ class OpReader {
       op_.limits.push_back({.subject = found.wording.empty() ? keep(quote(found.name) + " holds") : found.wording,
                             .holds = found.holds});
     }
+  }
+
+  /// A custom op keeps what its base says of its weights.
+  void read_quantized(const JsonEntry& entry) {
+    const auto weights = op_.quantized ? op_.quantized->weights : std::nullopt;
+    op_.quantized = read_integer_kernel(entry, schema_);
+    if (op_.quantized && weights) op_.quantized->weights = weights;
   }
 
   void read_cost(const JsonEntry& entry) {

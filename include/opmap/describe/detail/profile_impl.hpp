@@ -53,7 +53,7 @@ class ProfileReader {
     const auto format = root.find("format");
     if (format && format->integer(1, 1'000'000) > newest_format)
       format->reject(cat("it needs a newer opmap; this one reads formats up to ", newest_format));
-    root.allow_keys({"format", "name", "description", "extends", "opset", "quirks", "tensors", "ops"});
+    root.allow_keys({"format", "name", "description", "extends", "opset", "quirks", "quantization", "tensors", "ops"});
     if (!format) root.reject(cat(R"(it needs "format": )", newest_format));
     if (!root.find("extends") && !root.find("ops")) root.reject(R"(it needs "ops" or "extends")");
 
@@ -65,6 +65,7 @@ class ProfileReader {
     table_.name = name ? name->text() : path_.stem().string();
     if (const auto opset = root.find("opset")) read_opset(*opset);
     if (const auto quirks = root.find("quirks")) read_quirks(*quirks);
+    if (const auto scheme = root.find("quantization")) table_.quantization = read_quantization_scheme(*scheme);
     if (const auto tensors = root.find("tensors")) {
       std::erase_if(table_.limits, [](const Limit& limit) { return limit.is_about_a_port(); });
       read_tensor_limits(*tensors, {}, table_.limits);

@@ -65,6 +65,7 @@ class Legality {
 
   [[nodiscard]] std::optional<Violation> violation(const AnyNode& node) const {
     if (narrow_ != f32 && will_not_last(node)) return std::nullopt;
+    if (target_.quantization && node.step() == Step::quantized) return std::nullopt;  // it was legal in f32
     if (wide_indices_ != WideIndices::none && casts_between(node, {i32, i64})) return std::nullopt;
     if (const OpaqueOp* unknown = node.opaque()) {
       if (!target_.keeps_unknown_ops && !is_plugin(node))

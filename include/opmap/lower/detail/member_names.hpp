@@ -14,14 +14,14 @@
   X(min_opset) X(oldest_opsets) X(newest_opset) X(max_opset) X(ops_set) X(op_sets) X(supported_ops) \
   X(source_op) X(sourceops) X(source_ops_set) X(custom_ops) X(extra_op) X(extraops) X(quirk) \
   X(Quirks) X(index_type) X(index_dtypes) X(indices_dtype) X(computes_bf16) X(compute_in_bf16) X(cost) \
-  X(computes_fp16) X(compute_in_fp16) X(computes_in_f16) X(plugin)
+  X(computes_fp16) X(compute_in_fp16) X(computes_in_f16) X(plugin) X(quantisation) X(quantized)
 #define OPMAP_SUPPORT_SLIPS(X) \
   X(Limits) X(limit) X(limts) X(limtis) X(limites) X(limitations) X(constraints) X(Cost) \
-  X(costs) X(cots) X(Plugin) X(plugins) X(plugn) X(is_plugin) X(rules)
+  X(costs) X(cots) X(Plugin) X(plugins) X(plugn) X(is_plugin) X(rules) X(quantised) X(quantization)
 #define OPMAP_TARGET_TYPES(X) X(op_set) X(extra_ops) X(source_ops) X(fusions) X(rules) X(passes) X(host)
 #define OPMAP_TARGET_VALUES(X) X(name) X(opset) X(oldest_opset) X(index_dtype) \
-  X(computes_in_fp16) X(computes_in_bf16) X(quirks) X(limits)
-#define OPMAP_SUPPORT_VALUES(X) X(limits) X(cost) X(plugin)
+  X(computes_in_fp16) X(computes_in_bf16) X(quirks) X(limits) X(quantization)
+#define OPMAP_SUPPORT_VALUES(X) X(limits) X(cost) X(plugin) X(quantized)
 
 #define OPMAP_DECOY(member) int member;
 #define OPMAP_LACKS(member) (requires { &Probe::member; })
@@ -65,8 +65,10 @@ constexpr bool check_support_members() {
   using Probe = WithDecoys<T, SupportDecoys>;
   OPMAP_SUPPORT_SLIPS(OPMAP_NO_SLIP)
   OPMAP_SUPPORT_VALUES(OPMAP_IS_VALUE)
-  static_assert(!OPMAP_LACKS(limits) || !OPMAP_LACKS(cost) || !OPMAP_LACKS(plugin) || std::is_final_v<T>,
-                "opmap: this Support has none of the members `limits`, `cost` and `plugin`; is one misspelt?");
+  static_assert(
+      !OPMAP_LACKS(limits) || !OPMAP_LACKS(cost) || !OPMAP_LACKS(plugin) || !OPMAP_LACKS(quantized) ||
+          std::is_final_v<T>,
+      "opmap: this Support has none of the members `limits`, `cost`, `plugin` and `quantized`; is one misspelt?");
   return true;
 }
 

@@ -14,6 +14,7 @@
 #include "opmap/lower/detail/rule_names.hpp"
 #include "opmap/ops/detail/file/bind.hpp"
 #include "opmap/precision/detail/integer_groups.hpp"
+#include "opmap/precision/integer_nodes.hpp"
 #include "opmap/rewrite/detail/input_symbols.hpp"
 #include "opmap/rewrite/forms.hpp"
 
@@ -77,6 +78,9 @@ class Pipeline {
   };
 
   void bind_ops() {
+    if (parts_ != nullptr && target_.quantization && options_.precision.request.dtype == i8)
+      throw_unsupported(
+          "a graph of integer kernels cannot be cut into parts, so int8 takes no fallback for this target");
     Context& context = module_.context;
     context.references = joined(context.references, target_.references);
     context.folding = &standard_folding();
@@ -182,6 +186,20 @@ class Pipeline {
   void check() {
     if (precision_) precision_->finish(state_);
     check_legality();
+    if (target_.quantization && !target_.quantization->has_floats) refuse_floats();
+  }
+
+  /// Only the pairs at the ends of the integer kernels may touch a float.
+  void refuse_floats() {
+    const auto is_real = [](Value x) { return x && is_float(x.dtype()); };
+    const bool is_quantizing = options_.precision.request.dtype == i8;
+    const std::string reason = cat("the target has no floats", is_quantizing ? "" : " (try --precision int8)");
+    for_each_node_in(module_.main, [&](const AnyNode& node) {
+      const bool is_integer = node.step() == Step::quantized || is_half_of_pair(node) ||
+                              !any_of(joined(node.inputs(), node.outputs()), is_real);
+      if (!is_integer && !legalizer_.why_unsupported(node) && !legalizer_.is_plugin(node))
+        reporter_.refuse(node, {node.label(), node.op_name(), node.name(), reason, "", reason});
+    });
   }
 
   Report finish() && {
@@ -290,7 +308,7 @@ class Pipeline {
   std::map<std::pair<const Store*, NodeId>, std::string> failures_;
   bool is_legalized_ = false;
   std::shared_ptr<PrecisionPass> precision_ =
-      options_.precision.request.start ? options_.precision.request.start() : nullptr;
+      options_.precision.request.start ? options_.precision.request.start(target_) : nullptr;
 };
 
 }  // namespace opmap::detail

@@ -10,6 +10,7 @@
 #include "opmap/layout/detail/layout_request.hpp"
 #include "opmap/lower/limits.hpp"
 #include "opmap/lower/pass.hpp"
+#include "opmap/lower/quantization_scheme.hpp"
 #include "opmap/ops/ops.hpp"
 #include "opmap/rewrite/detail/rule_descriptor.hpp"
 
@@ -28,6 +29,7 @@ struct OpEntry {
   std::vector<Limit> limits;
   std::array<std::vector<LoweringPattern>, tier_count> patterns;
   layouts::LayoutRequest layout{};
+  std::optional<IntegerKernel> quantized{};
 };
 
 /// All that plain code knows of a target.
@@ -40,6 +42,7 @@ struct TargetTable {
   bool has_layouts = false;
   bool computes_in_fp16 = true;  ///< If not, asking for fp16 narrows only the weights.
   bool computes_in_bf16 = true;
+  std::optional<QuantizationScheme> quantization{};
   Quirks quirks{};
   DType index_dtype = i64;
   void (*choose_layouts)(PassState&) = nullptr;    ///< Set if its own ops have layouts.

@@ -42,6 +42,9 @@ struct Extent {
   double terms = 0;                           ///< Of each of those.
   bool is_seen = false;                       ///< False for a value in a subgraph that has not run.
 
+  std::vector<std::uint64_t> histogram{};  ///< If not empty: of the elements, by their leading bits.
+
+  static constexpr unsigned histogram_bits = 13;
   static constexpr std::size_t bins = std::size_t{1} << 15U;
 
   [[nodiscard]] double reach() const { return static_cast<double>(std::max(-low, high)); }
@@ -59,6 +62,8 @@ struct Extent {
         is_finite = false;
     }
     if (sums && tensor.rank() > 1 && first != end) add_to_sums(tensor);
+    for (const float* x = first; x != end && !histogram.empty(); ++x)
+      ++histogram[std::bit_cast<std::uint32_t>(*x) >> (32 - histogram_bits)];
     if (counts.empty()) return;
     for (const float* x = first; x != end; ++x) ++counts[(std::bit_cast<std::uint32_t>(*x) >> 16U) % bins];
   }

@@ -209,7 +209,7 @@ class HalfPass : public PrecisionPass {
 
 inline Precision half_precision(DType narrow, HalfOptions options) {
   check_budget(options.max_error);
-  return {{narrow, [narrow, shared = std::make_shared<const HalfOptions>(std::move(options))] {
+  return {{narrow, [narrow, shared = std::make_shared<const HalfOptions>(std::move(options))](const TargetTable&) {
              return std::make_shared<HalfPass>(narrow, shared);
            }}};
 }

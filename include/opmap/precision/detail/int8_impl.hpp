@@ -12,6 +12,7 @@
 #include "opmap/graph/queries.hpp"
 #include "opmap/lower/convert.hpp"
 #include "opmap/precision/detail/budget.hpp"
+#include "opmap/precision/detail/full_integer.hpp"
 #include "opmap/precision/detail/integer_groups.hpp"
 #include "opmap/precision/detail/needs.hpp"
 #include "opmap/precision/detail/quantizer.hpp"
@@ -79,13 +80,6 @@ class Int8Pass : public PrecisionPass {
                                                                            : "";
   }
 
-  /// Empty if later nodes can bear its noise. With a bound on the error, the user says how many choices may change.
-  [[nodiscard]] std::string_view why_left_alone(const Need& need) const {
-    if (need.decides == Decides::length) return for_lengths;
-    if (need.decides == Decides::choice && !options_->max_error) return "an index or a choice is computed from it";
-    return need.is_sensitive() ? "it feeds a logarithm, a divisor, an angle, a rounding or a ranking" : "";
-  }
-
   /// QLinearMatMul has no bias, so where a Gemm has no other op to become, its bias is added apart.
   static void split_biases(PassState& context) {
     const auto has = [&](OpId op) { return context.target.has_or_maps(op); };
@@ -114,7 +108,7 @@ class Int8Pass : public PrecisionPass {
         const bool is_forced = legalizer.why_unplaceable(store, id, tier_count).has_value();
         std::string_view reason = why_not_quantized(node, is_forced);
         if (options_->keeps_precision && options_->keeps_precision(node)) reason = kept_by_user;
-        if (reason.empty() && !is_forced) reason = why_left_alone(needs.of_results(node));
+        if (reason.empty() && !is_forced) reason = why_left_in_f32(needs.of_results(node), options_->max_error);
         if (!reason.empty()) {
           context.reporter.keep_wide({node.label(), std::string(reason)});
           continue;
@@ -162,11 +156,11 @@ class Int8Pass : public PrecisionPass {
     std::vector<Scheme> all;
     for (const bool per_channel : {true, false}) {
       for (Scheme scheme :
-           {Scheme{first, false, i8}, Scheme{second, false, i8}, Scheme{u8, false, u8}, Scheme{i8, true, i8}}) {
+           {Scheme{{first, false, i8}}, Scheme{{second, false, i8}}, Scheme{{u8, false, u8}}, Scheme{{i8, true, i8}}}) {
         scheme.per_channel = per_channel;
         all.push_back(scheme);
         scheme.all_results = for_integer_ops;
-        scheme.whole_biases = for_integer_ops;
+        scheme.integer_biases = for_integer_ops;
         all.push_back(scheme);
       }
     }
@@ -185,7 +179,7 @@ class Int8Pass : public PrecisionPass {
     const bool has_integer_ops = integers::wants_integer_ops(context.target);
     if (!has_integer_ops && !context.target.has_or_maps(op_id<ops::DequantizeLinear>)) {
       context.reporter.warn("the target has no quantized ops, so int8 is only imitated in floats");
-      return {.per_channel = context.opset == 0 || context.opset >= 13};
+      return {{.per_channel = context.opset == 0 || context.opset >= 13}};
     }
     std::optional<std::pair<std::size_t, std::size_t>> least;
     Scheme best;
@@ -229,7 +223,10 @@ OPMAP_COMPILED_ONCE Precision in_int8(Int8Options options) {
   if (!(options.percentile > 0 && options.percentile <= 100))
     throw_invalid("a percentile must be above 0 and at most 100, not ", options.percentile);
   detail::precision::check_budget(options.max_error);
-  return {{i8, [shared = std::make_shared<const Int8Options>(std::move(options))] {
+  return {{i8,
+           [shared = std::make_shared<const Int8Options>(std::move(options))](
+               const detail::TargetTable& target) -> std::shared_ptr<detail::PrecisionPass> {
+             if (target.quantization) return std::make_shared<detail::precision::FullIntegerPass>(shared);
              return std::make_shared<detail::precision::Int8Pass>(shared);
            }}};
 }

@@ -48,6 +48,14 @@ struct Need {
   }
 };
 
+/// Empty if later nodes can bear the noise of int8. With a bound on the error, the user says how many choices may
+/// change.
+inline std::string_view why_left_in_f32(const Need& need, const std::optional<double>& max_error) {
+  if (need.decides == Decides::length) return for_lengths;
+  if (need.decides == Decides::choice && !max_error) return "an index or a choice is computed from it";
+  return need.is_sensitive() ? "it feeds a logarithm, a divisor, an angle, a rounding or a ranking" : "";
+}
+
 /// Whether the input may stay in f32 in a narrow node, and must.
 inline bool holds_coordinates(Role role, std::size_t input) {
   return input > 0 && role.is<ops::Resize, ops::Upsample>();

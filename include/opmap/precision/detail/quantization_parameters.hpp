@@ -6,17 +6,13 @@
 #include <cmath>
 #include <cstdint>
 
+#include "opmap/lower/quantization_scheme.hpp"
 #include "opmap/precision/detail/calibration.hpp"
 
 namespace opmap::detail::precision {
 
-/// A scheme says how to quantize. Targets differ in which they take.
-struct Scheme {
-  DType activations = i8;
-  bool is_symmetric = false;  ///< Of activations. Weights always are.
-  DType weights = i8;
-  bool per_channel = true;
-  bool whole_biases = true;
+/// For a target that declares no scheme.
+struct Scheme : QuantizationScheme {
   bool all_results = false;  ///< Else only those of convolutions are quantized, and no output of the graph.
 };
 
@@ -26,10 +22,12 @@ inline constexpr float least_scale = 0x1p-60F;
 struct QuantizationParameters {
   Tensor scale;
   Tensor zero;
+
+  friend bool operator==(const QuantizationParameters&, const QuantizationParameters&) = default;
 };
 
 /// Zero is represented exactly, since padding adds it.
-inline QuantizationParameters activation_parameters(const Extent& extent, const Scheme& scheme) {
+inline QuantizationParameters activation_parameters(const Extent& extent, const QuantizationScheme& scheme) {
   const auto low = static_cast<double>(extent.low), high = static_cast<double>(extent.high);
   const double step = scheme.is_symmetric ? extent.reach() / 127 : (high - low) / 255;
   const Tensor scale = Tensor::scalar(f32, std::max(step, static_cast<double>(least_scale)));

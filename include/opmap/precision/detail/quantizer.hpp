@@ -110,7 +110,7 @@ class Quantizer {
     const auto x_scale = integers::dequantized(inputs[0])->scale.at<float>(0);
     Floats bias = has_plain_bias(node, scales.size()) ? node.input(2).constant().to_vector<float>() : Floats();
     // A channel with next to no weights would have a bias beyond i32.
-    for (std::size_t k = 0; k < bias.size() && scheme_.whole_biases; ++k)
+    for (std::size_t k = 0; k < bias.size() && scheme_.integer_biases; ++k)
       scales[k] = std::max(scales[k], std::fabs(bias[k]) / x_scale * 0x1p-30F);
     const bool per_channel = scheme_.per_channel && (!node.is<ops::MatMul>() || weight.rank() == 2);
     if (!per_channel) scales.assign(scales.size(), *std::max_element(scales.begin(), scales.end()));
@@ -134,8 +134,8 @@ class Quantizer {
                         Tensor::of(stored.dtype(), shape, std::vector(steps.size(), weight_zero(stored.dtype()))));
     };
     dequantize(1, cache.stored, scales, axis);
-    if (!bias.empty() && !scheme_.whole_biases) inputs[2] = in_place_of(2, Tensor::of(f32, {std::ssize(bias)}, bias));
-    if (bias.empty() || !scheme_.whole_biases) return;
+    if (!bias.empty() && !scheme_.integer_biases) inputs[2] = in_place_of(2, Tensor::of(f32, {std::ssize(bias)}, bias));
+    if (bias.empty() || !scheme_.integer_biases) return;
     std::vector<double> units;
     for (std::size_t k = 0; k < bias.size(); ++k) {
       scales[k] *= x_scale;

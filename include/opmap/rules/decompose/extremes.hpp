@@ -68,6 +68,18 @@ struct AbsAsMax {
   }
 };
 
+/// |x| = relu(x) + relu(-x)
+struct AbsViaRelu {
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = OpSet<ops::Relu, ops::Neg, ops::Add>;
+  static Replacement apply(Builder<emits>& b, Node<ops::Abs> node) {
+    const auto x = b.term(node.input(0));
+    require_floats(x);
+    const auto rising = relu(x);
+    return without_negative_zero(rising + relu(-x));
+  }
+};
+
 /// max(x, y, z) = max(max(x, y), z), and so for min
 template <class Extreme>
 struct ExtremeInPairs {

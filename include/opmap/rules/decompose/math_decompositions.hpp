@@ -32,9 +32,10 @@ using MathDecompositions = Routes<
     GeluViaErf, GeluViaTanh, GeluViaSigmoid, GeluInTanhForm, SigmoidViaExp, SigmoidViaTanh, TanhViaSigmoid,
     TanhAsScaledSigmoid, TanhAsFraction, ErfViaTanh, ErfInDoublePrecision,
     // extremes
-    ReluAsMax, ClipAsMaxMin, AbsAsMax, MaxAsRelu, MaxViaRelu, ExtremeInPairs<ops::Max>, ExtremeInPairs<ops::Min>,
-    ExtremeAsClip<ops::Max>, ExtremeAsClip<ops::Min>, ExtremeAsWhere<ops::Max>, ExtremeAsWhere<ops::Min>,
-    ExtremeByNegation<ops::Max>, ExtremeByNegation<ops::Min>, ExtremeKeepingNaN<ops::Max>, ExtremeKeepingNaN<ops::Min>,
+    ReluAsMax, ClipAsMaxMin, AbsAsMax, AbsViaRelu, MaxAsRelu, MaxViaRelu, ExtremeInPairs<ops::Max>,
+    ExtremeInPairs<ops::Min>, ExtremeAsClip<ops::Max>, ExtremeAsClip<ops::Min>, ExtremeAsWhere<ops::Max>,
+    ExtremeAsWhere<ops::Min>, ExtremeByNegation<ops::Max>, ExtremeByNegation<ops::Min>, ExtremeKeepingNaN<ops::Max>,
+    ExtremeKeepingNaN<ops::Min>,
     // arithmetic
     NegAsMul, NegAsSub, SubAsAdd, DivViaReciprocal, DivViaFloats, SumAsAdd, MeanAsAdd, ModViaDiv, ModViaFloor,
     ModViaFmod, ReciprocalAsDiv, GemmAsMatMul, GemmOfMatrix, DetByElimination, DetInLoop, PowAsProduct, PowAsSqrt,

@@ -1,0 +1,83 @@
+#pragma once
+
+// What Arm's compiler, Vela, demands of the builtins that it puts on an Ethos-U, beyond what a profile's own keys can
+// say.
+
+#include <algorithm>
+#include <map>
+
+#include "opmap/litert/builtins.hpp"
+
+namespace opmap::litert::ethos {
+
+/// Strides above 3 take neither padding nor dilation.
+inline bool has_plain_strides(const AnyNode& node) {
+  const Attributes attributes = node.attributes();
+  const auto number = [&](std::string_view name) {
+    const AttributeValue* value = find_attribute(attributes, name);
+    return value != nullptr ? std::get<std::int64_t>(*value) : 1;
+  };
+  const bool is_plain =
+      number("padding") == static_cast<int>(Padding::valid) && number("dilation_h") == 1 && number("dilation_w") == 1;
+  return is_plain || (number("stride_h") <= 3 && number("stride_w") <= 3);
+}
+
+inline bool has_small_padded_window(const AnyNode& node) {
+  const auto pool = node.as<AveragePool2d>();
+  return !pool || (*pool)->padding == Padding::valid || std::max((*pool)->filter_h, (*pool)->filter_w) <= 8;
+}
+
+/// Of one sample, over axes of less than 4096; and over the channels only if height, width or channels are 1.
+inline bool is_plain_mean(const AnyNode& node) {
+  const Value x = node.input(0);
+  const std::optional<Ints> sizes = static_sizes(x.shape());
+  if (!sizes || !node.input(1).is_constant() || (x.rank() == 4 && sizes->front() != 1)) return false;
+  const Ints axes = query::constant_axes(node.input(1), x.rank());
+  const bool is_thin = x.rank() < 3 || std::ranges::count(sizes->end() - 3, sizes->end(), 1) > 0;
+  const auto is_short = [&](std::int64_t axis) { return lists::nth(*sizes, axis) < 4096; };
+  return lists::all_of(axes, is_short) && (is_thin || !lists::is_in(axes, x.rank() - 1));
+}
+
+/// By one power of two on both axes, up to `Most`. Bilinear from pixels' centres goes up to `MostCentred`.
+template <int Most, int MostCentred>
+bool doubles(const AnyNode& node) {
+  const auto from = static_sizes(node.input(0).shape()), to = static_sizes(node.output().shape());
+  if (!from || !to) return false;
+  if ((*from)[1] == 1 && (*from)[2] == 1) return true;
+  const auto bilinear = node.as<ResizeBilinear>();
+  const std::int64_t ends = (bilinear ? (*bilinear)->align_corners : Node<ResizeNearest>(node)->align_corners) ? 1 : 0;
+  for (std::int64_t factor = 2; factor <= (bilinear && (*bilinear)->half_pixel_centers ? MostCentred : Most);
+       factor *= 2) {
+    if ((*to)[1] - ends == factor * ((*from)[1] - ends) && (*to)[2] - ends == factor * ((*from)[2] - ends)) return true;
+  }
+  return false;
+}
+
+/// Its strides are 1 but along the height and the width, where they are positive.
+inline bool slices_a_volume(const AnyNode& node) {
+  if (!lists::all_of(std::array{1U, 2U, 3U}, [&](std::size_t k) { return node.input(k).is_constant(); })) return false;
+  const Ints strides = query::constant_ints(node.input(3));
+  for (std::size_t axis = 0; axis < strides.size(); ++axis) {
+    const bool is_spatial = axis + 2 == strides.size() || axis + 3 == strides.size();
+    if (is_spatial ? strides[axis] < 1 : strides[axis] != 1) return false;
+  }
+  return true;
+}
+
+inline bool has_even_strides(const AnyNode& node) {
+  const Node<TransposeConv> layer(node);
+  return layer->stride_h == layer->stride_w && layer->stride_h <= 2;
+}
+
+/// What the profiles of Ethos-U name in `requires`. Pass it as `ProfileOptions::predicates`.
+inline std::map<std::string, bool (*)(const AnyNode&)> predicates() {
+  return {{"ethos_strides", &has_plain_strides},
+          {"ethos_window", &has_small_padded_window},
+          {"ethos_mean", &is_plain_mean},
+          {"ethos_u55_resize", &doubles<8, 2>},
+          {"ethos_u85_resize", &doubles<1024, 1024>},
+          {"ethos_slice", &slices_a_volume},
+          {"ethos_u55_transpose_conv", &has_even_strides}};
+}
+
+}  // namespace opmap::litert::ethos

@@ -1,0 +1,34 @@
+#pragma once
+
+// Which builtins run in int8, and what their kernels demand of scales and zero points.
+
+#include "opmap/litert/builtins.hpp"
+
+namespace opmap::litert {
+
+template <class Op>
+constexpr std::optional<IntegerKernel> integer_kernel() {
+  using enum IntegerKernel::Result;
+  using Weights = IntegerKernel::Weights;
+  using Moves = OpSet<BroadcastTo, Concatenation, ExpandDims, Gather, GatherNd, MirrorPad, Pad, PadWithValue, Reshape,
+                      ResizeNearest, StridedSlice, Tile, Transpose>;
+  if (OpSet<Conv2d, FullyConnected>::contains<Op>) return IntegerKernel{.weights = Weights{}};
+  if (std::is_same_v<Op, DepthwiseConv2d>) return IntegerKernel{.weights = Weights{.channel_axis = 3}};
+  if (std::is_same_v<Op, TransposeConv>) return IntegerKernel{.weights = Weights{.factor = 2, .bias = 3}};
+  if (Moves::contains<Op> || OpSet<MaxPool2d, Maximum, Minimum, ReduceMax, ReduceMin>::contains<Op>)
+    return IntegerKernel{.result = shared};
+  if (OpSet<AveragePool2d, ResizeBilinear>::contains<Op>) return IntegerKernel{.result = shared, .averages = true};
+  if (std::is_same_v<Op, Softmax>) return IntegerKernel{.result = fixed, .scale = 1.0F / 256, .zero_point = -128};
+  if (std::is_same_v<Op, Logistic>)
+    return IntegerKernel{.result = fixed, .scale = 1.0F / 256, .zero_point = -128, .flat_below = -7, .flat_above = 7};
+  if (std::is_same_v<Op, Tanh>)
+    return IntegerKernel{.result = fixed, .scale = 1.0F / 128, .flat_below = -4, .flat_above = 4};
+  if (std::is_same_v<Op, Relu>) return IntegerKernel{.flat_below = 0};
+  if (std::is_same_v<Op, HardSwish>) return IntegerKernel{.flat_below = -3};
+  if (std::is_same_v<Op, Gelu>) return IntegerKernel{.flat_below = -4};
+  if (OpSet<Abs, Add, BatchMatMul, Elu, Exp, LeakyRelu, Mean, Mul, PRelu, Rsqrt, Sub, Sum>::contains<Op>)
+    return IntegerKernel{};
+  return std::nullopt;
+}
+
+}  // namespace opmap::litert
