@@ -39,6 +39,7 @@
 #include "opmap/ops/detail/versions/versions_impl.hpp"
 #include "opmap/precision/detail/half_impl.hpp"
 #include "opmap/precision/detail/int8_impl.hpp"
+#include "opmap/rewrite/detail/fixed_cache_impl.hpp"
 #include "opmap/rewrite/detail/interface_impl.hpp"
 #include "opmap/rewrite/detail/io_type_impl.hpp"
 #include "opmap/targets/microsoft/attention_impl.hpp"

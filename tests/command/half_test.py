@@ -433,7 +433,7 @@ class Half(PrecisionCase):
             ([*FP16, "--percentile", 99], "needs --precision int8"),
             (["--precision", "int8", *samples, "--percentile", 101], "at most 100"),
             (samples, "needs --precision"),
-            ([*FP16, *self.samples({"x": X[:2]}, name="short")], "calibration set 0"),
+            ([*FP16, *self.samples({"x": X[:2]}, name="short")], "short/0"),
         ]:
             with self.subTest(message):
                 self.assertIn(message, self.refusal(*words, status=2))

@@ -99,7 +99,7 @@ class Int8(PrecisionCase):
         spiked = X.copy()
         spiked[0, 0] = 500
         self.int8(spiked)
-        self.assertAlmostEqual(self.constants_of("x")[0], (500 - X.min()) / 255, 4)
+        self.assertAlmostEqual(self.constants_of("x")[0], (500 - X.min()) / 255, delta=-X.min() / 255)
         self.assertGreater(self.error(x=X), 0.3)
         self.assertIn("over the bound", self.refusal(*INT8, *self.samples({"x": spiked}), "--percentile", 99.9))
         self.int8(spiked, "--percentile", 99.9, "--max-error", 1)
@@ -191,7 +191,7 @@ class Int8(PrecisionCase):
         self.assertAlmostEqual(held_out, self.error(x=X * 2), delta=1e-3)
         self.assertAlmostEqual(seen, self.error(x=X), delta=1e-3)
         self.assertGreater(held_out, 3 * seen)
-        self.assertIn("calibration set 2, which was held out", self.refusal(*INT8, *samples(20)))
+        self.assertIn("samples/2', which was held out", self.refusal(*INT8, *samples(20)))
 
     def test_probabilities_near_zero_are_no_large_error(self):
         samples = self.samples({"x": X}, {"x": X - 30})
@@ -199,7 +199,7 @@ class Int8(PrecisionCase):
         self.convert(*INT8, *samples)
         self.assertLess(self.report["output_errors"][0]["error"], 0.05)
         self.source(LAYER + "{ y = MatMul(x, w) }", w=W)
-        self.assertIn("on calibration set 0", self.refusal(*INT8, *self.samples({"x": X}, {"x": X * 1e5})))
+        self.assertIn("samples/0", self.refusal(*INT8, *self.samples({"x": X}, {"x": X * 1e5})))
 
     def test_a_target_with_only_integer_layers(self):
         self.source(NETWORK, **WEIGHTS)

@@ -32,6 +32,8 @@ struct Source {
   std::vector<std::string> input_ranges;
   std::vector<std::string> input_values;
   bool freezes_initializers = false;
+  std::optional<std::int64_t> cache_length;
+  std::int64_t tokens = 1;  ///< Of one run with that cache.
   std::vector<std::string> io_types;
   std::vector<std::string> outputs;
   std::optional<int> opset;
@@ -66,6 +68,7 @@ struct Convert {
   Source source;
   std::string out;
   std::string parts;
+  std::optional<std::int64_t> prompt_length;
   std::string target;
   bool verify = false;
   Checks checks;

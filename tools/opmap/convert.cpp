@@ -82,9 +82,10 @@ FilePlan plan_files(const Convert& command) {
   return plan;
 }
 
-void save_result(const Graph<>& graph, const std::filesystem::path& out, const Report& report) {
+void save_result(const Graph<>& graph, const std::filesystem::path& out, const Report& report,
+                 const TfliteExtras& extras) {
+  if (is_tflite(out)) return save_tflite(graph, out, report, extras);
   save_graph(graph, out, report);
-  if (is_tflite(out)) return;
   for (const std::filesystem::path& data : detail::wire::data_files_of(out)) {
     if (data.stem() == out.filename() || detail::wire::is_scratch(data)) continue;  // Another save may be under way.
     print(detail::cat("note: the weights are in ", detail::quote(data.string()), ", since ",
@@ -103,10 +104,29 @@ std::string explain_refusal(const Report& report, const Profile& target, Source 
   return detail::join(lines, "\n");
 }
 
+/// The same decoder for `--prompt-length` tokens at once. Samples fit only the graph of a step.
+Graph<> convert_prompt_graph(Convert command, const Profile& target) {
+  command.source.tokens = *command.prompt_length;
+  command.checks.inputs.clear();
+  ReportFile findings;
+  const Graph<> source = load(command.source);
+  const Outcome outcome = command.verify ? convert_and_check(source, target, command, findings)
+                                         : convert_for(source, target, command.source);
+  if (!outcome.graph) throw_unsupported("for the prompt, ", detail::show_refusals(outcome.report));
+  if (findings.verification && findings.verification->fault)
+    throw_unsupported("for the prompt, ", detail::show_fault(*findings.verification->fault));
+  return *outcome.graph;
+}
+
 }  // namespace
 
-ExitStatus execute(const Convert& command) {
+ExitStatus execute(const Convert& given) {
+  Convert command = given;
   const FilePlan plan = plan_files(command);
+  if (command.prompt_length && (!is_tflite(command.out) || !command.source.precision.calibration.empty()))
+    throw_invalid("--prompt-length makes a second signature, so it needs a .tflite file, and takes no --calibration");
+  TfliteExtras extras;
+  if (is_tflite(command.out)) extras.integer_ends = take_integer_ends(command.source);
   const bool implies_litert = command.target.empty() && is_tflite(command.out);
   const Profile target = target_for(implies_litert ? "litert" : command.target, command.source);
   Graph<> source = load(command.source);
@@ -122,8 +142,9 @@ ExitStatus execute(const Convert& command) {
     throw_unsupported(show_parts(parts), "a .tflite file cannot hold the host's nodes; with -o WHOLE.onnx ",
                       "--target litert --parts DIR, each of the device's parts becomes one");
   }
+  if (graph && !is_wrong && command.prompt_length) extras.prompt = convert_prompt_graph(command, target);
   if (graph && !is_wrong && !command.parts.empty()) save_parts(parts, command.parts, report);
-  if (graph && !is_wrong) save_result(*graph, command.out, report);
+  if (graph && !is_wrong) save_result(*graph, command.out, report, extras);
   if (graph && !command.json) print(detail::show_changes(report) + show_parts(parts));
   if (!parts.empty() && !command.json) print(detail::show_device_share(report) + "\n");
   if (graph) print(detail::show_caveats(report), stderr);

@@ -14,9 +14,14 @@ bool has_litert_ops(const Graph<>& graph) {
   return lists::any_of(graph.nodes(), [](const AnyNode& node) { return node.schema().domain == litert::domain; });
 }
 
-void save_tflite(const Graph<>& graph, const std::filesystem::path& path, const Report& report) {
+void save_tflite(const Graph<>& graph, const std::filesystem::path& path, const Report& report,
+                 const TfliteExtras& extras) {
   try {
-    litert::save(graph, path, {.plugins = report.plugins});
+    const litert::SaveOptions options{.plugins = report.plugins, .integer_ends = extras.integer_ends};
+    if (extras.prompt)
+      litert::save({{"decode", graph}, {"prefill", *extras.prompt}}, path, options);
+    else
+      litert::save(graph, path, options);
   } catch (const Error& error) {
     throw error.within("the .tflite file is not written");
   }

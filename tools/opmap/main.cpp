@@ -45,6 +45,8 @@ void add_source(CLI::App& app, Source& source) {
   add_repeatable(app, "--on-host", source.host_nodes, "NODE",
                  "With --fallback, leave this node to the host; * and ? are wildcards");
   app.add_flag("--freeze-initializers", source.freezes_initializers, "Make the inputs that have a default constants");
+  app.add_option("--cache-length", source.cache_length, "Give a decoder a cache of so many tokens, and static shapes")
+      ->type_name("N");
   add_repeatable(app, "--output", source.outputs, "VALUE", "Cut the model: these values become its outputs");
   app.add_flag("--no-simplify", source.no_simplify, "Change only what the target needs");
   add_repeatable(app, "--skip-rule", source.skipped_rules, "NAME", "Do not apply this rule");
@@ -64,7 +66,8 @@ void add_source(CLI::App& app, Source& source) {
       ->type_name("nhwc|nc1hwc0");
   add_repeatable(app, "--io-layout", source.layout.io, "[NAME=]LAYOUT",
                  "Give this layout to one input or output, or to all of its rank");
-  app.add_option("--precision", source.precision.name, "Compute in this precision")->type_name("fp16|bf16|int8");
+  app.add_option("--precision", source.precision.name, "Compute in this precision")
+      ->type_name("fp16|bf16|int8|int8+fp16|w8|w4");
   app.add_option("--calibration", source.precision.calibration, "Sample inputs, in the model's own dtypes and layouts")
       ->type_name("DIR|FILE.npy|FILE.npz");
   add_repeatable(app, "--keep-precision", source.precision.kept_nodes, "NODE",
@@ -117,6 +120,9 @@ ExitStatus parse_and_execute(int argc, char** argv) {
   converting.add_option("--parts", convert.parts, "Also save each device and host part as a model")
       ->type_name("DIR")
       ->needs("--fallback");
+  converting.add_option("--prompt-length", convert.prompt_length, "Add a signature that takes so many tokens at once")
+      ->type_name("N")
+      ->needs("--cache-length");
   CLI::Option* verifies = converting.add_flag(
       "--verify", convert.verify,
       "Hold the result against the model; if it is wrong, blame a rule and write a minimal case instead");

@@ -14,6 +14,7 @@
 #include "opmap/eval/evaluate.hpp"
 #include "opmap/layout/io_layout.hpp"
 #include "opmap/onnx.hpp"
+#include "opmap/rewrite/fixed_cache.hpp"
 #include "opmap/rewrite/interface.hpp"
 
 namespace opmap::command {
@@ -116,6 +117,7 @@ Graph<> load_with_own_inputs(const Source& source) {
     shapes.emplace_back(name, parse_shape(shape));
   }
   if (!shapes.empty()) graph = with_input_shapes(std::move(graph), shapes);
+  if (source.cache_length) graph = with_fixed_cache(graph, {*source.cache_length, source.tokens});
   for (const std::string& assignment : source.input_ranges) {
     const auto [name, range] = split_assignment(assignment, "--input-range NAME=LO:HI");
     const std::size_t colon = range.find(':');
@@ -124,6 +126,22 @@ Graph<> load_with_own_inputs(const Source& source) {
                              parse_number<double>(range.substr(colon + 1)));
   }
   return graph;
+}
+
+std::map<std::string, DType> take_integer_ends(Source& source) {
+  std::map<std::string, DType> ends;
+  if (source.io_types.empty() || !source.precision.name.starts_with("int8")) return ends;
+  const Graph<> own = load_with_own_inputs(source);
+  std::erase_if(source.io_types, [&](const std::string& assignment) {
+    const auto [name, text] = split_assignment(assignment, "--io-type NAME=DTYPE");
+    const DType dtype = parse_io_type(text);
+    bool is_real = false;
+    for (const Value input : own.inputs()) is_real = is_real || (input.name() == name && input.dtype() == f32);
+    for (const auto& output : own.outputs()) is_real = is_real || (output.name == name && output.value.dtype() == f32);
+    if (is_real && (dtype == i8 || dtype == u8)) ends[name] = dtype;
+    return ends.contains(name);
+  });
+  return ends;
 }
 
 std::vector<std::pair<std::string, Tensor>> pinned_inputs(const Graph<>& own, const Source& source) {

@@ -2,6 +2,7 @@
 
 // The model that a command starts from, with the interface that its options ask for.
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -17,6 +18,9 @@ Graph<> load_with_own_inputs(const Source& source);
 
 /// The same, after `--input-value`, `--io-type` and `--io-layout`.
 Graph<> load(const Source& source);
+
+/// Removes the `--io-type` options that ask int8 for quantized inputs and outputs, and returns them.
+std::map<std::string, DType> take_integer_ends(Source& source);
 
 /// What `--input-value` says of the inputs of `own`.
 std::vector<std::pair<std::string, Tensor>> pinned_inputs(const Graph<>& own, const Source& source);

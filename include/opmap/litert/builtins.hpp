@@ -42,6 +42,7 @@ enum class TensorType : std::int8_t {
   float64 = 10,
   uint32 = 15,
   uint16 = 16,
+  int4 = 17,
 };
 
 inline constexpr std::string_view domain = "litert";

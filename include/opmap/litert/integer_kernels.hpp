@@ -12,8 +12,11 @@ constexpr std::optional<IntegerKernel> integer_kernel() {
   using Weights = IntegerKernel::Weights;
   using Moves = OpSet<BroadcastTo, Concatenation, ExpandDims, Gather, GatherNd, MirrorPad, Pad, PadWithValue, Reshape,
                       ResizeNearest, StridedSlice, Tile, Transpose>;
-  if (OpSet<Conv2d, FullyConnected>::contains<Op>) return IntegerKernel{.weights = Weights{}};
-  if (std::is_same_v<Op, DepthwiseConv2d>) return IntegerKernel{.weights = Weights{.channel_axis = 3}};
+  if (std::is_same_v<Op, Conv2d>) return IntegerKernel{.weights = Weights{.is_channels_last = true}};
+  if (std::is_same_v<Op, FullyConnected>)
+    return IntegerKernel{.weights = Weights{.is_channels_last = true, .is_hybrid = true}};
+  if (std::is_same_v<Op, DepthwiseConv2d>)
+    return IntegerKernel{.weights = Weights{.channel_axis = 3, .is_channels_last = true}};
   if (std::is_same_v<Op, TransposeConv>) return IntegerKernel{.weights = Weights{.factor = 2, .bias = 3}};
   if (Moves::contains<Op> || OpSet<MaxPool2d, Maximum, Minimum, ReduceMax, ReduceMin>::contains<Op>)
     return IntegerKernel{.result = shared};

@@ -83,6 +83,11 @@ inline constexpr Limit two_numbers =
     limit::where("it has two operands, and need not keep NaN",
                  [](const AnyNode& node) { return node.input_count() == 2 && !has_poles(node); });
 
+inline constexpr Limit plain_table =
+    limit::where("i8 is only the dtype of a constant table", [](const AnyNode& gather) {
+      return gather.input(1).dtype() != i8 && (gather.input(0).dtype() != i8 || gather.input(0).is_constant());
+    });
+
 inline constexpr Limit listed_axes = limit::where("it lists its axes", [](const AnyNode& node) {
   return node.input(1) && never_zero(node.input(1), node.input(1).dim(0));
 });

@@ -126,6 +126,19 @@ struct UnsqueezeToExpandDims {
   }
 };
 
+/// tensor_scatter(cache, rows, [place]) = update_slice(cache, rows, [0, ..., place, ..., 0]), for one sample
+struct TensorScatterToUpdateSlice {
+  using emits = OpSet<UpdateSlice, ops::Cast, ops::Mul>;
+  static Replacement apply(Builder<emits>& b, Node<ops::TensorScatter> node) {
+    const Value cache = node.input(0);
+    if (node->mode != "linear" || !node.input(2) || cache.dim(0) != 1) return refuse("it is not at one place");
+    Ints along(cache.shape().size());
+    lists::nth(along, query::positive_axis(node->axis, cache.rank())) = 1;
+    const auto place = b.term(node.input(2)).to(i32);
+    return b(UpdateSlice{}, cache, node.input(1), place * place.beside(Tensor::of(i32, {cache.rank()}, along)));
+  }
+};
+
 /// cast(w) = dequantize(w), for a weight in f16. The runtime widens it once, as it loads.
 struct WeightToDequantize {
   using emits = OpSet<Dequantize>;

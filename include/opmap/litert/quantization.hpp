@@ -31,7 +31,7 @@ inline constexpr Limit one_scale =
 /// The nodes that quantize or dequantize an 8-bit tensor, or a transpose of it, which XNNPACK wants to be alike.
 inline std::vector<AnyNode> converters_of(Value start) {
   std::vector<AnyNode> converters;
-  Values alike = DTypeSet{i8, u8, i32}.contains(start.dtype()) ? Values{start} : Values();
+  Values alike = DTypeSet{DType::i4, i8, u8, i32}.contains(start.dtype()) ? Values{start} : Values();
   for (std::size_t k = 0; k < alike.size(); ++k) {
     std::vector<AnyNode> neighbours = alike[k].users();
     std::erase_if(neighbours, [&](const AnyNode& user) { return user.input(0) != alike[k]; });

@@ -114,6 +114,7 @@ template <> struct Support<litert::Dequantize, LiteRt> { static constexpr Limit 
 template <> struct Support<ops::DequantizeLinear, LiteRt> { static constexpr auto limits = limit::all(limit::dtype<"x">({i8, u8}), limit::dtype<"y">({f32}), litert::one_scale, litert::own_parameters); };
 template <> struct Support<ops::QuantizeLinear, LiteRt> { static constexpr auto limits = limit::all(limit::dtype<"x">({f32}), limit::dtype<"y">({i8, u8}), litert::one_scale, litert::finite_input, litert::with_elements); };
 template <> struct Support<litert::Transpose, LiteRt> : litert::Kernels<litert::Transpose> { static constexpr auto limits = limit::all(limit::dtype({f32, i8, u8, i32, i64, boolean}), litert::i32_lists<"perm">, litert::with_elements); };
+template <> struct Support<litert::Gather, LiteRt> : litert::Kernels<litert::Gather> { static constexpr auto limits = limit::all(limit::dtype({f32, i8, i32, i64, boolean}), litert::plain_table); };
 template <> struct Support<litert::While, LiteRt> { static constexpr auto limits = limit::all(limit::dtype(litert::dtypes_of(litert::Takes::all)), litert::with_elements); };
 
 // The standard nodes that the mappings take.
@@ -224,6 +225,7 @@ template <> struct Mapping<ops::Flatten, LiteRt> : litert::ReshapeToConstant<ops
 template <> struct Mapping<ops::Squeeze, LiteRt> : litert::ReshapeToConstant<ops::Squeeze> {};
 template <> struct Mapping<ops::Unsqueeze, LiteRt> : Routes<litert::ReshapeToConstant<ops::Unsqueeze>, litert::UnsqueezeToExpandDims> {};
 template <> struct Mapping<ops::Slice, LiteRt> : litert::SliceToStridedSlice {};
+template <> struct Mapping<ops::TensorScatter, LiteRt> : litert::TensorScatterToUpdateSlice {};
 template <> struct Mapping<ops::Tile, LiteRt> : MapTo<litert::Tile> {};
 template <> struct Mapping<ops::Transpose, LiteRt> : MapTo<litert::Transpose, ToInput<&ops::Transpose::perm, "perm">> {};
 template <> struct Mapping<ops::Shape, LiteRt>

@@ -42,6 +42,9 @@ inline int version_of(const AnyNode& node) {
   needs(2, node.is<BroadcastTo>());
 
   needs(2, dtype == i8 && node.is<ops::DequantizeLinear>());
+  needs(5, node.is<ops::DequantizeLinear>() && node.input(1).rank() > 0);
+  needs(12, node.is<FullyConnected>() && node.made_by() == quantize_weights);
+  needs(2, dtype == i8 && node.is<Gather>());
   if (query::runs_on_integers(node)) {
     needs(2, !is_any<Elu, ExpandDims, HardSwish, LeakyRelu, PRelu, Reshape, Tile, GatherNd>(node));
     needs(3, is_any<Conv2d, DepthwiseConv2d, BroadcastTo>(node));

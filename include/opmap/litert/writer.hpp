@@ -14,6 +14,7 @@
 #include <flatbuffers/flexbuffers.h>
 
 #include "opmap/litert/container.hpp"
+#include "opmap/litert/integer_ends.hpp"
 #include "opmap/litert/placeholders.hpp"
 #include "opmap/litert/quantization.hpp"
 #include "opmap/litert/versions.hpp"
@@ -26,21 +27,21 @@ struct SaveOptions {
   Strings plugins{};
   /// Past this size the weights lie behind the FlatBuffer, and the file only gives their places.
   std::uint64_t most_inline_bytes = std::numeric_limits<std::int32_t>::max() - (1 << 20);
+  /// Inputs and outputs in f32 that the file has in i8 or u8, with the scale of the integer kernels beside them.
+  std::map<std::string, DType> integer_ends{};
+};
+
+/// One way to run a file. The graphs of a file share the weights that they have in common.
+struct Signature {
+  std::string name;
+  Graph<> graph;
 };
 
 inline TensorType tensor_type_of(Value value) {
   using enum TensorType;
-  static const std::map<DType, TensorType> types{{f32, float32},
-                                                 {f16, float16},
-                                                 {f64, float64},
-                                                 {i8, int8},
-                                                 {u8, uint8},
-                                                 {i16, int16},
-                                                 {u16, uint16},
-                                                 {i32, int32},
-                                                 {u32, uint32},
-                                                 {i64, int64},
-                                                 {DType::boolean, boolean}};
+  static const std::map<DType, TensorType> types{
+      {f32, float32}, {f16, float16}, {f64, float64}, {i8, int8},    {u8, uint8},  {DType::i4, int4},
+      {i16, int16},   {u16, uint16},  {i32, int32},   {u32, uint32}, {i64, int64}, {DType::boolean, boolean}};
   const auto found = types.find(value.dtype());
   if (!query::is_ranked_tensor(value) || found == types.end())
     throw_unsupported("LiteRT has no tensor for ", value.label(), ", which is ", value.type());
@@ -70,10 +71,10 @@ inline std::vector<std::uint8_t> custom_options_of(const AnyNode& node) {
 
 class Writer {
  public:
-  Writer(const Graph<>& graph, const SaveOptions& options) : options_(options) {
-    for (const auto& [name, shape] : placeholder_shapes(graph)) placeholders_.push_back(shape);
-    const Ends ends = add_subgraph(graph, {});
-    const Table signatures = file_.list(std::vector{signature(graph, ends)});
+  Writer(const std::vector<Signature>& all, const SaveOptions& options) : options_(options) {
+    std::vector<Table> entries;
+    for (const auto& [name, graph] : all) entries.push_back(signature(name, graph, add_subgraph(graph, std::nullopt)));
+    const Table signatures = file_.list(entries);
     std::vector<Table> codes;
     for (const auto& [number, version, plugin] : codes_) {
       const Table name = plugin.empty() ? Table() : file_.text(plugin);
@@ -124,14 +125,17 @@ class Writer {
     std::vector<Table> tensors;
     std::vector<Table> operators;
     Indices index_by_id;
+    IntegerEnds ends{};
   };
 
   /// That of the nodes which quantize or dequantize it.
-  Table quantization_of(Value value) {
+  Table quantization_of(Scope& scope, Value value) {
+    if (const IntegerEnd* end = scope.ends.find(value)) return table_of(end->parameters);
     const std::vector<AnyNode> sources = converters_of(value);
     if (sources.empty()) return {};
     if (!have_same_parameters(sources)) throw_unsupported(value.label(), " would have two scales or zero points");
-    return table_of(query::parameters_of(sources[0]));
+    const Quantization parameters = query::parameters_of(sources[0]);
+    return parameters.block_size > 0 ? table_of_blocks(scope, sources[0].input(1), parameters) : table_of(parameters);
   }
 
   Table table_of(const Quantization& parameters) {
@@ -139,6 +143,18 @@ class Writer {
     constexpr std::uint8_t no_details = 0;
     return file_.table(Table(), Table(), scales, zero_points, no_details, Table(),
                        static_cast<std::int32_t>(parameters.axis));
+  }
+
+  /// The scales of blocks are a tensor of their own, in f16.
+  Table table_of_blocks(Scope& scope, Value scales, const Quantization& parameters) {
+    constexpr std::uint8_t blockwise = 2;
+    constexpr std::int32_t no_zero_points = -1;
+    const std::uint32_t buffer = file_.buffer_of(Tensor::of(f16, scales.constant().shape(), parameters.scales));
+    const Table shape = sizes_of(scales, scales.shape(), 1);
+    const auto index = static_cast<std::int32_t>(scope.tensors.size());
+    scope.tensors.push_back(file_.table(shape, TensorType::float16, buffer));
+    const Table details = file_.table(index, no_zero_points, static_cast<std::int32_t>(parameters.block_size));
+    return file_.table(Table(), Table(), Table(), Table(), blockwise, details);
   }
 
   Table sizes_of(Value value, const opmap::Shape& shape, std::int32_t if_dynamic) {
@@ -153,11 +169,12 @@ class Writer {
 
   /// The runtime infers the shapes of results again, so only inputs need a `placeholder`.
   std::int32_t add_tensor(Scope& scope, Value value, const opmap::Shape* placeholder = nullptr, bool has_data = true) {
-    const TensorType type = tensor_type_of(value);
+    TensorType type = tensor_type_of(value);
+    if (const IntegerEnd* end = scope.ends.find(value)) type = end->dtype == i8 ? TensorType::int8 : TensorType::uint8;
     const std::uint32_t buffer = has_data && value.is_constant() ? file_.buffer_of(value.constant()) : 0;
     const Table shape = sizes_of(value, placeholder != nullptr ? *placeholder : value.shape(), 1);
     const Table signature = static_sizes(value.shape()) ? Table() : sizes_of(value, value.shape(), -1);
-    const Table name = file_.text(value.name()), quantization = quantization_of(value);
+    const Table name = file_.text(value.name()), quantization = quantization_of(scope, value);
     constexpr bool is_variable = false, has_rank = true;
     scope.tensors.push_back(
         file_.table(shape, type, buffer, name, quantization, is_variable, Table(), signature, has_rank));
@@ -167,7 +184,8 @@ class Writer {
   /// An omitted input is -1.
   Indices indices_of(Scope& scope, const Values& values) {
     Indices indices;
-    for (const Value value : values) {
+    for (const Value given : values) {
+      const Value value = scope.ends.tensor_for(given);
       if (value && scope.index_by_id[value.id()] < 0) scope.index_by_id[value.id()] = add_tensor(scope, value);
       indices.push_back(value ? scope.index_by_id[value.id()] : -1);
     }
@@ -205,7 +223,10 @@ class Writer {
 
   void add_operator(Scope& scope, const FoldedNode& folded) {
     const AnyNode& node = folded.node;
+    if (query::is_half_of_pair(node) && scope.ends.tensor_for(folded.inputs[0]) == scope.ends.tensor_for(node.output()))
+      return;
     Operation operation = operation_among(node, Builtins());
+    if (scope.ends.find(node.output()) != nullptr) operation.code = {.number = quantize_code};
     Values inputs = folded.inputs;
     if (node.is<FullyConnected>()) inputs.resize(3);
 
@@ -214,8 +235,8 @@ class Writer {
       for (const Value value : lists::joined(node.captured_by(0), node.captured_by(1))) {
         if (!value.is_constant() && !lists::is_in(passed, value)) passed.push_back(value);
       }
-      const Ends first = add_subgraph(node.body(0), {passed, node.captured_by(0)});
-      const Ends second = add_subgraph(node.body(1), {passed, node.captured_by(1), node.is<While>()});
+      const Ends first = add_subgraph(node.body(0), Captures{passed, node.captured_by(0)});
+      const Ends second = add_subgraph(node.body(1), Captures{passed, node.captured_by(1), node.is<While>()});
       operation.options = file_.table(first.subgraph, second.subgraph);
     }
     const Table read = file_.list(indices_of(scope, lists::joined(inputs, passed)));
@@ -247,12 +268,16 @@ class Writer {
     return results;
   }
 
-  Ends add_subgraph(const Graph<>& graph, const Captures& captures) {
+  /// That of a signature has no `body`.
+  Ends add_subgraph(const Graph<>& graph, const std::optional<Captures>& body) {
+    const Captures captures = body.value_or(Captures());
     Ends ends{.subgraph = static_cast<std::int32_t>(subgraphs_.size())};
     subgraphs_.emplace_back();
-    Scope scope{{}, {}, Indices(graph.value_limit(), -1)};
+    Scope scope{
+        {}, {}, Indices(graph.value_limit(), -1), body ? IntegerEnds() : IntegerEnds(graph, options_.integer_ends)};
+    const auto placeholders = body ? decltype(placeholder_shapes(graph))() : placeholder_shapes(graph);
     for (const Value input : graph.inputs()) {
-      const opmap::Shape* placeholder = ends.subgraph == 0 ? &placeholders_[ends.inputs.size()] : nullptr;
+      const opmap::Shape* placeholder = body ? nullptr : &placeholders[ends.inputs.size()].second;
       ends.inputs.push_back(scope.index_by_id[input.id()] = add_tensor(scope, input, placeholder));
     }
 
@@ -273,8 +298,8 @@ class Writer {
         throw_unsupported("the output ", wording::quote(name), " is an empty constant, which LiteRT cannot hand out");
       outputs.push_back(value);
     }
-    const Indices results = ends.subgraph == 0 ? indices_of(scope, outputs)
-                                               : results_of_body(scope, outputs, ends.inputs, captures.are_returned);
+    const Indices results =
+        !body ? indices_of(scope, outputs) : results_of_body(scope, outputs, ends.inputs, captures.are_returned);
     ends.outputs = lists::joined(results, captures.are_returned ? passed : Indices());
 
     const Table tensors = file_.list(scope.tensors), operators = file_.list(scope.operators);
@@ -283,7 +308,7 @@ class Writer {
     return ends;
   }
 
-  Table signature(const Graph<>& graph, const Ends& ends) {
+  Table signature(const std::string& key, const Graph<>& graph, const Ends& ends) {
     const auto entry = [&](const std::string& name, std::int32_t tensor) {
       return file_.table(file_.text(name), static_cast<std::uint32_t>(tensor));
     };
@@ -297,23 +322,29 @@ class Writer {
     }
     for (const auto& output : graph.outputs()) outputs.push_back(entry(output.name, ends.outputs[outputs.size()]));
     const Table read = file_.list(inputs), written = file_.list(outputs);
-    return file_.table(read, written, file_.text("serving_default"));
+    const Table name = file_.text(key);
+    return file_.table(read, written, name, Table(), static_cast<std::uint32_t>(ends.subgraph));
   }
 
   const SaveOptions& options_;
   Container file_;
-  std::vector<opmap::Shape> placeholders_;
+
   std::vector<Table> subgraphs_;
   std::vector<Code> codes_;
   Table model_;
 };
 
 /// Writes the whole file, or leaves what was there. Throws if a node is neither a builtin nor a plugin.
-inline void save(const Graph<>& graph, const std::filesystem::path& path, const SaveOptions& options = {}) {
-  Writer writer(graph, options);
+inline void save(const std::vector<Signature>& signatures, const std::filesystem::path& path,
+                 const SaveOptions& options = {}) {
+  Writer writer(signatures, options);
   OutputFile out(path);
   writer.write_to(out);
   out.commit();
+}
+
+inline void save(const Graph<>& graph, const std::filesystem::path& path, const SaveOptions& options = {}) {
+  save(std::vector<Signature>{{"serving_default", graph}}, path, options);
 }
 
 }  // namespace opmap::litert

@@ -11,12 +11,11 @@ namespace detail {
 class PrecisionPass;
 
 struct PrecisionRequest {
-  PrecisionRequest() = default;
-  PrecisionRequest(DType narrow, std::function<std::shared_ptr<PrecisionPass>(const TargetTable&)> make)
-      : dtype(narrow), start(std::move(make)) {}
-
-  DType dtype = f32;  ///< What takes the place of f32.
-  std::function<std::shared_ptr<PrecisionPass>(const TargetTable&)> start;
+  std::string_view name = "f32";
+  DType floats = f32;  ///< What takes the place of f32.
+  bool has_integer_layers = false;
+  int oldest_opset = 0;  ///< That can express it.
+  std::function<std::shared_ptr<PrecisionPass>()> start{};
 };
 }  // namespace detail
 

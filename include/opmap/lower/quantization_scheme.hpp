@@ -31,6 +31,10 @@ struct IntegerKernel {
     std::int64_t channel_axis = 0;  ///< A standard Conv, ConvTranspose, Gemm or MatMul has its own.
     std::size_t factor = 0;         ///< The input that they multiply.
     std::size_t bias = 2;
+    /// The channels of the factor lie along its last axis and that of the weights, so that the bias can be corrected.
+    bool is_channels_last = false;
+    /// For w8 and w4: it reads the weights as stored, and rounds each row of a float factor to 8 bits as it runs.
+    bool is_hybrid = false;
   };
 
   Result result = Result::free;

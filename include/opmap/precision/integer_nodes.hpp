@@ -13,6 +13,7 @@ struct Quantization {
   Floats scales;
   Ints zero_points;
   std::int64_t axis = 0;
+  std::int64_t block_size = 0;  ///< If not 0, each block of so many elements along `axis` has its own.
 
   friend bool operator==(const Quantization&, const Quantization&) = default;
 };
@@ -24,12 +25,18 @@ struct FoldedNode {
   Values outputs;
 };
 
+/// The rules that make integer kernels: for all of a node's floats, or only for its weights.
+inline constexpr std::string_view quantize_to_int8 = "QuantizeToInt8";
+inline constexpr std::string_view quantize_weights = "QuantizeWeights";
+
 namespace query {
 
 inline bool is_half_of_pair(const AnyNode& node) { return is_any<ops::QuantizeLinear, ops::DequantizeLinear>(node); }
 
 /// Whether it stands for the target's integer kernel, together with the pairs around it.
-inline bool runs_on_integers(const AnyNode& node) { return node.step() == Step::quantized && !is_half_of_pair(node); }
+inline bool runs_on_integers(const AnyNode& node) {
+  return node.made_by() == quantize_to_int8 && !is_half_of_pair(node);
+}
 
 /// Of a QuantizeLinear or DequantizeLinear with constant parameters.
 inline Quantization parameters_of(const AnyNode& half) {
@@ -37,7 +44,7 @@ inline Quantization parameters_of(const AnyNode& half) {
   Ints zero_points = half.input(2) ? constant_ints(half.input(2)) : Ints(scales.size());
   const auto dequantize = half.as<ops::DequantizeLinear>();
   const std::int64_t axis = scales.size() > 1 && dequantize ? (*dequantize)->axis : 0;
-  return {std::move(scales), std::move(zero_points), axis};
+  return {std::move(scales), std::move(zero_points), axis, dequantize ? (*dequantize)->block_size : 0};
 }
 
 /// Of an integer tensor that a QuantizeLinear makes, or a DequantizeLinear reads.
@@ -51,27 +58,29 @@ inline std::optional<Quantization> quantization_of(Value stored) {
 
 }  // namespace query
 
-/// The kernels to run, in order. One that `runs_on_integers` has integer tensors in place of its floats. A
-/// QuantizeLinear may read integers too, and then changes their parameters. The halves of pairs have only their input
-/// 0.
+/// The kernels to run, in order. One that `runs_on_integers` has integer tensors in place of its floats, and a hybrid
+/// one in place of its weights. A QuantizeLinear may read integers too, and then changes their parameters. It and
+/// DequantizeLinear have only their input 0.
 inline std::vector<FoldedNode> folded_nodes(const Graph<>& graph) {
-  const auto reads_stored = [](const AnyNode& node) {
+  const auto reads_stored = [](const AnyNode& node, const AnyNode& dequantize) {
+    if (node.made_by() == quantize_weights) return dequantize.made_by() == quantize_weights;
     return query::runs_on_integers(node) || (node.is<ops::QuantizeLinear>() && node.step() == Step::quantized);
   };
   Values outputs;
   for (const auto& output : graph.outputs()) outputs.push_back(output.value);
+  const auto is_folded = [&](const AnyNode& node) {
+    if (node.is<ops::QuantizeLinear>())
+      return node.input(0).producer() && query::runs_on_integers(*node.input(0).producer());
+    if (!node.is<ops::DequantizeLinear>() || lists::is_in(outputs, node.output())) return false;
+    return lists::all_of(node.output().users(), [&](const AnyNode& user) { return reads_stored(user, node); });
+  };
   std::vector<FoldedNode> folded;
   for (const AnyNode& node : graph.nodes()) {
+    if (is_folded(node)) continue;
     FoldedNode own{node, query::is_half_of_pair(node) ? Values{node.input(0)} : node.inputs(), node.outputs()};
-    if (node.is<ops::QuantizeLinear>() && node.input(0).producer() &&
-        query::runs_on_integers(*node.input(0).producer()))
-      continue;
-    if (node.is<ops::DequantizeLinear>()) {
-      if (!lists::is_in(outputs, node.output()) && lists::all_of(node.output().users(), reads_stored)) continue;
-    }
     for (Value& input : own.inputs) {
-      const auto dequantize = input && reads_stored(node) ? input.produced_by<ops::DequantizeLinear>() : std::nullopt;
-      if (dequantize) input = dequantize->input(0);
+      const auto dequantize = input ? input.produced_by<ops::DequantizeLinear>() : std::nullopt;
+      if (dequantize && reads_stored(node, *dequantize)) input = dequantize->input(0);
     }
     if (query::runs_on_integers(node)) own.outputs = {node.output().users().at(0).output()};
     folded.push_back(std::move(own));

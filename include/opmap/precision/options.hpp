@@ -24,7 +24,7 @@ struct HalfOptions {
 };
 
 struct Int8Options {
-  std::vector<std::vector<Tensor>> calibration{};  ///< Sets of inputs, at least one.
+  std::vector<std::vector<Tensor>> calibration{};  ///< Sets of inputs. Only a quantized model may have none.
   double percentile = 100;                         ///< The share of a value's elements that its range holds.
   std::optional<double> max_error{};               ///< This and the rest are as in HalfOptions.
   ErrorMetric metric{};

@@ -10,8 +10,11 @@
 #include "opmap/lower/detail/target_table.hpp"
 #include "opmap/ops/detail/standard_descriptors.hpp"
 #include "opmap/ops/detail/versions/versions.hpp"
+#include "opmap/precision/integer_nodes.hpp"
 
 namespace opmap::detail {
+
+inline constexpr std::string_view quantize_table = "QuantizeTable";
 
 /// The limit, with f32 allowed wherever `narrow` is.
 inline Limit with_f32_for(DType narrow, Limit limit) {
@@ -50,12 +53,14 @@ class Legality {
       : target_(target), opset_(opset), old_opset_(old_opset) {}
 
   /// Until `end_narrowing`, a node in f32 is legal if it would be in this dtype, and so is a Cast between the two.
-  /// With i8, every Conv and MatMul in f32 is.
   void expect_narrowing(DType narrow) {
     narrow_ = narrow;
     suggests_narrowing_ = narrow == f32;
   }
   void end_narrowing() { narrow_ = f32; }
+
+  /// While they are expected, every Conv and MatMul in f32 is legal.
+  void expect_integer_layers(bool expected) { expects_integer_layers_ = expected; }
 
   /// What may still be i64 although the target wants i32. Casts between the two are legal until it is `none`.
   enum class WideIndices : std::uint8_t { none, before_mappings, anywhere };
@@ -64,8 +69,9 @@ class Legality {
   [[nodiscard]] int opset() const { return opset_; }
 
   [[nodiscard]] std::optional<Violation> violation(const AnyNode& node) const {
-    if (narrow_ != f32 && will_not_last(node)) return std::nullopt;
-    if (target_.quantization && node.step() == Step::quantized) return std::nullopt;  // it was legal in f32
+    if (will_not_last(node)) return std::nullopt;
+    if (target_.quantization && node.step() == Step::quantized && node.made_by() != quantize_table)
+      return std::nullopt;  // it was legal in f32
     if (wide_indices_ != WideIndices::none && casts_between(node, {i32, i64})) return std::nullopt;
     if (const OpaqueOp* unknown = node.opaque()) {
       if (!target_.keeps_unknown_ops && !is_plugin(node))
@@ -75,8 +81,7 @@ class Legality {
       // Of the ops that no table lists, only the loader's own old forms are standard.
       if (entry != nullptr ? !entry->is_supported : !target_.keeps_unknown_ops || !is_legacy(node))
         return Violation{Violation::Cause::op, "it is not in the target's op set"};
-      if (auto found = violation_of_limits(node, entry, narrow_ == i8 ? f32 : narrow_))
-        return with_hint(std::move(*found), node, entry);
+      if (auto found = violation_of_limits(node, entry, narrow_)) return with_hint(std::move(*found), node, entry);
     }
     auto reason = opset_ > 0 ? why_inexpressible(node, opset_) : std::nullopt;
     return reason ? std::optional(Violation{Violation::Cause::opset, std::move(*reason)}) : std::nullopt;
@@ -91,7 +96,7 @@ class Legality {
   [[nodiscard]] std::optional<Violation> violation_of_mapping(const AnyNode& node) const {
     const OpEntry* entry = find_entry(node);
     if (entry == nullptr || entry->is_supported || entry->limits.empty()) return std::nullopt;
-    auto found = violation_of_limits(node, entry, narrow_ == i8 ? f32 : narrow_);
+    auto found = violation_of_limits(node, entry, narrow_);
     return found ? std::optional(with_hint(std::move(*found), node, entry)) : std::nullopt;
   }
 
@@ -137,8 +142,8 @@ class Legality {
 
  private:
   [[nodiscard]] bool will_not_last(const AnyNode& node) const {
-    if (narrow_ == i8) return (node.is<ops::Conv>() || node.is<ops::MatMul>()) && node.output().dtype() == f32;
-    return casts_between(node, {f32, narrow_});
+    if (expects_integer_layers_ && is_any<ops::Conv, ops::MatMul>(node) && node.output().dtype() == f32) return true;
+    return narrow_ != f32 && casts_between(node, {f32, narrow_});
   }
 
   static bool casts_between(const AnyNode& node, DTypeSet both) {
@@ -167,6 +172,9 @@ class Legality {
         if (limit.only_for_new_nodes && !is_new(node) && limit.holds_at(old_opset_)) continue;
         if (!is_own && limit.kind == Limit::Kind::dtype_in && stands_for<ops::Cast>(node))
           continue;  // it is the way in
+        if (!is_own && limit.kind == Limit::Kind::dtype_in && limit.dtypes.contains(i8) &&
+            node.made_by() == quantize_to_int8)
+          continue;  // its floats stand for integers
         auto found = violation_of(limit, node);
         if (!found || is_mended_later(limit, *found, node, narrow)) continue;
         if (found->cause != Violation::Cause::dtype) return found;
@@ -192,6 +200,7 @@ class Legality {
   int old_opset_;
   DType narrow_ = f32;
   bool suggests_narrowing_ = true;
+  bool expects_integer_layers_ = false;
   WideIndices wide_indices_ = WideIndices::none;
 };
 

@@ -26,8 +26,7 @@ inline int limiting_opset(const Module& module, const TargetTable& target, const
   }
   if (options.opset || target.opset != source_opset) return options.opset.value_or(target.opset);
   const bool is_too_new = target.newest_opset > 0 && (module.opset == 0 || module.opset > target.newest_opset);
-  const int oldest =
-      std::max(target.oldest_opset, options.precision.request.dtype == i8 ? 13 : 0);  // for per-channel scales
+  const int oldest = std::max(target.oldest_opset, options.precision.request.oldest_opset);
   const int raised = module.opset > 0 ? std::max(module.opset, oldest) : 0;
   return is_too_new || (target.newest_opset > 0 && raised > target.newest_opset) ? target.newest_opset : raised;
 }
@@ -77,10 +76,12 @@ class Pipeline {
     void (Pipeline::*run)();
   };
 
+  [[nodiscard]] const PrecisionRequest& request() const { return options_.precision.request; }
+
   void bind_ops() {
-    if (parts_ != nullptr && target_.quantization && options_.precision.request.dtype == i8)
-      throw_unsupported(
-          "a graph of integer kernels cannot be cut into parts, so int8 takes no fallback for this target");
+    if (parts_ != nullptr && target_.quantization && request().oldest_opset > 0)
+      throw_unsupported("pairs that stand for integer kernels cannot be cut apart, so ", request().name,
+                        " takes no fallback for this target");
     Context& context = module_.context;
     context.references = joined(context.references, target_.references);
     context.folding = &standard_folding();
@@ -94,8 +95,8 @@ class Pipeline {
     prepare_for_rewriting(module_);
     reporter_.note_what_is_trusted();
 
-    const DType narrow = options_.precision.request.dtype;
-    if (narrow != i8 || integers::wants_integer_ops(target_)) legalizer_.expect_narrowing(narrow);
+    legalizer_.expect_narrowing(request().floats);
+    legalizer_.expect_integer_layers(request().has_integer_layers && integers::wants_integer_ops(target_));
     if (target_.index_dtype == i32) legalizer_.allow(WideIndices::anywhere);
     legalizer_.defer(Deferred::forms_and_mappings);
   }
@@ -105,7 +106,7 @@ class Pipeline {
 
   /// It goes ahead of legalization, since a target may have a layer only in integers.
   void quantize() {
-    if (options_.precision.request.dtype == i8) legalizer_.end_narrowing();
+    legalizer_.expect_integer_layers(false);
     if (precision_) precision_->before_lowering(state_);
     integers::map_groups(module_, target_, legalizer_, options_.rules);
   }
@@ -192,11 +193,12 @@ class Pipeline {
   /// Only the pairs at the ends of the integer kernels may touch a float.
   void refuse_floats() {
     const auto is_real = [](Value x) { return x && is_float(x.dtype()); };
-    const bool is_quantizing = options_.precision.request.dtype == i8;
-    const std::string reason = cat("the target has no floats", is_quantizing ? "" : " (try --precision int8)");
+
+    const std::string reason =
+        cat("the target has no floats", request().has_integer_layers ? "" : " (try --precision int8)");
     for_each_node_in(module_.main, [&](const AnyNode& node) {
-      const bool is_integer = node.step() == Step::quantized || is_half_of_pair(node) ||
-                              !any_of(joined(node.inputs(), node.outputs()), is_real);
+      const bool is_integer =
+          runs_on_integers(node) || is_half_of_pair(node) || !any_of(joined(node.inputs(), node.outputs()), is_real);
       if (!is_integer && !legalizer_.why_unsupported(node) && !legalizer_.is_plugin(node))
         reporter_.refuse(node, {node.label(), node.op_name(), node.name(), reason, "", reason});
     });
@@ -236,7 +238,7 @@ class Pipeline {
     context.denied = {};
     context.quirks = target_.quirks;
     context.index_dtype = target_.index_dtype;
-    context.lacks_f32 = options_.precision.request.dtype == f16 && target_.lacks_f32();
+    context.lacks_f32 = request().floats == f16 && target_.lacks_f32();
     const DimBindings namesakes = input_namesakes(module_.main);
     if (namesakes.empty()) return;
     if (!context.assumed.contains(Assumption::same_names)) return context.denied.insert(Assumption::same_names);
@@ -308,7 +310,7 @@ class Pipeline {
   std::map<std::pair<const Store*, NodeId>, std::string> failures_;
   bool is_legalized_ = false;
   std::shared_ptr<PrecisionPass> precision_ =
-      options_.precision.request.start ? options_.precision.request.start(target_) : nullptr;
+      options_.precision.request.start ? options_.precision.request.start() : nullptr;
 };
 
 }  // namespace opmap::detail

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <memory>
@@ -37,10 +38,12 @@ struct Extent {
   float low = 0;  ///< These two bound the finite ones, and 0.
   float high = 0;
   bool is_finite = true;
-  std::vector<std::uint64_t> counts{};        ///< If not empty: of the magnitudes, by their 16 leading bits.
-  std::optional<std::vector<double>> sums{};  ///< If present: by index along axis 1.
-  double terms = 0;                           ///< Of each of those.
-  bool is_seen = false;                       ///< False for a value in a subgraph that has not run.
+  std::vector<std::uint64_t> counts{};         ///< If not empty: of the magnitudes, by their 16 leading bits.
+  std::optional<std::int64_t> channel_axis{};  ///< If present, these three are kept for each channel.
+  std::vector<double> sums{};
+  Floats reaches{};
+  double terms = 0;      ///< Of each sum.
+  bool is_seen = false;  ///< False for a value in a subgraph that has not run.
 
   std::vector<std::uint64_t> histogram{};  ///< If not empty: of the elements, by their leading bits.
 
@@ -61,24 +64,29 @@ struct Extent {
       else
         is_finite = false;
     }
-    if (sums && tensor.rank() > 1 && first != end) add_to_sums(tensor);
+    if (channel_axis && tensor.rank() > 1 && first != end) add_to_channels(tensor);
     for (const float* x = first; x != end && !histogram.empty(); ++x)
       ++histogram[std::bit_cast<std::uint32_t>(*x) >> (32 - histogram_bits)];
     if (counts.empty()) return;
     for (const float* x = first; x != end; ++x) ++counts[(std::bit_cast<std::uint32_t>(*x) >> 16U) % bins];
   }
 
-  void add_to_sums(const Tensor& tensor) {
+  void add_to_channels(const Tensor& tensor) {
     const float* const x = tensor.elements<float>().data();
-    sums->resize(static_cast<std::size_t>(tensor.shape()[1]));
-    terms += static_cast<double>(tensor.size()) / static_cast<double>(sums->size());
-    for_each_channel_run(tensor, 1, [&](std::size_t channel, std::size_t first, std::size_t end) {
-      (*sums)[channel] = std::accumulate(x + first, x + end, (*sums)[channel]);
+    const std::size_t axis = *channel_axis < 0 ? tensor.rank() - 1 : static_cast<std::size_t>(*channel_axis);
+    sums.resize(static_cast<std::size_t>(tensor.shape()[axis]));
+    reaches.resize(sums.size());
+    terms += static_cast<double>(tensor.size()) / static_cast<double>(sums.size());
+    for_each_channel_run(tensor, axis, [&](std::size_t channel, std::size_t first, std::size_t end) {
+      for (std::size_t k = first; k < end; ++k) {
+        sums[channel] += static_cast<double>(x[k]);
+        reaches[channel] = std::max(reaches[channel], std::fabs(x[k]));
+      }
     });
   }
 
   [[nodiscard]] std::vector<double> means() const {
-    std::vector<double> each = sums.value_or(std::vector<double>());
+    std::vector<double> each = sums;
     for (double& sum : each) sum /= terms;
     return each;
   }
@@ -92,9 +100,14 @@ struct Extent {
       if (seen < total * percentile / 100) continue;
       if (bin == 0) break;  // a range that holds only zeros would lose everything
       const auto bound = std::bit_cast<float>((bin + 1) << 16U);
-      return {std::max(low, -bound), std::min(high, bound), is_finite, {}, sums, terms, is_seen};
+      return within(-bound, bound);
     }
-    return {low, high, is_finite, {}, sums, terms, is_seen};
+    return within(low, high);
+  }
+
+  /// Without its histograms.
+  [[nodiscard]] Extent within(float least, float most) const {
+    return {std::max(low, least), std::min(high, most), is_finite, {}, channel_axis, sums, reaches, terms, is_seen};
   }
 };
 

@@ -3,6 +3,7 @@
 // Rounding a weight moves each channel of the result by the same amount on average, which its bias can take back.
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <utility>
 #include <vector>
@@ -71,6 +72,24 @@ inline std::vector<double> drift_of(const AnyNode& layer, const Tensor& stored, 
     }
     drift[channel] = sum;
   }
+  return drift;
+}
+
+/// The same for a layer whose factor and weights have the factor's channels last. Padding counts as input.
+inline std::vector<double> drift_with_channels_last(const Tensor& weight, std::size_t axis, const Floats& scales,
+                                                    const std::vector<double>& means) {
+  std::vector<double> drift(scales.size());
+  const bool is_depthwise = axis + 1 == weight.rank();
+  const std::size_t depth = is_depthwise ? 1 : static_cast<std::size_t>(weight.shape().back());
+  if (means.empty()) return drift;
+  const std::size_t filters_in_group = scales.size() / (means.size() / depth);
+  const float* const w = weight.elements<float>().data();
+  for_each_channel_run(weight, axis, [&](std::size_t channel, std::size_t first, std::size_t end) {
+    const double* const x = &means[channel / filters_in_group * depth];
+    const float scale = scales[channel];
+    for (std::size_t k = first; k < end; ++k)
+      drift[channel] += static_cast<double>(w[k] - (std::nearbyint(w[k] / scale) * scale)) * x[k % depth];
+  });
   return drift;
 }
 

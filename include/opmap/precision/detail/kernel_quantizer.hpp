@@ -6,29 +6,54 @@
 #include <cmath>
 #include <unordered_map>
 
+#include "opmap/precision/detail/drift.hpp"
 #include "opmap/precision/detail/parameter_plan.hpp"
+#include "opmap/precision/integer_nodes.hpp"
 #include "opmap/rewrite/detail/attempt.hpp"
 
 namespace opmap::detail::precision {
 
+inline std::int64_t weight_axis(const AnyNode& layer, const IntegerKernel::Weights& ports) {
+  return layer.schema().standard_index >= 0 ? integers::channel_axis(layer) : ports.channel_axis;
+}
+
+inline Value named_like(Builder<AnyOp>& b, const Tensor& tensor, Value original) {
+  const Value constant = b.constant(tensor);
+  const_cast<Store&>(Access::store(constant)).value(constant.id()).name = original.name();  // the builder's own store
+  return constant;
+}
+
+/// With one scale, or one for each position along `axis`.
+inline Value dequantized_constant(Builder<AnyOp>& b, const Tensor& stored, Value original, const Floats& scales,
+                                  std::int64_t axis) {
+  const Ints shape = scales.size() > 1 ? Ints{std::ssize(scales)} : Ints();
+  const Tensor zeros = Tensor::of(stored.dtype(), shape, std::vector(scales.size(), weight_zero(stored.dtype())));
+  return b(ops::DequantizeLinear{.axis = shape.empty() ? 1 : axis}, named_like(b, stored, original),
+           Tensor::of(f32, shape, scales), zeros);
+}
+
 class KernelQuantizer {
  public:
-  KernelQuantizer(Store& store, const QuantizationScheme& scheme) : store_(store), scheme_(scheme) {}
-
   /// `ranges` go by value.
-  void run(const Kernels& kernels, const std::vector<Extent>& ranges) {
-    ParameterPlan plan(kernels, ranges, scheme_);
+  KernelQuantizer(Store& store, const std::vector<Extent>& ranges, const QuantizationScheme& scheme)
+      : store_(store), ranges_(ranges), scheme_(scheme) {}
+
+  void run(const Kernels& kernels) {
+    ParameterPlan plan(kernels, ranges_, scheme_);
     std::vector<std::pair<NodeId, NodeParameters>> planned;
     for (const NodeId id : store_.node_ids()) {
-      if (kernels[id] != nullptr) planned.emplace_back(id, plan.of(AnyNode(store_, id)));
+      const AnyNode node(store_, id);
+      const IntegerKernel* kernel = kernels[id].kernel;
+      if (kernel == nullptr) continue;
+      planned.emplace_back(id, plan.of(node));
+      if (kernel->weights) means_[id] = ranges_[node.input(kernel->weights->factor).id()].means();
     }
-    for (const auto& [id, parameters] : planned) quantize(AnyNode(store_, id), *kernels[id], parameters);
-    remove_dead_code(store_);
+    for (const auto& [id, parameters] : planned) quantize(AnyNode(store_, id), *kernels[id].kernel, parameters);
   }
 
  private:
   void quantize(const AnyNode& node, const IntegerKernel& kernel, const NodeParameters& parameters) {
-    Attempt attempt(store_, {node.id()}, {"QuantizeToInt8", Accuracy::rounding, Step::quantized});
+    Attempt attempt(store_, {node.id()}, {std::string(quantize_to_int8), Accuracy::rounding, Step::quantized});
     const auto refusal = attempt.build([&](BuilderBase& base) {
       Builder<AnyOp> b(base);
       Values inputs = node.inputs();
@@ -39,8 +64,8 @@ class KernelQuantizer {
         quantize_layer(b, node, *kernel.weights, parameters, inputs);
       const Value y = b.like(node, inputs)[0];
       const std::optional<AnyNode> user = sole_user(node.output());
-      return user && user->is<ops::QuantizeLinear>() && has(*user, parameters.result) ? y
-                                                                                      : paired(b, y, parameters.result);
+      if (!parameters.result || (user && user->is<ops::QuantizeLinear>() && has(*user, *parameters.result))) return y;
+      return paired(b, y, *parameters.result);
     });
     if (refusal) throw_unsupported(node.label(), " cannot be quantized: ", *refusal);
     attempt.commit();
@@ -65,49 +90,59 @@ class KernelQuantizer {
     return found != made.end() ? *found : made.emplace_back(paired(b, x, parameters));
   }
 
-  void quantize_layer(Builder<AnyOp>& b, const AnyNode& node, const IntegerKernel::Weights& ports,
-                      const NodeParameters& parameters, Values& inputs) const {
-    const Tensor weight = node.input(ports.input).constant();
-    const bool is_standard = node.schema().standard_index >= 0;
-    const std::int64_t axis = is_standard ? integers::channel_axis(node) : ports.channel_axis;
-    const float x_scale = parameters.inputs[ports.factor]->scale.at<float>(0);
-    const float y_scale = parameters.result.scale.at<float>(0);
-    const Value bias = node.input(ports.bias);
-    const Floats biases = bias && scheme_.integer_biases ? bias.constant().to_vector<float>() : Floats();
-
-    // Kernels fail on a channel whose sums are worth next to nothing, and its bias must fit i32.
+  /// Kernels fail on a channel whose sums are worth next to nothing, and a bias must fit i32.
+  [[nodiscard]] Floats weight_scales(const Tensor& weight, std::int64_t axis, const Floats& biases, float x_scale,
+                                     float y_scale) const {
     Floats scales = channel_scales(weight, static_cast<std::size_t>(axis));
     for (float& scale : scales) scale = std::max(scale, y_scale / x_scale * 0x1p-28F);
-    for (std::size_t k = 0; k < biases.size(); ++k) {
-      float& scale = scales[k % scales.size()];
-      scale = std::max(scale, std::fabs(biases[k]) / x_scale * 0x1p-30F);
-    }
-    const bool has_bias_for_each = biases.empty() || biases.size() == scales.size();
-    const bool per_channel =
-        scheme_.per_channel && has_bias_for_each && (!node.is<ops::MatMul>() || weight.rank() == 2);
-    if (!per_channel) scales.assign(scales.size(), std::ranges::max(scales));
+    for (std::size_t k = 0; k < biases.size() && scheme_.integer_biases; ++k)
+      scales[k] = std::max(scales[k], std::fabs(biases[k]) / x_scale * 0x1p-30F);
+    return scales;
+  }
 
-    const auto dequantized = [&](std::size_t input, const Tensor& stored, Floats steps, std::int64_t along) {
-      if (!per_channel) steps.resize(1);
-      const Ints shape = per_channel ? Ints{std::ssize(steps)} : Ints();
-      const Tensor zeros = Tensor::of(stored.dtype(), shape, std::vector(steps.size(), weight_zero(stored.dtype())));
-      const Value named = b.constant(stored, node.input(input));
-      inputs[input] =
-          b(ops::DequantizeLinear{.axis = per_channel ? along : 1}, named, Tensor::of(f32, shape, steps), zeros);
-    };
-    dequantized(ports.input, quantized_weight(weight, static_cast<std::size_t>(axis), scales, scheme_.weights), scales,
-                axis);
+  /// Its elements, if it has one for each channel and is added as it is.
+  static Floats plain_bias(const AnyNode& node, Value bias, std::int64_t channels) {
+    const auto gemm = node.as<ops::Gemm>();
+    if (!bias || !bias.is_constant() || bias.constant().shape() != Ints{channels} || !is_finite_constant(bias))
+      return {};
+    return gemm && ((*gemm)->alpha != 1 || (*gemm)->beta != 1) ? Floats() : bias.constant().to_vector<float>();
+  }
+
+  void quantize_layer(Builder<AnyOp>& b, const AnyNode& node, const IntegerKernel::Weights& ports,
+                      const NodeParameters& parameters, Values& inputs) const {
+    const Value w = node.input(ports.input), bias = node.input(ports.bias);
+    const Tensor weight = w.constant();
+    const std::int64_t axis = weight_axis(node, ports);
+    const auto x_scale = parameters.inputs[ports.factor]->scale.at<float>(0);
+    const float y_scale = parameters.result ? parameters.result->scale.at<float>(0) : 0;
+    Floats biases = plain_bias(node, bias, nth(weight.shape(), axis));
+    Floats scales = weight_scales(weight, axis, biases, x_scale, y_scale);
+    const bool per_channel = scheme_.per_channel && (!node.is<ops::MatMul>() || weight.rank() == 2);
+    if (!per_channel) scales.assign(scales.size(), std::ranges::max(scales));
+    const Tensor stored = quantized_weight(weight, static_cast<std::size_t>(axis), scales, scheme_.weights);
+    inputs[ports.input] = dequantized_constant(b, stored, w, per_channel ? scales : Floats{scales[0]}, axis);
     if (biases.empty()) return;
-    for (float& scale : scales) scale *= x_scale;
+
+    const std::vector<double>& means = means_.at(node.id());
+    const std::vector<double> drift =
+        ports.is_channels_last ? drift_with_channels_last(weight, static_cast<std::size_t>(axis), scales, means)
+                               : drift_of(node, stored, scales, means);
     std::vector<double> units;
-    for (const float each : biases)
-      units.push_back(
-          std::nearbyint(static_cast<double>(each) / static_cast<double>(scales[units.size() % scales.size()])));
-    dequantized(ports.bias, Tensor::of(i32, bias.constant().shape(), units), scales, bias.rank() - 1);
+    for (std::size_t k = 0; k < biases.size(); ++k) {
+      biases[k] += static_cast<float>(drift[k]);
+      scales[k] *= x_scale;
+      units.push_back(std::nearbyint(static_cast<double>(biases[k]) / static_cast<double>(scales[k])));
+    }
+    const Ints shape{std::ssize(biases)};
+    inputs[ports.bias] = scheme_.integer_biases ? dequantized_constant(b, Tensor::of(i32, shape, units), bias,
+                                                                       per_channel ? scales : Floats{scales[0]}, 0)
+                                                : named_like(b, Tensor::of(f32, shape, biases), bias);
   }
 
   Store& store_;
+  const std::vector<Extent>& ranges_;
   const QuantizationScheme& scheme_;
+  std::unordered_map<NodeId, std::vector<double>> means_;  ///< Of the channels of each layer's factor.
   std::unordered_map<ValueId, Values> pairs_;
 };
 

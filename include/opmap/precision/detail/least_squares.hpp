@@ -28,7 +28,7 @@ inline Extent least_squares_range(const Extent& extent) {
     }
     return sum;
   };
-  Extent best = extent.clipped(100);
+  Extent best = extent.within(extent.low, extent.high);
   double least = error_of(best.low, best.high);
   for (int below = 0; below < candidates; ++below) {
     for (int above = 0; above < candidates; ++above) {

@@ -132,6 +132,18 @@ inline std::optional<std::string> why_unrunnable(const Store& store) {
   return reason;
 }
 
+/// Gives the user's samples or generated ones, or says why there are none.
+inline std::optional<std::string> find_samples(const Store& store, const HalfOptions& options, Samples& samples) {
+  if (auto reason = why_unrunnable(store)) return reason;
+  try {
+    samples = options.calibration.empty() ? generated_samples(store)
+                                          : given_samples(options.calibration, options.sample_names);
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return std::nullopt;
+}
+
 /// Names an output that is empty or all NaN on every sample, and so would hide any error.
 inline std::optional<std::string> why_vacuous(const Store& store, const Samples& all) {
   for (std::size_t k = 0; k < store.output_count(); ++k) {
@@ -151,12 +163,14 @@ inline std::optional<std::string> why_vacuous(const Store& store, const Samples&
 /// Measures a finished graph, and refuses it unless its error is known to be within the bound.
 class Acceptance {
  public:
-  Acceptance(PassState& context, const std::optional<double>& max_error, const ErrorMetric& metric)
-      : store_(context.module.main),
+  /// `as_run` stands in for the graph, if its kernels do more than it says.
+  Acceptance(PassState& context, const std::optional<double>& max_error, const ErrorMetric& metric,
+             const Store* as_run = nullptr)
+      : store_(as_run != nullptr ? *as_run : context.module.main),
         reporter_(context.reporter),
         max_error_(max_error),
         metric_(metric),
-        narrow_(context.options.precision.request.dtype) {}
+        narrow_(context.options.precision.request.name) {}
 
   void judge(const Samples& all, bool are_generated) {
     if (const auto reason = why_unrunnable(store_)) return judge_unmeasured(*reason);
@@ -217,7 +231,7 @@ class Acceptance {
   Reporter& reporter_;
   std::optional<double> max_error_;
   const ErrorMetric& metric_;
-  DType narrow_;
+  std::string_view narrow_;
 };
 
 }  // namespace opmap::detail::precision

@@ -10,8 +10,16 @@
 
 namespace opmap::detail::precision {
 
-/// By node. Null for one that stays in f32.
-using Kernels = std::vector<const IntegerKernel*>;
+/// How a node is quantized. A runtime that fuses pairs itself wants none between a layer and its Relu or Clip.
+struct Quantized {
+  const IntegerKernel* kernel = nullptr;  ///< Null if it stays in f32.
+  bool rounds_inputs = true;
+  bool rounds_result = true;
+  std::size_t layer = 0;  ///< For the error budget.
+};
+
+/// By node.
+using Kernels = std::vector<Quantized>;
 
 /// Whether the input has one scale, unlike a layer's constant weights and its bias.
 inline bool is_activation(const AnyNode& node, const IntegerKernel& kernel, std::size_t input) {
@@ -29,7 +37,7 @@ inline Extent extent_of(const Tensor& constant) {
 
 struct NodeParameters {
   std::vector<std::optional<QuantizationParameters>> inputs{};  ///< Of its activations.
-  QuantizationParameters result{};
+  std::optional<QuantizationParameters> result{};
 };
 
 class ParameterPlan {
@@ -40,30 +48,44 @@ class ParameterPlan {
 
   /// Nodes must come in execution order.
   NodeParameters of(const AnyNode& node) {
-    const IntegerKernel& kernel = *kernels_[node.id()];
+    const IntegerKernel& kernel = *kernels_[node.id()].kernel;
     NodeParameters own{.inputs = std::vector<std::optional<QuantizationParameters>>(node.input_count())};
     std::vector<std::size_t> activations;
     for (std::size_t k = 0; k < node.input_count(); ++k) {
-      if (is_activation(node, kernel, k)) activations.push_back(k);
+      if (kernels_[node.id()].rounds_inputs && is_activation(node, kernel, k)) activations.push_back(k);
     }
     const bool is_shared = kernel.result == IntegerKernel::Result::shared;
     if (kernel.result == IntegerKernel::Result::fixed)
-      own.result = {Tensor::scalar(f32, kernel.scale), Tensor::scalar(scheme_.activations, kernel.zero_point)};
-    else
+      own.result = QuantizationParameters{Tensor::scalar(f32, kernel.scale),
+                                          Tensor::scalar(scheme_.activations, kernel.zero_point)};
+    else if (kernels_[node.id()].rounds_result)
       own.result = is_shared && activations.size() == 1 ? of(node.input(activations[0])) : chosen_for(node.output());
     for (const std::size_t k : activations) own.inputs[k] = is_shared ? own.result : of(node.input(k));
-    known_.emplace(node.output().id(), own.result);
+    if (own.result) known_.emplace(node.output().id(), *own.result);
     return own;
   }
 
   /// The last value that has the same parameters, and of which only the range matters.
   [[nodiscard]] Value sink_of(Value value) const {
-    for (auto user = sole_user(value); user && kernels_[user->id()] != nullptr; user = sole_user(value)) {
-      const IntegerKernel& kernel = *kernels_[user->id()];
+    for (auto user = sole_user(value); user && kernels_[user->id()].kernel != nullptr; user = sole_user(value)) {
+      const IntegerKernel& kernel = *kernels_[user->id()].kernel;
       if (kernel.result != IntegerKernel::Result::shared || kernel.averages) break;
       value = user->output();
     }
     return value;
+  }
+
+  /// Whether the model's own pairs, or a kernel's demands, decide its parameters, so that it needs no range.
+  [[nodiscard]] bool is_decided(Value value) const {
+    const std::optional<AnyNode> user = sole_user(sink_of(value)), producer = value.producer();
+    if (given_by(value.produced_by<ops::DequantizeLinear>()) ||
+        (user && user->is<ops::QuantizeLinear>() && given_by(user)))
+      return true;
+    const IntegerKernel* kernel = producer ? kernels_[producer->id()].kernel : nullptr;
+    if (kernel == nullptr || kernel->result != IntegerKernel::Result::shared)
+      return kernel != nullptr && kernel->result == IntegerKernel::Result::fixed;
+    const Values inputs = producer->inputs();
+    return std::ranges::count_if(inputs, is_f32_tensor) == 1 && (inputs[0].is_constant() || is_decided(inputs[0]));
   }
 
  private:
@@ -89,7 +111,7 @@ class ParameterPlan {
     const std::optional<AnyNode> user = sole_user(sink);
     if (const auto given = given_by(user && user->is<ops::QuantizeLinear>() ? user : std::nullopt)) return *given;
     Extent range{.low = ranges_[sink.id()].low, .high = ranges_[sink.id()].high};
-    if (const IntegerKernel* reader = user ? kernels_[user->id()] : nullptr) {
+    if (const IntegerKernel* reader = user ? kernels_[user->id()].kernel : nullptr) {
       const Extent steep{.low = std::max(range.low, reader->flat_below),
                          .high = std::min(range.high, reader->flat_above)};
       if (steep.reach() > 0) range = steep;

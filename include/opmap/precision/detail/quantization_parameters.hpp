@@ -11,11 +11,6 @@
 
 namespace opmap::detail::precision {
 
-/// For a target that declares no scheme.
-struct Scheme : QuantizationScheme {
-  bool all_results = false;  ///< Else only those of convolutions are quantized, and no output of the graph.
-};
-
 /// Products of two scales must not underflow.
 inline constexpr float least_scale = 0x1p-60F;
 
