@@ -34,7 +34,7 @@ STEPS = """## Steps of a conversion
 | `CastAroundMove` | the same, for an op that only moves data |
 | `ChooseLayout` | moves nodes [into a layout](layout.md#the-choice) |
 | `IndicesInInt32` | computes in i32 the i64 values that provably come out the same |
-| `MapQuantizedGroup` | puts a quantized group onto [integer ops](precision.md#targets-with-integer-ops) |
+| `MapQuantizedGroup` | puts a quantized group onto [integer ops](int8.md#targets-with-integer-ops) |
 | `RemoveBranchOfWrongRank` | inlines one branch of an If, where the nodes behind it do not fit the rank of the other |
 """
 NAMED_OTHERWISE = {"NormAsDoubled": "Mapping"}  # A specialization derives from it, and so gives the name.

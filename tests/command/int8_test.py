@@ -80,6 +80,69 @@ class Int8(PrecisionCase):
                     got, expected = (self.in_runtime(model, {"x": x}) for model in (self.out, self.original))
                     self.assertAlmostEqual(got.mean(), expected.mean(), delta=2e-3)
 
+    def test_a_residual_block_is_all_integers_in_onnx_runtime(self):
+        text = """(float[2,3,8,8] x) => (float[2,4] y) { a = Conv(x, w1)  r = Relu(a)  c = Conv(r, w2)  s = Add(c, r)
+            t = Relu(s)  g = GlobalAveragePool(t)  f = Flatten(g)  y = MatMul(f, w) }"""
+        self.source(text, w1=normal(4, 3, 3, 3), w2=normal(4, 4, 1, 1), w=W[:4, :4])
+        self.int8(IMAGE, "--verify")
+        options = ort.SessionOptions()
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+        options.optimized_model_filepath = str(self.folder / "fused.onnx")
+        ort.InferenceSession(str(self.out), options)
+        fused = {node.op_type for node in onnx.load(self.folder / "fused.onnx").graph.node}
+        self.assertLessEqual({"QLinearConv", "QLinearAdd", "QLinearGlobalAveragePool"}, fused)
+        self.assertLess(self.error(x=IMAGE), 0.03)
+
+    def test_a_declared_scheme_is_followed(self):
+        self.source(
+            LAYER + "{ a = MatMul(x, w)  s = Sigmoid(a)  t = Transpose(s)  p = MatMul(t, x)  y = MatMul(x, p) }", w=W
+        )
+        fixed = {"quantized": {"scale": 2**-8, "zero_point": 0}}
+        ops = {"MatMul": {"quantized": "free"}, "Sigmoid": fixed, "Transpose": {"quantized": "shared"}}
+        scheme = {"activations": "u8", "per_channel": False, "floats": False}
+        self.int8(X, *self.profile(ops, quantization=scheme))
+        self.assertEqual((self.ops["QuantizeLinear"], self.constants_of("w")[0].shape), (6, ()))
+        for op in "Sigmoid", "Transpose":
+            result = next(node.output[0] for node in self.result().graph.node if node.op_type == op)
+            self.assertEqual(self.constants_of(result), [2**-8, 0])
+        self.assertLess(self.error(x=X), 0.05)
+        target = self.profile(ops | {"Sigmoid": True}, quantization=scheme)
+        self.assertIn("no integer kernel", self.refusal(*INT8, *self.samples({"x": X}), *target))
+
+    def test_weak_channels_are_raised_before_a_depthwise_convolution(self):
+        gains = np.float32([1, 0.01, 0.01, 0.01]).reshape(4, 1, 1, 1)
+        text = "(float[2,3,8,8] x) => (float[2,4,4,4] y) { a = Conv(x, w)  r = Relu(a)  y = Conv<group=4>(r, v) }"
+        self.source(text, w=normal(4, 3, 3, 3) * gains, v=normal(4, 1, 3, 3) / gains)
+        self.int8(IMAGE)
+        self.assertLess(self.error(x=IMAGE), 0.06)
+
+    def test_layers_in_a_subgraph(self):
+        branches = "then_branch = p () => (float[64,32] t) { t = MatMul(x, w) }, else_branch = q () => (float[64,32] e) { e = Gemm(x, w) }"
+        self.source(f"(float[64,32] x, bool c) => (float[64,32] y) {{ y = If<{branches}>(c) }}", w=W)
+        self.convert(*INT8, *self.samples({"x": X, "c": np.array(True)}))
+        self.assertEqual((self.ops["QuantizeLinear"], set(self.kept())), (1, {"Gemm"}))
+        self.assertLess(self.error(x=X, c=np.array(True)), 0.02)
+
+    def test_weights_alone(self):
+        text = "(int64[5] at) => (float[5,32] y) { x = Gather(table, at)  y = MatMul(x, w) }"
+        self.source(text, table=normal(2048, 32), w=W)
+        for precision, bound, bytes_of_w in ("w8", 0.02, 1024), ("w4", 0.12, 512):
+            self.convert("--precision", precision, "--verify")
+            stored = {each.name: len(each.raw_data) for each in self.result().graph.initializer}
+            self.assertEqual((stored["table"], stored["w"], self.ops["QuantizeLinear"]), (2048 * 32, bytes_of_w, 0))
+            self.assertLess(self.error(at=np.array([0, 7, 99, 2047, -1])), bound)
+
+    def test_the_budget_finds_a_layer_that_is_fatal_on_only_one_set(self):
+        text = """(float[64,32] x, float[64,32] z) => (float[64,32] y, float[64,32] u, float[64,32] v) {
+            y = MatMul(x, deaf)  t = Tanh(x)  u = MatMul(t, w)  v = Gemm(z, w) }"""
+        deaf, loud = W.copy(), X.copy()
+        deaf[0], loud[:, 0] = 0, 9000
+        self.source(text, deaf=deaf, w=W)
+        # The first set fares worst, and on it the Gemm loses nothing.
+        sets = {"x": loud, "z": 0 * X}, {"x": 0 * X, "z": X / 30}, {"x": 0 * X, "z": X}
+        self.convert(*INT8, *self.samples(*sets), "--max-error", 0.05)
+        self.assertEqual([each["node"] for each in self.report["kept_wide"]], ["MatMul 'y'", "Gemm 'v'"])
+
     def test_an_old_opset_has_one_scale(self):
         self.source(NETWORK, 11, **WEIGHTS)
         self.int8(IMAGE, "--opset", 11)

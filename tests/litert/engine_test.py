@@ -7,15 +7,13 @@ import unittest
 
 import numpy as np
 import onnx
-import onnxruntime
 from ai_edge_litert import schema_py_generated as schema
-from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from ai_edge_litert.interpreter import Interpreter
 from flatbuffers import flexbuffers
-from harness import CLASSIFIER, CommandCase
+from harness import CLASSIFIER
+from litert_case import MODES, LiteRtCase, open_session, run
 
 RANDOM = np.random.default_rng(0)
-MODES = [OpResolverType.BUILTIN, OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES]
-NAMES = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
 
 CONSTANTS = {
     "w": RANDOM.normal(size=[6, 4, 3, 3]),
@@ -153,32 +151,14 @@ def add_constants(model):
         model.graph.initializer.append(onnx.numpy_helper.from_array(stored, name))
 
 
-def run(path, feeds, mode):
-    return Interpreter(str(path), experimental_op_resolver_type=mode).get_signature_runner()(**feeds)
-
-
-def open_session(model):
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 3
-    return onnxruntime.InferenceSession(model, options)
-
-
 def tensors_in(case, side):
     tensors = map(onnx.load_tensor, case.glob(f"test_data_set_0/{side}_*.pb"))
     return {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in tensors}
 
 
-class Engine(CommandCase):
-    def setUp(self):
-        super().setUp()
-        self.out = self.folder / "out.tflite"
-
+class Engine(LiteRtCase):
     def layer(self, nodes):
         return self.model(f"(float[N,4,5,6] x) => (float y) {{ {nodes} }}", add_constants)
-
-    def builtins(self):
-        model = schema.Model.GetRootAs(self.out.read_bytes())
-        return {NAMES[model.OperatorCodes(k).BuiltinCode()] for k in range(model.OperatorCodesLength())}
 
     def check(self, source, feeds):
         session = open_session(source)

@@ -2,6 +2,7 @@
 #include "opmap/graph/validate.hpp"
 #include "opmap/precision/half.hpp"
 #include "opmap/precision/int8.hpp"
+#include "opmap/precision/integer_nodes.hpp"
 #include "opmap/verify/compare.hpp"
 #include "support/graphs.hpp"
 
@@ -30,7 +31,22 @@ struct Bytes {
   using op_set = OpSet<ByteProduct, Tanh, QuantizeLinear, DequantizeLinear>;
 };
 
+/// Its kernels read quantized tensors.
+struct Scaled {
+  using op_set = OpSet<MatMul, Mul, Tanh, QuantizeLinear, DequantizeLinear>;
+  static constexpr opmap::QuantizationScheme quantization{};
+};
+
 }  // namespace dsp
+
+template <>
+struct opmap::Support<MatMul, dsp::Scaled> {
+  static constexpr IntegerKernel quantized{.weights = IntegerKernel::Weights()};
+};
+template <>
+struct opmap::Support<Tanh, dsp::Scaled> {
+  static constexpr IntegerKernel quantized{.result = IntegerKernel::Result::fixed, .scale = 0x1p-7F};
+};
 
 template <>
 struct opmap::Mapping<MatMul, dsp::Halves> : MapTo<dsp::Product> {};
@@ -98,4 +114,27 @@ TEST_CASE("a lower precision reports its error, and is refused if that is too la
   REQUIRE_FALSE(refused);
   CHECK(refused.report().output_errors.at(0).error == measured.error);
   CHECK_THROWS_AS(refused.value(), opmap::Error);
+}
+
+TEST_CASE("an embedder reads the scales of a declared scheme from the folded nodes") {
+  const auto precision = opmap::in_int8({.calibration = {{generate_tensor(f32, {4, 8}, 2)}}});
+  const Graph<> result = convert<dsp::Scaled>(two_layers(f32), {.precision = precision}).value();
+  const std::vector<opmap::FoldedNode> nodes = opmap::folded_nodes(result);
+  opmap::Strings names;
+  for (const opmap::FoldedNode& each : nodes) names.push_back(each.node.op_name());
+  REQUIRE(names == opmap::Strings{"QuantizeLinear", "MatMul", "Tanh", "MatMul", "DequantizeLinear"});
+  CHECK(nodes[2].outputs[0] == nodes[3].inputs[0]);
+  CHECK(opmap::query::quantization_of(nodes[2].outputs[0]) == opmap::Quantization{{0x1p-7F}, {0}});
+  CHECK(nodes[3].inputs[1].dtype() == i8);
+  CHECK(opmap::query::quantization_of(nodes[3].inputs[1])->scales.size() == 8);
+}
+
+TEST_CASE("the budget goes by the user's metric") {
+  const auto differs = [](const auto& got, const auto& expected) { return got == expected ? 0.0 : 0.25; };
+  for (const auto& [bound, error] : {std::pair(0.3, 0.25), {0.2, 0.0}}) {
+    const opmap::Int8Options options{
+        .calibration = {{generate_tensor(f32, {4, 8}, 2)}}, .max_error = bound, .metric = differs};
+    const auto conversion = convert<dsp::Scaled>(two_layers(f32), {.precision = opmap::in_int8(options)});
+    CHECK(conversion.report().output_errors.at(0).error == error);
+  }
 }

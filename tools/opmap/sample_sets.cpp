@@ -136,6 +136,10 @@ SampleSets read_sample_sets(const Graph<>& graph, const fs::path& path) {
       throw error.within(quote(file.string()));
     }
   }
+  const auto is_of_test_case = [](const fs::path& file) {
+    return file.extension() == ".onnx" || (file.extension() == ".pb" && file.stem().string().starts_with("output_"));
+  };
+  std::erase_if(unused, is_of_test_case);
   warn_of_unused(path, unused);
   return all;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// How a target computes in 8-bit integers. See docs/precision.md.
+// How a target computes in 8-bit integers. See docs/int8.md.
 
 #include <limits>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Quantizes a model to 8-bit integers. See docs/precision.md.
+// Quantizes a model to 8-bit integers. See docs/int8.md.
 
 #include "opmap/lower/convert.hpp"
 #include "opmap/precision/options.hpp"

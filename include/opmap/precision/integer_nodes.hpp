@@ -1,7 +1,7 @@
 #pragma once
 
 // A quantized graph as an engine with quantized tensors sees it: without the pairs of QuantizeLinear and
-// DequantizeLinear that stand around each integer kernel. See docs/precision.md.
+// DequantizeLinear that stand around each integer kernel. See docs/int8.md.
 
 #include "opmap/graph/queries.hpp"
 #include "opmap/ops/ops.hpp"

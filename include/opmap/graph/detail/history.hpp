@@ -44,6 +44,7 @@ struct Record {
   Claims claims{};
   std::vector<std::string> trusted{};  ///< What the shape rules of described ops could not confirm. It excuses nothing.
   bool unchecked = false;              ///< The rewrite is itself the only definition of one of its sides.
+  bool saturates = false;  ///< Its result is clipped to what later nodes need, so only theirs can be compared.
 };
 
 /// Every node points into this, so it is both their provenance and the log of rewrites.

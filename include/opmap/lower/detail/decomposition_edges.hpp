@@ -20,6 +20,7 @@ inline constexpr Edge edge_of{op_id<Op>, ids_in<OpSet<Emitted...>>};
 
 inline constexpr std::array shipped_edges{
     edge_of<ops::Abs, ops::Add, ops::Max, ops::Neg>,
+    edge_of<ops::Abs, ops::Add, ops::Neg, ops::Relu>,
     edge_of<ops::Acos, ops::Add, ops::Atan, ops::Div, ops::Mul, ops::Sqrt, ops::Sub>,
     edge_of<ops::Acosh, ops::Add, ops::Cast, ops::Div, ops::Less, ops::Log, ops::Mul, ops::Sqrt, ops::Sub, ops::Where>,
     edge_of<ops::AffineGrid, ops::Add, ops::And, ops::Cast, ops::Concat, ops::Div, ops::Equal, ops::Expand, ops::Gather, ops::Less, ops::MatMul, ops::Max, ops::Min, ops::Mul, ops::Not, ops::Pad, ops::Range, ops::ReduceSum, ops::Reshape, ops::Shape, ops::Slice, ops::Sub, ops::Transpose, ops::Unsqueeze, ops::Where>,

@@ -62,10 +62,11 @@ class ErrorBudget {
     std::vector<std::size_t> ranking(layers.size());
     std::iota(ranking.begin(), ranking.end(), std::size_t{0});
     std::ranges::stable_sort(ranking, std::greater(), [&](std::size_t layer) { return sensitivities[layer]; });
+    const double aim = 0.9 * bound_;  // A runtime that sums in another order rounds other elements up.
     const auto holds_with_first = [&](std::size_t count) {
       std::vector<bool> trial = kept;
       for (std::size_t k = 0; k < count; ++k) trial[ranking[k]] = true;
-      return error_with(trial, samples_.size(), bound_) <= bound_;
+      return error_with(trial, samples_.size(), aim) <= aim;
     };
     std::size_t enough = fewest(layers.size(), holds_with_first);
     while (enough > 0) {

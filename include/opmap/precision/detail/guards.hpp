@@ -70,11 +70,13 @@ class Guards {
   }
 
   /// For a node that the target takes only narrow. Empty if bounds or the user's samples show that it is right so.
-  [[nodiscard]] std::string why_unproven(const AnyNode& node) const {
+  [[nodiscard]] std::string why_unproven(const AnyNode& node) {
     const Role role = needs_.role(node);
     const Need need = needs_.of_results(node);
-    const Risk own = risks_.risk_by_op(node, role);
-    if (own.cause == Cause::integers && need.digits != Digits::few)
+    Values integers = node.inputs();
+    drop_if(integers, [&](Value x) { return risks_.risk_of(x).cause != Cause::integers; });
+    if (risks_.risk_by_op(node, role).cause == Cause::integers) integers.push_back(node.output());
+    if (any_of(integers, [&](Value x) { return needs_.of(x).digits != Digits::few; }))
       return "its integers need all of their digits; with --input-range, Sin and Cos of positions become tables";
     if (has_not_run(node)) return "no sample runs its subgraph";
     if (!calibration_.is_generated && !calibration_.extents.empty()) return {};
@@ -82,10 +84,14 @@ class Guards {
     const auto unless_calibrated = [](std::string_view risk) {
       return cat(risk, "; --calibration can show that it is right");
     };
-    const ValueRange range = IntervalFinder().of(node.output());
-    const bool fits = std::max(-range.low, range.high) <= format_.highest;
-    const bool size_matters = own.cause == Cause::integers ? need.size : need.finite;
-    if (own.kind != Risk::safe && own.cause != Cause::quantization && size_matters && !fits)
+    const auto may_overflow = [&](Value x) {
+      const ValueRange range = IntervalFinder().of(x);
+      return std::max(-range.low, range.high) > format_.highest;
+    };
+    if (any_of(integers, [&](Value x) { return needs_.of(x).size && may_overflow(x); }))
+      return unless_calibrated(reason_for(Cause::integers));
+    const Risk own = risks_.risk_by_op(node, role);
+    if ((own.kind == Risk::large || own.kind == Risk::sum) && need.finite && may_overflow(node.output()))
       return unless_calibrated(reason_for(own.cause));
     if (role.is<ops::Ceil, ops::Cos, ops::Floor, ops::GridSample, ops::Mod, ops::RoiAlign, ops::Round, ops::Sin,
                 ops::Tan>())

@@ -68,6 +68,8 @@ class KernelQuantizer {
       return paired(b, y, *parameters.result);
     });
     if (refusal) throw_unsupported(node.label(), " cannot be quantized: ", *refusal);
+    attempt.record().saturates = parameters.saturates;
+    if (parameters.saturates) store_.value(node.output().id()).name.clear();  // two files are compared by their names
     attempt.commit();
   }
 

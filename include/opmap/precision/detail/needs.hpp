@@ -65,10 +65,17 @@ inline bool holds_positions(Role role, std::size_t input) {
   return input == 1 && role.is<ops::GridSample, ops::MaxRoiPool, ops::RoiAlign>();
 }
 
+inline bool comes_from_quantizer(const AnyNode& node) {
+  const History& history = Access::store(node).context().history;
+  return any_of(history.ancestry(Access::data(node).origin),
+                [&](RecordId id) { return history[id].step == Step::quantized; });
+}
+
 /// What the op itself asks of an input.
 inline Digits digits_at(const AnyNode& node, Role role, std::size_t input) {
   const bool truncates = role.is<ops::Cast>() && is_integer(node.output().dtype());
   if (truncates || holds_coordinates(role, input) || (role.is<ops::OneHot>() && input < 2)) return Digits::exact;
+  if (role.is<ops::QuantizeLinear>() && comes_from_quantizer(node)) return Digits::few;  // that error is measured
   const bool magnifies =
       role.is<ops::Acos, ops::Acosh, ops::Asin, ops::Atanh, ops::Ceil, ops::Cos, ops::Floor, ops::Log, ops::Log1p,
               ops::Mod, ops::QuantizeLinear, ops::Range, ops::ReduceLogSum, ops::Round, ops::Sin, ops::Tan>();

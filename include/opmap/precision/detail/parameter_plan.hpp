@@ -3,6 +3,7 @@
 // Chooses the scale and the zero point of each tensor that an integer kernel reads or writes.
 
 #include <algorithm>
+#include <cmath>
 #include <unordered_map>
 
 #include "opmap/precision/detail/integer_products.hpp"
@@ -38,6 +39,7 @@ inline Extent extent_of(const Tensor& constant) {
 struct NodeParameters {
   std::vector<std::optional<QuantizationParameters>> inputs{};  ///< Of its activations.
   std::optional<QuantizationParameters> result{};
+  bool saturates = false;  ///< The result has the range that later nodes need, which may be less than its own.
 };
 
 class ParameterPlan {
@@ -61,6 +63,10 @@ class ParameterPlan {
     else if (kernels_[node.id()].rounds_result)
       own.result = is_shared && activations.size() == 1 ? of(node.input(activations[0])) : chosen_for(node.output());
     for (const std::size_t k : activations) own.inputs[k] = is_shared ? own.result : of(node.input(k));
+    const std::optional<AnyNode> user = sole_user(node.output());
+    const IntegerKernel* reader = user && own.result ? kernels_[user->id()].kernel : nullptr;
+    own.saturates = reader != nullptr && (sink_of(node.output()) != node.output() ||
+                                          std::isfinite(reader->flat_below) || std::isfinite(reader->flat_above));
     if (own.result) known_.emplace(node.output().id(), *own.result);
     return own;
   }

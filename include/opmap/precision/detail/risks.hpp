@@ -15,6 +15,7 @@
 #include "opmap/graph/queries.hpp"
 #include "opmap/precision/detail/narrow_constants.hpp"
 #include "opmap/precision/detail/needs.hpp"
+#include "opmap/precision/integer_nodes.hpp"
 
 namespace opmap::detail::precision {
 
@@ -161,7 +162,8 @@ class Risks {
     const bool is_long_integer =
         node.is<ops::Cast>() && is_integer(x.dtype()) && !holds_range(format_.dtype, RangeFinder().of(x));
     if (is_long_integer || role.is<ops::Range>()) return {Risk::whole, Cause::integers};
-    if (role.is<ops::DequantizeLinear>()) return {Risk::small, Cause::quantization};
+    if (role.is<ops::DequantizeLinear>() && node.made_by() != quantize_to_int8)
+      return {Risk::small, Cause::quantization};
     if (format_.dtype == bf16) return {};
     if ((is_power(node, role) && needs_.of_results(node).finite) || role.is<ops::ReduceSumSquare>())
       return {Risk::large, Cause::powers};

@@ -37,7 +37,7 @@ class CacheFixer {
 
     Builder<AnyOp> last(store, boundary, origin);
     for (const Cache& cache : caches_) {
-      const AnyNode join = *behind_identities(Value(store, store.output(cache.output))).producer();
+      const AnyNode join = *behind_copies(Value(store, store.output(cache.output))).producer();
       const Value places = last.term(position).to(i64).expand({*join.input(0).dim(0).constant()});
       const Value updated = last(ops::TensorScatter{.axis = cache.axis}, join.input(0), join.input(1), places);
       store.set_operand(boundary, static_cast<std::uint32_t>(cache.output), updated.id());
@@ -55,7 +55,11 @@ class CacheFixer {
     store.freeze_input(mask_);
     remove_dead_code(store);
     Graph<> fixed(module);
-    check(fixed);
+    try {
+      check(fixed);
+    } catch (const Error& error) {
+      throw error.within("with a fixed cache");
+    }
     return fixed;
   }
 
@@ -68,15 +72,19 @@ class CacheFixer {
     std::int64_t axis = 0;
   };
 
-  static Value behind_identities(Value value) {
-    while (const auto identity = value.produced_by<ops::Identity>()) value = identity->input(0);
+  static Value behind_copies(Value value) {
+    const auto copies = [](const AnyNode& node) {
+      return node.input_count() == 1 && is_any<ops::Identity, ops::Concat, ops::Cast>(node) &&
+             node.input(0).dtype() == node.output().dtype();
+    };
+    while (value.producer() && copies(*value.producer())) value = value.producer()->input(0);
     return value;
   }
 
   void find_cache(std::size_t output) {
-    const auto join = behind_identities(decoder_.outputs()[output].value).produced_by<ops::Concat>();
-    if (!join || join->input_count() != 2 || !is_in(inputs_, join->input(0)) || !join->input(0).has_rank()) return;
-    const Value past = join->input(0);
+    const auto join = behind_copies(decoder_.outputs()[output].value).produced_by<ops::Concat>();
+    const Value past = join && join->input_count() == 2 ? behind_copies(join->input(0)) : none;
+    if (!is_in(inputs_, past) || !past.has_rank()) return;
     const std::int64_t axis = positive_axis((*join)->axis, past.rank());
     const auto input = static_cast<std::size_t>(std::ranges::find(inputs_, past) - inputs_.begin());
     if (axis > 0 && !past.dim(axis).is_constant()) caches_.push_back({input, output, axis});
@@ -157,7 +165,7 @@ class CacheFixer {
       }
       const double bound = got[k].dtype() == f32 ? most_error / 100 : most_error;
       if (a.size() == b.size() && off <= bound * bound * length) continue;
-      throw_unsupported("with a fixed cache the output ", quote(decoder_.outputs()[k].name),
+      throw_unsupported("the output ", quote(decoder_.outputs()[k].name),
                         " would change; the model must take its positions as an input, and attend to all of the cache "
                         "that its mask shows");
     }

@@ -224,6 +224,7 @@ class Auditor final : public RewriteObserver {
   }
 
   void audit(const Rewrite& rewrite) {
+    if (module_->context.history[rewrite.record].saturates) return;
     const RewriteSides sides(rewrite);
     const Graph<> before(sides.before);
     if (!all_of(before.nodes(), &can_evaluate)) return;

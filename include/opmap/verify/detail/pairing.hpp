@@ -148,7 +148,8 @@ class Provenance final : public RewriteObserver {
   void before_commit(const Rewrite& rewrite) override {
     if (&rewrite.store != main_) return;
     const bool lays_out = rewrite.store.context().history[rewrite.record].step == Step::laid_out;
-    for (const auto& [from, to] : rewrite.values) moves_.push_back({rewrite.record, from, to});
+    const bool saturates = rewrite.store.context().history[rewrite.record].saturates;
+    for (const auto& [from, to] : rewrite.values) moves_.push_back({rewrite.record, from, saturates ? no_value : to});
     for (ValueId id = rewrite.first_new_value; id < main_->value_limit(); ++id) {
       if (auto view = view_that_gives(Value(*main_, id), lays_out)) views_.insert_or_assign(id, std::move(*view));
     }
@@ -210,6 +211,7 @@ class Provenance final : public RewriteObserver {
     for (auto next = successors_.find(id); next != successors_.end() && chain.size() <= moves_.size();
          next = successors_.find(chain.back()))
       chain.push_back(next->second);
+    if (chain.back() == no_value) return std::nullopt;
     std::reverse(chain.begin(), chain.end());
     for (const ValueId each : chain) {
       if (is_alive(each)) return Pair{id, each};
