@@ -4,8 +4,8 @@
     litert.py OPMAP PYTHON_WITH_ONNX2TF FOLDER...
 
 Both get one sample of 128 tokens, or one channels-last image. The results run in turn, with XNNPACK on one thread.
-Exit status 0: opmap's results are right, it converts at least 20 times as fast, its results take at most 0.85 of the time
-as a geometric mean, and none is slower.
+Exit status 0: opmap's results are right, it converts at least 20 times as fast, its results take at most 0.85 of
+the time as a geometric mean, and none is slower.
 """
 
 from __future__ import annotations

@@ -82,8 +82,9 @@ class Int8(PrecisionCase):
 
     def test_a_residual_block_is_all_integers_in_onnx_runtime(self):
         text = """(float[2,3,8,8] x) => (float[2,4] y) { a = Conv(x, w1)  r = Relu(a)  c = Conv(r, w2)  s = Add(c, r)
-            t = Relu(s)  g = GlobalAveragePool(t)  f = Flatten(g)  y = MatMul(f, w) }"""
-        self.source(text, w1=normal(4, 3, 3, 3), w2=normal(4, 4, 1, 1), w=W[:4, :4])
+            t = Relu(s)  p = AveragePool<kernel_shape=[2,2]>(t)
+            g = GlobalAveragePool(p)  f = Flatten(g)  y = MatMul(f, w) }"""
+        self.source(text, 19, w1=normal(4, 3, 3, 3), w2=normal(4, 4, 1, 1), w=W[:4, :4])
         self.int8(IMAGE, "--verify")
         options = ort.SessionOptions()
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
@@ -117,7 +118,8 @@ class Int8(PrecisionCase):
         self.assertLess(self.error(x=IMAGE), 0.06)
 
     def test_layers_in_a_subgraph(self):
-        branches = "then_branch = p () => (float[64,32] t) { t = MatMul(x, w) }, else_branch = q () => (float[64,32] e) { e = Gemm(x, w) }"
+        branches = """then_branch = p () => (float[64,32] t) { t = MatMul(x, w) },
+            else_branch = q () => (float[64,32] e) { e = Gemm(x, w) }"""
         self.source(f"(float[64,32] x, bool c) => (float[64,32] y) {{ y = If<{branches}>(c) }}", w=W)
         self.convert(*INT8, *self.samples({"x": X, "c": np.array(True)}))
         self.assertEqual((self.ops["QuantizeLinear"], set(self.kept())), (1, {"Gemm"}))

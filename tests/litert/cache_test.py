@@ -8,7 +8,8 @@ from litert_case import MODES, LiteRtCase, open_session
 from precision_case import normal
 
 DECODER = """(int64[b,n] ids, int64[b,total] seen, int64[b,n] places, float[b,m,64] memory) =>
-    (float[b,n,64] y, float[b,total,64] longer) <int64[1] one = {1}, int64[1] two = {2}, int64 step = {1}, int64 none = {0}> {
+    (float[b,n,64] y, float[b,total,64] longer)
+    <int64[1] one = {1}, int64[1] two = {2}, int64 step = {1}, int64 none = {0}> {
     words = Gather(table, ids)  width = Shape<start=1>(seen)  all = Squeeze(width)  keys = Range(none, all, step)
     before = Shape<start=1, end=2>(memory)  first = Squeeze(before)  queries = Range(first, all, step)
     turn = Gather(table, PLACES)  x = Add(words, turn)  rows = MatMul(x, w)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
+from harness import OPMAP
 from litert_case import MODES, LiteRtCase, builtins_in, run
 from precision_case import distance, normal
 
@@ -97,6 +98,48 @@ class Integers(LiteRtCase):
         self.assertIn("Sin 'y'", self.refusal(*words))
         self.layer("y = Conv(x, w)")
         self.assertIn("try --precision int8", self.refusal(*words[:2]))
+
+    def test_forms_that_vela_lacks_are_decomposed_or_refused(self):
+        for nodes in [
+            "y = Conv<group=4, strides=[4,4]>(x, depthwise)",
+            "y = ConvTranspose<strides=[2,2]>(x, halves)",
+            "b = Concat<axis=0>(x, x) y = Resize(b, , twice)",
+            "b = Concat<axis=1>(x, x) t = Transpose<perm=[1,0,2,3]>(b) y = GlobalAveragePool(t)",
+            "s = ReduceMax<keepdims=0>(x) e = Tanh(s) y = Mul(e, x)",
+        ]:
+            with self.subTest(nodes):
+                self.layer(nodes)
+                self.out.unlink(missing_ok=True)
+                words = "--target", "ethos-u55", "--precision", "int8", *self.samples({"x": X})
+                done = subprocess.run(
+                    [OPMAP, "convert", self.original, "-o", self.out, *words], capture_output=True, check=False
+                )
+                if done.returncode == 0:
+                    self.assertEqual(self.after_vela("ethos-u55-128"), ["QUANTIZE", "CUSTOM", "DEQUANTIZE"])
+                else:
+                    self.assertIn(b"cannot be converted", done.stderr)
+
+    def test_a_resize_that_would_drift_stays_in_f32(self):
+        self.source(
+            '(float[1,4,8,8] x) => (float[1,4,8,d] y) { y = Resize<mode="linear">(x, , , size) }',
+            size=np.array([1, 4, 8, 700]),
+        )
+        self.int8()
+        self.assert_as_measured(0.02, x=X)
+
+    def test_an_input_with_two_scales_cannot_be_an_integer(self):
+        self.layer("m = Min(x, slopes) t = Tanh(x) y = Add(m, t)")
+        self.assertIn(
+            "of one scale", self.refusal("--precision", "int8", *self.samples({"x": X}), "--io-type", "x=int8")
+        )
+
+    def test_a_narrow_head_gets_8_bits(self):
+        self.source("(float[1,512] x) => (float[1,2] y) { y = MatMul(x, w) }", w=normal(512, 2, seed=1))
+        self.quantize("w4")
+        for mode in MODES:
+            self.assertLess(
+                distance(run(self.out, {"x": normal(1, 512)}, mode)["y"], normal(1, 512) @ normal(512, 2, seed=1)), 0.05
+            )
 
     def test_other_nodes_stay_in_f32(self):
         self.layer("c = Conv(x, w) f = Neg(c) s = Mul(f, f) y = Conv(s, w)")

@@ -10,15 +10,15 @@
 
 namespace opmap::litert::ethos {
 
-/// Strides above 3 take neither padding nor dilation.
+/// Strides above 3 take no padding, dilation or groups.
 inline bool has_plain_strides(const AnyNode& node) {
   const Attributes attributes = node.attributes();
   const auto number = [&](std::string_view name) {
     const AttributeValue* value = find_attribute(attributes, name);
     return value != nullptr ? std::get<std::int64_t>(*value) : 1;
   };
-  const bool is_plain =
-      number("padding") == static_cast<int>(Padding::valid) && number("dilation_h") == 1 && number("dilation_w") == 1;
+  const bool is_plain = number("padding") == static_cast<int>(Padding::valid) && number("dilation_h") == 1 &&
+                        number("dilation_w") == 1 && number("groups") == 1;
   return is_plain || (number("stride_h") <= 3 && number("stride_w") <= 3);
 }
 
@@ -31,18 +31,20 @@ inline bool has_small_padded_window(const AnyNode& node) {
 inline bool is_plain_mean(const AnyNode& node) {
   const Value x = node.input(0);
   const std::optional<Ints> sizes = static_sizes(x.shape());
-  if (!sizes || !node.input(1).is_constant() || (x.rank() == 4 && sizes->front() != 1)) return false;
+  if (!sizes || !node.input(1).is_constant()) return false;
+  if (x.rank() > 3 && std::count(sizes->begin(), sizes->end() - 3, 1) != x.rank() - 3) return false;
   const Ints axes = query::constant_axes(node.input(1), x.rank());
   const bool is_thin = x.rank() < 3 || std::ranges::count(sizes->end() - 3, sizes->end(), 1) > 0;
   const auto is_short = [&](std::int64_t axis) { return lists::nth(*sizes, axis) < 4096; };
   return lists::all_of(axes, is_short) && (is_thin || !lists::is_in(axes, x.rank() - 1));
 }
 
-/// By one power of two on both axes, up to `Most`. Bilinear from pixels' centres goes up to `MostCentred`.
+/// Of one sample, by one power of two on both axes, up to `Most`. Bilinear from pixels' centres goes up to
+/// `MostCentred`.
 template <int Most, int MostCentred>
 bool doubles(const AnyNode& node) {
   const auto from = static_sizes(node.input(0).shape()), to = static_sizes(node.output().shape());
-  if (!from || !to) return false;
+  if (!from || !to || from->front() != 1) return false;
   if ((*from)[1] == 1 && (*from)[2] == 1) return true;
   const auto bilinear = node.as<ResizeBilinear>();
   const std::int64_t ends = (bilinear ? (*bilinear)->align_corners : Node<ResizeNearest>(node)->align_corners) ? 1 : 0;
@@ -64,6 +66,12 @@ inline bool slices_a_volume(const AnyNode& node) {
   return true;
 }
 
+inline bool leaves_no_gaps(const AnyNode& node) {
+  const Node<TransposeConv> layer(node);
+  return query::static_size(node.input(1), 1) >= layer->stride_h &&
+         query::static_size(node.input(1), 2) >= layer->stride_w;
+}
+
 inline bool has_even_strides(const AnyNode& node) {
   const Node<TransposeConv> layer(node);
   return layer->stride_h == layer->stride_w && layer->stride_h <= 2;
@@ -77,6 +85,7 @@ inline std::map<std::string, bool (*)(const AnyNode&)> predicates() {
           {"ethos_u55_resize", &doubles<8, 2>},
           {"ethos_u85_resize", &doubles<1024, 1024>},
           {"ethos_slice", &slices_a_volume},
+          {"ethos_transpose_conv", &leaves_no_gaps},
           {"ethos_u55_transpose_conv", &has_even_strides}};
 }
 

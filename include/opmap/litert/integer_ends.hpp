@@ -24,7 +24,9 @@ class IntegerEnds {
     for (const Value input : graph.inputs()) {
       if (!wanted.contains(input.name())) continue;
       const std::vector<AnyNode> users = input.users();
-      const auto quantizes = [](const AnyNode& user) { return user.is<ops::QuantizeLinear>(); };
+      const auto quantizes = [&](const AnyNode& user) {
+        return user.is<ops::QuantizeLinear>() && query::parameters_of(user) == query::parameters_of(users[0]);
+      };
       const bool is_only_quantized =
           !users.empty() && users.size() == input.use_count() && lists::all_of(users, quantizes);
       add(input, is_only_quantized ? users[0].output() : Value(), input.name(), wanted.at(input.name()));
@@ -54,7 +56,8 @@ class IntegerEnds {
  private:
   void add(Value real, Value stored, const std::string& name, DType dtype) {
     if (!stored || stored.dtype() != i8 || stored.is_constant())
-      throw_unsupported(wording::quote(name), " cannot be ", dtype, ", since not only integer kernels lie beside it");
+      throw_unsupported(wording::quote(name), " cannot be ", dtype,
+                        ", since not only integer kernels of one scale lie beside it");
     Quantization parameters = *query::quantization_of(stored);
     parameters.zero_points[0] += dtype == u8 ? 128 : 0;
     ends_.push_back({real, stored, dtype, std::move(parameters)});

@@ -4,7 +4,7 @@
 
 #include <limits>
 
-#include "opmap/core/dtype.hpp"
+#include "opmap/graph/node.hpp"
 
 namespace opmap {
 
@@ -44,6 +44,7 @@ struct IntegerKernel {
   /// Where its input passes these, the result no longer changes, so the input's range may end there.
   float flat_below = -std::numeric_limits<float>::infinity();
   float flat_above = std::numeric_limits<float>::infinity();
+  bool (*takes)(const AnyNode&) = nullptr;  ///< If set, the nodes that it rejects stay in f32.
   bool averages = false;  ///< Although it shares them, clipping its input is not the same as clipping its result.
 };
 

@@ -127,6 +127,8 @@ class KernelChoice {
     if (options_.keeps_precision && options_.keeps_precision(node)) return kept_by_user;
     if (kernel == nullptr || node.output_count() != 1 || !is_f32_tensor(node.output()) || !node.output().has_rank())
       return "the target has no integer kernel for it";
+    if (kernel->takes != nullptr && !kernel->takes(node))
+      return "the target's integer kernel would not be right for it";
     const bool is_declared = context_.target.quantization.has_value();
     if (const auto& ports = kernel->weights) {
       const Value bias = node.input(ports->bias);

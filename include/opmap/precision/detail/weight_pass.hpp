@@ -98,6 +98,8 @@ class WeightPass : public PrecisionPass {
           context.reporter.keep_wide({node.label(), std::string(reason)});
         } else if (!context.target.quantization || !context.legalizer.why_unsupported(node)) {
           layers_.push_back({k, node.id(), *kernel->weights});
+          // ONNX Runtime fuses such a product into a kernel that rounds its factor.
+          if (!context.target.quantization) layers_.back().ports.is_hybrid = node.is<ops::MatMul>();
           labels.push_back(node.label());
         }
       }
@@ -140,12 +142,13 @@ class WeightPass : public PrecisionPass {
     }
   }
 
-  /// A matrix gets 4 bits if its rows are whole blocks. Other weights get 8.
+  /// A matrix gets 4 bits if its rows are whole blocks, and at least the 4 that LiteRT demands. Other weights get 8.
   Value quantized(Builder<AnyOp>& b, const AnyNode& node, const IntegerKernel::Weights& ports) const {
     const Value w = node.input(ports.input);
     const Tensor weight = w.constant();
     const std::int64_t axis = weight_axis(node, ports);
-    if (bits_ == 4 && weight.rank() == 2 && nth(weight.shape(), 1 - axis) % block_size == 0) {
+    if (bits_ == 4 && weight.rank() == 2 && nth(weight.shape(), axis) >= 4 &&
+        nth(weight.shape(), 1 - axis) % block_size == 0) {
       const Tensor scales = block_scales(weight, 1 - axis);
       const ops::QuantizeLinear to_blocks{.axis = 1 - axis, .block_size = block_size, .output_dtype = DType::i4};
       const Value stored = named_like(b, b.compute(to_blocks, w, scales).constant(), w);

@@ -14,6 +14,7 @@
 #include "opmap/ops/detail/file/inference_doubts.hpp"
 #include "opmap/ops/detail/file/unique_names.hpp"
 #include "opmap/ops/detail/file/value_infos.hpp"
+#include "opmap/ops/detail/versions/adapt_network.hpp"
 #include "opmap/ops/detail/versions/versions.hpp"
 #include "opmap/ops/quirks.hpp"
 
@@ -254,6 +255,8 @@ class GraphWriter {
         return owner_.refuse(node.label() + ": " + error.what());
       }
       written.op_type = draft.version->name;
+      // ONNX Runtime fuses one between quantizing pairs into an op that lacks this attribute.
+      if (node.is<ops::AveragePool>()) adapt::lower_dilations(draft);
     } else {
       draft = draft_of(node);
       owner_.name_op(node, written);

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Convert a decoder to static .tflite files, and generate from them. Needs ai-edge-litert, onnxruntime and tokenizers.
 
-    generate.py OPMAP FOLDER
+    generate_text.py OPMAP FOLDER
 
 FOLDER is that of export_decoder.py. Exit status 0: in f32, LiteRT gives the greedy tokens that ONNX Runtime gives.
 """
@@ -71,6 +71,7 @@ def main(opmap: str, folder: Path) -> int:
         result = folder / f"{precision}.tflite"
         words = ["--cache-length", str(CACHE_LENGTH), "--prompt-length", str(PROMPT_LENGTH)]
         words += ["--precision", precision] * (precision != "f32")
+        words += ["--max-error", "1"] * (precision == "w4")  # So small a model is refused at the default bound.
         subprocess.run(
             [opmap, "convert", folder / "model.onnx", "-o", result, *words], check=True, stdout=subprocess.DEVNULL
         )
@@ -79,9 +80,9 @@ def main(opmap: str, folder: Path) -> int:
         start = time.perf_counter()
         generated[precision] += islice(tokens, NEW_TOKENS - 2)
         speed = (NEW_TOKENS - 2) / (time.perf_counter() - start)
-        print(
-            f"{precision}: {result.stat().st_size / 1e6:.0f} MB, {speed:.1f} tokens/s: {tokenizer.decode(generated[precision])!r}"
-        )
+        text = tokenizer.decode(generated[precision])
+        print(f"{precision}: {result.stat().st_size / 1e6:.0f} MB, {speed:.1f} tokens/s: {text!r}")
+
     return 0 if generated["f32"] == expected else 1
 
 
