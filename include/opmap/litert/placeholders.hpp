@@ -49,7 +49,7 @@ inline bool runs_at(const Graph<>& graph, const InputShapes& shapes) {
 /// The smallest power of two at which the graph runs, or else 1.
 inline InputShapes placeholder_shapes(const Graph<>& graph) {
   constexpr std::int64_t greatest_size = 4096;
-  const InputShapes smallest = input_shapes_at(graph, 1);
+  InputShapes smallest = input_shapes_at(graph, 1);
   const bool has_choice = smallest != input_shapes_at(graph, 2);
   for (std::int64_t size = 1; has_choice && size <= greatest_size; size *= 2) {
     InputShapes shapes = input_shapes_at(graph, size);

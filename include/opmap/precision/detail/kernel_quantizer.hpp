@@ -113,7 +113,7 @@ class KernelQuantizer {
   void quantize_layer(Builder<AnyOp>& b, const AnyNode& node, const IntegerKernel::Weights& ports,
                       const NodeParameters& parameters, Values& inputs) const {
     const Value w = node.input(ports.input), bias = node.input(ports.bias);
-    const Tensor weight = w.constant();
+    const Tensor& weight = w.constant();
     const std::int64_t axis = weight_axis(node, ports);
     const auto x_scale = parameters.inputs[ports.factor]->scale.at<float>(0);
     const float y_scale = parameters.result ? parameters.result->scale.at<float>(0) : 0;

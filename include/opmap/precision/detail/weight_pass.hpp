@@ -145,7 +145,7 @@ class WeightPass : public PrecisionPass {
   /// A matrix gets 4 bits if its rows are whole blocks, and at least the 4 that LiteRT demands. Other weights get 8.
   Value quantized(Builder<AnyOp>& b, const AnyNode& node, const IntegerKernel::Weights& ports) const {
     const Value w = node.input(ports.input);
-    const Tensor weight = w.constant();
+    const Tensor& weight = w.constant();
     const std::int64_t axis = weight_axis(node, ports);
     if (bits_ == 4 && weight.rank() == 2 && nth(weight.shape(), axis) >= 4 &&
         nth(weight.shape(), 1 - axis) % block_size == 0) {
