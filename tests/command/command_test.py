@@ -128,7 +128,8 @@ class CommandTest(CommandCase):
         names = [target["name"] for target in json.loads(self.opmap("targets", "--json").stdout)["targets"]]
         self.assertLessEqual({"onnx", "core", "openvino", "tensorrt"}, set(names))
         for name in names:
-            self.opmap("convert", CLASSIFIER, "-o", self.out, "--target", name)
+            has_no_floats = name.startswith("ethos")
+            self.opmap("convert", CLASSIFIER, "-o", self.out, "--target", name, status=int(has_no_floats))
         rows = {row["op"]: row for row in json.loads(self.opmap("targets", "tensorrt", "--json").stdout)["ops"]}
         self.assertIn("sorted must be 1", rows["TopK"]["limits"])
         self.assertEqual((rows["Swish"]["support"], rows["ImageDecoder"]["support"]), ("decomposed", "unsupported"))
@@ -136,14 +137,14 @@ class CommandTest(CommandCase):
 
     def test_saved_parts_run_in_order(self):
         source = self.model(
-            "(float[2,2] x) => (float[2,2] y) { a = MatMul(x, x) b = Erf(a) c = MatMul(b, x) y = Add(c, a) }"
+            "(float[8,8] x) => (float[8,8] y) { a = MatMul(x, x) b = Erf(a) c = MatMul(b, x) y = Add(c, a) }"
         )
         profile, parts = self.folder / "npu.json", self.folder / "parts"
         profile.write_text('{"format": 1, "ops": ["MatMul", "Add"]}')
         self.opmap("convert", source, "-o", self.out, "--target", profile, "--fallback", "--parts", parts)
         listed = json.loads((parts / "parts.json").read_text())["parts"]
         self.assertEqual([part["runs_on"] for part in listed], ["device", "host", "device"])
-        values = {"x": np.array([[0.1, 0.2], [0.3, -0.4]], np.float32)}
+        values = {"x": np.linspace(-0.4, 0.3, 64, dtype=np.float32).reshape(8, 8)}
         expected = ReferenceEvaluator(str(source)).run(None, values)[0]
         for part in listed:
             onnx.checker.check_model(parts / part["file"], full_check=True)

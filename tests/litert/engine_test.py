@@ -124,7 +124,8 @@ LAYERS = [
         "WHILE",
     ),
     (
-        """n = Neg(x) t = Squeeze(k) u, y = Loop<body = f (int64 i, bool c, float[] a, float[] b) =>
+        """n = Neg(x) s = Shape<end=1>(x) t = Squeeze(s)
+        u, y = Loop<body = f (int64 i, bool c, float[] a, float[] b) =>
           (bool d, float[] p, float[] q) { d = Identity(c) p = Add(a, b) q = Identity(a) }>(t, yes, x, n)""",
         "WHILE",
     ),

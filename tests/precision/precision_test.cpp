@@ -1,8 +1,8 @@
 #include "opmap/eval/evaluate.hpp"
 #include "opmap/graph/validate.hpp"
+#include "opmap/lower/integer_nodes.hpp"
 #include "opmap/precision/half.hpp"
 #include "opmap/precision/int8.hpp"
-#include "opmap/precision/integer_nodes.hpp"
 #include "opmap/verify/compare.hpp"
 #include "support/graphs.hpp"
 

@@ -117,7 +117,7 @@ Graph<> load_with_own_inputs(const Source& source) {
     shapes.emplace_back(name, parse_shape(shape));
   }
   if (!shapes.empty()) graph = with_input_shapes(std::move(graph), shapes);
-  if (source.cache_length) graph = with_fixed_cache(graph, {*source.cache_length, source.tokens});
+  if (source.cache_length) graph = with_fixed_cache(graph, *source.cache_length, source.tokens);
   for (const std::string& assignment : source.input_ranges) {
     const auto [name, range] = split_assignment(assignment, "--input-range NAME=LO:HI");
     const std::size_t colon = range.find(':');

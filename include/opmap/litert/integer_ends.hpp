@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "opmap/precision/integer_nodes.hpp"
+#include "opmap/lower/integer_nodes.hpp"
 
 namespace opmap::litert {
 

@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "opmap/litert/infinities.hpp"
-#include "opmap/precision/integer_nodes.hpp"
+#include "opmap/lower/integer_nodes.hpp"
 
 namespace opmap::litert {
 

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "opmap/litert/builtins.hpp"
-#include "opmap/precision/integer_nodes.hpp"
+#include "opmap/lower/integer_nodes.hpp"
 
 namespace opmap::litert {
 

@@ -7,14 +7,9 @@
 
 namespace opmap {
 
-struct FixedCache {
-  std::int64_t length = 0;  ///< In tokens.
-  std::int64_t tokens = 1;  ///< Of each run.
-};
-
-/// The decoder, where each cache that grew by a Concat keeps its length, and is updated from the new input
+/// The decoder for runs of so many `tokens`, where each cache has `length` slots and is updated from the new input
 /// `cache_position` on. That input takes the place of the attention mask. Throws unless both give the same on a trial.
-OPMAP_COMPILED_ONCE Graph<> with_fixed_cache(const Graph<>& decoder, const FixedCache& cache);
+OPMAP_COMPILED_ONCE Graph<> with_fixed_cache(const Graph<>& decoder, std::int64_t length, std::int64_t tokens = 1);
 
 }  // namespace opmap
 

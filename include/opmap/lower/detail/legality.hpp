@@ -8,9 +8,9 @@
 #include "opmap/core/lists.hpp"
 #include "opmap/lower/detail/check_limits.hpp"
 #include "opmap/lower/detail/target_table.hpp"
+#include "opmap/lower/integer_nodes.hpp"
 #include "opmap/ops/detail/standard_descriptors.hpp"
 #include "opmap/ops/detail/versions/versions.hpp"
-#include "opmap/precision/integer_nodes.hpp"
 
 namespace opmap::detail {
 

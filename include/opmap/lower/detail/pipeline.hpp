@@ -12,9 +12,9 @@
 #include "opmap/lower/detail/late_faults.hpp"
 #include "opmap/lower/detail/obstacles.hpp"
 #include "opmap/lower/detail/rule_names.hpp"
+#include "opmap/lower/integer_nodes.hpp"
 #include "opmap/ops/detail/file/bind.hpp"
 #include "opmap/precision/detail/integer_groups.hpp"
-#include "opmap/precision/integer_nodes.hpp"
 #include "opmap/rewrite/detail/input_symbols.hpp"
 #include "opmap/rewrite/forms.hpp"
 

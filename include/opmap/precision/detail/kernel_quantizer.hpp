@@ -6,9 +6,9 @@
 #include <cmath>
 #include <unordered_map>
 
+#include "opmap/lower/integer_nodes.hpp"
 #include "opmap/precision/detail/drift.hpp"
 #include "opmap/precision/detail/parameter_plan.hpp"
-#include "opmap/precision/integer_nodes.hpp"
 #include "opmap/rewrite/detail/attempt.hpp"
 
 namespace opmap::detail::precision {

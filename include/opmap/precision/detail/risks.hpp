@@ -13,9 +13,9 @@
 
 #include "opmap/core/lists.hpp"
 #include "opmap/graph/queries.hpp"
+#include "opmap/lower/integer_nodes.hpp"
 #include "opmap/precision/detail/narrow_constants.hpp"
 #include "opmap/precision/detail/needs.hpp"
-#include "opmap/precision/integer_nodes.hpp"
 
 namespace opmap::detail::precision {
 

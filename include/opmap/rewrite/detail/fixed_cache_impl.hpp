@@ -7,16 +7,20 @@
 #include "opmap/eval/detail/samples/input_plan.hpp"
 #include "opmap/eval/evaluate.hpp"
 #include "opmap/rewrite/detail/dead_code.hpp"
-#include "opmap/rewrite/fixed_cache.hpp"
 #include "opmap/rewrite/interface.hpp"
 #include "opmap/rewrite/term.hpp"
 
 namespace opmap {
 namespace detail {
 
+struct CacheSizes {
+  std::int64_t length = 0;
+  std::int64_t tokens = 1;
+};
+
 class CacheFixer {
  public:
-  CacheFixer(const Graph<>& decoder, const FixedCache& sizes)
+  CacheFixer(const Graph<>& decoder, const CacheSizes& sizes)
       : decoder_(decoder), inputs_(decoder.inputs()), sizes_(sizes) {
     if (sizes.tokens < 1 || sizes.length <= sizes.tokens)
       throw_invalid("a cache of ", sizes.length, " must be longer than the ", sizes.tokens, " tokens of a run");
@@ -173,7 +177,7 @@ class CacheFixer {
 
   const Graph<>& decoder_;
   Values inputs_;
-  FixedCache sizes_;
+  CacheSizes sizes_;
   std::vector<Cache> caches_;
   Dim tokens_;
   std::size_t mask_ = 0;
@@ -181,8 +185,8 @@ class CacheFixer {
 
 }  // namespace detail
 
-OPMAP_COMPILED_ONCE Graph<> with_fixed_cache(const Graph<>& decoder, const FixedCache& cache) {
-  return detail::CacheFixer(decoder, cache).run();
+OPMAP_COMPILED_ONCE Graph<> with_fixed_cache(const Graph<>& decoder, std::int64_t length, std::int64_t tokens) {
+  return detail::CacheFixer(decoder, {length, tokens}).run();
 }
 
 }  // namespace opmap
