@@ -111,6 +111,12 @@ struct Extent {
   }
 };
 
+inline Extent extent_of(const Tensor& constant) {
+  Extent extent;
+  extent.add(constant);
+  return extent;
+}
+
 /// A graph, and then its subgraphs. A copy of the model gives them in the same order.
 inline std::vector<Store*> stores_of(Module& module) {
   std::vector<Store*> stores;

@@ -165,8 +165,7 @@ class Guards {
     const Values terms = is_any<ops::Add, ops::Sub, ops::Sum>(node)
                              ? node.inputs()
                              : Values{node.is<ops::Gemm>() ? node.input(2) : none};
-    return Access::store(node).is_body() && any_of(terms, is_carried) &&
-           node.output().users().size() < node.output().use_count();
+    return Access::store(node).is_body() && any_of(terms, is_carried) && !is_inner(node.output());
   }
 
   NarrowConstants& constants_;

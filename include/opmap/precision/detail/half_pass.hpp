@@ -41,11 +41,8 @@ class HalfPass : public PrecisionPass {
   }
 
   void measure(PassState& context) override {
-    Acceptance acceptance(context, options_->max_error, options_->metric);
-    if (why_no_samples_)
-      acceptance.judge_unmeasured(*why_no_samples_);
-    else
-      acceptance.judge(samples_, options_->calibration.empty());
+    Acceptance(context, options_->max_error, options_->metric)
+        .judge(samples_, options_->calibration.empty(), why_no_samples_);
   }
 
  private:

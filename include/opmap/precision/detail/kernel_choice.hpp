@@ -16,11 +16,14 @@ inline bool is_standard_layer(const AnyNode& node) {
   return is_any<ops::Conv, ops::ConvTranspose, ops::Gemm, ops::MatMul>(node);
 }
 
-/// Whether only nodes read it.
-inline bool is_inner(Value value) { return value.users().size() == value.use_count(); }
-
 inline bool is_inner_convolution(const AnyNode& node) {
   return is_any<ops::Conv, ops::ConvTranspose>(node) && is_inner(integers::clamp_after(node).value_or(node).output());
+}
+
+/// Null if the target declares none for its op.
+inline const IntegerKernel* declared_kernel(const Legality& target, const AnyNode& node) {
+  const OpEntry* entry = target.find_entry(node);
+  return entry != nullptr && entry->quantized ? &*entry->quantized : nullptr;
 }
 
 /// What runtimes that fuse pairs have integer kernels for. Null for another op.
@@ -32,8 +35,8 @@ inline const IntegerKernel* usual_kernel(const AnyNode& node) {
   const bool combines =
       is_any<ops::Add, ops::AveragePool, ops::Concat, ops::GlobalAveragePool, ops::Mul, ops::ReduceMean, ops::Sub>(
           node);
-  const bool activates = is_any<ops::Clip, ops::HardSigmoid, ops::HardSwish, ops::LeakyRelu, ops::Relu, ops::Sigmoid,
-                                ops::Softmax, ops::Tanh>(node);
+  const bool activates =
+      is_any<ops::HardSigmoid, ops::HardSwish, ops::LeakyRelu, ops::Relu, ops::Sigmoid, ops::Softmax, ops::Tanh>(node);
   return combines || activates ? &free : nullptr;
 }
 
@@ -72,8 +75,7 @@ class KernelChoice {
     for (const AnyNode& node : Graph<>(store).nodes()) {
       const bool has_floats = any_of(node.inputs(), is_f32_tensor) && work_of(node) != Work::measures;
       if (!has_floats || is_half_of_pair(node) || context_.legalizer.why_unsupported(node)) continue;
-      const OpEntry* entry = context_.legalizer.find_entry(node);
-      const IntegerKernel* kernel = entry != nullptr && entry->quantized ? &*entry->quantized : nullptr;
+      const IntegerKernel* kernel = declared_kernel(context_.legalizer, node);
       if (is_chosen(node, kernel)) kernels[node.id()].kernel = kernel;
     }
     return kernels;
@@ -109,10 +111,9 @@ class KernelChoice {
  private:
   static constexpr IntegerKernel clamp{};
 
-  /// Integer ops only move data between layers. The bounds of a Clip are no tensors of its kernel.
+  /// Integer ops only move data between layers.
   bool may_follow(const AnyNode& node) {
-    if (node.is<ops::Clip>() || (integers::wants_integer_ops(context_.target) && !keeps_quantization(node)))
-      return false;
+    if (integers::wants_integer_ops(context_.target) && !keeps_quantization(node)) return false;
     if (keeps_quantization(node) && std::ranges::count_if(node.inputs(), is_f32_tensor) > 1) return false;
     return !legalizer_.violation(node) && why_in_f32(node, usual_kernel(node)).empty();
   }

@@ -77,11 +77,7 @@ class NarrowConstants {
 
   Entry& entry(const Tensor& tensor) {
     const auto [found, is_new] = entries_.try_emplace({tensor.bytes().data(), tensor.size()});
-    if (is_new) {
-      Extent extent;
-      extent.add(tensor);
-      found->second = {tensor, extent.reach()};
-    }
+    if (is_new) found->second = {tensor, extent_of(tensor).reach()};
     return found->second;
   }
 

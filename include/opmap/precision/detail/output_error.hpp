@@ -172,7 +172,8 @@ class Acceptance {
         metric_(metric),
         narrow_(context.options.precision.request.name) {}
 
-  void judge(const Samples& all, bool are_generated) {
+  void judge(const Samples& all, bool are_generated, const std::optional<std::string>& why_no_samples = {}) {
+    if (why_no_samples) return judge_unmeasured(*why_no_samples);
     if (const auto reason = why_unrunnable(store_)) return judge_unmeasured(*reason);
     Deviation worst;
     std::string where;
@@ -197,6 +198,7 @@ class Acceptance {
     if (const auto reason = why_vacuous(store_, all)) judge_unmeasured(*reason);
   }
 
+ private:
   /// Only a user who accepts any error gets a result whose error is unknown.
   void judge_unmeasured(const std::string& reason) {
     const std::string text = cat("the error in ", narrow_, " cannot be measured: ", reason);
@@ -205,7 +207,6 @@ class Acceptance {
                                    "--max-error inf accepts the result unmeasured"});
   }
 
- private:
   [[nodiscard]] std::string name_of(const Deviation& deviation) const {
     return store_.output_terminals[deviation.output].name;
   }

@@ -30,12 +30,6 @@ inline bool is_activation(const AnyNode& node, const IntegerKernel& kernel, std:
   return is_f32_tensor(node.input(input)) && !is_parameter;
 }
 
-inline Extent extent_of(const Tensor& constant) {
-  Extent extent;
-  extent.add(constant);
-  return extent;
-}
-
 struct NodeParameters {
   std::vector<std::optional<QuantizationParameters>> inputs{};  ///< Of its activations.
   std::optional<QuantizationParameters> result{};

@@ -79,6 +79,9 @@ inline bool is_power(const AnyNode& node, Role role) {
   return role.is<ops::Pow>() ? !is_root(node) : role.is<ops::Mul>() && node.input(0) == node.input(1);
 }
 
+/// Whether only nodes read it.
+inline bool is_inner(Value value) { return value.users().size() == value.use_count(); }
+
 inline bool is_f32_tensor(Value value) {
   return value && value.dtype() == f32 && value.type().kind == Type::Kind::tensor;
 }

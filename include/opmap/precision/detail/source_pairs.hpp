@@ -3,6 +3,7 @@
 // Brings a model that arrives quantized into the form that the quantizer itself makes: floats, between pairs in i8.
 
 #include "opmap/precision/detail/integer_products.hpp"
+#include "opmap/precision/detail/quantization_parameters.hpp"
 #include "opmap/rewrite/language.hpp"
 
 namespace opmap::detail::precision {
@@ -60,7 +61,7 @@ struct AdoptPair {
     const auto there = integers::quantization_of(*quantize), back = integers::quantization_of(dequantize);
     if (!there || !back || !there->is_single() || there->scale != back->scale || there->zero != back->zero)
       return refuse("its halves differ");
-    const Tensor zero = Tensor::scalar(i8, there->zero.at(0) - (there->dtype == u8 ? 128 : 0));
+    const Tensor zero = Tensor::scalar(i8, there->zero.at(0) - weight_zero(there->dtype));
     return b(ops::DequantizeLinear{}, b(ops::QuantizeLinear{}, quantize->input(0), there->scale, zero), there->scale,
              zero);
   }

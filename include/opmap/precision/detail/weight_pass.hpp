@@ -65,11 +65,8 @@ class WeightPass : public PrecisionPass {
   void measure(PassState& context) override {
     const auto as_run = trial_copy(context.module);
     round_rows(*as_run);
-    Acceptance acceptance(context, options_->max_error, options_->metric, &as_run->main);
-    if (why_no_samples_)
-      acceptance.judge_unmeasured(*why_no_samples_);
-    else
-      acceptance.judge(samples_, options_->calibration.empty());
+    Acceptance(context, options_->max_error, options_->metric, &as_run->main)
+        .judge(samples_, options_->calibration.empty(), why_no_samples_);
   }
 
  private:
@@ -85,9 +82,8 @@ class WeightPass : public PrecisionPass {
     const std::vector<Store*> stores = stores_of(context.module);
     for (std::size_t k = 0; k < stores.size(); ++k) {
       for (const AnyNode& node : Graph<>(*stores[k]).nodes()) {
-        const OpEntry* entry = context.legalizer.find_entry(node);
-        const IntegerKernel* declared = entry != nullptr && entry->quantized ? &*entry->quantized : nullptr;
-        const IntegerKernel* kernel = context.target.quantization ? declared : usual_kernel(node);
+        const IntegerKernel* kernel =
+            context.target.quantization ? declared_kernel(context.legalizer, node) : usual_kernel(node);
         const Value w = kernel != nullptr && kernel->weights ? node.input(kernel->weights->input) : none;
         if (!is_f32_tensor(w) || !w.is_constant() || w.constant().size() < least_elements ||
             context.legalizer.why_kept_on_host(node))
