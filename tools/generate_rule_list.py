@@ -33,6 +33,7 @@ STEPS = """## Steps of a conversion
 | `CastAround` | runs an op at another dtype, [between Casts](embedding.md#casts) |
 | `CastAroundMove` | the same, for an op that only moves data |
 | `ChooseLayout` | moves nodes [into a layout](layout.md#the-choice) |
+| `EqualizeChannels` | raises weak channels ahead of [int8](int8.md#scales-and-zero-points) |
 | `IndicesInInt32` | computes in i32 the i64 values that provably come out the same |
 | `MapQuantizedGroup` | puts a quantized group onto [integer ops](int8.md#targets-with-integer-ops) |
 | `RemoveBranchOfWrongRank` | inlines one branch of an If, where the nodes behind it do not fit the rank of the other |

@@ -94,6 +94,16 @@ class Int8(PrecisionCase):
         self.assertLessEqual({"QLinearConv", "QLinearAdd", "QLinearGlobalAveragePool"}, fused)
         self.assertLess(self.error(x=IMAGE), 0.03)
 
+    def test_onnx_runtime_loads_a_dilated_pool(self):
+        text = """(float[2,3,8,8] x) => (float[2,4,4,4] y) {
+            a = Conv(x, w)  p = AveragePool<kernel_shape=[2,2], dilations=[2,2]>(a)  y = Conv(p, v) }"""
+        self.source(text, 19, w=normal(4, 3, 3, 3), v=normal(4, 4, 1, 1))
+        self.int8(IMAGE)
+        options = ort.SessionOptions()
+        options.add_session_config_entry("session.x64quantprecision", "1")
+        got = ort.InferenceSession(str(self.out), options).run(None, {"x": IMAGE})[0]
+        self.assertLess(distance(got, self.in_runtime(self.original, {"x": IMAGE})), 0.03)
+
     def test_a_declared_scheme_is_followed(self):
         self.source(
             LAYER + "{ a = MatMul(x, w)  s = Sigmoid(a)  t = Transpose(s)  p = MatMul(t, x)  y = MatMul(x, p) }", w=W
@@ -158,6 +168,24 @@ class Int8(PrecisionCase):
         self.assertEqual((self.constants_of("x")[1], self.weights["b2"].dtype), (0, np.float32))
         self.assertEqual(self.weights["w2"].dtype, np.int8)
         self.assertLess(self.error(x=IMAGE), 0.04)
+
+    def test_a_runtime_that_fuses_pairs_gets_the_scheme_that_it_declares(self):
+        self.source(NETWORK, **WEIGHTS)
+        scheme = {"fuses_pairs": True, "symmetric": True, "per_channel": False}
+        self.int8(IMAGE, *self.profile({}, extends="onnx", quantization=scheme))
+        zero = self.constants_of("x")[1]
+        self.assertEqual((zero, zero.dtype, self.constants_of("w2")[0].shape), (0, np.int8, ()))
+        self.assertLess(self.error(x=IMAGE), 0.05)
+
+    def test_a_normalization_between_layers_gets_pairs(self):
+        text = """(float[2,3,8,8] x) => (float[2,4,6,6] y) {
+            a = Conv(x, w)  n = InstanceNormalization(a, k, b)  r = Relu(n)  y = Conv(r, v) }"""
+        self.source(text, w=normal(4, 3, 3, 3), k=normal(4, seed=1), b=normal(4, seed=2), v=normal(4, 4, 1, 1))
+        self.int8(IMAGE, "--verify")
+        makers = {node.output[0]: node for node in self.result().graph.node}
+        norm = next(node for node in makers.values() if node.op_type == "InstanceNormalization")
+        self.assertEqual({makers[name].op_type for name in norm.input}, {"DequantizeLinear"})
+        self.assertLess(self.error(x=IMAGE), 0.03)
 
     def test_a_percentile_leaves_outliers_out(self):
         self.source(LAYER + "{ y = MatMul(x, w) }", w=W)

@@ -8,9 +8,10 @@ import unittest
 from pathlib import Path
 
 import numpy as np
+from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 from harness import OPMAP
-from litert_case import MODES, LiteRtCase, builtins_in, run
+from litert_case import MODES, LiteRtCase, builtins_in, open_session, run
 from precision_case import distance, normal
 
 X = normal(1, 4, 8, 8)
@@ -22,6 +23,7 @@ CONSTANTS = {
     "bias": normal(4, seed=5),
     "matrix": normal(8, 8, seed=6),
     "slopes": normal(4, 1, 1, seed=7),
+    "row": normal(8, seed=8),
     "twice": np.float32([1, 1, 2, 2]),
     "pads": np.array([0, 0, 1, 2, 0, 0, 2, 0]),
     "repeats": np.array([1, 1, 2, 1]),
@@ -46,6 +48,8 @@ LAYERS = [
     'y = Resize<mode="linear">(x, , twice)',
     'y = Resize<coordinate_transformation_mode="asymmetric", nearest_mode="floor">(x, , twice)',
     'y = Pad<mode="reflect">(x, pads)',
+    "n = LayerNormalization(x, row, row) y = MatMul(n, matrix)",
+    "c = Conv(x, w) y = InstanceNormalization(c, bias, bias)",
 ]
 
 
@@ -85,12 +89,19 @@ class Integers(LiteRtCase):
                 self.assert_as_measured(0.06, x=X)
 
     def test_an_ethos_takes_all_that_its_profile_does(self):
-        for nodes in LAYERS:
+        for nodes in [*LAYERS, "a = Abs(x) s = Add(a, four) y = Log(s)"]:
             for target, accelerator in ("ethos-u55", "ethos-u55-128"), ("ethos-u85", "ethos-u85-256"):
                 with self.subTest(nodes, target=target):
                     self.layer(nodes)
                     self.int8("--target", target, "--io-type", "x=int8", "--io-type", "y=int8")
                     self.assertEqual(self.after_vela(accelerator), ["CUSTOM"])
+
+    def test_a_logarithm_is_quantized_only_where_it_must_be(self):
+        self.layer("a = Abs(x) s = Add(a, four) y = Log(s)")
+        self.int8()
+        self.assertNotIn("QUANTIZE", builtins_in(self.out))
+        self.int8("--target", "ethos-u85")
+        self.assert_as_measured(0.02, x=X)
 
     def test_what_an_ethos_would_leave_on_the_cpu_is_named(self):
         self.layer("c = Conv(x, w) y = Sin(c)")
@@ -118,6 +129,64 @@ class Integers(LiteRtCase):
                     self.assertEqual(self.after_vela("ethos-u55-128"), ["QUANTIZE", "CUSTOM", "DEQUANTIZE"])
                 else:
                     self.assertIn(b"cannot be converted", done.stderr)
+
+    def test_an_ethos_negates_and_finds_the_largest(self):
+        self.source("(float[1,8,8,4] x) => (int64[1,8,8] y) { n = Neg(x) y = ArgMax<axis=3, keepdims=0>(n) }")
+        x = X.reshape(1, 8, 8, 4)
+        self.quantize("int8", *self.samples({"x": x}), "--target", "ethos-u55", "--io-type", "y=int32")
+        self.assertEqual(self.after_vela("ethos-u55-128"), ["QUANTIZE", "CUSTOM"])
+        for mode in MODES:
+            picked = np.take_along_axis(x, run(self.out, {"x": x}, mode)["y"][..., None], 3)[..., 0]
+            self.assertLess((picked - x.min(3)).max(), np.ptp(x) / 100)
+
+    def test_what_is_too_large_for_vela_or_no_quantized_number_is_named(self):
+        for signature, nodes, x in [
+            ("(float[1,256,256,2] x) => (float[1,256,256,2] y)", "y = Softmax(x)", normal(1, 256, 256, 2)),
+            ("(float[1,70000] x) => (float[1,1] y)", "y = MatMul(x, deep)", normal(1, 70000)),
+            ("(int32[4] x) => (int32[4] y)", "y = Add(x, x)", np.int32([1, 2, 3, 4])),
+        ]:
+            with self.subTest(nodes):
+                self.source(f"{signature} {{ {nodes} }}", deep=np.ones((70000, 1), np.float32))
+                words = "--target", "ethos-u55", "--precision", "int8", *self.samples({"x": x}), "--max-error", "1"
+                done = subprocess.run(
+                    [OPMAP, "convert", self.original, "-o", self.out, *words], capture_output=True, check=False
+                )
+                if done.returncode == 0:
+                    self.assertEqual(self.after_vela("ethos-u55-128"), ["QUANTIZE", "CUSTOM", "DEQUANTIZE"])
+                else:
+                    self.assertIn(b"'y'", done.stderr)
+
+    def test_the_bodies_of_loops_and_branches_are_quantized(self):
+        branches = """then_branch = p () => (float[1,4,8,8] t) { t = MatMul(x, matrix) },
+            else_branch = q () => (float[1,4,8,8] e) { e = Conv<pads=[1,1,1,1]>(x, w) }"""
+        trip = """body = b (int64 i, bool go, float[1,4,8,8] v) => (bool on, float[1,4,8,8] next) {
+            on = Identity(go)  m = MatMul(v, matrix)  s = Add(m, x)  next = Tanh(s) }"""
+        nodes = f"f = If<{branches}>(c)  y = Loop<{trip}>(n, , f)"
+        self.source(f"(float[1,4,8,8] x, bool c, int64 n) => (float[1,4,8,8] y) {{ {nodes} }}", **CONSTANTS)
+        sets = [{"x": X, "c": np.array(c), "n": np.array(1 + c)} for c in (True, False)]
+        self.quantize("int8", *self.samples(*sets), "--verify")
+        self.assertEqual(self.report["kept_wide"][2:], [])
+        model = schema.ModelT.InitFromPackedBuf(self.out.read_bytes())
+        weights = [each for graph in model.subgraphs for each in graph.tensors if each.buffer and len(each.shape) > 1]
+        self.assertEqual([each.type for each in weights], [schema.TensorType.INT8] * 3)
+        for feeds in sets:
+            self.assert_as_measured(0.15, **feeds)
+
+    def test_the_parts_around_a_host_are_integer_graphs(self):
+        self.layer("a = Conv<pads=[1,1,1,1]>(x, w) s = Sin(a) b = Add(s, a) c = Conv(b, w) y = Tanh(c)")
+        parts = self.folder / "parts"
+        words = "--target", "ethos-u55", "--precision", "int8", *self.samples({"x": X}), "--verify", "--parts", parts
+        self.opmap("convert", self.original, "-o", self.folder / "whole.onnx", "--fallback", *words)
+        values = {"x": X}
+        for part in json.loads((parts / "parts.json").read_text())["parts"]:
+            feeds, self.out = {name: values[name] for name in part["inputs"]}, parts / part["file"]
+            if part["runs_on"] == "host":
+                values |= zip(part["outputs"], open_session(str(self.out)).run(part["outputs"], feeds), strict=True)
+                continue
+            values |= run(self.out, feeds, MODES[0])
+            self.out = Path(shutil.copy(self.out, self.folder / "out.tflite"))
+            self.assertEqual(set(self.after_vela("ethos-u55-128")) - {"QUANTIZE", "DEQUANTIZE"}, {"CUSTOM"})
+        self.assertLess(distance(values["y"], self.in_runtime(self.original, {"x": X})), 0.1)
 
     def test_a_resize_that_would_drift_stays_in_f32(self):
         self.source(

@@ -20,7 +20,8 @@ class BodyInliner : Builder<AnyOp> {
   Values run(const Values& inputs) {
     bind_all(body_.inputs(), inputs);
     for (const AnyNode& node : body_.nodes()) {
-      if (node.output_count() == 0) throw_unsupported("its subgraph holds ", node.label(), ", which has only effects");
+      if (node.output_count() == 0 && node.opaque() != nullptr)
+        throw_unsupported("its subgraph holds ", node.label(), ", which has only effects");
       const auto is_at_hand = [&](Value operand) { return !operand || copy_of(operand); };
       if (lists::all_of(node.operands(), is_at_hand))
         copy(node);
@@ -81,10 +82,11 @@ class BodyInliner : Builder<AnyOp> {
       all.add(nested);
     }
     const Values results = add(*data.descriptor, data.op, all, node.output_count());
+    detail::NodeData& moved = store_->node(store_->value(results[0].id()).producer);
+    if (node.output_count() == 0) return moved.outputs.clear();  // or it would be dead code
     bind_all(node.outputs(), results);
 
     // It has only moved, so it is still the node that it was.
-    detail::NodeData& moved = store_->node(store_->value(results[0].id()).producer);
     moved.name = data.name;
     moved.origin = data.origin;
     moved.extras = data.extras;

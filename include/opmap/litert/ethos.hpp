@@ -5,8 +5,11 @@
 
 #include <algorithm>
 #include <map>
+#include <span>
+#include <utility>
 
 #include "opmap/litert/builtins.hpp"
+#include "opmap/rewrite/queries.hpp"
 
 namespace opmap::litert::ethos {
 
@@ -36,7 +39,8 @@ inline bool is_plain_mean(const AnyNode& node) {
   const Ints axes = query::constant_axes(node.input(1), x.rank());
   const bool is_thin = x.rank() < 3 || std::ranges::count(sizes->end() - 3, sizes->end(), 1) > 0;
   const auto is_short = [&](std::int64_t axis) { return lists::nth(*sizes, axis) < 4096; };
-  return lists::all_of(axes, is_short) && (is_thin || !lists::is_in(axes, x.rank() - 1));
+  const bool is_small = query::static_extent(x, axes) <= 1 << 24;
+  return is_small && lists::all_of(axes, is_short) && (is_thin || !lists::is_in(axes, x.rank() - 1));
 }
 
 /// Of one sample, by one power of two on both axes, up to `Most`. Bilinear from pixels' centres goes up to
@@ -77,10 +81,53 @@ inline bool has_even_strides(const AnyNode& node) {
   return layer->stride_h == layer->stride_w && layer->stride_h <= 2;
 }
 
+/// The largest number of most things that Vela counts.
+inline constexpr std::int64_t most = 1 << 16;
+
+/// Vela bounds the sum of a channel's weights by 127 times this many.
+inline bool has_shallow_sums(const AnyNode& node) {
+  const Value w = node.input(1);
+  if (node.is<BatchMatMul>()) return query::static_size(w, -1) <= most && query::static_size(w, -2) <= most;
+  const std::int64_t channels = query::static_size(w, node.is<DepthwiseConv2d>() ? 3 : 0);
+  const std::int64_t depth = *query::static_extent(w, query::axis_range(0, w.rank())) / channels;
+  return depth <= most && (w.is_constant() || channels <= most);
+}
+
+inline bool has_few_rows(const AnyNode& softmax) {
+  const std::int64_t rank = softmax.input(0).rank();
+  const Ints height_and_width = query::axis_range(std::max<std::int64_t>(rank - 3, 0), rank - 1);
+  return query::static_extent(softmax.input(0), height_and_width).value_or(most) < most;
+}
+
+/// With more than three axes that count, the product of all but the two shortest is bounded too.
+inline bool is_small_transpose(const AnyNode& node) {
+  std::optional<Ints> sizes = static_sizes(node.input(0).shape());
+  if (!sizes) return false;
+  std::erase(*sizes, 1);
+  std::ranges::sort(*sizes);
+  if (sizes->size() <= 3) return sizes->empty() || sizes->back() <= most;
+  return std::cmp_less_equal(element_count(std::span(*sizes).subspan(2)), most);
+}
+
+inline bool is_along_last_axis(const AnyNode& node) {
+  const std::int64_t rank = node.input(0).rank();
+  return node.input(1).is_constant() && query::constant_axes(node.input(1), rank) == Ints{rank - 1};
+}
+
+// Vela has no root and no quotient of floats, but FuseRsqrt makes a product of x / sqrt(v + epsilon).
+inline bool divides_by_a_root(const AnyNode& div) { return query::comes_from<ops::Sqrt, Sqrt>(div.input(1)); }
+inline bool is_root_of_a_sum(const AnyNode& root) { return query::comes_from<ops::Add, Add>(root.input(0)); }
+
 /// What the profiles of Ethos-U name in `requires`. Pass it as `ProfileOptions::predicates`.
 inline std::map<std::string, bool (*)(const AnyNode&)> predicates() {
   return {{"ethos_strides", &has_plain_strides},
           {"ethos_window", &has_small_padded_window},
+          {"ethos_sums", &has_shallow_sums},
+          {"ethos_softmax", &has_few_rows},
+          {"ethos_u55_transpose", &is_small_transpose},
+          {"ethos_last_axis", &is_along_last_axis},
+          {"ethos_quotient", &divides_by_a_root},
+          {"ethos_root", &is_root_of_a_sum},
           {"ethos_mean", &is_plain_mean},
           {"ethos_u55_resize", &doubles<8, 2>},
           {"ethos_u85_resize", &doubles<1024, 1024>},

@@ -40,7 +40,7 @@ constexpr std::optional<IntegerKernel> integer_kernel() {
   if (std::is_same_v<Op, Relu>) return IntegerKernel{.flat_below = 0};
   if (std::is_same_v<Op, HardSwish>) return IntegerKernel{.flat_below = -3};
   if (std::is_same_v<Op, Gelu>) return IntegerKernel{.flat_below = -4};
-  if (OpSet<Abs, Add, BatchMatMul, Elu, Exp, LeakyRelu, Mean, Mul, PRelu, Rsqrt, Sub, Sum>::contains<Op>)
+  if (OpSet<Abs, Add, ArgMax, BatchMatMul, Elu, Exp, LeakyRelu, Log, Mean, Mul, PRelu, Rsqrt, Sub, Sum>::contains<Op>)
     return IntegerKernel{};
   return std::nullopt;
 }

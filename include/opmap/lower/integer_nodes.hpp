@@ -82,7 +82,8 @@ inline std::vector<FoldedNode> folded_nodes(const Graph<>& graph) {
       const auto dequantize = input ? input.produced_by<ops::DequantizeLinear>() : std::nullopt;
       if (dequantize && reads_stored(node, *dequantize)) input = dequantize->input(0);
     }
-    if (query::runs_on_integers(node)) own.outputs = {node.output().users().at(0).output()};
+    if (query::runs_on_integers(node) && is_float(node.output().dtype()))
+      own.outputs = {node.output().users().at(0).output()};
     folded.push_back(std::move(own));
   }
   return folded;

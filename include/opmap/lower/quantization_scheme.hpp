@@ -16,6 +16,7 @@ struct QuantizationScheme {
   bool per_channel = true;     ///< Of weights.
   bool integer_biases = true;  ///< In i32, at the product of the two scales. Else they stay in f32.
   bool has_floats = true;      ///< If not, a node that cannot be quantized is refused.
+  bool fuses_pairs = false;    ///< The runtime finds its integer kernels among the pairs itself, so ops declare none.
 };
 
 /// What an op's integer kernel demands of its scales and zero points.

@@ -144,7 +144,7 @@ class TableBuilder {
     if constexpr (requires { Target::opset; }) table.opset = Target::opset;
     if constexpr (requires { Target::computes_in_fp16; }) table.computes_in_fp16 = Target::computes_in_fp16;
     if constexpr (requires { Target::computes_in_bf16; }) table.computes_in_bf16 = Target::computes_in_bf16;
-    if constexpr (requires { Target::quantization; }) table.quantization = Target::quantization;
+    if constexpr (requires { Target::quantization; }) table.declare(Target::quantization);
     if constexpr (requires { Target::quirks; }) table.quirks = Target::quirks;
     if constexpr (requires { Target::index_dtype; }) {
       static_assert(Target::index_dtype == i32 || Target::index_dtype == i64, "opmap: index_dtype is i32 or i64");

@@ -57,6 +57,7 @@ struct Npu : targets::ort::RunsInOnnxRuntime {
   static constexpr auto name = "npu";
   static constexpr int opset = source_opset;
   static constexpr auto limits = limit::rank(0, 4);
+  static constexpr QuantizationScheme quantization = ort::fused_pairs;
 
   // clang-format off
   using op_set = OpSet<

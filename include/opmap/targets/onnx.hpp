@@ -10,6 +10,7 @@ namespace opmap::targets {
 struct Onnx : targets::ort::RunsInOnnxRuntime {
   static constexpr auto name = "onnx";
   static constexpr int opset = source_opset;
+  static constexpr QuantizationScheme quantization = ort::fused_pairs;
   using op_set = AnyOp;
   using source_ops = microsoft::Ops;
 };
@@ -18,6 +19,7 @@ struct Onnx : targets::ort::RunsInOnnxRuntime {
 struct AsExported : targets::ort::RunsInOnnxRuntime {
   static constexpr auto name = "onnx";
   static constexpr int opset = source_opset;
+  static constexpr QuantizationScheme quantization = ort::fused_pairs;
   using op_set = AnyOp;
   using extra_ops = microsoft::Ops;
 };

@@ -11,6 +11,7 @@ namespace targets {
 struct OnnxRuntime : ort::RunsInOnnxRuntime {
   static constexpr auto name = "onnxruntime";
   static constexpr int opset = source_opset;
+  static constexpr QuantizationScheme quantization = ort::fused_pairs;
   using op_set = AnyOp;
   using extra_ops = microsoft::Ops;
   using rules = Rules<microsoft::FuseConvSum, microsoft::FuseConvActivation, microsoft::FuseGemmActivation,

@@ -65,7 +65,7 @@ class ProfileReader {
     table_.name = name ? name->text() : path_.stem().string();
     if (const auto opset = root.find("opset")) read_opset(*opset);
     if (const auto quirks = root.find("quirks")) read_quirks(*quirks);
-    if (const auto scheme = root.find("quantization")) table_.quantization = read_quantization_scheme(*scheme);
+    if (const auto scheme = root.find("quantization")) table_.declare(read_quantization_scheme(*scheme));
     if (const auto tensors = root.find("tensors")) {
       std::erase_if(table_.limits, [](const Limit& limit) { return limit.is_about_a_port(); });
       read_tensor_limits(*tensors, {}, table_.limits);

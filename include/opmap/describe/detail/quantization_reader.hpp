@@ -9,7 +9,7 @@
 namespace opmap::detail {
 
 inline QuantizationScheme read_quantization_scheme(const JsonEntry& entry) {
-  entry.allow_keys({"activations", "symmetric", "weights", "per_channel", "integer_biases", "floats"});
+  entry.allow_keys({"activations", "symmetric", "weights", "per_channel", "integer_biases", "floats", "fuses_pairs"});
   const auto dtype = [&](const char* key) {
     const auto given = entry.find(key);
     return given && given->position_of("dtype", given->text(), Strings{"i8", "u8"}) == 1 ? u8 : i8;
@@ -20,7 +20,10 @@ inline QuantizationScheme read_quantization_scheme(const JsonEntry& entry) {
                                   .weights = dtype("weights"),
                                   .per_channel = unless_denied("per_channel"),
                                   .integer_biases = unless_denied("integer_biases"),
-                                  .has_floats = unless_denied("floats")};
+                                  .has_floats = unless_denied("floats"),
+                                  .fuses_pairs = entry.flag("fuses_pairs")};
+  if (scheme.fuses_pairs && !scheme.has_floats)
+    entry.reject("a runtime that fuses pairs runs the other nodes in floats");
   if (scheme.is_symmetric && scheme.activations == u8) entry.reject("symmetric activations are i8");
   return scheme;
 }

@@ -78,6 +78,8 @@ class Optimizer {
     rewrite(std::move(rules), [&](Attempt& attempt, const RuleDescriptor&) { return why_harmful(attempt); });
   }
 
+  void apply(std::vector<RuleDescriptor> rules, const Driver::Vet& vet) { rewrite(std::move(rules), vet); }
+
   /// A simplification must not turn what can be converted into what cannot.
   std::optional<std::string> why_harmful(Attempt& attempt) {
     auto reason = why_unplaceable(attempt.store(), attempt.new_nodes(), tier_count);

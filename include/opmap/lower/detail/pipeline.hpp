@@ -11,6 +11,8 @@
 #include "opmap/lower/detail/index_narrowing.hpp"
 #include "opmap/lower/detail/late_faults.hpp"
 #include "opmap/lower/detail/obstacles.hpp"
+#include "opmap/lower/detail/pair_keeper.hpp"
+#include "opmap/lower/detail/quantized_model.hpp"
 #include "opmap/lower/detail/rule_names.hpp"
 #include "opmap/lower/integer_nodes.hpp"
 #include "opmap/ops/detail/file/bind.hpp"
@@ -79,9 +81,6 @@ class Pipeline {
   [[nodiscard]] const PrecisionRequest& request() const { return options_.precision.request; }
 
   void bind_ops() {
-    if (parts_ != nullptr && target_.quantization && request().oldest_opset > 0)
-      throw_unsupported("pairs that stand for integer kernels cannot be cut apart, so ", request().name,
-                        " takes no fallback for this target");
     Context& context = module_.context;
     context.references = joined(context.references, target_.references);
     context.folding = &standard_folding();
@@ -109,6 +108,14 @@ class Pipeline {
     legalizer_.expect_integer_layers(false);
     if (precision_) precision_->before_lowering(state_);
     integers::map_groups(module_, target_, legalizer_, options_.rules);
+    if (!target_.quantization) QuantizedModel(state_, shipped_, runs_pairs()).adapt();
+  }
+
+  /// Whether pairs are the target's only quantized ops.
+  [[nodiscard]] bool runs_pairs() const {
+    const auto has = [&](OpId op) { return target_.has_or_maps(op) && !is_newer_than(op, opset_); };
+    return has(op_id<ops::QuantizeLinear>) && has(op_id<ops::DequantizeLinear>) &&
+           !integers::wants_integer_ops(target_);
   }
 
   /// A node without a decomposition is refused only if the lowering of its users has left it alive.
@@ -286,7 +293,8 @@ class Pipeline {
   }
 
   void cut_into_parts() {
-    const std::vector<Stage> stages = stages_for(legalizer_, module_.main);
+    std::vector<Stage> stages = stages_for(legalizer_, module_.main);
+    if (target_.quantization) stages = PairKeeper(module_.main).with_own_pairs(stages);
     Cutter cutter(module_, stages);
     for (std::size_t k = 0; k < stages.size(); ++k) {
       parts_->push_back({cutter.part(k), stages[k].on_device});

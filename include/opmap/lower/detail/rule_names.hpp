@@ -13,15 +13,16 @@
 namespace opmap::detail {
 
 inline constexpr std::string_view map_quantized_group = "MapQuantizedGroup";
+inline constexpr std::string_view equalize_channels = "EqualizeChannels";
 
 /// A misspelt name would otherwise be ignored in silence. `names` are those that an embedder's passes have used.
 inline void check_rule_names(const TargetTable& target, const ShippedRules& shipped, const ConvertOptions& options,
                              std::set<std::string> names) {
   const std::array lists{&options.rules.skipped, &options.rules.allowed, &options.explained};
   if (all_of(lists, [](const Strings* list) { return list->empty(); })) return;
-  for (const auto* rules :
-       {&target.fusions, &target.rules, &shipped.simplifications, &shipped.fusions, &shipped.late, &shipped.cleanups,
-        &shipped.layout_cleanups, &shipped.last_cleanups, &shipped.for_half_floats, &shipped.last_resorts}) {
+  for (const auto* rules : {&target.fusions, &target.rules, &shipped.simplifications, &shipped.fusions, &shipped.late,
+                            &shipped.cleanups, &shipped.layout_cleanups, &shipped.last_cleanups,
+                            &shipped.for_half_floats, &shipped.last_resorts, &shipped.for_quantized_models}) {
     for (const RuleDescriptor& rule : *rules) names.insert(rule.info.name);
   }
   for (const LoweringPattern& form : shipped.forms) names.insert(form.info.name);
@@ -30,8 +31,8 @@ inline void check_rule_names(const TargetTable& target, const ShippedRules& ship
       for (const LoweringPattern& pattern : tier) names.insert(pattern.info.name);
     }
   }
-  for (const std::string_view step : {cast_around, cast_around_move, map_quantized_group, layouts::choose_layout_rule,
-                                      narrow_indices_rule, remove_branch_of_wrong_rank}) {
+  for (const std::string_view step : {cast_around, cast_around_move, map_quantized_group, equalize_channels,
+                                      layouts::choose_layout_rule, narrow_indices_rule, remove_branch_of_wrong_rank}) {
     if (is_in(options.explained, step))
       throw_invalid(quote(step), " is a step of the conversion, and has no misses to explain");
     names.emplace(step);

@@ -42,7 +42,8 @@ struct TargetTable {
   bool has_layouts = false;
   bool computes_in_fp16 = true;  ///< If not, asking for fp16 narrows only the weights.
   bool computes_in_bf16 = true;
-  std::optional<QuantizationScheme> quantization{};
+  std::optional<QuantizationScheme> quantization{};  ///< Set if its ops declare their integer kernels.
+  std::optional<QuantizationScheme> fused_pairs{};   ///< Set instead if its runtime fuses pairs itself.
   Quirks quirks{};
   DType index_dtype = i64;
   void (*choose_layouts)(PassState&) = nullptr;    ///< Set if its own ops have layouts.
@@ -58,6 +59,11 @@ struct TargetTable {
   std::vector<Pass> passes;
   NodeFilter on_host{};                                          ///< The nodes that the user keeps from the device.
   std::unordered_map<OpId, std::span<const Limit>> host_limits;  ///< Of standard ops that fall back.
+
+  void declare(const QuantizationScheme& scheme) {
+    quantization = fused_pairs = std::nullopt;
+    (scheme.fuses_pairs ? fused_pairs : quantization) = scheme;
+  }
 
   /// Whether its limits on all ops, or those on Mul, rule out f32.
   [[nodiscard]] bool lacks_f32() const {

@@ -131,11 +131,12 @@ inline std::unique_ptr<Module> trial_copy(const Module& module) {
   return copy;
 }
 
-/// An op without results that adds its input to an Extent. Unlike an observer, it also sees the values in subgraphs.
+/// An op without results that adds its input to an Extent. Unlike an observer, it also sees the values in subgraphs,
+/// even where a reference decomposition inlines those.
 struct Probe {
   Extent* extent;
 
-  static constexpr Schema schema{.domain = "opmap", .name = "Probe", .inputs = {"x"}};
+  static constexpr Schema schema{.domain = "opmap", .name = "Probe", .inputs = {"x"}, .outputs = {optional("unused")}};
 
   static void run(const void* op, KernelCall& call) { static_cast<const Probe*>(op)->extent->add(call.input(0)); }
 };
@@ -156,26 +157,15 @@ struct Calibration {
   std::vector<Tensor> run(Module& module, const std::vector<Tensor>& inputs) {
     const auto copy = trial_copy(module);
     const std::vector<Store*> stores = stores_of(module), copies = stores_of(*copy);
-    const std::vector<const Store*> inlined = bodies_of_custom_ops(copy->main);
+
     for (std::size_t k = 0; k < stores.size(); ++k) {
       extents[stores[k]].resize(copies[k]->value_limit());
-      if (!is_in(inlined, copies[k])) add_probes(*copies[k], extents[stores[k]]);
+      add_probes(*copies[k], extents[stores[k]]);
     }
     return evaluate(Graph<>(copy->main), inputs);
   }
 
  private:
-  /// They run as part of a reference decomposition, which cannot hold a probe.
-  static std::vector<const Store*> bodies_of_custom_ops(const Store& main) {
-    std::vector<const Store*> bodies;
-    for_each_node_in(main, [&](const AnyNode& node) {
-      if (node.schema().standard_index >= 0) return;
-      for (const BodyData& body : Access::data(node).bodies)
-        for_each_store(*body.store, [&](const Store& store) { bodies.push_back(&store); });
-    });
-    return bodies;
-  }
-
   /// Each comes right after its value, which thus lives no longer than it would.
   static void add_probes(Store& store, std::vector<Extent>& own) {
     for (ValueId id = 0; id < store.value_limit(); ++id) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "opmap/lower/detail/rule_names.hpp"
 #include "opmap/precision/detail/integer_products.hpp"
 #include "opmap/precision/detail/samples.hpp"
 #include "opmap/rewrite/detail/attempt.hpp"
@@ -69,7 +70,7 @@ class ChannelEqualizer {
     if (!extent.is_finite || extent.reaches.empty()) return;
     const Floats gains = gains_for(extent);
     Store& store = module_.main;
-    Attempt attempt(store, chain, {"EqualizeChannels", Accuracy::rounding, Step::simplified});
+    Attempt attempt(store, chain, {std::string(equalize_channels), Accuracy::rounding, Step::simplified});
     const auto refusal = attempt.build([&](BuilderBase& base) {
       Builder<AnyOp> b(base);
       const auto scaled = [&](const auto& op, Value w) {

@@ -31,7 +31,8 @@ class Int8Pass : public PrecisionPass {
     find_samples(context);
     const InferredScheme inferred = declared ? InferredScheme{*declared} : SchemeInference(context).run();
     scheme_ = inferred.scheme;
-    if (scheme_.per_channel && is_calibrated()) ChannelEqualizer(context.module).run(samples_);
+    const bool equalizes = RuleInfo{std::string(equalize_channels)}.is_enabled(context.options.rules);
+    if (equalizes && scheme_.per_channel && is_calibrated()) ChannelEqualizer(context.module).run(samples_);
     if (declared) return;
     KernelChoice choice(context, *options_);
     for (const Store* store : stores_of(context.module))
@@ -80,7 +81,8 @@ class Int8Pass : public PrecisionPass {
   }
 
   static void adopt_pairs(PassState& context) {
-    context.optimizer.apply(rule_descriptors(Rules<OperatorFormAsPairs, HoistDequantize>(), Step::decomposed));
+    context.optimizer.apply(
+        rule_descriptors(Rules<rules::OperatorFormAsPairs, rules::HoistDequantize>(), Step::decomposed));
     if (context.target.quantization->activations == i8)
       context.optimizer.apply(rule_descriptors(Rules<AdoptPair>(), Step::quantized));
   }

@@ -16,8 +16,19 @@ inline bool is_standard_layer(const AnyNode& node) {
   return is_any<ops::Conv, ops::ConvTranspose, ops::Gemm, ops::MatMul>(node);
 }
 
+/// No output is rounded. Nor is what a dilated AveragePool reads: between pairs, ONNX Runtime would fuse that into an
+/// op without dilations, and fail to load the model.
+inline bool may_be_rounded(Value x) {
+  const auto is_dilated_pool = [](const AnyNode& user) {
+    const auto pool = user.as<ops::AveragePool>();
+    return pool && (*pool)->dilations && any_of(*(*pool)->dilations, [](std::int64_t step) { return step != 1; });
+  };
+  return is_inner(x) && !any_of(x.users(), is_dilated_pool);
+}
+
 inline bool is_inner_convolution(const AnyNode& node) {
-  return is_any<ops::Conv, ops::ConvTranspose>(node) && is_inner(integers::clamp_after(node).value_or(node).output());
+  return is_any<ops::Conv, ops::ConvTranspose>(node) &&
+         may_be_rounded(integers::clamp_after(node).value_or(node).output());
 }
 
 /// Null if the target declares none for its op.
@@ -37,7 +48,9 @@ inline const IntegerKernel* usual_kernel(const AnyNode& node) {
           node);
   const bool activates =
       is_any<ops::HardSigmoid, ops::HardSwish, ops::LeakyRelu, ops::Relu, ops::Sigmoid, ops::Softmax, ops::Tanh>(node);
-  return combines || activates ? &free : nullptr;
+  const bool normalizes =
+      is_any<ops::GroupNormalization, ops::InstanceNormalization, ops::LayerNormalization, ops::RMSNormalization>(node);
+  return combines || activates || normalizes ? &free : nullptr;
 }
 
 /// Empty if a layer's weights can be quantized.
@@ -76,7 +89,8 @@ class KernelChoice {
       const bool has_floats = any_of(node.inputs(), is_f32_tensor) && work_of(node) != Work::measures;
       if (!has_floats || is_half_of_pair(node) || context_.legalizer.why_unsupported(node)) continue;
       const IntegerKernel* kernel = declared_kernel(context_.legalizer, node);
-      if (is_chosen(node, kernel)) kernels[node.id()].kernel = kernel;
+      if (is_chosen(node, kernel))
+        kernels[node.id()] = {.kernel = kernel, .rounds_result = is_f32_tensor(node.output())};
     }
     return kernels;
   }
@@ -98,7 +112,7 @@ class KernelChoice {
       if (role_of(node).is_layer()) {
         if (node.input(1).produced_by<ops::DequantizeLinear>() || !is_chosen(node, kernel)) continue;
         rounds = rounds_all_results || is_inner_convolution(node);
-      } else if (kernel == nullptr || !is_inner(last.output()) || can_fold(node) ||
+      } else if (kernel == nullptr || !may_be_rounded(last.output()) || can_fold(node) ||
                  !all_of(node.inputs(), is_rounded) || !may_follow(node)) {
         continue;
       }
@@ -126,8 +140,10 @@ class KernelChoice {
 
   std::string_view why_in_f32(const AnyNode& node, const IntegerKernel* kernel) {
     if (options_.keeps_precision && options_.keeps_precision(node)) return kept_by_user;
-    if (kernel == nullptr || node.output_count() != 1 || !is_f32_tensor(node.output()) || !node.output().has_rank())
+    if (kernel == nullptr || node.output_count() != 1 || !node.output().has_rank())
       return "the target has no integer kernel for it";
+    if (!is_f32_tensor(node.output()) && (is_float(node.output().dtype()) || !is_forced(node)))
+      return "its result is not in f32";
     if (kernel->takes != nullptr && !kernel->takes(node))
       return "the target's integer kernel would not be right for it";
     const bool is_declared = context_.target.quantization.has_value();
@@ -141,7 +157,9 @@ class KernelChoice {
       if (is_declared && bias && (bias.rank() != 1 || !is_finite_constant(bias)))
         return "its bias is no list of finite constants";
     }
-    const std::string_view reason = why_left_in_f32(needs_.of_results(node), options_.max_error);
+    Need need = needs_.of_results(node);
+    need.add({.digits = needs_.own_digits(node, 0)});
+    const std::string_view reason = why_left_in_f32(need, options_.max_error);
     return reason.empty() || is_forced(node) ? "" : reason;
   }
 

@@ -37,10 +37,10 @@ inline Samples given_samples(const TensorSets& sets, const Strings& names) {
 inline Samples generated_samples(const Store& store) {
   const Graph<> graph(store);
   const auto run = [&](const std::vector<Tensor>& inputs) { return evaluate(graph, inputs); };
-  // A variance of 1, as models are trained.
-  const samples::Style style{.reach = std::numbers::sqrt3, .takes_largest_row = true};
+  constexpr double reach = std::numbers::sqrt3;  // a variance of 1, as models are trained
   Samples all;
   for (std::size_t k = 0; k < 2; ++k) {
+    const samples::Style style{.reach = reach, .takes_largest_row = k == 0};
     const samples::InputPlan plan = samples::find_input_plan(graph, k, run, style);
     all.push_back({samples::draw_inputs(graph, plan), "generated inputs", k == 1});
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-// Finds the scheme of a target that declares none, from its limits.
+// Finds the scheme of a target without declared kernels: its own, unless it has none or its limits rule that out.
 
 #include <algorithm>
 #include <set>
@@ -21,13 +21,23 @@ class SchemeInference {
   explicit SchemeInference(PassState& context)
       : context_(context), has_integer_ops_(integers::wants_integer_ops(context.target)) {}
 
-  /// The most precise of those that bring the most kinds of layers onto integer ops, and then leave the fewest nodes to
-  /// decompose. One layer of each kind stands for all.
   InferredScheme run() {
     if (!has_integer_ops_ && !context_.target.has_or_maps(op_id<ops::DequantizeLinear>)) {
       context_.reporter.warn("the target has no quantized ops, so int8 is only imitated in floats");
       return {{.per_channel = context_.opset == 0 || context_.opset >= 13}};
     }
+    const std::optional<QuantizationScheme>& declared = context_.target.fused_pairs;
+    InferredScheme best = declared && faults_of({*declared}) == Faults() ? InferredScheme{*declared} : within_limits();
+    best.rounds_all_results = best.rounds_all_results || context_.target.lacks_f32();
+    return best;
+  }
+
+ private:
+  using Faults = std::pair<std::size_t, std::size_t>;
+
+  /// The most precise of those that bring the most kinds of layers onto integer ops, and then leave the fewest nodes to
+  /// decompose.
+  InferredScheme within_limits() {
     std::optional<Faults> least;
     InferredScheme best;
     for (const InferredScheme& candidate : candidates()) {
@@ -35,12 +45,8 @@ class SchemeInference {
       if (!least || faults < *least) std::tie(least, best) = std::pair(faults, candidate);
       if (least == Faults()) break;
     }
-    best.rounds_all_results = best.rounds_all_results || context_.target.lacks_f32();
     return best;
   }
-
- private:
-  using Faults = std::pair<std::size_t, std::size_t>;
 
   [[nodiscard]] std::vector<InferredScheme> candidates() const {
     // ONNX Runtime fuses more groups with u8, but its integer ops are exact on more processors with i8.
@@ -58,6 +64,7 @@ class SchemeInference {
     return all;
   }
 
+  /// One layer of each kind stands for all.
   Faults faults_of(const InferredScheme& candidate) {
     const auto trial = trial_copy(context_.module);
     Store& store = trial->main;
@@ -83,7 +90,7 @@ class SchemeInference {
   /// Legalizer would also place a weight's DequantizeLinear by folding it, which does not count.
   static bool is_legal_or_mapped(Legalizer& legalizer, Store& store, const AnyNode& node) {
     return !legalizer.violation(node) || (!legalizer.find_entry(node)->patterns[mapping_tier].empty() &&
-                                          !legalizer.why_unplaceable(store, node.id(), target_tier));
+                                          !legalizer.why_unplaceable(store, node.id(), form_tier));
   }
 
   PassState& context_;

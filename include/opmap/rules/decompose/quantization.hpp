@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <optional>
+#include <utility>
 
 #include "opmap/rewrite/language.hpp"
 #include "opmap/rules/decompose/along_axes.hpp"
@@ -54,10 +55,19 @@ Term<Ops> factor_parameter(const Term<Ops>& parameter, Value left, Value right, 
   return parameter.rank() == 1 && per_row ? lined_up(parameter, 0, 2) : parameter;
 }
 
+/// 8-bit numbers in a wider dtype. A Cast of a weight would be folded, and the weight stored in four times the bytes.
+template <class Ops>
+Term<Ops> widened_levels(const Term<Ops>& x, DType dtype) {
+  if constexpr (Ops::template contains<ops::DequantizeLinear>) {
+    if (x.is_constant() && dtype == f32) return x.through(ops::DequantizeLinear{}, Tensor::scalar(f32, 1));
+  }
+  return x.to(dtype);
+}
+
 /// A factor of MatMulInteger, less its zero point.
 template <class Ops>
 Term<Ops> centered_factor(Builder<Ops>& b, const AnyNode& product, std::size_t side, DType dtype) {
-  const auto x = b.term(product.input(side)).to(dtype), zero = b.term(product.input(side + 2));
+  const auto x = widened_levels(b.term(product.input(side)), dtype), zero = b.term(product.input(side + 2));
   if (!needs_zero_point(zero)) return x;
   return x - factor_parameter(zero.to(dtype), product.input(0), product.input(1), side == 0);
 }
@@ -70,16 +80,43 @@ inline DType division_dtype(Node<ops::QuantizeLinear> node) {
   return is_integer(scale) ? f64 : f32;
 }
 
-/// round(steps) + zero, saturated. Floats are rounded by the cast.
+/// round(steps) + zero, saturated to an integer dtype, but still as floats.
 template <class Ops>
-Term<Ops> saturated_to(DType dtype, const Term<Ops>& steps, Value zero, std::int64_t saturate = 1) {
+Term<Ops> saturated_levels(DType dtype, const Term<Ops>& steps, Value zero) {
   const bool is_signed = is_signed_integer(dtype) || dtype == DType::i4 || dtype == DType::i2;
-  if (!is_signed && !is_unsigned_integer(dtype) && dtype != DType::u4 && dtype != DType::u2)
-    return (zero ? steps + zero : steps).through(ops::Cast{.to = dtype, .saturate = saturate});
   const double levels = std::ldexp(1.0, static_cast<int>(bit_width(dtype)));
   const double lowest = is_signed ? -levels / 2 : 0;
   const auto whole = steps.through(ops::Round{});
-  return clip(zero ? whole + zero : whole, lowest, lowest + levels - 1).to(dtype);
+  return clip(zero ? whole + zero : whole, lowest, lowest + levels - 1);
+}
+
+/// round(steps) + zero, saturated. Floats are rounded by the cast.
+template <class Ops>
+Term<Ops> saturated_to(DType dtype, const Term<Ops>& steps, Value zero, std::int64_t saturate = 1) {
+  if (is_integer(dtype) || DTypeSet{DType::i4, DType::u4, DType::i2, DType::u2}.contains(dtype))
+    return saturated_levels(dtype, steps, zero).to(dtype);
+  return (zero ? steps + zero : steps).through(ops::Cast{.to = dtype, .saturate = saturate});
+}
+
+/// x / scale of a QuantizeLinear, and its zero point in the dtype of that, if it needs one.
+template <class Ops>
+std::pair<Term<Ops>, Value> steps_and_zero(Builder<Ops>& b, Node<ops::QuantizeLinear> node) {
+  const auto x = b.term(node.input(0)).to(division_dtype(node));
+  const auto parameter = [&](std::size_t k, DType dtype) {
+    return spread_parameter(b.term(node.input(k)).to(dtype), x, node->axis, node->block_size);
+  };
+  const auto steps = (x / parameter(1, x.dtype())).widened();
+  return {steps, needs_zero_point(node.input(2)) ? parameter(2, steps.dtype()) : none};
+}
+
+/// (x - zero) scale, from the numbers that a DequantizeLinear reads, in f32.
+template <class Ops>
+Term<Ops> scaled_levels(const Term<Ops>& x, Node<ops::DequantizeLinear> node) {
+  const auto parameter = [&](std::size_t k) {
+    return spread_parameter(x.beside(node.input(k)).to(f32), x, node->axis, node->block_size);
+  };
+  const auto steps = needs_zero_point(node.input(2)) ? x - parameter(2) : x;
+  return (steps * parameter(1)).to(node.output().dtype());
 }
 
 /// Brings sums that have this scale to the quantization parameters in inputs 6 and 7.
@@ -125,12 +162,7 @@ struct QuantizeByDefinition {
   using emits = OpSet<ops::Div, ops::Round, ops::Add, ops::Clip, ops::Cast, ops::Reshape, ops::Unsqueeze, ops::Shape,
                       ops::Gather, ops::Range>;
   static Replacement apply(Builder<emits>& b, Node<ops::QuantizeLinear> node) {
-    const auto x = b.term(node.input(0)).to(division_dtype(node));
-    const auto parameter = [&](std::size_t k, DType dtype) {
-      return spread_parameter(b.term(node.input(k)).to(dtype), x, node->axis, node->block_size);
-    };
-    const auto steps = (x / parameter(1, x.dtype())).widened();
-    const Value zero = needs_zero_point(node.input(2)) ? parameter(2, steps.dtype()) : none;
+    const auto [steps, zero] = steps_and_zero(b, node);
     return saturated_to(node.output().dtype(), steps, zero, node->saturate);
   }
 };
@@ -140,12 +172,7 @@ struct DequantizeByDefinition {
   using emits =
       OpSet<ops::Sub, ops::Mul, ops::Div, ops::Cast, ops::Reshape, ops::Unsqueeze, ops::Shape, ops::Gather, ops::Range>;
   static Replacement apply(Builder<emits>& b, Node<ops::DequantizeLinear> node) {
-    const auto x = b.term(node.input(0)).to(f32);
-    const auto parameter = [&](std::size_t k) {
-      return spread_parameter(b.term(node.input(k)).to(f32), x, node->axis, node->block_size);
-    };
-    const auto steps = needs_zero_point(node.input(2)) ? x - parameter(2) : x;
-    return (steps * parameter(1)).to(node.output().dtype());
+    return scaled_levels(b.term(node.input(0)).to(f32), node);
   }
 };
 
@@ -179,7 +206,8 @@ struct MatMulIntegerAsMatMul {
 /// matmul_integer(a, b) = (a - a_zero)(b - b_zero), in f32, digit by digit where the sums could pass 2^24
 struct MatMulIntegerInFloats {
   static constexpr auto accuracy = Accuracy::exact;
-  using emits = OpSet<ops::MatMul, ops::Sub, ops::Add, ops::Mul, ops::Floor, ops::Cast, ops::Reshape, ops::Unsqueeze>;
+  using emits = OpSet<ops::MatMul, ops::Sub, ops::Add, ops::Mul, ops::Floor, ops::Cast, ops::Reshape, ops::Unsqueeze,
+                      ops::DequantizeLinear>;
   static Replacement apply(Builder<emits>& b, Node<ops::MatMulInteger> node) {
     const auto left = centered_factor(b, node, 0, f32), right = centered_factor(b, node, 1, f32);
     const Dim& depth = right.dim(right.rank() > 1 ? -2 : 0);
@@ -190,10 +218,11 @@ struct MatMulIntegerInFloats {
 /// conv_integer(x, w) = conv(x - x_zero, w - w_zero), in f32, digit by digit where the sums could pass 2^24
 struct ConvIntegerInFloats {
   static constexpr auto accuracy = Accuracy::exact;
-  using emits = OpSet<ops::Conv, ops::Sub, ops::Add, ops::Mul, ops::Floor, ops::Cast, ops::Reshape, ops::Unsqueeze>;
+  using emits = OpSet<ops::Conv, ops::Sub, ops::Add, ops::Mul, ops::Floor, ops::Cast, ops::Reshape, ops::Unsqueeze,
+                      ops::DequantizeLinear>;
   static Replacement apply(Builder<emits>& b, Node<ops::ConvInteger> node) {
     const auto centered = [&](std::size_t k, std::int64_t rank) {
-      const auto x = b.term(node.input(k)).to(f32), zero = b.term(node.input(k + 2));
+      const auto x = widened_levels(b.term(node.input(k)), f32), zero = b.term(node.input(k + 2));
       return needs_zero_point(zero) ? x - per_tensor_or_axis(zero.to(f32), 0, rank) : x;
     };
     const auto x = centered(0, 0), w = centered(1, node.input(1).rank());

@@ -19,6 +19,9 @@ namespace targets::ort {
 
 struct OnnxRuntimeAsHost;
 
+/// It fuses more groups with activations in u8.
+inline constexpr QuantizationScheme fused_pairs{.activations = u8, .fuses_pairs = true};
+
 /// A target that derives from this keeps rules from introducing a node that ONNX Runtime cannot run.
 struct RunsInOnnxRuntime {
   static constexpr bool computes_in_bf16 = false;

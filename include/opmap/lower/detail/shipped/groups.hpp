@@ -26,7 +26,8 @@ struct ShippedRules {
   std::vector<RuleDescriptor> for_half_floats;  ///< They run around lowering, for a target without f32.
   std::vector<RuleDescriptor> last_resorts;     ///< They run after lowering, at the nodes that it had to leave.
   std::vector<LoweringPattern> patterns;
-  std::vector<LoweringPattern> forms;  ///< They give a node another form of its own op.
+  std::vector<RuleDescriptor> for_quantized_models;  ///< They run before lowering, at what the target does not take.
+  std::vector<LoweringPattern> forms;                ///< They give a node another form of its own op.
 };
 
 template <class... Rule>

@@ -1,0 +1,149 @@
+#pragma once
+
+// Brings a model that arrives quantized to pairs of QuantizeLinear and DequantizeLinear that a target takes.
+
+#include <algorithm>
+
+#include "opmap/rules/decompose/quantization.hpp"
+
+namespace opmap::rules {
+
+inline bool is_byte(DType dtype) { return dtype == i8 || dtype == u8; }
+
+/// The zero point that a half of a pair has when u8 takes the place of i8, or i8 that of u8.
+inline Tensor zero_of_other_sign(const AnyNode& half, DType stored) {
+  const Value zero = half.input(2), scale = half.input(1);
+  if (!is_byte(stored) || !(zero ? zero : scale).is_constant())
+    throw_unsupported("it has no constant zero point of 8 bits");
+  std::vector<double> zeros = zero ? zero.constant().to_vector() : std::vector<double>(scale.constant().size());
+  for (double& each : zeros) each += stored == u8 ? -128 : 128;
+  return Tensor::of(stored == u8 ? i8 : u8, (zero ? zero : scale).constant().shape(), zeros);
+}
+
+/// qlinear_conv(x, w, bias) = quantize(conv(dequantize(x), dequantize(w), dequantize(bias))), and so for qlinear_matmul
+struct OperatorFormAsPairs {
+  static constexpr auto pattern = any_node<"node">;
+  using emits = OpSet<ops::Conv, ops::MatMul, ops::Mul, ops::QuantizeLinear, ops::DequantizeLinear>;
+  static bool applies(const AnyNode& node) { return is_any<ops::QLinearConv, ops::QLinearMatMul>(node); }
+
+  static Replacement apply(Builder<emits>& b, const auto& match) {
+    const AnyNode node = get<"node">(match);
+    const auto conv = node.as<ops::QLinearConv>();
+    if (!is_lone_number(node.input(1)) || !is_lone_number(node.input(6)) || node.input(1).dtype() != f32 ||
+        !node.input(4).is_constant() || node.input(4).rank() > 1)
+      return refuse("its scales are not one constant for each activation, and one for each channel");
+    const Value x = b(ops::DequantizeLinear{}, node.input(0), node.input(1), node.input(2));
+    const Value w = b(ops::DequantizeLinear{.axis = conv ? 0 : node.input(3).rank() - 1}, node.input(3), node.input(4),
+                      node.input(5));
+    const Value bias = node.input(8) ? b(ops::DequantizeLinear{.axis = 0}, node.input(8),
+                                         b.compute(ops::Mul{}, node.input(1), node.input(4)))
+                                     : none;
+    const Value y = conv ? b(with_window_of<ops::Conv>(**conv), x, w, bias) : b(ops::MatMul{}, x, w);
+    return b(ops::QuantizeLinear{}, y, node.input(6), node.input(7));
+  }
+};
+
+/// dequantize(move(x)) = move(dequantize(x)), for one positive scale. If it `Requantizes`, a pair follows the move.
+template <bool Requantizes>
+struct DequantizeBeforeMove {
+  static constexpr auto accuracy = Accuracy::exact;
+  static constexpr auto pattern = is<ops::DequantizeLinear, "dequantize">(var<"x">, var<"scale">, maybe(var<"zero">));
+  using emits = AnyOp;
+
+  static Replacement apply(Builder<emits>& b, const auto& match) {
+    const Node<ops::DequantizeLinear> dequantize = get<"dequantize">(match);
+    const Value stored = dequantize.input(0), scale = dequantize.input(1), zero = dequantize.input(2);
+    const std::optional<AnyNode> move = stored.producer();
+    if (!move || !keeps_quantization(*move) || !is_byte(stored.dtype())) return refuse("it reads no move of bytes");
+    const bool has_one_scale = is_lone_number(scale) && *single_number(scale) > 0 && dequantize->block_size == 0;
+    if (!has_one_scale || (zero && !zero.is_constant()) || scale.dtype() != f32 || dequantize.output().dtype() != f32)
+      return refuse("it has not one positive scale in f32");
+
+    const Tensor step = scale.constant().reshaped({});
+    const Tensor offset = zero ? zero.constant().reshaped({}) : Tensor::scalar(stored.dtype(), 0);
+    Values inputs = move->inputs();
+    inputs[0] = b(ops::DequantizeLinear{}, inputs[0], step, offset);
+    const Value moved = b.like(*move, inputs)[0];
+    if (!Requantizes) return moved;
+    return b(ops::DequantizeLinear{}, b(ops::QuantizeLinear{}, moved, step, offset), step, offset);
+  }
+};
+
+struct HoistDequantize : DequantizeBeforeMove<false> {};
+struct PairsAroundMove : DequantizeBeforeMove<true> {};
+
+/// dequantize(quantize(x, scale, zero), scale, zero) in u8 = the same in i8 with zero - 128, and the other way round
+struct PairOfOtherSign {
+  static constexpr auto accuracy = Accuracy::exact;
+  static constexpr auto pattern = is<ops::DequantizeLinear, "dequantize">(var<"x">, var<"scale">, maybe(var<"zero">));
+  using emits = OpSet<ops::QuantizeLinear, ops::DequantizeLinear>;
+
+  static Replacement apply(Builder<emits>& b, const auto& match) {
+    const Node<ops::DequantizeLinear> dequantize = get<"dequantize">(match);
+    const auto quantize = dequantize.input(0).produced_by<ops::QuantizeLinear>();
+    if (!quantize) return refuse("it ends no pair");
+    const DType dtype = quantize->output().dtype();
+    ops::QuantizeLinear by_zero_point = **quantize;
+    by_zero_point.output_dtype = DType::unknown;
+    const Value stored = b(by_zero_point, quantize->input(0), quantize->input(1), zero_of_other_sign(*quantize, dtype));
+    return b(*dequantize, stored, dequantize.input(1), zero_of_other_sign(dequantize, dtype));
+  }
+};
+
+/// cast(quantize(x)) = saturate(round(x / scale) + zero), without a tensor of 8 bits
+struct CastOfQuantized {
+  static constexpr auto pattern = is<ops::Cast, "cast">(var<"x">);
+  using emits = QuantizeByDefinition::emits;
+
+  static Replacement apply(Builder<emits>& b, const auto& match) {
+    const Value stored = get<"x">(match);
+    const DType to = get<"cast">(match)->to;
+    const auto quantize = stored.produced_by<ops::QuantizeLinear>();
+    if (!quantize || !is_byte(stored.dtype()) || !is_computable(to) || !holds_all_of(to, stored.dtype()))
+      return refuse("it widens no quantized bytes");
+    const auto [steps, zero] = steps_and_zero(b, *quantize);
+    return saturated_levels(stored.dtype(), steps, zero).to(to);
+  }
+};
+
+/// dequantize(w, scale, zero) = dequantize(w - zero in i8, scale) where that fits; else w in u8 becomes w - 128
+struct DequantizeSignedWeight {
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = OpSet<ops::DequantizeLinear, ops::Cast>;
+
+  static Replacement apply(Builder<emits>& b, Node<ops::DequantizeLinear> node) {
+    const Value w = node.input(0), scale = node.input(1), zero = node.input(2);
+    if (!can_fold(node) || !is_byte(w.dtype()) || (w.dtype() == i8 && !needs_zero_point(zero)))
+      return refuse("it reads no weight of bytes around another number than 0");
+    const auto filled = [&](DType dtype, double number) {
+      return Tensor::of(dtype, scale.constant().shape(), std::vector(scale.constant().size(), number));
+    };
+    const auto less = [&](Value offset) {
+      return b.compute(ops::DequantizeLinear{.axis = node->axis, .block_size = node->block_size}, w, filled(f32, 1),
+                       offset);
+    };
+    const auto in_i8 = [&](Value levels) { return b.constant(b.compute(ops::Cast{.to = i8}, levels).constant(), w); };
+
+    const Value centred = less(zero);
+    const auto fits = [](float level) { return level >= -128 && level <= 127; };
+    if (std::ranges::all_of(centred.constant().elements<float>(), fits))
+      return b(*node, in_i8(centred), scale, filled(i8, 0));
+    if (w.dtype() == i8) return refuse("less its zero point, it does not fit i8");
+    return b(*node, in_i8(less(b.constant(filled(u8, 128)))), scale, zero_of_other_sign(node, u8));
+  }
+};
+
+/// dequantize(w, scale, zero) = (dequantize(w, 1) - zero) scale, so that w is still stored in 8 bits
+struct DequantizeWeightApart {
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = JoinOps<ops::DequantizeLinear, DequantizeByDefinition::emits>;
+
+  static Replacement apply(Builder<emits>& b, Node<ops::DequantizeLinear> node) {
+    const Value w = node.input(0);
+    const bool is_plain = is_lone_number(node.input(1)) && !needs_zero_point(node.input(2));
+    if (!w.is_constant() || !is_byte(w.dtype()) || is_plain) return refuse("it is no weight with more than a scale");
+    return scaled_levels(widened_levels(b.term(w), f32), node);
+  }
+};
+
+}  // namespace opmap::rules
