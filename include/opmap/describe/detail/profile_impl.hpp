@@ -71,8 +71,26 @@ class ProfileReader {
       read_tensor_limits(*tensors, {}, table_.limits);
     }
     if (const auto listed = root.find("ops")) read_ops(*listed);
+    if (depth_ == 0) check_integer_kernels(root);  // A base may leave its scheme to those that extend it.
     const auto description = root.find("description");
     return Profile(std::move(table_), description ? description->text() : std::string());
+  }
+
+  void check_integer_kernels(const JsonEntry& root) const {
+    const auto check = [&](const OpDescriptor& descriptor) {
+      const auto found = table_.ops.find(descriptor.id);
+      if (found == table_.ops.end() || !found->second.quantized) return;
+      const std::string_view op = descriptor.schema->name;
+      if (!table_.quantization)
+        root.reject(cat(op, R"( is "quantized", so it needs "quantization"; {} has the defaults)"));
+      const DType activations = table_.quantization->activations;
+      const int zero_point = found->second.quantized->zero_point;
+      if (activations == u8 ? !std::in_range<std::uint8_t>(zero_point) : !std::in_range<std::int8_t>(zero_point))
+        root.reject(
+            cat("the zero_point ", zero_point, " of ", op, " does not fit the activations, which are ", activations));
+    };
+    for (OpId id = 0; id < ops::count; ++id) check(standard_descriptor(id));
+    for (const OpDescriptor* descriptor : table_.custom_ops) check(*descriptor);
   }
 
   void add_source_ops(const TargetTable& other) {

@@ -12,7 +12,9 @@ inline QuantizationScheme read_quantization_scheme(const JsonEntry& entry) {
   entry.allow_keys({"activations", "symmetric", "weights", "per_channel", "integer_biases", "floats"});
   const auto dtype = [&](const char* key) {
     const auto given = entry.find(key);
-    return given && given->position_of("dtype", given->text(), Strings{"i8", "u8"}) == 1 ? u8 : i8;
+    if (!given) return i8;
+    given->require(given->dtype() == i8 || given->dtype() == u8, "i8 or u8");
+    return given->dtype();
   };
   const auto unless_denied = [&](const char* key) { return !entry.find(key) || entry.flag(key); };
   const QuantizationScheme scheme{.activations = dtype("activations"),
@@ -35,11 +37,11 @@ inline std::optional<IntegerKernel> read_integer_kernel(const JsonEntry& entry, 
       kernel.result = Result::shared;
   } else {
     entry.allow_keys({"scale", "zero_point"});
-    const auto scale = entry.find("scale"), zero_point = entry.find("zero_point");
-    entry.require(scale && (*scale)->is_number() && scale->number() > 1e-18 && scale->number() < 1e18,
-                  "a positive scale");
+    const JsonEntry scale = entry.at("scale");
+    const auto zero_point = entry.find("zero_point");
+    scale.require(scale->is_number() && scale.number() > 1e-18 && scale.number() < 1e18, "a positive scale");
     kernel = {.result = Result::fixed,
-              .scale = static_cast<float>(scale->number()),
+              .scale = static_cast<float>(scale.number()),
               .zero_point = zero_point ? zero_point->integer(-128, 255) : 0};
   }
   const bool is_layer = is_in(Strings{"Conv", "ConvTranspose", "Gemm", "MatMul"}, schema.name);
