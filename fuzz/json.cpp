@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "../tools/opmap/ascend_op.hpp"
 #include "json_mutator.hpp"
+#include "opmap/ascend/detail/reader.hpp"
 #include "opmap/describe/detail/ops/description.hpp"
 #include "opmap/describe/support_table.hpp"
 #include "opmap/eval/evaluate.hpp"
@@ -97,8 +97,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t siz
     const OpDescriptions described = parse_op_descriptions(text, file.path);
     for (const auto& op : detail::Access::data(described)) succeeds([&] { use_op(described, *op); });
   });
-  Strings notes;  // Reading a file is slow, and Ascend's all have this key.
-  if (text.find("\"op\"") != text.npos) succeeds([&] { command::ascend::read_ops(file.path, notes); });
+  Strings notes;
+  succeeds([&] { detail::cann::read_entries(text, notes); });
   return 0;
 }
 

@@ -77,8 +77,10 @@ def expressions() -> Iterator[bytes]:
 
 def dictionary(target: str) -> str:
     """The words that the code under test spells, and numbers at the edges of the types."""
-    sources = ["ops/generated.hpp", "detail/ops/infer/*"] if target == "onnx" else ["detail/describe/ops/*", "core/*"]
-    sources += ["detail/describe/*.hpp", "../../tools/opmap/ascend_reader.cpp"] if target == "json" else []
+    sources = ["ops/detail/op_structs.hpp", "ops/detail/infer/*.hpp"]
+    if target != "onnx":
+        sources = ["describe/detail/ops/*", "core/*.hpp"]
+    sources += ["describe/detail/*.hpp", "ascend/detail/*.hpp"] if target == "json" else []
     texts = strings_in(*(f"include/opmap/{source}" for source in sources))
     words = {text.decode() for text in texts if re.fullmatch(rb"[!-~]{2,24}", text) and not text.endswith(b".hpp")}
     words |= {str(2**power - less) for power in (31, 32, 62, 63) for less in (0, 1)} | {"1e38", "1e308"}

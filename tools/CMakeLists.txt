@@ -14,8 +14,8 @@ add_executable(opmap ${sources})
 set_source_files_properties(opmap/litert.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # It compiles beside the rest.
 target_include_directories(opmap SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated ${OPMAP_ZIP_INCLUDE_DIR})
 target_compile_options(opmap PRIVATE $<$<CONFIG:Release>:-O1>)
-target_link_libraries(opmap PRIVATE opmap::onnx_compiled opmap::describe_compiled opmap::litert CLI11::CLI11
-                                    ${OPMAP_ZIP_LIBRARY})
+target_link_libraries(opmap PRIVATE opmap::onnx_compiled opmap::describe_compiled opmap::ascend_compiled opmap::litert
+                                    CLI11::CLI11 ${OPMAP_ZIP_LIBRARY})
 target_link_options(opmap PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--as-needed>) # protobuf names some 80 libraries
 
 add_executable(generate_decomposition_edges generate_decomposition_edges.cpp)

@@ -63,3 +63,7 @@
 #include "opmap/describe/detail/report_file_impl.hpp"
 #include "opmap/describe/detail/support_table_impl.hpp"
 #endif
+
+#ifdef OPMAP_WITH_ASCEND
+#include "opmap/ascend/detail/files_impl.hpp"
+#endif

@@ -93,6 +93,65 @@ class Import(AscendCase):
         self.assertEqual([each["name"] for each in found["inputs"] + found["outputs"]], ["y", "a_b", "axis_1", "y_1"])
         self.assertEqual([each.get("layout") for each in found["inputs"]], ["NC1HWC0", None, None])
         self.assertIn("'a_b' gets no layout", notes)
+        self.assertIn("'a-b' becomes 'a_b'", notes)
+
+    def rows(self):
+        return [" ".join(row.values()) for row in self.description()["dtype_rows"]]
+
+    def test_a_group_stands_for_its_dtypes(self):
+        real = {"f16", "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"}
+        numbers = real | {"c64", "c128", "i2"}
+        for group, dtypes, note in (
+            ("IndexNumberType", {"i32", "i64"}, ""),
+            ("realnumbertype", real, ""),
+            ("quantizedtype", {"i8", "u8", "i16", "u16", "i32"}, "qint8 is read as i8"),
+            ("NumberType", numbers, "with complex32 are left out"),
+            ("BasicType", numbers, "with complex32 are left out"),
+            ("all", numbers | {"bool", "string", "bf16"}, "with variant are left out"),
+        ):
+            with self.subTest(group):
+                self.assertIn(note, self.imported(prototype(port("x", type=[group]), port("w", type=group))))
+                self.assertCountEqual(self.rows(), [f"{dtype} {dtype} f32" for dtype in dtypes])
+
+    def test_a_group_keeps_the_lists_parallel(self):
+        x = port("x", type=["bool", "IndexNumberType", "uint1"], format=["ND", "ND", "FRACTAL_ZZ"])
+        w = port("w", type=["F16_5HD", "I8_5HD", "U8_5HD", "F32_FracZ"])
+        self.imported(prototype(x, w))
+        self.assertEqual(self.rows(), ["bool f16 f32", "i32 i8 f32", "i64 u8 f32"])
+        self.assertEqual(self.description()["inputs"], [{"name": "x"}, {"name": "w", "layout": "NC1HWC0"}])
+        self.imported(prototype(port("x", type="IndexNumberType", format=["ND"] * 2), port("w", type=["half", "bf16"])))
+        self.assertEqual(self.rows(), ["i32 f16 f32", "i64 bf16 f32"])
+        self.assertIn("with resource are left out", self.imported(prototype(port("x", type="resource")), status=1))
+
+    def test_a_format_without_a_layout_is_named(self):
+        for name in "FRACTAL_ZZ", "C1HWNCoC0", "FRACTAL_NZ_C0_16", "HASHTABLE_LOOKUP_HITS":
+            self.assertIn(f"none for {name}", self.imported(prototype(port("x", format=name.lower()))))
+            self.assertEqual(self.description()["inputs"], [{"name": "x", "description": f"Its formats: {name}"}])
+
+    def test_attributes_of_tensors_and_defaults_as_text(self):
+        given = {"tensor": "Tensor()", "list_tensor": "[]", "list_type": "[DT_FLOAT, int8]", "float": "+1e-3"}
+        given |= {"listStr": '{"{a}", "b c"}', "list_list_int": "{{1, -2}}", "list_bool": "[true, False]"}
+        attributes = [{"name": k, "param_type": "optional", "type": k, "default_value": v} for k, v in given.items()]
+        notes = self.imported(prototype(port("x"), attr=attributes))
+        self.assertEqual(
+            self.description()["attributes"],
+            {
+                "tensor": {"type": "tensor"},
+                "list_type": {"type": "ints", "default": [onnx.TensorProto.FLOAT, onnx.TensorProto.INT8]},
+                "float": {"type": "float", "default": 0.001},
+                "listStr": {"type": "strings", "default": ["{a}", "b c"]},
+                "list_list_int": {"type": "tensor", "default": {"dtype": "i64", "shape": [1, 2], "values": [1, -2]}},
+                "list_bool": {"type": "ints", "default": [1, 0]},
+            },
+        )
+        self.assertIn("'list_tensor' is left out", notes)
+        self.assertIn("default of the tensor 'tensor' is left out", notes)
+
+    def test_an_instance_may_have_param_types(self):
+        kinds = {" x ": "required", "bias": "optional", "more": "dynamic"}
+        self.imported(instance(*(tensor(2, name=name, param_type=kind) for name, kind in kinds.items())))
+        self.assertEqual([each.get("arity") for each in self.description()["inputs"]], [None, "optional", "variadic"])
+        self.assertEqual(self.case()[0].node[0].input, ["x", "bias", "more0"])
 
     def test_an_instance_is_a_case(self):
         self.imported(EXAMPLES / "single_op.json")
@@ -142,6 +201,10 @@ class Import(AscendCase):
             (instance(tensor(2, shape_rang=[])), "input_desc[0]: there is no key 'shape_rang'; did you mean"),
             (instance(tensor(2, format="NHCW")), "no format 'NHCW'"),
             (instance(tensor(2, type="uint1")), "no dtype 'uint1'"),
+            (instance(tensor(2, type="numbertype")), "is a group of dtypes"),
+            (instance(attr=[attribute("tensor", [1])]), "cannot have an attribute of the type tensor"),
+            (prototype(port("x", type="numbertyp")), "did you mean 'numbertype'"),
+            (prototype(port("x", type="numbertype"), port("w", type="IndexNumberType")), "'w' has 2 entries"),
             (instance(tensor(2, type="UNDEFINED")), "leaves both undefined"),
             (instance(tensor(-2)), "unknown rank"),
             (instance(tensor(-1, 2, shape_range=[[1, 2], [2, 2]])), "one range for each -1"),

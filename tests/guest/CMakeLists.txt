@@ -16,7 +16,8 @@ add_test(NAME guest/layers COMMAND ${python} ${here}/layers_test.py)
 add_test(NAME guest/names COMMAND ${python} ${here}/names_test.py)
 add_test(NAME guest/standard_includes COMMAND ${python} ${here}/standard_includes_test.py)
 add_test(NAME guest/inline COMMAND ${python} ${here}/strong_symbols.py ${CMAKE_NM} $<TARGET_FILE:opmap_compiled>
-                                   $<TARGET_FILE:opmap_onnx_compiled> $<TARGET_FILE:opmap_describe_compiled>)
+                                   $<TARGET_FILE:opmap_onnx_compiled> $<TARGET_FILE:opmap_describe_compiled>
+                                   $<TARGET_FILE:opmap_ascend_compiled>)
 
 find_program(OPMAP_CLANG clang++-22)
 if(OPMAP_CLANG)

@@ -5,7 +5,8 @@ import unittest
 
 from headers import HEADERS, IMPLEMENTATION, code_in, includes_of, is_own, reached_from, text_of
 
-LAYERS = "core graph ops eval rewrite rules layout lower precision verify testing onnx describe targets litert".split()  # noqa: SIM905
+LAYERS = ["core", "graph", "ops", "eval", "rewrite", "rules", "layout", "lower", "precision", "verify", "testing"]
+LAYERS += ["onnx", "describe", "targets", "litert", "ascend"]
 CLIENTS = {"rules", "targets", "litert"}
 # The list of passes is the one place that knows a later layer.
 FORWARD = {"opmap/lower/detail/pipeline.hpp": "precision"}

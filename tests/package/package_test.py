@@ -104,7 +104,7 @@ class FindPackage(ProjectCase):
                 self.call(CMAKE, "-U", "CMAKE_DISABLE_FIND_PACKAGE_*", "-DREQUEST=REQUIRED", self.build)
 
     def test_the_compiled_targets_hold_every_source_in_few_units(self):
-        output = self.configure("light", REQUEST="REQUIRED;COMPONENTS;onnx;describe")
+        output = self.configure("light", REQUEST="REQUIRED;COMPONENTS;onnx;describe;ascend")
         self.assertIn("onnx TRUE, describe TRUE", output)
         commands = json.loads((self.build / "compile_commands.json").read_text())
         units = [Path(entry["file"]).read_text() for entry in commands if "-DOPMAP_COMPILED" in entry["command"]]
@@ -112,7 +112,7 @@ class FindPackage(ProjectCase):
         compiled = re.findall('#include "(.*)"', "".join(Path(source).read_text() for source in sources))
         headers = CHECKOUT / "include"
         self.assertCountEqual(compiled, [str(path.relative_to(headers)) for path in headers.rglob("*_impl.hpp")])
-        self.assertLessEqual(len(units), 8)
+        self.assertLessEqual(len([unit for unit in units if "opmap_sources/ascend/" not in unit]), 8)
 
 
 class Subdirectory(ProjectCase):
@@ -123,7 +123,7 @@ class Subdirectory(ProjectCase):
         self.assertEqual({line.split("=")[0] for line in before ^ after}, made_by_every_project)
 
         added = (self.build / "added.txt").read_text()
-        self.assertEqual(added, "opmap_compiled;opmap_onnx_compiled;opmap_describe_compiled")
+        self.assertEqual(added, "opmap_compiled;opmap_onnx_compiled;opmap_describe_compiled;opmap_ascend_compiled")
         self.assertIn("Total Tests: 0", self.call(CACHE["CMAKE_CTEST_COMMAND"], "--test-dir", self.build, "-N"))
         self.compile()
         self.assertEqual(list(self.build.rglob("*.o")), [])

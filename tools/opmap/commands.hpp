@@ -127,6 +127,13 @@ struct OpNew {
   bool json = false;
 };
 
+struct OpImport {
+  std::string file;
+  std::string out;
+  std::string domain = "ascend";
+  bool json = false;
+};
+
 /// `op check`, or `op test` if it `runs`.
 struct OpCheck {
   std::vector<std::string> descriptions;
@@ -137,6 +144,7 @@ struct OpCheck {
 };
 
 ExitStatus execute(const OpNew& command);
+ExitStatus execute(const OpImport& command);
 ExitStatus execute(const OpCheck& command);
 ExitStatus execute(const Convert& command);
 ExitStatus execute(const Inspect& command);

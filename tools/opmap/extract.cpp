@@ -2,10 +2,10 @@
 
 #include "opmap/verify/extract.hpp"
 
-#include "ascend_op.hpp"
 #include "commands.hpp"
 #include "descriptions.hpp"
 #include "file_plan.hpp"
+#include "opmap/ascend/files.hpp"
 #include "opmap/lower/report.hpp"
 #include "opmap/onnx/test_case.hpp"
 #include "output.hpp"
@@ -27,13 +27,12 @@ ExitStatus execute(const Extract& command) {
       command.inputs.empty() ? std::vector<Tensor>() : read_inputs(graph, command.inputs);
   const TestCase extracted = command.node.empty() ? extract_slice(graph, command.from, command.to, inputs)
                                                   : extract_node(graph, command.node, inputs);
-  Strings notes;
-  const std::string single_op = command.ascend ? ascend::single_op_file(extracted.graph, notes) : "";
+  const ascend::Exported single_op = command.ascend ? ascend::export_node(extracted.graph) : ascend::Exported();
   folder.write([&](const std::filesystem::path& staging) {
     detail::write_case_files(extracted, staging);
-    if (command.ascend) detail::wire::write_text_file(staging / "single_op.json", single_op);
+    if (command.ascend) detail::wire::write_text_file(staging / "single_op.json", single_op.text);
   });
-  for (const std::string& note : notes) print("note: " + note + "\n", stderr);
+  for (const std::string& note : single_op.notes) print("note: " + note + "\n", stderr);
 
   std::map<std::string, std::size_t> ops;
   for (const AnyNode& node : extracted.graph.nodes()) ++ops[node.op_name()];

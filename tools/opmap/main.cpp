@@ -5,7 +5,6 @@
 
 #include <CLI/CLI.hpp>
 
-#include "ascend_import.hpp"
 #include "caps.hpp"
 #include "checks.hpp"
 #include "commands.hpp"
@@ -200,12 +199,12 @@ ExitStatus parse_and_execute(int argc, char** argv) {
     each->add_flag("--json", op_check.json, json_help);
   }
 
-  OpImport ascend;
+  OpImport op_import;
   CLI::App& importing = *describing.add_subcommand("import", "Read msopgen prototypes or an ATC single-op file");
-  importing.add_option("FILE", ascend.file, "Ascend's JSON file")->required();
-  importing.add_option("-o", ascend.out, "The folder for descriptions and cases")->required()->type_name("DIR");
-  importing.add_option("--domain", ascend.domain, "The ops' domain; by default ascend")->type_name("NAME");
-  importing.add_flag("--json", ascend.json, json_help);
+  importing.add_option("FILE", op_import.file, "Ascend's JSON file")->required();
+  importing.add_option("-o", op_import.out, "The folder for descriptions and cases")->required()->type_name("DIR");
+  importing.add_option("--domain", op_import.domain, "The ops' domain; by default ascend")->type_name("NAME");
+  importing.add_flag("--json", op_import.json, json_help);
 
   bool is_misused = false;
   try {
@@ -225,7 +224,7 @@ ExitStatus parse_and_execute(int argc, char** argv) {
   op_check.runs = testing.parsed();
   if (checking.parsed() || testing.parsed()) return execute(op_check);
   if (drafting.parsed()) return execute(op_new);
-  if (importing.parsed()) return execute(ascend);
+  if (importing.parsed()) return execute(op_import);
   if (listing.parsed()) return execute(targets);
   return converting.parsed() ? execute(convert) : inspecting.parsed() ? execute(inspect) : execute(run);
 }

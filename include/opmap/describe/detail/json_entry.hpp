@@ -116,6 +116,21 @@ class JsonEntry {
   std::string key_;
 };
 
+/// Unlike JsonEntry::elements, this wants a list, which may be empty.
+inline std::vector<JsonEntry> items_of(const JsonEntry& entry, std::size_t most = 4096) {
+  entry.require(entry->is_array(), "a list");
+  return entry->empty() ? std::vector<JsonEntry>() : entry.elements(most);
+}
+
+inline std::int64_t read_integer(const JsonEntry& entry) {
+  if (entry->is_boolean()) return entry->get<bool>() ? 1 : 0;
+  const bool is_exact = entry->is_number_integer() && !(entry->is_number_unsigned() && entry->get<std::int64_t>() < 0);
+  entry.require(is_exact || (entry->is_number() && std::fabs(entry.number()) < 9e15 &&
+                             entry.number() == std::floor(entry.number())),
+                "an integer");
+  return entry->get<std::int64_t>();
+}
+
 inline DTypeSet read_dtypes(const JsonEntry& entry) {
   DTypeSet dtypes;
   for (const JsonEntry& element : entry.elements()) dtypes = dtypes | DTypeSet{element.dtype()};

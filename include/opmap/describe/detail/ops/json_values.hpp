@@ -3,7 +3,6 @@
 // Reads the attribute values, tensors and test cases of a description.
 
 #include <algorithm>
-#include <cmath>
 #include <limits>
 #include <string>
 #include <vector>
@@ -16,21 +15,6 @@
 namespace opmap::detail::described {
 
 inline constexpr std::size_t max_listed_elements = std::size_t{1} << 18U;
-
-/// Unlike JsonEntry::elements, this wants a list, which may be empty.
-inline std::vector<JsonEntry> items_of(const JsonEntry& entry, std::size_t most = 4096) {
-  entry.require(entry->is_array(), "a list");
-  return entry->empty() ? std::vector<JsonEntry>() : entry.elements(most);
-}
-
-inline std::int64_t read_integer(const JsonEntry& entry) {
-  if (entry->is_boolean()) return entry->get<bool>() ? 1 : 0;
-  const bool is_exact = entry->is_number_integer() && !(entry->is_number_unsigned() && entry->get<std::int64_t>() < 0);
-  entry.require(is_exact || (entry->is_number() && std::fabs(entry.number()) < 9e15 &&
-                             entry.number() == std::floor(entry.number())),
-                "an integer");
-  return entry->get<std::int64_t>();
-}
 
 /// JSON has no infinity and no NaN, so those are strings.
 inline double read_real(const JsonEntry& entry) {

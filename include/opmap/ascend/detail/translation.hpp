@@ -1,37 +1,62 @@
+#pragma once
+
 // Ascend's names and forms for the common ops of ONNX.
 
-#include "ascend_equivalent.hpp"
+#include "opmap/ascend/detail/equivalent.hpp"
 
-#include <algorithm>
-#include <map>
-#include <numeric>
-#include <set>
+namespace opmap::detail::cann {
 
-namespace opmap::command::ascend {
-namespace {
-
-using detail::cat;
-
+/// Turns `made`, which has a standard node's name and operands, into that node's equivalent, or throws.
 class Translation {
  public:
   Translation(const Attributes& attributes, Equivalent& made) : attributes_(attributes), made_(made), op_(made.op) {}
 
   void run() {
-    const std::set<std::string> same{
-        "Abs",      "Acos",     "Acosh", "Add",        "Asin",  "Asinh",   "Atan",      "Atanh",    "Ceil", "Cos",
-        "Cosh",     "Equal",    "Erf",   "Exp",        "Floor", "Greater", "HardSwish", "Identity", "Less", "Log",
-        "Mish",     "Mul",      "Neg",   "Reciprocal", "Relu",  "Round",   "Sigmoid",   "Sign",     "Sin",  "Sinh",
-        "Softplus", "Softsign", "Sqrt",  "Sub",        "Tan",   "Tanh",    "Tile"};
-    const std::map<std::string, std::string> renamed{{"And", "LogicalAnd"}, {"GreaterOrEqual", "GreaterEqual"},
-                                                     {"IsNaN", "IsNan"},    {"LessOrEqual", "LessEqual"},
-                                                     {"Not", "LogicalNot"}, {"Or", "LogicalOr"},
-                                                     {"Where", "SelectV2"}};
-    if (renamed.contains(op_)) made_.op = renamed.at(op_);
-    if (!same.contains(op_) && !renamed.contains(op_) && !arithmetic() && !activation() && !layer() && !movement())
-      throw_unsupported("the op is not in opmap's table of them");
+    if (is("Abs Acos Acosh Add Asin Asinh Atan Atanh Ceil Cos Cosh Equal Erf Exp Floor Greater HardSwish Identity Less "
+           "Log Mish Mul Neg Reciprocal Relu Round Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Sub Tan Tanh Tile"))
+      return;
+    if (is("And Or Not")) return rename("Logical" + op_);
+    if (is("GreaterOrEqual")) return rename("GreaterEqual");
+    if (is("LessOrEqual")) return rename("LessEqual");
+    if (is("IsNaN")) return rename("IsNan");
+    if (is("Where")) return rename("SelectV2");
+    if (is("Div")) return rename(is_float(dtype()) ? "RealDiv" : "TruncateDiv");
+    if (is("Mod")) return rename(integer("fmod") != 0 ? "Mod" : "FloorMod");
+    if (is("Pow")) return require(dtype(0) == dtype(1), "its exponent has another dtype");
+    if (is("Max Min")) return extremum();
+    if (is("Sum")) return sum();
+    if (is("Cast")) return made_.set("dst_type", "int", name_of(made_.outputs[0].type.dtype).number);
+    if (is("ReduceSum ReduceMean ReduceMax ReduceMin ReduceProd")) return reduction();
+
+    if (is("LeakyRelu")) return rename(op_, {{"alpha", "negative_slope"}});
+    if (is("Elu")) return rename(op_, {{"alpha", "alpha"}});
+    if (is("HardSigmoid")) return rename(op_, {{"alpha", "alpha"}, {"beta", "beta"}});
+    if (is("Swish")) return rename(op_, {{"alpha", "scale"}});
+    if (is("Gelu")) return rename("GeluV2", {{"approximate", "approximate"}});
+    if (is("Softmax LogSoftmax")) return softmax();
+    if (is("Clip")) return clip();
+
+    if (is("Conv ConvTranspose")) return convolution();
+    if (is("MaxPool AveragePool")) return pool();
+    if (is("GlobalMaxPool")) return reduce("ReduceMax", axes_from(2), true);
+    if (is("GlobalAveragePool")) return reduce("ReduceMean", axes_from(2), true);
+    if (is("MatMul Gemm")) return matrix_product();
+    if (is("BatchNormalization")) return batch_normalization();
+    if (is("LayerNormalization RMSNormalization")) return normalization();
+
+    if (is("Reshape Flatten Squeeze Unsqueeze")) return become("Reshape", {result_sizes(i64, true)});
+    if (is("Expand")) return become("BroadcastTo", {result_sizes(i64, false)});
+    if (is("Transpose")) return become(op_, {index_list(get<Ints>("perm"))});
+    if (is("Concat")) return concat();
+    if (is("Gather")) return gather();
+    if (is("Slice")) return slice();
+    if (is("Pad")) return pad();
+    throw_unsupported("the op is not in opmap's table of them");
   }
 
  private:
+  [[nodiscard]] bool is(std::string_view names) const { return is_in(words_in(names), op_); }
+
   static void require(bool holds, std::string_view otherwise) {
     if (!holds) throw_unsupported(otherwise);
   }
@@ -58,10 +83,11 @@ class Translation {
 
   static Operand constant(Tensor tensor) { return {.type = Type(tensor), .constant = std::move(tensor)}; }
   static Operand index(std::int64_t value) { return constant(Tensor::of(i32, {}, Ints{value})); }
+  static Operand index_list(const Ints& values) { return constant(Tensor::of(i32, {std::ssize(values)}, values)); }
 
-  static Ints axes_between(std::int64_t first, std::int64_t end) {
-    Ints axes(static_cast<std::size_t>(end - first));
-    std::iota(axes.begin(), axes.end(), first);
+  [[nodiscard]] Ints axes_from(std::int64_t first) const {
+    Ints axes;
+    for (std::int64_t k = first; k < rank(); ++k) axes.push_back(k);
     return axes;
   }
 
@@ -80,90 +106,57 @@ class Translation {
     made_.inputs = std::move(more);
   }
 
-  void rename(const char* op, std::initializer_list<std::pair<const char*, const char*>> names) {
+  /// The op gets this name, and the attributes get theirs.
+  void rename(const std::string& op, std::initializer_list<std::pair<const char*, const char*>> attributes = {}) {
     made_.op = op;
-    for (const auto& [ours, theirs] : names) made_.set(theirs, *find_attribute(attributes_, ours));
+    for (const auto& [ours, theirs] : attributes) made_.set(theirs, *find_attribute(attributes_, ours));
   }
 
-  void gather_as_group(const char* op) {
+  void group_inputs(const char* op) {
     made_.op = op;
     for (Operand& input : made_.inputs) input.group = "x";
     made_.set("N", "int", made_.inputs.size());
   }
 
-  bool arithmetic() {
-    if (op_ == "Div") {
-      made_.op = is_float(dtype()) ? "RealDiv" : "TruncateDiv";
-    } else if (op_ == "Mod") {
-      made_.op = integer("fmod") != 0 ? "Mod" : "FloorMod";
-    } else if (op_ == "Pow") {
-      require(dtype(0) == dtype(1), "its exponent has another dtype");
-    } else if (op_ == "Max" || op_ == "Min" || (op_ == "Sum" && made_.inputs.size() == 2)) {
-      require(made_.inputs.size() == 2, "it has not two inputs");
-      made_.op = op_ == "Sum" ? "Add" : op_ + "imum";
-    } else if (op_ == "Sum") {
-      for (const Operand& input : made_.inputs) require(input.type.shape == shape(), "its inputs may broadcast");
-      gather_as_group("AddN");
-    } else if (op_ == "Cast") {
-      made_.set("dst_type", "int", dtype_number(made_.outputs[0].type.dtype));
-    } else if (op_ == "ReduceSum" || op_ == "ReduceMean" || op_ == "ReduceMax" || op_ == "ReduceMin" ||
-               op_ == "ReduceProd") {
-      const Ints axes = has(1) ? constant_list(1, "axes") : Ints();
-      require(!axes.empty() || integer("noop_with_empty_axes") == 0, "it reduces no axis");
-      reduce(op_, axes.empty() ? axes_between(0, rank()) : axes, integer("keepdims") != 0);
-    } else {
-      return false;
-    }
-    return true;
+  void extremum() {
+    require(made_.inputs.size() == 2, "it does not have two inputs");
+    rename(is("Max") ? "Maximum" : "Minimum");
+  }
+
+  void sum() {
+    if (made_.inputs.size() == 2) return rename("Add");
+    for (const Operand& input : made_.inputs) require(input.type.shape == shape(), "its inputs may broadcast");
+    group_inputs("AddN");
+  }
+
+  void reduction() {
+    const Ints axes = has(1) ? constant_list(1, "axes") : Ints();
+    require(!axes.empty() || integer("noop_with_empty_axes") == 0, "it reduces no axis");
+    reduce(op_, axes.empty() ? axes_from(0) : axes, integer("keepdims") != 0);
   }
 
   void reduce(const std::string& op, const Ints& axes, bool keeps_axes) {
-    become(op, {constant(Tensor::of(i32, {std::ssize(axes)}, axes))});
+    become(op, {index_list(axes)});
     made_.set("keep_dims", "bool", keeps_axes);
   }
 
-  bool activation() {
-    if (op_ == "LeakyRelu") {
-      rename("LeakyRelu", {{"alpha", "negative_slope"}});
-    } else if (op_ == "Elu") {
-      rename("Elu", {{"alpha", "alpha"}});
-    } else if (op_ == "HardSigmoid") {
-      rename("HardSigmoid", {{"alpha", "alpha"}, {"beta", "beta"}});
-    } else if (op_ == "Swish") {
-      rename("Swish", {{"alpha", "scale"}});
-    } else if (op_ == "Gelu") {
-      rename("GeluV2", {{"approximate", "approximate"}});
-    } else if (op_ == "Softmax" || op_ == "LogSoftmax") {
-      made_.op = op_ + "V2";
-      made_.set("axes", Ints{axis()});
-    } else if (op_ == "Clip") {
-      made_.op = has(1) && has(2) ? "ClipByValue" : has(1) ? "Maximum" : has(2) ? "Minimum" : "Identity";
-      std::erase_if(made_.inputs, [](const Operand& input) { return !input.type.shape; });
-    } else {
-      return false;
-    }
-    return true;
+  void softmax() {
+    rename(op_ + "V2");
+    made_.set("axes", Ints{axis()});
   }
 
-  bool layer() {
-    if (op_ == "Conv" || op_ == "ConvTranspose") {
-      convolution();
-    } else if (op_ == "MaxPool" || op_ == "AveragePool") {
-      pool();
-    } else if (op_ == "GlobalAveragePool" || op_ == "GlobalMaxPool") {
-      reduce(op_ == "GlobalMaxPool" ? "ReduceMax" : "ReduceMean", axes_between(2, rank()), true);
-    } else if (op_ == "MatMul" || op_ == "Gemm") {
-      matrix_product();
-    } else if (op_ == "BatchNormalization") {
-      require(integer("training_mode") == 0 && rank() == 4, "it trains, or its input is no image");
-      rename("BNInfer", {{"epsilon", "epsilon"}});
-      made_.inputs[0].format = made_.outputs[0].format = "NCHW";
-    } else if (op_ == "LayerNormalization" || op_ == "RMSNormalization") {
-      normalization();
-    } else {
-      return false;
-    }
-    return true;
+  void clip() {
+    if (has(1))
+      rename(has(2) ? "ClipByValue" : "Maximum");
+    else
+      rename(has(2) ? "Minimum" : "Identity");
+    drop_if(made_.inputs, [](const Operand& input) { return !input.type.shape; });
+  }
+
+  void batch_normalization() {
+    require(integer("training_mode") == 0 && rank() == 4, "it trains, or its input is no image");
+    rename("BNInfer", {{"epsilon", "epsilon"}});
+    made_.inputs[0].format = made_.outputs[0].format = "NCHW";
   }
 
   /// One number for each axis of the image, with `fill` for the batch, the channels and a height that was added.
@@ -207,8 +200,7 @@ class Translation {
 
   void pool() {
     require(made_.outputs.size() == 1, "it gives indices");
-    const Ints& dilations = get<Ints>("dilations");
-    require(std::count(dilations.begin(), dilations.end(), 1) == std::ssize(dilations), "it is dilated");
+    require(all_equal(get<Ints>("dilations"), 1), "it is dilated");
     made_.op = op_ == "MaxPool" ? "MaxPoolV3" : "AvgPoolV2";
     made_.set("ksize", per_axis("kernel_shape", 1));
     slide_over({&made_.inputs.front()}, 2);
@@ -254,34 +246,20 @@ class Translation {
   Operand result_sizes(DType wanted, bool infers_one) {
     Ints sizes;
     for (const Dim& dim : *made_.outputs[0].type.shape) sizes.push_back(dim.constant().value_or(-1));
-    const bool may_infer = infers_one && std::count(sizes.begin(), sizes.end(), 0) == 0;
-    if (std::count(sizes.begin(), sizes.end(), -1) <= (may_infer ? 1 : 0))
-      return constant(Tensor::of(wanted, {std::ssize(sizes)}, sizes));
+    const bool may_infer = infers_one && !is_in(sizes, 0);
+    if (count_of(sizes, -1) <= (may_infer ? 1 : 0)) return constant(Tensor::of(wanted, {std::ssize(sizes)}, sizes));
     made_.notes.emplace_back("the result's shape is an input: feed it all of the sizes");
     return {Type(wanted, Shape{Dim(sizes.size())})};
   }
 
-  bool movement() {
-    if (op_ == "Reshape" || op_ == "Flatten" || op_ == "Squeeze" || op_ == "Unsqueeze") {
-      become("Reshape", {result_sizes(i64, true)});
-    } else if (op_ == "Expand") {
-      become("BroadcastTo", {result_sizes(i64, false)});
-    } else if (op_ == "Transpose") {
-      become("Transpose", {constant(Tensor::of(i32, {rank()}, get<Ints>("perm")))});
-    } else if (op_ == "Concat") {
-      made_.set("concat_dim", axis());
-      gather_as_group("ConcatD");
-    } else if (op_ == "Gather") {
-      gather();
-    } else if (op_ == "Slice") {
-      made_.op = "StridedSliceV2";
-      made_.inputs.resize(5);
-    } else if (op_ == "Pad") {
-      pad();
-    } else {
-      return false;
-    }
-    return true;
+  void concat() {
+    made_.set("concat_dim", axis());
+    group_inputs("ConcatD");
+  }
+
+  void slice() {
+    rename("StridedSliceV2");
+    made_.inputs.resize(5);
   }
 
   void gather() {
@@ -303,7 +281,7 @@ class Translation {
   void pad() {
     require(get<std::string>("mode") == "constant" && !has(3), "it has a mode or axes");
     const Ints pads = constant_list(1, "pads");
-    require(std::none_of(pads.begin(), pads.end(), [](std::int64_t n) { return n < 0; }), "it crops");
+    require(all_of(pads, [](std::int64_t n) { return n >= 0; }), "it crops");
     const Operand amounts = constant(Tensor::of(i64, {rank(), 2}, in_pairs(pads)));
     has(2) ? become("PadV2", {amounts, made_.inputs[2]}) : become("Pad", {amounts});
   }
@@ -313,8 +291,4 @@ class Translation {
   std::string op_;
 };
 
-}  // namespace
-
-void translate_standard_op(const Attributes& attributes, Equivalent& made) { Translation(attributes, made).run(); }
-
-}  // namespace opmap::command::ascend
+}  // namespace opmap::detail::cann
