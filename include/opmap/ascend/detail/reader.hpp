@@ -82,11 +82,13 @@ inline TensorEntry read_instance_tensor(const JsonEntry& entry, bool is_input, S
 /// What one word of a prototype's "type" stands for. Only MindSpore's words tell a format.
 inline std::vector<Storage> read_type_word(const JsonEntry& entry, const std::string& op, Strings& notes) {
   const std::string word = read_name(entry);
-  for (const auto& [ending, format] : mindspore_formats) {
-    if (word.ends_with(cat('_', ending)))
-      return {{dtype_named(word.substr(0, word.rfind('_')), entry).dtype, std::string(format)}};
-  }
   Strings names{word};
+  std::string format;
+  for (const auto& [ending, meaning] : mindspore_formats) {
+    if (!word.ends_with(cat('_', ending))) continue;
+    names = {word.substr(0, word.rfind('_'))};
+    format = meaning;
+  }
   for (const auto& [group, members] : dtype_groups) {
     if (bare(group) == bare(word)) names = words_in(members);
   }
@@ -95,7 +97,7 @@ inline std::vector<Storage> read_type_word(const JsonEntry& entry, const std::st
     const DTypeName theirs = dtype_named(name, entry);
     if (theirs.dtype == DType::unknown)
       notes.push_back(cat(op, ": the signatures with ", theirs.name, " are left out, as ONNX has no such dtype"));
-    storages.push_back({onnx_dtype(theirs, notes)});
+    storages.push_back({onnx_dtype(theirs, notes), format});
   }
   return storages;
 }
