@@ -1,5 +1,6 @@
 """ONNX Runtime's own ops come back to standard ones, which compute what its CPU kernels do."""
 
+import math
 import unittest
 from dataclasses import dataclass, field
 
@@ -11,6 +12,7 @@ from onnx import helper, numpy_helper
 
 onnxruntime.set_default_logger_severity(4)
 RANDOM = np.random.default_rng(7)
+IS_NEW = tuple(map(int, onnxruntime.__version__.split(".")[:2])) >= (1, 32)
 
 
 def real(*shape):
@@ -50,7 +52,7 @@ class Op:
     """A node. Its inputs are constants, Fed or None. Each letter of `outputs` is a rank, or _ for a gap."""
 
     name: str
-    inputs: list[np.ndarray | Fed | None]
+    inputs: list[np.ndarray | onnx.TensorProto | Fed | None]
     outputs: str = "3"
     attributes: dict[str, object] = field(default_factory=dict)
 
@@ -77,6 +79,9 @@ def model_of(nodes, opset, real_type=np.float32):
                 graph.input.append(helper.make_tensor_value_info(name, dtype, [*dims, *first.shape[len(dims) :]]))
                 for run, feed in enumerate(feeds):
                     feed[name] = typed(given.arrays[run % len(given.arrays)])
+            elif isinstance(given, onnx.TensorProto):
+                graph.initializer.append(given)
+                graph.initializer[-1].name = name
             elif given is not None:
                 graph.initializer.append(numpy_helper.from_array(typed(np.asarray(given)), name))
         results = ["" if rank == "_" else f"n{index}_{op.name}_{k}" for k, rank in enumerate(op.outputs)]
@@ -112,9 +117,8 @@ def grouped(
     qkv = [*(tokens(width, *lengths, batch=batch) for width in widths), None, None][:3]
     past = [cache(2, 16, *pasts, batch=batch) if pasts else None for _ in range(2)]
     counts = fed("b", *map(i32, seqlens)), fed("", *map(i32, totals))
-    return node(
-        "GroupQueryAttention", *qkv, *past, *counts, *more, outputs="344", num_heads=4, kv_num_heads=2, **attributes
-    )
+    attributes = {"outputs": "344", "num_heads": 4, "kv_num_heads": 2} | attributes
+    return node("GroupQueryAttention", *qkv, *past, *counts, *more, **attributes)
 
 
 def grouped_forms():
@@ -135,6 +139,18 @@ def grouped_forms():
         ),
         grouped(real(12, 8), real(12, 8), do_rotary=1, **prompts),
         grouped(local_window_size=2, **prompts),
+    ]
+
+
+def bidirectional_forms():
+    no_past = {"pasts": (), "lengths": (3, 1), "seqlens": ((2, 2), (0, 0)), "totals": (3, 1)}
+    return [
+        grouped(causal=0),
+        grouped(real(12, 8), real(12, 8), None, None, real(4), causal=0, do_rotary=1, softcap=2.0),
+        grouped(causal=0, pasts=(3, 8), lengths=(2, 3), seqlens=((4,), (6,)), totals=(5, 7)),
+        grouped(causal=0, **no_past),
+        grouped(outputs="3", **no_past),
+        grouped(outputs="3", causal=0, **no_past),
     ]
 
 
@@ -258,20 +274,217 @@ def n_bits_forms():
     ]
 
 
-def quantized_forms():
-    def operand(*shape, dtype=np.uint8):
-        return fed("b", octets(*shape, dtype=dtype)), scale(), octets(dtype=dtype)
+def operand(*shape, dtype=np.uint8):
+    return fed("b", octets(*shape, dtype=dtype)), scale(), octets(dtype=dtype)
 
-    result = np.float32(0.1), np.uint8(100)
+
+def small(*shape):
+    """Weights of 7 bits, since some CPUs saturate the sums of pairs of larger ones."""
+    return RANDOM.integers(-63, 64, shape).astype(np.int8)
+
+
+def quantized_forms():
+    result, signed = (np.float32(0.1), np.uint8(100)), (np.float32(0.1), np.int8(3))
     weight = octets(4, 6), scale(4), octets(4), i32([900, -70, 0, 5])
+    shares = np.float32(1 / 256), np.uint8(0)
+    window = {"kernel_shape": [3, 2], "strides": [2, 3], "outputs": "4"}
+    kernel = small(4, 3, 2), scale(4) / 8, np.zeros(4, np.int8)
+    image = operand(2, 6, 7, 4)
     return [
         node("QGemm", *operand(3, 6), *weight, outputs="2", transB=1, alpha=0.5),
         node("QGemm", *operand(3, 6), *weight, *result, outputs="2", transB=1),
+        node("QGemm", *operand(6, 3), small(6, 4), scale(4), np.int8([0] * 4), i32([[7], [80], [-900]]), transA=1),
+        node("QGemm", *operand(3, 6), small(6, 4), scale(1), np.int8([0]), i32([[7, 8, 90, 0]]), *result),
         node("QLinearAdd", *operand(2, 3, 4), *operand(2, 1, 4), *result),
-        node("QLinearMul", *operand(2, 3, 4, dtype=np.int8), *operand(2, 3, 4, dtype=np.int8), result[0], np.int8(3)),
+        node("QLinearMul", *operand(2, 3, 4, dtype=np.int8), *operand(2, 3, 4, dtype=np.int8), *signed),
         node("QLinearSigmoid", *operand(2, 3, 4), np.float32(0.004), np.uint8(0)),
         node("QLinearLeakyRelu", *operand(2, 3, 4), *result, alpha=0.3),
         *(node("QLinearGlobalAveragePool", *operand(2, 3, 5), *result, channels_last=last) for last in (0, 1)),
+        *(
+            node("QLinearAveragePool", *image, *result, **window, **padding, ceil_mode=ceil, count_include_pad=counts)
+            for padding in ({"pads": [1, 0, 1, 1]}, {"channels_last": 1}, {"auto_pad": "SAME_LOWER"})
+            for ceil in (0, 1)
+            for counts in (0, 1)
+        ),
+        node("QLinearAveragePool", *operand(2, 3, 5, dtype=np.int8), result[0], kernel_shape=[2]),
+        *(
+            node("QLinearSoftmax", *operand(2, 3, 4), *shares, opset=opset, **axis)
+            for opset in (11, 13)
+            for axis in ({}, {"axis": 1})
+        ),
+        node("QLinearWhere", fed("b", real(2, 1, 4) > 0), *operand(2, 3, 4), *operand(2, 3, 1), *result),
+        node("QLinearConcat", *signed, *(x for n in (1, 3, 2) for x in operand(2, n, 4, dtype=np.int8)), axis=-2),
+        node("QLinearConv", *operand(2, 5, 3), *kernel, *result, weight[3], channels_last=1, pads=[1, 0]),
+        node("QLinearConv", *operand(2, 3, 5), *kernel, *result, strides=[2]),
+        node("NhwcMaxPool", image[0], **window, ceil_mode=1, pads=[1, 0, 0, 1]),
+    ]
+
+
+def dynamic_forms():
+    codes, a_scale, a_zero = operand(2, 3, 10)
+    ids, segments = fed("b s", i32([[4, 0, 6], [1, 2, 3]])), fed("b s", i32([[0, 1, 1], [1, 1, 0]]))
+    tables = octets(7, 8), octets(5, 8), octets(2, 8), octets(8), octets(8)
+    parameters = [*(scale() for _ in tables), *(octets() for _ in tables)]
+    projection = codes, small(10, 48), real(48), a_scale
+    past = fed("2 b 2 p", real(2, 2, 2, 2, 8))
+    return [
+        node("DynamicQuantizeMatMul", tokens(10, 3, 1, 0), small(10, 4), scale()),
+        node("DynamicQuantizeMatMul", tokens(10), octets(10, 4), scale(4), octets(4), real(4)),
+        node("DynamicQuantizeMatMul", fed("", real(10)), small(10, 4), scale(1), np.int8([2])),
+        node("MatMulIntegerToFloat", codes, small(10, 4), a_scale, scale(4), a_zero, small(4) // 8, real(4)),
+        node("MatMulIntegerToFloat", codes, fed("b", octets(2, 10, 4)), scale(3, 1), scale(), None, octets()),
+        node("QAttention", *projection, scale() / 8, segments, a_zero, np.int8(1), num_heads=2),
+        node(
+            "QAttention",
+            *projection,
+            scale(48) / 8,
+            None,
+            a_zero,
+            None,
+            past,
+            num_heads=2,
+            unidirectional=1,
+            outputs="35",
+        ),
+        node("QEmbedLayerNormalization", ids, segments, *tables, segments, *parameters, outputs="31"),
+    ]
+
+
+def recurrent_forms():
+    def lstm(directions, per_column, *more, **attributes):
+        sizes = (directions, 20) if per_column else (directions,)
+        parameters = [each for _ in "WR" for each in (scale(*sizes) / 8, np.zeros(sizes, np.int8))]
+        inputs = fed("s b", real(4, 2, 6)), small(directions, 6, 20), small(directions, 5, 20), *more
+        inputs += (None,) * (8 - len(inputs))
+        return node("DynamicQuantizeLSTM", *inputs, *parameters, **{"hidden_size": 5, "outputs": "433"} | attributes)
+
+    state = fed("2 b", real(2, 2, 5) / 2)
+    return [
+        lstm(1, False),
+        lstm(1, True, real(1, 40), direction="reverse", clip=0.5, outputs="_3"),
+        lstm(2, False, real(2, 40), fed("b", i32([4, 2])), direction="bidirectional"),
+        lstm(2, True, None, None, state, state, real(2, 15), direction="bidirectional"),
+    ]
+
+
+def packed(dtype, *shape):
+    bits = 8 if "FLOAT8" in dtype else 4
+    data = octets(-(-int(np.prod(shape)) * bits // 8)) & (0xBF if bits == 8 else 0xFF)  # So no float is a NaN.
+    return helper.make_tensor("", getattr(onnx.TensorProto, dtype), shape, data.tobytes(), raw=True)
+
+
+def table_forms():
+    ids = fed("b s", i64([[4, 0, -1], [1, -5, 3]]), i64([[2]]), i64([[]]))
+    few = fed("n", i32([1, -2, 0]))
+
+    def gather(data, indices, scales, zeros=None, **attributes):
+        return node("GatherBlockQuantized", data, indices, scales, zeros, **{"block_size": 16} | attributes)
+
+    forms = [
+        *(
+            gather(octets(5, 5 * bits), ids, scale(5, 3), zeros, bits=bits)
+            for bits in ((2, 4, 8) if IS_NEW else (4, 8))
+            for zeros in (None, octets(5, -(-3 * bits // 8)))
+        ),
+        *(
+            gather(packed(dtype, 5, width), ids, scale(5, blocks), zeros)
+            for dtype in ("INT4", "UINT4")
+            for width, blocks in ((32, 2), (35, 3))
+            for zeros in (None, packed(dtype, 5, blocks))
+        ),
+        gather(
+            packed("INT4", 40, 6), fed("", i64([39, -40, 17, -9])), scale(3, 6), packed("INT4", 3, 6), quantize_axis=0
+        ),
+        gather(
+            packed("UINT4", 20, 3, 4), few, scale(2, 3, 4), packed("UINT4", 2, 3, 4), gather_axis=1, quantize_axis=0
+        ),
+        gather(packed("INT4", 2, 20, 4), few, scale(2, 2, 4), gather_axis=-1),
+        gather(octets(5, 2, 16), fed("", i64(3)), scale(5, 2, 1), block_size=32, quantize_axis=-1),
+        *(
+            node(
+                "MatMulBnb4",
+                tokens(depth),
+                octets(-(-depth * 5 // 2)),
+                scale(3),
+                K=depth,
+                N=5,
+                block_size=16,
+                quant_type=kind,
+            )
+            for kind, depth in ((0, 8), (1, 9))
+        ),
+    ]
+    return forms + IS_NEW * [
+        gather(octets(5, 16), fed("", i64([5, -6, 2, 1 << 40])), scale(5, 2)),
+        gather(packed("FLOAT8E4M3FN", 5, 20), ids, scale(1, 1), block_size=0),
+        gather(packed("FLOAT8E5M2", 5, 20), ids, scale(5, 2)),
+    ]
+
+
+def twin_forms():
+    grid = fed("b", real(2, 3, 2, 2))
+    return [
+        node("GridSample", fed("b", real(2, 3, 4, 5)), grid),
+        *(
+            node("GridSample", fed("b", real(2, 3, 4, 5)), grid, mode=mode, padding_mode=padding, align_corners=1)
+            for mode, padding in (("nearest", "border"), ("bicubic", "reflection"))
+        ),
+        node("Trilu", tokens(4)),
+        node("Trilu", tokens(4), i64([-1]), upper=0),
+        node("Range", fed("", i32([1]), i32([9])), i32([5])),
+        node("Range", fed("", real()), np.float32(-4), np.float32(-0.75)),
+        node("GatherND", tokens(4), fed("n", i32([[1, -1], [0, 0]]))),
+        node("Pad", tokens(4), i64([[0, 1, -1, 0, 0, 2]]), real(1)),
+        node("Pad", tokens(4), i64([0, 0, 2, 0, 0, 1]), mode="reflect"),
+        *(node("ExpandDims", tokens(4), i32(axis)) for axis in (-1, 1, -4)),
+        node("Unique", fed("n", np.float32([2, 1, 1, 3, 2])), outputs="111"),
+        node("QuantizeLinear", tokens(4), scale()),
+        node("QuantizeLinear", tokens(4), scale(4) / 99, np.int16([1, 2, 300, -4]), axis=-1),
+        node("DequantizeLinear", fed("b", octets(2, 3)), scale(3), octets(3)),
+        node("DequantizeLinear", fed("b", octets(2, 3, dtype=np.uint16)), scale(1), np.uint16([999])),
+    ]
+
+
+def expert_forms():
+    """The second run has ties."""
+    x, routes = fed("b s", real(1, 3, 32), real(2, 1, 32)), fed("t", real(3, 4), np.zeros((2, 4), np.float32))
+    gated = {"activation_type": "swiglu", "swiglu_fusion": 1}
+    clamped = gated | {"swiglu_limit": 1.5, "activation_alpha": 1.7, "activation_beta": 1.0}
+
+    def layer(rows, depth):
+        return real(4, rows, depth) / 6, real(4, rows)
+
+    def quantized(bits, block, has_zeros, rows=64, **attributes):
+        inputs, zeros = [], []
+        for height, depth in (rows, 32), (32, rows // 2 if "swiglu_fusion" in attributes else rows):
+            sizes = (height, depth // block) if block else (height,)
+            inputs += [octets(4, height, depth * bits // 8), scale(4, *sizes) * 8 / 2**bits, real(4, height)]
+            zeros += [octets(4, *sizes[:-1], -(-sizes[-1] * bits // 8))] * has_zeros
+        attributes |= {"expert_weight_bits": bits, "k": 2, "normalize_routing_weights": 1}
+        return node(
+            "QMoE", x, routes, *inputs, None, None, None, *zeros, **attributes, **{"block_size": block} if block else {}
+        )
+
+    return [
+        *(
+            node(
+                "MoE",
+                x,
+                routes,
+                *layer(6, 32),
+                *layer(32, 6),
+                activation_type=name,
+                k=k,
+                normalize_routing_weights=k % 2,
+            )
+            for name, k in (("relu", 1), ("gelu", 2), ("silu", 3), ("identity", 4))
+        ),
+        node("MoE", fed("t", real(3, 32), real(2, 32)), routes, real(4, 32, 6), None, real(4, 6, 32) / 9, outputs="2"),
+        *(node("MoE", x, routes, *layer(12, 32), *layer(32, 6), k=2, **form) for form in (gated, clamped)),
+        quantized(4, 0, False, **clamped),
+        quantized(4, 16, True, **gated),
+        quantized(8, 0, True, activation_type="silu"),
+        *([quantized(2, 16, True)] if IS_NEW else []),
     ]
 
 
@@ -287,13 +500,14 @@ class MicrosoftOps(CommandCase):
         onnx.save(model, self.folder / "in.onnx")
         return self.folder / "in.onnx"
 
-    def assert_close(self, names, found, expected):
+    def assert_close(self, names, found, expected, slack=0):
+        """`slack` is for steps that ONNX Runtime rounds otherwise."""
         for name, got, wanted in zip(names, found, expected, strict=True):
             self.assertEqual((name, got.dtype, got.shape), (name, wanted.dtype, wanted.shape))
             tolerance = {"float32": 1e-4, "float16": 1e-2}.get(wanted.dtype.name, 0)
-            np.testing.assert_allclose(got, wanted, rtol=tolerance, atol=tolerance, err_msg=name)
+            np.testing.assert_allclose(got, wanted, rtol=tolerance, atol=tolerance + slack, err_msg=name)
 
-    def check(self, nodes, *ways, real_type=np.float32, opset=14, keeps=False):
+    def check(self, nodes, *ways, real_type=np.float32, opset=14, keeps=False, slack=0):
         """Each way is the options of one conversion. Gives the last result."""
         model, feeds = model_of(nodes, opset, real_type)
         expected = outputs_of(model, feeds)
@@ -304,8 +518,18 @@ class MicrosoftOps(CommandCase):
                 if not keeps:
                     self.assertEqual([entry.domain for entry in self.result().opset_import], [""])
                 for found, wanted in zip(outputs_of(onnx.load(self.out), feeds), expected, strict=True):
-                    self.assert_close([output.name for output in model.graph.output], found, wanted)
+                    self.assert_close([output.name for output in model.graph.output], found, wanted, slack)
         return onnx.load(self.out)
+
+    def converted(self, nodes, expected, *options):
+        """The outputs of the first run, for forms that ONNX Runtime cannot judge as they are."""
+        model, feeds = model_of(nodes, 14)
+        self.opmap("convert", self.save(model, expected), "-o", self.out, "--target", "core", *options)
+        return outputs_of(self.result(), feeds)[0]
+
+    def assert_computes(self, op, *expected):
+        expected = [each.astype(np.float32) for each in expected]
+        self.assert_close([op.name] * len(expected), self.converted([op], expected), expected)
 
     def test_layers(self):
         self.check(layer_forms())
@@ -333,6 +557,58 @@ class MicrosoftOps(CommandCase):
 
     def test_grouped_attention(self):
         self.check(grouped_forms())
+
+    @unittest.skipUnless(IS_NEW, "ONNX Runtime 1.26 lacks these options")
+    def test_bidirectional_attention_and_no_presents(self):
+        self.check(bidirectional_forms())
+
+    @unittest.skipUnless(IS_NEW, "ONNX Runtime 1.26 lacks these options")
+    def test_padded_chunks_and_sliding_caches(self):
+        """Only the rows of tokens are specified, and only the filled places of a cache."""
+        tables, ids = (real(16, 8), real(16, 8)), fed("b s", i64([[4, 9, 6], [1, 7, 3]]))
+        for capacity, window, length, lengths, counts, more in (
+            (9, 0, 3, (5, 1), (2, 1), tables),
+            (9, 0, 3, (3, 6), (3, 0), (*tables, ids)),
+            (9, 0, 3, (3, 2), (1, 2), (*tables, ids)),
+            (9, 0, 1, (4, 6), (1, 0), tables),
+            (4, 4, 1, (3, 11), None, tables),
+            (6, 3, 1, (7, 10), None, tables),
+            (6, 3, 1, (6, 11), None, tables),
+            (4, 3, 7, (7, 7), None, tables),
+            (4, 2, 7, (12,), None, tables),
+            (5, 3, 3, (16, 6), (1, 3), tables),
+            (5, 3, 3, (9, 2), (0, 2), (*tables, ids)),
+        ):
+            with self.subTest(capacity=capacity, lengths=lengths):
+                sliding = {"sliding_window_cache": 1, "local_window_size": window} if window else {}
+                inputs = [*more, *[None] * (9 - len(more)), fed("b", i32(counts))] if counts else more
+                step = {
+                    "pasts": [capacity],
+                    "lengths": [length],
+                    "seqlens": [i32(lengths) - 1],
+                    "totals": [max(lengths)],
+                }
+                op = grouped(*inputs, do_rotary=1, **step, **sliding)
+                expected = outputs_of(*model_of([op], 14))[0]
+                found = self.converted([op], expected)
+                self.assertEqual([each.shape for each in found], [each.shape for each in expected])
+                for row, filled in enumerate(lengths):
+                    count = counts[row] if counts else min(length, filled)
+                    while filled > capacity:
+                        filled -= capacity - window + 1
+                    parts = [(y[row, :count], k[row, :, :filled], v[row, :, :filled]) for y, k, v in (found, expected)]
+                    self.assert_close("ykv", *parts)
+
+    def test_queries_and_keys_are_normalized_before_they_are_turned(self):
+        """The CPU has no kernel for that, so it gets them normalized."""
+        tables, weights = (real(12, 8), real(12, 8)), (real(16), real(16))
+        op = grouped(*tables, *[None] * 5, *weights, do_rotary=1, qk_norm_epsilon=0.5, k_norm_epsilon=0.1)
+        plain = Op(op.name, op.inputs[:9], op.outputs, {"num_heads": 4, "kv_num_heads": 2, "do_rotary": 1})
+        for k, epsilon in enumerate((0.5, 0.1)):
+            heads = [x.reshape(*x.shape[:2], -1, 16) for x in op.inputs[k].arrays]
+            normed = [x / np.sqrt((x * x).mean(-1, keepdims=True) + epsilon) * weights[k] for x in heads]
+            plain.inputs[k] = fed("b s", *(x.reshape(*x.shape[:2], -1) for x in normed))
+        self.assert_computes(op, *outputs_of(*model_of([plain], 14))[0])
 
     def test_layers_of_a_decoder_share_their_mask(self):
         """As exporters write it, with the lengths taken from a mask; and with a total that is fed."""
@@ -374,11 +650,93 @@ class MicrosoftOps(CommandCase):
             self.assertLess(result.ByteSize(), 1.3 * (self.folder / "in.onnx").stat().st_size)
 
     def test_quantized_layers(self):
-        self.check(quantized_forms())
+        self.check(quantized_forms(), "--target core", "--target onnx", "--opset 23")
+
+    def test_quantized_layers_stay_quantized(self):
+        forms = quantized_forms()
+        for op, inner in (forms[1], "Gemm"), (forms[10], "AveragePool"), (forms[-4], "Concat"):
+            found = ops_in(self.check([op], "--target onnx"))
+            self.assertEqual([name for name in found if name != "DequantizeLinear"], [inner, "QuantizeLinear"])
+
+    def test_dynamically_quantized_layers(self):
+        self.check(dynamic_forms())
+
+    def test_a_quantized_lstm_keeps_its_weights_quantized(self):
+        """ONNX Runtime rounds its inputs and states to 8 bits."""
+        result = self.check(recurrent_forms(), "--target core", "--target onnx", slack=0.01)
+        self.assertEqual(ops_in(result).count("DequantizeLinear"), 2 * len(recurrent_forms()))
+
+    def test_quantized_tables(self):
+        self.check(table_forms())
+
+    def test_large_tables_and_experts_stay_packed(self):
+        ids = fed("b s", i64([[4, 999]]))
+        experts = octets(4, 256, 128), scale(4, 256) / 9, None
+        for op in (
+            node("GatherBlockQuantized", octets(1000, 128), ids, scale(1000, 2)),
+            node("GatherBlockQuantized", packed("INT4", 1000, 256), ids, scale(1000, 2), packed("INT4", 1000, 2)),
+            node("MatMulBnb4", tokens(512), octets(512 * 256), scale(4096), K=512, N=512, block_size=64, quant_type=1),
+            node("QMoE", tokens(256, 1), fed("t", real(2, 4)), *experts, *experts[:2], normalize_routing_weights=1),
+        ):
+            result = self.check([op], "--target core")
+            self.assertLess(result.ByteSize(), 1.1 * (self.folder / "in.onnx").stat().st_size)
+
+    def test_twins_of_standard_ops(self):
+        self.check(twin_forms(), "--target onnx", "--opset 23", opset=12)
+
+    def test_experts(self):
+        self.check(expert_forms())
+
+    def test_gated_experts_in_other_layouts(self):
+        """The CPU has a kernel only for interleaved rows."""
+        given = tokens(8, 2), fed("t", real(4, 3))
+        gate, linear, down = real(3, 5, 8), real(3, 5, 8), real(3, 8, 5)
+        interleaved = np.stack([gate, linear], 2).reshape(3, 10, 8)
+        gated = {"activation_type": "swiglu", "k": 2}
+        [y] = outputs_of(*model_of([node("MoE", *given, interleaved, None, down, swiglu_fusion=1, **gated)], 14))[0]
+        self.assert_computes(node("MoE", *given, np.hstack([gate, linear]), None, down, swiglu_fusion=2, **gated), y)
+        for name in "swiglu", "silu":
+            self.assert_computes(node("MoE", *given, gate, None, down, None, linear, activation_type=name, k=2), y)
+
+    def test_layers_without_a_cpu_kernel_follow_their_formulas(self):
+        x, gamma, beta, skip, bias, weight = real(2, 3, 5, 6), real(6), real(6), real(2, 6), real(6), real(4, 1, 2, 6)
+
+        def group_norm(image):
+            groups = image.reshape(2, 15, 2, 3)
+            normed = (groups - groups.mean((1, 3), keepdims=True)) / np.sqrt(groups.var((1, 3), keepdims=True) + 0.1)
+            return normed.reshape(x.shape) * gamma + beta
+
+        y, total = group_norm(x), x + skip[:, None, None] + bias
+        norm = {"groups": 2, "epsilon": 0.1, "activation": 0}
+        self.assert_computes(
+            node("GroupNorm", fed("b", x), gamma, beta, **norm | {"activation": 1}), y / (1 + np.exp(-y))
+        )
+        first = fed("b", np.moveaxis(x, 3, 1).copy())
+        self.assert_computes(node("GroupNorm", first, gamma, beta, channels_last=0, **norm), np.moveaxis(y, 3, 1))
+        op = node("SkipGroupNorm", fed("b", x), gamma, beta, fed("b", skip), bias, outputs="44", **norm)
+        self.assert_computes(op, group_norm(total), total)
+        self.assert_computes(node("BiasAdd", fed("b", x[0]), bias, fed("b", x[1])), x[0] + bias + x[1])
+        left, right = np.split(x[0] + bias, 2, -1)
+        gelu = right * (1 + np.vectorize(math.erf)(right / 2**0.5)) / 2
+        self.assert_computes(node("BiasSplitGelu", fed("b", x[0]), bias), left * gelu)
+        convolved = x[:, :, :-1] @ weight[:, 0, 0].T + x[:, :, 1:] @ weight[:, 0, 1].T + bias[:4]
+        self.assert_computes(node("NhwcConv", fed("b", x), weight, bias[:4]), convolved)
+        half, mean = np.float32(0.5), np.uint8([[13], [3]])
+        op = node(
+            "QLinearReduceMean",
+            fed("b", np.uint8([[4, 8], [1, 1]])),
+            half,
+            None,
+            half / 2,
+            np.uint8(1),
+            axes=[-1],
+            keepdims=1,
+        )
+        self.assert_close(["mean"], self.converted([op], [mean]), [mean])
 
     def test_float16(self):
         nodes = [*norm_forms()[:5], *rotary_forms()[:3], *grouped_forms()[1:7], *n_bits_forms()[2:4], multi_head()]
-        self.check(nodes, real_type=np.float16)
+        self.check([*nodes, *table_forms()[:12:3]], real_type=np.float16)
 
     def test_the_onnxruntime_target_keeps_them(self):
         nodes = [
@@ -388,6 +746,11 @@ class MicrosoftOps(CommandCase):
             grouped(),
             n_bits(4, 16),
             *quantized_forms(),
+            *dynamic_forms(),
+            *recurrent_forms(),
+            *table_forms(),
+            *twin_forms(),
+            *expert_forms(),
         ]
         names = [each.name for each in nodes]
         result = self.check(nodes, "--target onnxruntime", keeps=True)
@@ -423,6 +786,10 @@ class MicrosoftOps(CommandCase):
             (grouped(k_quant_type="PER_TENSOR"), "quantized"),
             (grouped(qk_output=1), "its scores"),
             (grouped(local_window_size=0), "no key"),
+            (grouped(causal=0, local_window_size=2), "need causal"),
+            (grouped(sliding_window_cache=1), "needs a local_window_size"),
+            (node("MoE", x, real(6, 2), real(2, 4, 24), None, real(2, 24, 4), use_sparse_mixer=1), "use_sparse_mixer"),
+            (node("MoE", x, real(6, 2), real(2, 4, 24), None, real(2, 24, 4), activation_type="geglu"), "geglu"),
             (grouped(next_year=1), "next_year"),
             (node("QLinearSigmoid", fed("", octets(2)), scale(), None, scale(), None), "Y_zero_point"),
             (n_bits(3, 16), "3 bits"),

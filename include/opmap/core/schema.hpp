@@ -78,7 +78,7 @@ constexpr Port holding(Port::Role role, Port port) {
 struct Schema {
   std::string_view domain{};
   std::string_view name{};
-  detail::FixedList<Port, 16> inputs{};
+  detail::FixedList<Port, 18> inputs{};
   detail::FixedList<Port, 8> outputs{};
   detail::FixedList<const char*, 2> bodies{};      ///< Its subgraphs, by their attribute names in ONNX.
   detail::FixedList<std::uint8_t, 15> versions{};  ///< The opsets in which it changed, oldest first; none means 1.

@@ -11,9 +11,13 @@ namespace opmap::microsoft {
 template <class... More>
 using OpsAnd =
     OpSet<FusedConv, FusedGemm, FusedMatMul, Gelu, BiasGelu, FastGelu, QuickGelu, SkipLayerNormalization,
-          SkipSimplifiedLayerNormalization, LayerNormalization, SimplifiedLayerNormalization, EmbedLayerNormalization,
-          RotaryEmbedding, Attention, MultiHeadAttention, GroupQueryAttention, QGemm, QLinearAdd, QLinearMul,
-          QLinearSigmoid, QLinearLeakyRelu, QLinearGlobalAveragePool, MatMulNBits, More...>;
+          SkipSimplifiedLayerNormalization, SimplifiedLayerNormalization, LayerNormalization, EmbedLayerNormalization,
+          NhwcConv, GroupNorm, SkipGroupNorm, BiasAdd, BiasSplitGelu, GridSample, Trilu, Range, Pad, GatherND,
+          ExpandDims, Unique, QuantizeLinear, DequantizeLinear, RotaryEmbedding, Attention, MultiHeadAttention,
+          QAttention, GroupQueryAttention, QGemm, QLinearAdd, QLinearMul, QLinearSigmoid, QLinearLeakyRelu,
+          QLinearGlobalAveragePool, QLinearReduceMean, QLinearAveragePool, QLinearSoftmax, QLinearWhere, QLinearConcat,
+          QLinearConv, NhwcMaxPool, MatMulIntegerToFloat, DynamicQuantizeMatMul, DynamicQuantizeLSTM,
+          QEmbedLayerNormalization, MatMulNBits, MatMulBnb4, GatherBlockQuantized, MoE, QMoE, More...>;
 
 using Ops = OpsAnd<>;
 
@@ -21,6 +25,9 @@ using Ops = OpsAnd<>;
 
 #ifndef OPMAP_COMPILED
 #include "opmap/targets/microsoft/attention_impl.hpp"
+#include "opmap/targets/microsoft/experts_impl.hpp"
 #include "opmap/targets/microsoft/layers_impl.hpp"
+#include "opmap/targets/microsoft/low_bit_impl.hpp"
 #include "opmap/targets/microsoft/quantized_impl.hpp"
+#include "opmap/targets/microsoft/twins_impl.hpp"
 #endif

@@ -7,9 +7,8 @@
 #include <type_traits>
 
 #include "opmap/rules/decompose/attention_heads.hpp"
-#include "opmap/rules/decompose/tensor_steps.hpp"
 #include "opmap/rules/masked_rows.hpp"
-#include "opmap/targets/microsoft/decompositions.hpp"
+#include "opmap/targets/microsoft/shared_steps.hpp"
 
 namespace opmap {
 namespace rules::contrib_attention {
@@ -71,14 +70,14 @@ inline Term visible_keys(Builder& b, const Term& mask, const Term& batch, const 
   return within(places, with_trailing_axes(starts, 3), with_trailing_axes(bounds.slice(0, 0, batch), 3));
 }
 
-/// Attention and MultiHeadAttention. `k` and `v` begin with `past` keys of earlier steps.
+/// Attention, QAttention and MultiHeadAttention. `k` and `v` begin with `past` keys of earlier steps.
 template <class Op>
 Term attend_with_masks(Builder& b, const Op& op, const Term& q, const Term& k, const Term& v, const Term& past,
                        const Term& mask, const Term& bias) {
   Scoring scoring{.scale = op.scale};
   // ONNX Runtime runs its own Attention on an empty batch or sequence, but not ONNX's.
-  const bool may_be_empty =
-      std::is_same_v<Op, microsoft::Attention> && b.has_quirk(Quirk::attention_needs_elements) && !never_empty(q);
+  const bool may_be_empty = !std::is_same_v<Op, microsoft::MultiHeadAttention> &&
+                            b.has_quirk(Quirk::attention_needs_elements) && !never_empty(q);
   // It also adds the masks of its own ops in f32, but that of ONNX's Attention in f16.
   const bool may_round = q.dtype() == f16 && (mask || bias);
   scoring.is_spelled_out =
@@ -126,7 +125,7 @@ inline Terms projected_heads(Builder& b, Node<microsoft::MultiHeadAttention> nod
 }
 
 /// The query, key and value of a GroupQueryAttention, as heads.
-inline Terms grouped_heads(Builder& b, Node<microsoft::GroupQueryAttention> node) {
+inline Terms grouped_heads(Builder b, Node<microsoft::GroupQueryAttention> node) {
   const std::int64_t heads = node->num_heads, groups = node->kv_num_heads;
   if (groups < 1 || heads < groups || heads > 65536 || heads % groups != 0)
     throw_unsupported("num_heads is no multiple of kv_num_heads");
@@ -140,40 +139,65 @@ inline Terms grouped_heads(Builder& b, Node<microsoft::GroupQueryAttention> node
 /// Where the new keys of a GroupQueryAttention go.
 struct CacheStep {
   Term is_prompt{};  ///< Omitted if there is no past, and so it always is.
-  Term places{};     ///< 0, 1, ..., for each place of the present cache
+  Term places{};     ///< 0, 1, ..., for each place of the cache that the queries read
   Term filled{};     ///< [batch, 1]: how many keys of the past count
-  Term positions{};  ///< [batch, length]: the places of the queries, and of their keys
+  Term positions{};  ///< [batch, length]: where in their sequences the queries stand, and their keys
   Term end{};        ///< [batch, 1]: where the keys end. Omitted if each query brings its own.
+  Term evicted{};    ///< [batch, 1]: the position of the first place. Omitted unless the cache slides.
+  Term kept{};       ///< [batch, capacity]: the places that a sliding cache keeps
 };
+
+/// [batch, 1]. The target names the batch, so that the types show the counts to have the queries' own.
+inline Term counts_by_row(Builder& b, Value counts, const Term& batch) {
+  return b.term(ops::Reshape{.allowzero = 1}, b.term(counts).to(i64), b.list({batch, 1}));
+}
+
+/// A full sliding cache evicts at once all that its window no longer needs. This many keys are gone at that length.
+inline Term evicted_at(const Term& length, const Term& capacity, std::int64_t window) {
+  const auto at_once = capacity - (window - 1);
+  return max(length - window, 0) / at_once * at_once;
+}
 
 inline CacheStep cache_step(Builder& b, Node<microsoft::GroupQueryAttention> node, const Term& q, const Term& k) {
   const auto batch = q.size(0);
   const auto length = q.size(2);
   const auto tokens = b.count_to(length);
   if (!node.input(3)) return {.places = tokens, .positions = tokens.expand({batch, length})};
+  const auto lengths = counts_by_row(b, node.input(5), batch) + 1;
+  const auto capacity = of_rank(b.term(node.input(3)), 4).size(2);
   // Exporters cast a size for it, and only before the Cast do the shape rules know which.
   const auto cast = node.input(6).produced_by<ops::Cast>();
   const auto total = scalar_input(b.term(cast && cast->input(0).dtype() == i64 ? cast->input(0) : node.input(6)), i64);
+  // A prompt is padded at its end, and its seqlens_k only tell where. With query_seqlens any step may be padded.
   const auto is_prompt = equal(total, length);
-  // A prompt is padded at its end, and its seqlens_k only tell where.
-  // The target names the batch, so that the types show seqlens_k to have the queries' own.
-  const auto lengths = b.term(ops::Reshape{.allowzero = 1}, b.term(node.input(5)).to(i64), b.list({batch, 1})) + 1;
-  const auto earlier = where(is_prompt, 0.0, lengths - length);
-  const auto places = b.count_to(max(total, of_rank(b.term(node.input(3)), 4).size(2)));
-  if (never_zero(k, k.dim(2)) || same_size(k, k.dim(2), q.dim(2)))
-    return {is_prompt, places, earlier, earlier + tokens};
+  const auto earlier =
+      node.input(16) ? lengths - counts_by_row(b, node.input(16), batch) : where(is_prompt, 0.0, lengths - length);
+  CacheStep step{.is_prompt = is_prompt, .filled = earlier, .positions = earlier + tokens};
+  if (node->sliding_window_cache == 1) {
+    const std::int64_t window = node->local_window_size.value_or(-1);
+    if (window < 1) throw_unsupported("sliding_window_cache needs a local_window_size");
+    step.evicted = evicted_at(earlier, capacity, window);
+    step.filled = earlier - step.evicted;
+    step.places = b.count_to(capacity + length);
+    const auto first_kept = evicted_at(lengths, capacity, window) - step.evicted;
+    step.kept = first_kept + b.count_to(capacity);
+    return step;
+  }
+  step.places = b.count_to(max(total, capacity));
+  if (never_zero(k, k.dim(2)) || same_size(k, k.dim(2), q.dim(2))) return step;
   // A layer that shares another's cache gets no new keys, and finds those of its queries in the past.
-  const auto filled = where(equal(k.size(2), 0), lengths, earlier);
-  return {is_prompt, places, filled, earlier + tokens, filled + k.size(2)};
+  step.filled = where(equal(k.size(2), 0), lengths, earlier);
+  step.end = step.filled + k.size(2);
+  return step;
 }
 
-/// Each row of the result has its filled part of the past, the new entries, and then zeros.
-inline Term updated_cache(Builder& b, const CacheStep& step, const Term& past, const Term& fresh) {
+/// These places of a cache in which each row has its filled part of the past, the new entries, and then zeros.
+inline Term updated_cache(Builder& b, const Term& places, const Term& filled, const Term& past, const Term& fresh) {
   const auto old_length = past.size(2);
   const auto new_length = fresh.size(2);
-  const auto later = step.places - step.filled;
+  const auto later = places - filled;
   const auto after_past = old_length + where(later < new_length, later, new_length);
-  const auto source = where(later < 0, step.places, after_past);
+  const auto source = where(later < 0, places, after_past);
   const auto pool = concat(2, {past, fresh}).pad(2, {0}, {1});
   const auto rows = b.count_to(fresh.extent(0, 2)).reshape({fresh.size(0), fresh.size(1), 1});
   return pool.merge(0, 3).gather(0, (rows * pool.size(2)) + source.unsqueeze({1}));
@@ -184,6 +208,20 @@ inline Term rotary_positions(const CacheStep& step, const Term& given) {
   if (!given) return step.positions;
   const auto counted_on = step.positions + of_rank(given, 2).gather(0, 0).gather(0, 0);
   return step.is_prompt ? where(step.is_prompt, counted_on, given.slice(1, 0, step.positions.size(1))) : counted_on;
+}
+
+/// Which places each query sees.
+inline Term visible_places(Builder& b, Node<microsoft::GroupQueryAttention> node, const CacheStep& step) {
+  if (node->causal == 0) {
+    const auto lengths = counts_by_row(b, node.input(5), step.positions.size(0)) + 1;
+    const auto for_each_query = lengths.expand(step.positions.sizes());
+    return step.places < for_each_query.unsqueeze({1, 3});
+  }
+  const std::int64_t window = node->local_window_size.value_or(-1);
+  const auto own = (step.evicted ? step.positions - step.evicted : step.positions).unsqueeze({1, 3});
+  const auto end = step.end ? step.end.unsqueeze({1, 3}) : Term();
+  const auto after = end ? where(own < end, own + 1, end) : own + 1;
+  return window < 0 ? step.places < after : within(step.places, after - window, after);
 }
 
 /// Twice the width of a table of cosines.
@@ -216,24 +254,23 @@ inline Replacement rotary_embedding(opmap::Builder<microsoft::RotaryEmbeddingOps
   return turned(split.transpose({0, 2, 1, 3})).transpose({0, 2, 1, 3}).reshape(x.sizes());
 }
 
-inline Replacement self_attention(Builder& b, Node<microsoft::Attention> node) {
+/// Attention and QAttention. `all` holds the query, key and value side by side, with these widths or equal ones.
+template <class Op>
+Replacement self_attention(Builder b, Node<Op> node, const Term& all, const Ints& widths, const Term& mask,
+                           const Term& past, const Term& bias) {
   if (node->do_rotary.value_or(0) != 0) return refuse("it has rotary embeddings without tables");
-  if (node->past_present_share_buffer.value_or(0) != 0 || node.input(6)) return refuse("its cache is updated in place");
-  const auto input = [&](std::size_t index) { return b.term(node.input(index)); };
-  const Ints widths = node->qkv_hidden_sizes.value_or(Ints());
+  if (node->past_present_share_buffer.value_or(0) != 0) return refuse("its cache is updated in place");
   if (!widths.empty() && (widths.size() != 3 || widths[0] != widths[1]))
     return refuse("qkv_hidden_sizes must be three, of which the first two are equal");
-  const auto all = sum_of_any(matmul(of_rank(input(0), 3), of_rank(input(1), 2)), input(2));
-  const auto width = widths.empty() ? all.size(2) / 3 : b.integer(widths[0]);
+  const auto width = widths.empty() ? of_rank(all, 3).size(2) / 3 : b.integer(widths[0]);
   const auto q = as_heads(all.slice(2, 0, width), node->num_heads);
   Term k = as_heads(all.slice(2, width, width * 2), node->num_heads);
   Term v = as_heads(all.slice(2, width * 2), node->num_heads);
-  const auto past = input(4);
   if (past) {
     k = concat(2, {of_rank(past, 5).gather(0, 0), k});
     v = concat(2, {past.gather(0, 1), v});
   }
-  const auto y = attend_with_masks(b, *node, q, k, v, past ? past.size(3) : b.integer(0), input(3), input(5));
+  const auto y = attend_with_masks(b, *node, q, k, v, past ? past.size(3) : b.integer(0), mask, bias);
   return results_of(node, {y, node.output(1) ? concat(0, {k.unsqueeze({0}), v.unsqueeze({0})}) : Term()});
 }
 
@@ -251,66 +288,98 @@ inline Replacement multi_head_attention(Builder& b, Node<microsoft::MultiHeadAtt
   return results_of(node, {attend_with_masks(b, *node, heads[0], k, v, past, input(4), input(5)), k, v});
 }
 
-inline Replacement group_query_attention(Builder& b, Node<microsoft::GroupQueryAttention> node) {
+/// Throws, and so refuses, for the options of a GroupQueryAttention that are not decomposed.
+inline void require_known_options(Node<microsoft::GroupQueryAttention> node) {
   if (node->k_quant_type.value_or("NONE") != "NONE" || node->v_quant_type.value_or("NONE") != "NONE" ||
       node->kv_cache_bit_width.value_or(0) != 0 || node.input(12) || node.input(13))
-    return refuse("its cache is quantized");
-  if (node->qk_output.value_or(0) != 0 || node.output(3)) return refuse("it gives its scores");
-  if (!node.input(3) != !node.input(4)) return refuse("past_key and past_value must come together");
-  const std::int64_t window = node->local_window_size.value_or(-1);
-  if (window == 0) return refuse("its window holds no key");
+    throw_unsupported("its cache is quantized");
+  if (node->qk_output.value_or(0) != 0 || node.output(3)) throw_unsupported("it gives its scores");
+  if (!node.input(3) != !node.input(4)) throw_unsupported("past_key and past_value must come together");
+  if (!node.input(14) != !node.input(15)) throw_unsupported("q_norm_weight and k_norm_weight must come together");
+  if (node->local_window_size == 0) throw_unsupported("its window holds no key");
+  const bool slides = node->sliding_window_cache == 1;
+  if (node->causal == 0 && (node->local_window_size.value_or(-1) != -1 || node.input(16)))
+    throw_unsupported("local_window_size and query_seqlens need causal attention");
+  if (!node.input(3) && (slides || node.input(16)))
+    throw_unsupported("sliding_window_cache and query_seqlens need a past");
+}
+
+/// `heads` are the query, key and value.
+inline Replacement group_query_attention(Builder b, Node<microsoft::GroupQueryAttention> node, const Terms& heads) {
   const auto input = [&](std::size_t index) { return b.term(node.input(index)); };
-  const Terms heads = grouped_heads(b, node);
   Term q = heads[0], k = heads[1], v = heads[2];
   const CacheStep step = cache_step(b, node, q, k);
   if (node->do_rotary == 1) {
     const std::int64_t width = rotated_width(input(7));
     const ops::RotaryEmbedding rotary{.interleaved = node->rotary_interleaved == 1 ? 1 : 0,
                                       .rotary_embedding_dim = q.dim(3) == width ? 0 : width};
-    const auto positions = rotary_positions(step, input(9));
+    auto positions = input(16) && input(9) ? input(9) : rotary_positions(step, input(9));
+    if (input(16)) {  // The padding may lie beyond the tables.
+      const auto is_token = b.count_to(q.size(2)) < counts_by_row(b, input(16), q.size(0));
+      positions = where(is_token, positions, 0);
+    }
     q = b.term(rotary, q, node.input(7), node.input(8), positions);
     k = b.term(rotary, k, node.input(7), node.input(8), step.end ? positions.slice(1, 0, k.size(2)) : positions);
   }
-  if (input(3)) {
-    k = updated_cache(b, step, input(3), k);
-    v = updated_cache(b, step, input(4), v);
-  }
+  const auto cached = [&](std::size_t past, const Term& fresh, const Term& places) {
+    return input(past) ? updated_cache(b, places, step.filled, input(past), fresh) : fresh;
+  };
+  const auto keys = cached(3, k, step.places), values = cached(4, v, step.places);
 
   Scoring scoring{.scale = node->scale, .softcap = node->softcap.value_or(0)};
   scoring.sinks = !input(11) && node->smooth_softmax == 1 ? b.term(0, q.dtype()) : input(11);
-  scoring.is_causal = !input(3) && !input(10) && window < 0 && scoring.softcap <= 0 && !scoring.sinks;
+  scoring.is_causal = node->causal != 0 && !input(3) && !input(10) && node->local_window_size.value_or(-1) < 0 &&
+                      scoring.softcap <= 0 && !scoring.sinks;
   if (!scoring.is_causal) {
-    const auto own = step.positions.unsqueeze({1, 3});
-    const auto end = step.end ? step.end.unsqueeze({1, 3}) : Term();
-    const auto after = end ? where(own < end, own + 1, end) : own + 1;
-    const auto visible = window < 0 ? step.places < after : within(step.places, after - window, after);
+    if (input(10) && step.evicted) return refuse("it has an attention_bias beside sliding_window_cache");
+    const auto visible = visible_places(b, node, step);
     const auto given =
-        input(10) ? of_rank(input(10), 4).pad(3, {0}, {k.size(2) - input(10).size(3)}) : b.term(0, q.dtype());
+        input(10) ? of_rank(input(10), 4).pad(3, {0}, {keys.size(2) - input(10).size(3)}) : b.term(0, q.dtype());
     scoring.bias = where(visible, given, -endless);
   }
-  return results_of(node, {attend(b, q, k, v, scoring), k, v});
+  const auto y = attend(b, q, keys, values, scoring);
+  if (!step.kept) return results_of(node, {y, keys, values});
+  return results_of(node, {y, cached(3, k, step.kept), cached(4, v, step.kept)});
 }
 
 }  // namespace rules::contrib_attention
 
-OPMAP_COMPILED_ONCE Replacement
-Decomposition<microsoft::RotaryEmbedding>::apply(Builder<emits>& b, Node<microsoft::RotaryEmbedding> node) {
+namespace microsoft {
+
+OPMAP_COMPILED_ONCE Replacement decompose(Builder<RotaryEmbeddingOps>& b, Node<RotaryEmbedding> node) {
   return rules::contrib_attention::rotary_embedding(b, node);
 }
 
-OPMAP_COMPILED_ONCE Replacement Decomposition<microsoft::Attention>::apply(Builder<emits>& b,
-                                                                           Node<microsoft::Attention> node) {
-  return rules::contrib_attention::self_attention(b, node);
+OPMAP_COMPILED_ONCE Replacement decompose(Builder<AttentionOps>& b, Node<Attention> node) {
+  using rules::contrib_attention::of_rank, rules::contrib_attention::self_attention;
+  if (node.input(6)) return refuse("its cache is updated in place");
+  const auto input = [&](std::size_t index) { return b.term(node.input(index)); };
+  const auto all = rules::sum_of_any(matmul(of_rank(input(0), 3), of_rank(input(1), 2)), input(2));
+  return self_attention(b, node, all, node->qkv_hidden_sizes.value_or(Ints()), input(3), input(4), input(5));
 }
 
-OPMAP_COMPILED_ONCE Replacement
-Decomposition<microsoft::MultiHeadAttention>::apply(Builder<emits>& b, Node<microsoft::MultiHeadAttention> node) {
+OPMAP_COMPILED_ONCE Replacement decompose(Builder<AttentionOpsAnd<ops::MatMulInteger>>& b, Node<QAttention> node) {
+  const auto input = [&](std::size_t index) { return b.term(node.input(index)); };
+  const Value all = integer_product(b, {input(0), input(3), input(6)}, {input(1), input(4), input(7)}, input(2));
+  return rules::contrib_attention::self_attention(b, node, b.term(all), {}, input(5), input(8), {});
+}
+
+OPMAP_COMPILED_ONCE Replacement decompose(Builder<AttentionOps>& b, Node<MultiHeadAttention> node) {
   return rules::contrib_attention::multi_head_attention(b, node);
 }
 
-OPMAP_COMPILED_ONCE Replacement
-Decomposition<microsoft::GroupQueryAttention>::apply(Builder<emits>& b, Node<microsoft::GroupQueryAttention> node) {
-  return rules::contrib_attention::group_query_attention(b, node);
+OPMAP_COMPILED_ONCE Replacement decompose(Builder<AttentionOpsAnd<ops::RMSNormalization>>& b,
+                                          Node<GroupQueryAttention> node) {
+  rules::contrib_attention::require_known_options(node);
+  auto heads = rules::contrib_attention::grouped_heads(b, node);
+  const auto normalize = [&](std::size_t part, Value weight, std::optional<float> own_epsilon) {
+    const float epsilon = own_epsilon.value_or(node->qk_norm_epsilon.value_or(1e-6F));
+    if (weight) heads[part] = b.term(ops::RMSNormalization{.epsilon = epsilon}, heads[part], weight);
+  };
+  normalize(0, node.input(14), node->q_norm_epsilon);
+  normalize(1, node.input(15), node->k_norm_epsilon);
+  return rules::contrib_attention::group_query_attention(b, node, heads);
 }
 
+}  // namespace microsoft
 }  // namespace opmap

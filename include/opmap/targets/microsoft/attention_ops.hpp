@@ -58,6 +58,30 @@ struct Attention {
   }
 };
 
+/// An Attention whose projections are a MatMulIntegerToFloat
+struct QAttention {
+  std::int64_t num_heads = 0;
+  std::optional<std::int64_t> do_rotary{};
+  std::optional<float> mask_filter_value{};
+  std::optional<std::int64_t> past_present_share_buffer{};
+  std::optional<float> scale{};
+  std::optional<std::int64_t> unidirectional{};
+  static constexpr Schema schema{
+      .domain = domain,
+      .name = "QAttention",
+      .inputs = {"input", "weight", "bias", "input_scale", "weight_scale", optional("mask_index"),
+                 optional("input_zero_point"), optional("weight_zero_point"), optional("past")},
+      .outputs = {"output", optional("present")}};
+  static constexpr void attributes(auto visit) {
+    visit("num_heads", &QAttention::num_heads, required);
+    visit("do_rotary", &QAttention::do_rotary);
+    visit("mask_filter_value", &QAttention::mask_filter_value);
+    visit("past_present_share_buffer", &QAttention::past_present_share_buffer);
+    visit("scale", &QAttention::scale);
+    visit("unidirectional", &QAttention::unidirectional);
+  }
+};
+
 /// softmax(scale q k' + attention_bias + masks) v, with the bias added to q, k and v
 struct MultiHeadAttention {
   std::int64_t num_heads = 0;
@@ -79,7 +103,7 @@ struct MultiHeadAttention {
   }
 };
 
-/// Causal attention with a cache, of which seqlens_k + 1 places are filled once the new keys are in it.
+/// Attention, by default causal, with a cache, of which seqlens_k + 1 places are filled once the new keys are in it.
 struct GroupQueryAttention {
   std::int64_t num_heads = 0;
   std::int64_t kv_num_heads = 0;
@@ -93,13 +117,19 @@ struct GroupQueryAttention {
   std::optional<std::int64_t> smooth_softmax{};
   std::optional<float> softcap{};
   std::optional<std::string> v_quant_type{};
+  std::optional<std::int64_t> causal{};
+  std::optional<std::int64_t> sliding_window_cache{};
+  std::optional<float> qk_norm_epsilon{};
+  std::optional<float> q_norm_epsilon{};
+  std::optional<float> k_norm_epsilon{};
   static constexpr Schema schema{
       .domain = domain,
       .name = "GroupQueryAttention",
       .inputs = {"query", optional("key"), optional("value"), optional("past_key"), optional("past_value"), "seqlens_k",
                  "total_sequence_length", optional("cos_cache"), optional("sin_cache"), optional("position_ids"),
-                 optional("attention_bias"), optional("head_sink"), optional("k_scale"), optional("v_scale")},
-      .outputs = {"output", "present_key", "present_value", optional("output_qk")}};
+                 optional("attention_bias"), optional("head_sink"), optional("k_scale"), optional("v_scale"),
+                 optional("q_norm_weight"), optional("k_norm_weight"), optional("query_seqlens")},
+      .outputs = {"output", optional("present_key"), optional("present_value"), optional("output_qk")}};
   static constexpr void attributes(auto visit) {
     visit("num_heads", &GroupQueryAttention::num_heads, required);
     visit("kv_num_heads", &GroupQueryAttention::kv_num_heads, required);
@@ -113,6 +143,11 @@ struct GroupQueryAttention {
     visit("smooth_softmax", &GroupQueryAttention::smooth_softmax);
     visit("softcap", &GroupQueryAttention::softcap);
     visit("v_quant_type", &GroupQueryAttention::v_quant_type);
+    visit("causal", &GroupQueryAttention::causal);
+    visit("sliding_window_cache", &GroupQueryAttention::sliding_window_cache);
+    visit("qk_norm_epsilon", &GroupQueryAttention::qk_norm_epsilon);
+    visit("q_norm_epsilon", &GroupQueryAttention::q_norm_epsilon);
+    visit("k_norm_epsilon", &GroupQueryAttention::k_norm_epsilon);
   }
 };
 

@@ -169,4 +169,69 @@ struct EmbedLayerNormalization {
   }
 };
 
+/// conv(X, W) + B, with the channels last in X, W and Y
+struct NhwcConv {
+  std::optional<std::string> auto_pad{};
+  std::optional<Ints> dilations{};
+  std::optional<std::int64_t> group{};
+  std::optional<Ints> kernel_shape{};
+  std::optional<Ints> pads{};
+  std::optional<Ints> strides{};
+  static constexpr Schema schema{
+      .domain = domain, .name = "NhwcConv", .inputs = {"X", "W", optional("B")}, .outputs = {"Y"}};
+  static constexpr void attributes(auto visit) {
+    visit("auto_pad", &NhwcConv::auto_pad);
+    visit("dilations", &NhwcConv::dilations);
+    visit("group", &NhwcConv::group);
+    visit("kernel_shape", &NhwcConv::kernel_shape);
+    visit("pads", &NhwcConv::pads);
+    visit("strides", &NhwcConv::strides);
+  }
+};
+
+/// group_norm(X) gamma + beta, and then its swish if activation is 1. By default the channels are last.
+struct GroupNorm {
+  std::int64_t activation = 0;
+  std::int64_t groups = 0;
+  std::optional<std::int64_t> channels_last{};
+  std::optional<float> epsilon{};
+  static constexpr Schema schema{
+      .domain = domain, .name = "GroupNorm", .inputs = {"X", "gamma", "beta"}, .outputs = {"Y"}};
+  static constexpr void attributes(auto visit) {
+    visit("activation", &GroupNorm::activation, required);
+    visit("groups", &GroupNorm::groups, required);
+    visit("channels_last", &GroupNorm::channels_last);
+    visit("epsilon", &GroupNorm::epsilon);
+  }
+};
+
+/// The GroupNorm of S = X + skip + bias. skip may have one number for each image and channel.
+struct SkipGroupNorm {
+  std::int64_t activation = 0;
+  std::int64_t groups = 0;
+  std::optional<std::int64_t> channels_last{};
+  std::optional<float> epsilon{};
+  static constexpr Schema schema{.domain = domain,
+                                 .name = "SkipGroupNorm",
+                                 .inputs = {"X", "gamma", "beta", "skip", optional("bias")},
+                                 .outputs = {"Y", optional("S")}};
+  static constexpr void attributes(auto visit) {
+    visit("activation", &SkipGroupNorm::activation, required);
+    visit("groups", &SkipGroupNorm::groups, required);
+    visit("channels_last", &SkipGroupNorm::channels_last);
+    visit("epsilon", &SkipGroupNorm::epsilon);
+  }
+};
+
+/// X + bias + skip
+struct BiasAdd {
+  static constexpr Schema schema{
+      .domain = domain, .name = "BiasAdd", .inputs = {"X", "bias", "skip"}, .outputs = {"Y"}};
+};
+
+/// left gelu(right), where these are the halves of X + bias along its last axis
+struct BiasSplitGelu {
+  static constexpr Schema schema{.domain = domain, .name = "BiasSplitGelu", .inputs = {"X", "bias"}, .outputs = {"Y"}};
+};
+
 }  // namespace opmap::microsoft
