@@ -144,7 +144,13 @@ def grouped_forms():
 
 def bidirectional_forms():
     no_past = {"pasts": (), "lengths": (3, 1), "seqlens": ((2, 2), (0, 0)), "totals": (3, 1)}
+    shared = [
+        grouped(causal=causal, outputs="3", pasts=(5,), lengths=(2,), seqlens=((4,),), totals=(5,)) for causal in (0, 1)
+    ]
+    for op in shared:
+        op.inputs[1:3] = [tokens(32, 0, batch=1, dims="b")] * 2
     return [
+        *shared,
         grouped(causal=0),
         grouped(real(12, 8), real(12, 8), None, None, real(4), causal=0, do_rotary=1, softcap=2.0),
         grouped(causal=0, pasts=(3, 8), lengths=(2, 3), seqlens=((4,), (6,)), totals=(5, 7)),
@@ -374,6 +380,7 @@ def packed(dtype, *shape):
 
 
 def table_forms():
+    """ONNX Runtime 1.26 misreads rows of zero points that end within a byte."""
     ids = fed("b s", i64([[4, 0, -1], [1, -5, 3]]), i64([[2]]), i64([[]]))
     few = fed("n", i32([1, -2, 0]))
 
@@ -382,9 +389,9 @@ def table_forms():
 
     forms = [
         *(
-            gather(octets(5, 5 * bits), ids, scale(5, 3), zeros, bits=bits)
-            for bits in ((2, 4, 8) if IS_NEW else (4, 8))
-            for zeros in (None, octets(5, -(-3 * bits // 8)))
+            gather(octets(5, width * bits // 8), ids, scale(5, blocks), zeros, bits=bits)
+            for bits, width, blocks in [(4, 64, 4), (8, 40, 3), *IS_NEW * [(2, 40, 3), (4, 40, 3)]]
+            for zeros in (None, octets(5, -(-blocks * bits // 8)))
         ),
         *(
             gather(packed(dtype, 5, width), ids, scale(5, blocks), zeros)
@@ -436,7 +443,7 @@ def twin_forms():
         node("GatherND", tokens(4), fed("n", i32([[1, -1], [0, 0]]))),
         node("Pad", tokens(4), i64([[0, 1, -1, 0, 0, 2]]), real(1)),
         node("Pad", tokens(4), i64([0, 0, 2, 0, 0, 1]), mode="reflect"),
-        *(node("ExpandDims", tokens(4), i32(axis)) for axis in (-1, 1, -4)),
+        *(node("ExpandDims", tokens(4), i32(axis)) for axis in IS_NEW * (-1, 1, -4)),  # 1.26 crashes on it.
         node("Unique", fed("n", np.float32([2, 1, 1, 3, 2])), outputs="111"),
         node("QuantizeLinear", tokens(4), scale()),
         node("QuantizeLinear", tokens(4), scale(4) / 99, np.int16([1, 2, 300, -4]), axis=-1),
@@ -786,6 +793,7 @@ class MicrosoftOps(CommandCase):
             (grouped(k_quant_type="PER_TENSOR"), "quantized"),
             (grouped(qk_output=1), "its scores"),
             (grouped(local_window_size=0), "no key"),
+            (grouped(outputs="3"), "both presents"),
             (grouped(causal=0, local_window_size=2), "need causal"),
             (grouped(sliding_window_cache=1), "needs a local_window_size"),
             (node("MoE", x, real(6, 2), real(2, 4, 24), None, real(2, 24, 4), use_sparse_mixer=1), "use_sparse_mixer"),

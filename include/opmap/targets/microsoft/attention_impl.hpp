@@ -308,6 +308,9 @@ inline void require_known_options(Node<microsoft::GroupQueryAttention> node) {
 inline Replacement group_query_attention(Builder b, Node<microsoft::GroupQueryAttention> node, const Terms& heads) {
   const auto input = [&](std::size_t index) { return b.term(node.input(index)); };
   Term q = heads[0], k = heads[1], v = heads[2];
+  // Without presents, the CPU kernel does not join the past and the new keys.
+  if (input(3) && !(node.output(1) && node.output(2)) && k.dim(2) != 0)
+    return refuse("a past with new keys needs both presents");
   const CacheStep step = cache_step(b, node, q, k);
   if (node->do_rotary == 1) {
     const std::int64_t width = rotated_width(input(7));

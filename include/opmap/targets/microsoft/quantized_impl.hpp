@@ -8,11 +8,11 @@ namespace opmap::microsoft {
 
 /// It is added as a node, so that a weight stays quantized.
 inline Value dequantized(Builder<QuantizedOps> b, const Quantized& x, std::int64_t axis = 1) {
-  const auto scale = scalar_if_single(b.term(x.scale));
-  const auto zero = x.zero ? scalar_if_single(b.term(x.zero)) : b.term(0, x.codes.dtype());
-  if (scale.rank() == zero.rank()) return b(ops::DequantizeLinear{.axis = axis}, x.codes, scale, zero);
-  const auto for_each_channel = [&](const auto& parameter) { return parameter.expand({b.term(x.codes).size(axis)}); };
-  return dequantized(b, {x.codes, for_each_channel(scale), for_each_channel(zero)}, axis);
+  auto scale = scalar_if_single(b.term(x.scale));
+  auto zero = x.zero ? scalar_if_single(b.term(x.zero)) : b.term(0, x.codes.dtype());
+  if (scale.rank() > zero.rank()) zero = zero.expand(scale.sizes());
+  if (zero.rank() > scale.rank()) scale = scale.expand(zero.sizes());
+  return b(ops::DequantizeLinear{.axis = axis}, x.codes, scale, zero);
 }
 
 /// The input at `index`, which its scale and zero point follow.
@@ -84,9 +84,11 @@ inline ops::AveragePool with_overhang_as_padding(ops::AveragePool pool) {
   const std::size_t axes = pool.kernel_shape.size();
   const Ints strides = pool.strides.value_or(Ints(axes, 1));
   Ints pads = pool.pads && pool.auto_pad == "NOTSET" ? *pool.pads : Ints(2 * axes, 0);
-  if (strides.size() != axes || pads.size() != 2 * axes) throw_unsupported("its strides or pads do not fit its kernel");
+  const auto is_in_range = [](std::int64_t number) { return number >= 0 && number < (std::int64_t{1} << 31); };
+  if (strides.size() != axes || pads.size() != 2 * axes || !lists::all_of(lists::joined(pads, strides), is_in_range))
+    throw_unsupported("its strides or pads do not fit its kernel");
   for (std::size_t k = 0; k < axes; ++k)
-    pads[axes + k] = std::min(pads[axes + k] + strides[k], pool.kernel_shape[k]) - 1;
+    pads[axes + k] = std::min(pads[axes + k] + strides[k], std::max<std::int64_t>(pool.kernel_shape[k], 1)) - 1;
   pool.auto_pad = "NOTSET";
   pool.pads = pads;
   pool.ceil_mode = 0;
