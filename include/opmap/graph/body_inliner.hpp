@@ -1,6 +1,7 @@
 #pragma once
 
 #include "opmap/graph/builder.hpp"
+#include "opmap/graph/queries.hpp"
 
 namespace opmap {
 
@@ -9,23 +10,24 @@ namespace opmap {
 class BodyInliner : Builder<AnyOp> {
  public:
   BodyInliner(const detail::BuilderBase& builder, const AnyNode& owner, std::size_t index)
-      : Builder(builder), body_(owner.body(index)), copies_(body_.value_limit()) {
-    bind_all(body_.captures(), owner.captured_by(index));
-    for (const Value weight : body_.constants()) {
-      copies_[weight.id()] = Value(*store_, store_->add_constant(weight.constant(), weight.name()));
-    }
-  }
+      : BodyInliner(builder, owner.body(index), owner.captured_by(index)) {}
+
+  /// Gives what stands for a node of one result, from the copies of its inputs; or `none`, to have the node copied.
+  using Substitute = FunctionRef<Value(Builder<AnyOp>& builder, const AnyNode& node, const Values& inputs)>;
 
   /// The subgraph's outputs on these inputs. What depends on an omitted input is omitted too.
-  Values run(const Values& inputs) {
+  /// `substitute` is asked about each node, in nested subgraphs too.
+  Values run(const Values& inputs, const std::optional<Substitute>& substitute = std::nullopt) {
     bind_all(body_.inputs(), inputs);
     for (const AnyNode& node : body_.nodes()) {
       if (node.output_count() == 0) throw_unsupported("its subgraph holds ", node.label(), ", which has only effects");
       const auto is_at_hand = [&](Value operand) { return !operand || copy_of(operand); };
-      if (lists::all_of(node.operands(), is_at_hand))
-        copy(node);
-      else
+      if (!lists::all_of(node.operands(), is_at_hand))
         bind_all(node.outputs(), Values(node.output_count()));
+      else if (const Value other = substitute ? (*substitute)(*this, node, copies_of(node.inputs())) : none)
+        bind_all(node.outputs(), {other});
+      else
+        copy(node, substitute);
     }
     Values outputs;
     for (const auto& output : body_.outputs()) outputs.push_back(copy_of(output.value));
@@ -61,7 +63,28 @@ class BodyInliner : Builder<AnyOp> {
   }
 
  private:
+  BodyInliner(const detail::BuilderBase& builder, Graph<> subgraph, const Values& captured)
+      : Builder(builder), body_(std::move(subgraph)), copies_(body_.value_limit()) {
+    bind_all(body_.captures(), captured);
+    for (const Value weight : body_.constants()) {
+      copies_[weight.id()] = Value(*store_, store_->add_constant(weight.constant(), weight.name()));
+    }
+  }
+
   [[nodiscard]] Value copy_of(Value inner) const { return inner ? copies_[inner.id()] : none; }
+
+  [[nodiscard]] Values copies_of(Values inner) const {
+    for (Value& value : inner) value = copy_of(value);
+    return inner;
+  }
+
+  Body substituted(const Graph<>& nested, const Values& captured, Substitute substitute) {
+    std::vector<Type> types;
+    for (const Value input : nested.inputs()) types.push_back(query::without_contents(input.type()));
+    return body(types, [&](Builder<AnyOp>& inner, const Values& parameters) {
+      return BodyInliner(inner, nested, captured).run(parameters, substitute);
+    });
+  }
 
   void bind_all(const Values& inner, const Values& outer) {
     if (inner.size() != outer.size())
@@ -71,14 +94,13 @@ class BodyInliner : Builder<AnyOp> {
     }
   }
 
-  void copy(const AnyNode& node) {
+  void copy(const AnyNode& node, const std::optional<Substitute>& substitute) {
     const detail::NodeData& data = detail::Access::data(node);
     detail::Arguments all;
     for (const Value input : node.inputs()) all.add(copy_of(input));
     for (std::size_t k = 0; k < node.body_count(); ++k) {
-      Body nested{data.bodies[k].store, {}};
-      for (const Value captured : node.captured_by(k)) nested.captured.push_back(copy_of(captured));
-      all.add(nested);
+      const Values captured = copies_of(node.captured_by(k));
+      all.add(substitute ? substituted(node.body(k), captured, *substitute) : Body{data.bodies[k].store, captured});
     }
     const Values results = add(*data.descriptor, data.op, all, node.output_count());
     bind_all(node.outputs(), results);

@@ -140,6 +140,7 @@ TEST_CASE("masks") {
   for (const double delta : {1, 2, -3}) {
     const Type small(i16, {});
     CHECK_THAT(node_of(Range{}, 1, small, small, Tensor::scalar(i16, delta)), KeepsNumbers<RangeAsCumSum>());
+    CHECK_THAT(node_of(Range{}, 1, small, small, Tensor::scalar(i16, delta)), KeepsNumbers<RangeAsNonZero>());
   }
   CHECK_THAT(node_of(Range{}, 1, floats({}), floats({}), floats({})), DoesNotFire<RangeAsCumSum>("drift"));
 }

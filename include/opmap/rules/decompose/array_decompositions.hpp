@@ -10,10 +10,12 @@
 #include "opmap/rules/decompose/masks.hpp"
 #include "opmap/rules/decompose/padding.hpp"
 #include "opmap/rules/decompose/random.hpp"
+#include "opmap/rules/decompose/ranges.hpp"
 #include "opmap/rules/decompose/scatters.hpp"
 #include "opmap/rules/decompose/sequences.hpp"
 #include "opmap/rules/decompose/shapes.hpp"
 #include "opmap/rules/decompose/sums_and_products.hpp"
+#include "opmap/rules/decompose/top_k.hpp"
 
 namespace opmap::rules {
 
@@ -31,7 +33,7 @@ using ArrayDecompositions = Routes<
     GatherElementsAsGather, GatherNDAsGather, CompressAsGather, ReverseSequenceAsGather, UniqueBySorting,
     ScatterAsScatterElements, ScatterElementsAsScatterND, ScatterNDAsScatterElements, ScatterNDAsGather,
     ScatterNDByComparison, ScatterNDBySorting, ScatterReductionBySorting, ScatterMeanViaSums, TensorScatterAsScatterND,
-    EinsumAsMatMul,
+    TopKOfGreatestK, TopKByComparison, EinsumAsMatMul,
     // loops and sequences
     ScanAsLoop, LoopUnrolled, SequenceAtAsTensor, SequenceLengthAsNumber, ConcatFromSequenceAsConcat,
     OptionalHasElementAsConstant, OptionalGetElementAsNothing,
@@ -40,6 +42,7 @@ using ArrayDecompositions = Routes<
     DropoutViaUniform, MultinomialViaUniform,
     // primitives by each other
     SliceAsGather, SliceAsSplit, GatherAsSlices, GatherAsMatMul, ExpandAsTile, ExpandAsProduct, ConcatAsPads,
-    ReshapeAsSqueezes, ReshapeAsFlatten, TransposeOfOnesAsReshape, RangeAsCumSum, MatMulAsGemm, CumSumAsMatMul>;
+    ReshapeAsSqueezes, ReshapeAsFlatten, TransposeOfOnesAsReshape, RangeAsCumSum, RangeAsNonZero, NonZeroOfOnesAsRange,
+    MatMulAsGemm, CumSumAsMatMul>;
 
 }  // namespace opmap::rules

@@ -27,6 +27,12 @@ Term<Ops> ravel(const Term<Ops>& x) {
   return as_column(x, 0);
 }
 
+/// The value whose elements it has, in their order.
+inline Value before_reshapes(Value x) {
+  while (x.producer() && only(Work::reshapes, *x.producer())) x = x.producer()->input(0);
+  return x;
+}
+
 /// Indices as i64, with `size` added to the negative ones.
 template <class Ops>
 Term<Ops> counted_from_front(const Term<Ops>& indices, const Operand& size) {

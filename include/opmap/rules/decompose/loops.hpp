@@ -8,8 +8,15 @@
 
 namespace opmap::rules {
 
-/// Why carried value `k` of a loop is not a sequence that could as well be a scan output, or null.
-inline const char* why_not_collected(Node<ops::Loop> loop, std::size_t k) {
+/// The types of the inputs of its body.
+inline std::vector<Type> parameter_types(Node<ops::Loop> loop) {
+  std::vector<Type> types;
+  for (const Value parameter : loop.body(0).inputs()) types.push_back(without_contents(parameter.type()));
+  return types;
+}
+
+/// Why carried value `k` of a loop is not a sequence that is only appended to and then only concatenated, or null.
+inline const char* why_not_concatenated(Node<ops::Loop> loop, std::size_t k) {
   const Graph<> body = loop.body(0);
   const Value parameter = body.inputs().at(k + 2);
   const Value next = body.outputs().at(k + 1).value;
@@ -22,13 +29,21 @@ inline const char* why_not_collected(Node<ops::Loop> loop, std::size_t k) {
   if (!sequence || sequence.use_count() == 0) return "the sequence is not used";
   const std::vector<AnyNode> users = sequence.users();
   if (users.size() != sequence.use_count()) return "the sequence is an output";
-  for (const AnyNode& user : users) {
-    const auto concat = user.as<ops::ConcatFromSequence>();
-    if (!concat) return "the sequence is not only concatenated";
-    if ((*concat)->new_axis == 0 && (!sequence.has_rank() || !follows_from_names(sequence.dim((*concat)->axis))))
+  if (!all_of(users, [](const AnyNode& user) { return user.is<ops::ConcatFromSequence>(); }))
+    return "the sequence is not only concatenated";
+  return append->input(1).has_rank() ? nullptr : "the rank of the tensors is unknown";
+}
+
+/// Why that sequence could not as well be a scan output, or null.
+inline const char* why_not_collected(Node<ops::Loop> loop, std::size_t k) {
+  if (const char* reason = why_not_concatenated(loop, k)) return reason;
+  const Value sequence = loop.output(k);
+  for (const AnyNode& user : sequence.users()) {
+    const Node<ops::ConcatFromSequence> concat(user);
+    if (concat->new_axis == 0 && (!sequence.has_rank() || !follows_from_names(sequence.dim(concat->axis))))
       return "the tensors may differ in size";
   }
-  return append->input(1).has_rank() ? nullptr : "the rank of the tensors is unknown";
+  return nullptr;
 }
 
 /// scan(f, state, x) = loop(length of x, (t, state) -> f(state, x[t]), state)

@@ -71,20 +71,4 @@ struct RangeInStashType {
   }
 };
 
-/// range(start, limit, delta) = start + the running sum of as many deltas, for integers and a constant delta
-struct RangeAsCumSum {
-  static constexpr auto accuracy = Accuracy::exact;
-  using emits = OpSet<ops::Add, ops::Sub, ops::Div, ops::Max, ops::Cast, ops::Reshape, ops::Expand, ops::CumSum>;
-  static Replacement apply(Builder<emits>& b, Node<ops::Range> range) {
-    const DType dtype = range.input(0).dtype();
-    if (!is_integer(dtype)) return refuse("a running sum of floats would drift");
-    const auto delta = range.input(2).constant().at<std::int64_t>(0);
-    const auto start = b.term(range.input(0)).to(i64);
-    const auto limit = b.term(range.input(1)).to(i64);
-    const auto count = max((limit - start + (delta > 0 ? delta - 1 : delta + 1)) / delta, 0);
-    const auto deltas = b.term(ops::Expand{}, Ints{delta}, count.through(ops::Reshape{}, Ints{1}));
-    return (deltas.through(ops::CumSum{.exclusive = 1}, 0) + start).to(dtype);
-  }
-};
-
 }  // namespace opmap::rules

@@ -110,22 +110,32 @@ struct AveragePoolAsSlices {
   }
 };
 
+using AveragingOps = JoinOps<TensorOps, ops::AveragePool>;
+
+/// The result of a pool, from the `means` of whole windows of its image once that is padded with zeros.
+inline Value average_of_padded(Builder<AveragingOps>& b, Node<ops::AveragePool> pool,
+                               FunctionRef<Value(Value, const Slides&)> means) {
+  const auto x = fit_to_count_taps(b.term(pool.input(0)), *pool);
+  const Slides slides = pool_slides(*pool, x);
+  const auto y = b.term(means(padded_for(slides, x, 0), slides));
+  const auto correction = window_size(*pool) / counted_taps(slides, *pool, x.dtype());
+  if (uniform_value(correction) == 1) return y.to(pool.input(0).dtype());
+  if (algebra::is_soon_truncated(pool.output()))
+    throw_unsupported("its result is cut to a whole number, which a rounded factor may change");
+  return (y * correction).to(pool.input(0).dtype());
+}
+
 /// average_pool(x) = average_pool(pad(x)) times the window's size / its taps that count, without padding or ceil_mode
 struct AveragePoolWithExplicitPad {
-  using emits = JoinOps<TensorOps, ops::AveragePool>;
+  using emits = AveragingOps;
   static Replacement apply(Builder<emits>& b, Node<ops::AveragePool> pool) {
-    const auto x = fit_to_count_taps(b.term(pool.input(0)), *pool);
-    const Slides slides = pool_slides(*pool, x);
-    if (pool->ceil_mode == 0 && all_of(slides, [](const Slide& s) { return s.has_no_padding(); }))
-      return refuse("it has no padding");
-    const ops::AveragePool unpadded{
-        .kernel_shape = pool->kernel_shape, .strides = pool->strides, .dilations = pool->dilations};
-    const auto means = b.term(unpadded, padded_for(slides, x, 0));
-    const auto correction = window_size(*pool) / counted_taps(slides, *pool, x.dtype());
-    if (uniform_value(correction) == 1) return means.to(pool.input(0).dtype());
-    if (algebra::is_soon_truncated(pool.output()))
-      return refuse("its result is cut to a whole number, which a rounded factor may change");
-    return (means * correction).to(pool.input(0).dtype());
+    return average_of_padded(b, pool, [&](Value padded, const Slides& slides) {
+      if (pool->ceil_mode == 0 && all_of(slides, [](const Slide& s) { return s.has_no_padding(); }))
+        throw_unsupported("it has no padding");
+      const ops::AveragePool unpadded{
+          .kernel_shape = pool->kernel_shape, .strides = pool->strides, .dilations = pool->dilations};
+      return b(unpadded, padded);
+    });
   }
 };
 

@@ -115,7 +115,7 @@ struct ScatterNDByComparison {
 /// sorted by their places
 struct ScatterNDBySorting {
   static constexpr auto accuracy = Accuracy::exact;
-  using emits = JoinOps<IndexArithmetic, ops::TopK, ops::Slice, ops::NonZero>;
+  using emits = JoinOps<IndexArithmetic, ops::TopK, ops::Slice>;
   static Replacement apply(Builder<emits>& b, Node<ops::ScatterND> scatter) {
     if (scatter->reduction != "none") return refuse("it has a reduction");
     const RowScatter flat(b, scatter);
@@ -123,7 +123,8 @@ struct ScatterNDBySorting {
     const auto places = concat(0, {b.count_to(slices), flat.places});
     const auto [sorted, order] = b.outputs<2>(ops::TopK{.largest = 0}, places, b.list({places.size(0)}));
     const auto next = concat(0, {b.term(sorted), b.list({slices})}).slice(0, 1);
-    const auto ends = (sorted < next).through(ops::NonZero{}).reshape({slices});
+    // The next place is greater, by 1, just at the end of each run.
+    const Value ends = b.outputs<2>(ops::TopK{}, next - sorted, b.list({slices}))[1];
     return flat.restore(concat(0, {flat.rows, flat.updates}).gather(0, b.term(order).gather(0, ends)));
   }
 };

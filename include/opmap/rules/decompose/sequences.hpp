@@ -10,7 +10,7 @@
 
 namespace opmap::rules {
 
-using SequenceUnpacking = JoinOps<IndexArithmetic, ops::Slice, ops::Squeeze, ops::Unsqueeze>;
+using SequenceUnpacking = JoinOps<IndexArithmetic, ops::Slice, ops::Squeeze, ops::Unsqueeze, ops::CumSum>;
 
 /// What Optional wrapped, or else the value itself.
 inline Value without_optional(Value value) {
@@ -144,27 +144,59 @@ inline std::optional<Node<ops::SplitToSequence>> unstacker_of(Value sequence) {
   return split && !split->input(1) ? split : std::nullopt;
 }
 
-/// [x, y, ...][k] = the tensor itself, and split_to_sequence(x)[i] = gather(x, i)
+inline Term<SequenceUnpacking> piece_count_of(Builder<SequenceUnpacking>& b, Node<ops::SplitToSequence> split) {
+  const auto sizes = b.term(split.input(1)).to(i64);
+  if (sizes && sizes.rank() == 1) return sizes.size(0);
+  const auto size = b.term(split.input(0)).size(split->axis);
+  return sizes ? (size + (sizes - 1)) / sizes : size;
+}
+
+/// The piece at a computed position, where the split is given.
+inline Value piece_at(Builder<SequenceUnpacking>& b, Node<ops::SplitToSequence> split,
+                      const Term<SequenceUnpacking>& at) {
+  const auto x = b.term(split.input(0));
+  const auto sizes = b.term(split.input(1)).to(i64);
+  if (sizes.rank() == 0 && split->keepdims == 0)
+    throw_unsupported("runtimes differ on keepdims=0 beside a scalar 'split'");
+  const auto position = counted_from_front(at, piece_count_of(b, split));
+  if (sizes.rank() == 0) return x.slice(split->axis, position * sizes, (position + 1) * sizes);
+  const auto start = sizes.through(ops::CumSum{.exclusive = 1}, 0).gather(0, position);
+  return x.slice(split->axis, start, start + sizes.gather(0, position));
+}
+
+/// The tensor at a position of a sequence, from those that went into it.
+inline Value tensor_at(Builder<SequenceUnpacking>& b, Value sequence, Value at) {
+  const auto position = b.term(at);
+  if (const auto split = unstacker_of(sequence)) {
+    const auto index = (*split)->keepdims != 0 ? position.reshape({1}) : position.reshape({});
+    return b.term(split->input(0)).gather((*split)->axis, index);
+  }
+  if (const auto split = sequence.produced_by<ops::SplitToSequence>(); split && !at.is_constant())
+    return piece_at(b, *split, position.reshape({}));
+  KnownSequence known(b, sequence);
+  if (position.is_constant()) return known.at(position.constant().at<std::int64_t>(0));
+  if (known.length() == 0) throw_unsupported("the sequence is empty");
+  Terms<SequenceUnpacking> stack;
+  for (const std::int64_t k : axis_range(0, known.length())) {
+    stack.push_back(known.at(k).unsqueeze({0}));
+    if (!same_shape(stack.front(), stack.back()))
+      throw_unsupported("its position is computed, and the shapes may differ");
+  }
+  const auto index = position.reshape({});
+  return concat(0, stack).gather(0, index);
+}
+
+inline Value length_of(Builder<SequenceUnpacking>& b, Value sequence) {
+  const auto split = sequence.produced_by<ops::SplitToSequence>();
+  return split ? piece_count_of(b, *split) : b.integer(KnownSequence(b, sequence).length());
+}
+
+/// [x, y, ...][k] = the tensor itself, and split_to_sequence(x)[i] = gather(x, i) or a slice of x
 struct SequenceAtAsTensor {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = SequenceUnpacking;
   static Replacement apply(Builder<emits>& b, Node<ops::SequenceAt> node) {
-    const auto position = b.term(node.input(1));
-    if (const auto split = unstacker_of(node.input(0))) {
-      const auto index = (*split)->keepdims != 0 ? position.reshape({1}) : position.reshape({});
-      return b.term(split->input(0)).gather((*split)->axis, index);
-    }
-    KnownSequence sequence(b, node.input(0));
-    if (position.is_constant()) return sequence.at(position.constant().at<std::int64_t>(0));
-    if (sequence.length() == 0) return refuse("the sequence is empty");
-    Terms<emits> stack;
-    for (const std::int64_t k : axis_range(0, sequence.length())) {
-      stack.push_back(sequence.at(k).unsqueeze({0}));
-      if (!same_shape(stack.front(), stack.back()))
-        return refuse("its position is computed, and the shapes may differ");
-    }
-    const auto index = position.reshape({});
-    return concat(0, stack).gather(0, index);
+    return tensor_at(b, node.input(0), node.input(1));
   }
 };
 
@@ -172,10 +204,7 @@ struct SequenceAtAsTensor {
 struct SequenceLengthAsNumber {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = SequenceUnpacking;
-  static Replacement apply(Builder<emits>& b, Node<ops::SequenceLength> node) {
-    if (const auto split = unstacker_of(node.input(0))) return b.term(split->input(0)).size((*split)->axis);
-    return b.integer(KnownSequence(b, node.input(0)).length());
-  }
+  static Replacement apply(Builder<emits>& b, Node<ops::SequenceLength> node) { return length_of(b, node.input(0)); }
 };
 
 /// concat_from_sequence([x, y, ...]) = concat(x, y, ...)

@@ -102,7 +102,9 @@ struct Kernel<ops::SplitToSequence> {
       if (x.shape()[axis] % chunk != 0) sizes.push_back(x.shape()[axis] % chunk);
     }
     std::vector<Tensor> parts = split_into(x, axis, sizes);
-    if (!call.has_input(1) && op.keepdims == 0) {
+    // ONNX's text ignores keepdims beside a split. PyTorch writes unbind with a scalar 1, and ONNX Runtime follows it.
+    const bool unstacks = !call.has_input(1) || (call.input(1).rank() == 0 && call.input(1).at(0) == 1);
+    if (unstacks && op.keepdims == 0) {
       for (Tensor& part : parts) part = without_axis(part, axis);
     }
     set_sequence(call, std::move(parts));

@@ -7,6 +7,9 @@
 #include "opmap/lower/detail/shipped/groups.hpp"
 #include "opmap/rules/decompose/array_decompositions.hpp"
 #include "opmap/rules/decompose/broadcasts.hpp"
+#include "opmap/rules/decompose/index_grids.hpp"
+#include "opmap/rules/decompose/loop_sequences.hpp"
+#include "opmap/rules/decompose/masked_updates.hpp"
 #include "opmap/rules/decompose/rank.hpp"
 
 namespace opmap::detail {
@@ -47,6 +50,10 @@ OPMAP_COMPILED_ONCE void add_array_decompositions(ShippedRules& shipped) {
   using namespace rules;
   add_patterns(shipped.patterns, ArrayDecompositions());
   add_rules(shipped.simplifications, Rules<CollectAsScanOutput>());
+  add_rules(shipped.idioms,
+            Rules<MaskedScatterAsWhere, GridScatterByAxes, SplitIntoSingleSlices, ReadTensorsInLoop,
+                  CollectAsScanOutput, CollectByConcat>(),
+            Step::decomposed);
 
   add_reshaping<AlignRanks>(shipped.patterns, ops::All(), broadcasts_its_inputs);
   add_reshaping<BroadcastExplicitly>(shipped.patterns, ops::All(), broadcasts_its_inputs);

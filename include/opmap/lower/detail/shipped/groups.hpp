@@ -17,6 +17,7 @@ struct ShippedRules {
   std::vector<RuleDescriptor>
       repairs;  ///< Without them a result would not load, so they run even where nothing is simplified.
   std::vector<RuleDescriptor> simplifications;  ///< They run first, and again after the fusions.
+  std::vector<RuleDescriptor> idioms;  ///< They replace several nodes as a whole, if the target lacks one of them.
   std::vector<RuleDescriptor> fusions;
   std::vector<RuleDescriptor> late;      ///< They would hide a fusion's pattern, or make an op that a target may lack.
   std::vector<RuleDescriptor> cleanups;  ///< They run after lowering, beside a target's own rules.
