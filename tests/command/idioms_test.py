@@ -68,6 +68,21 @@ class Masks(Idioms):
         runs = [[floats(3, 4), floats(2, 5), mask] for mask in (bools(2, 4), bools(1, 1), wide)]
         self.check("(float[a,b] x, float[a,b] z, bool[a,b] m) => (float[a,b] y)", nodes, "npu", *runs)
 
+    def test_a_mask_that_is_expanded_for_the_scatter_only(self):
+        nodes = (
+            "k = NonZero(r) j = Transpose<perm=[1,0]>(k) g = GatherND(x, j) again = NonZero(r)"
+            " l = Transpose<perm=[1,0]>(again) h = GatherND(z, l) v = Add(g, h) e = Shape(x) m = Expand(r, e)"
+            f" {self.TUPLES} {self.FIRST_UPDATES} y = ScatterND(x, i, u)"
+        )
+        signature = "(float[a,b] x, float[a,b] z, bool[a,b] r) => (float[a,b] y)"
+        runs = [[floats(3, 4), floats(3, 4), mask] for mask in (bools(3, 4), np.zeros((1, 4), bool))]
+        self.check(signature, nodes, "npu", *runs)
+
+    def test_a_repeated_mask_deals_out_more_updates(self):
+        nodes = f"e = Shape(x) m = Expand(r, e) {self.TUPLES} {self.FIRST_UPDATES} y = ScatterND(x, i, u)"
+        signature = "(float[a,b] x, bool[c,b] r, float[k] v) => (float[a,b] y)"
+        self.check(signature, nodes, "npu", [floats(3, 2), [[True, False]], floats(6)])
+
     def test_integers_are_not_divided_by_a_hidden_zero(self):
         nodes = "m = Cast<to=9>(d) " + self.TUPLES + " g = GatherND(x, i) h = GatherND(d, i) u = Div(g, h)"
         run = [np.int32([7, 8, 9]), np.int32([2, 0, -3])]
@@ -91,7 +106,7 @@ class Masks(Idioms):
 
     def test_columns(self):
         nodes = (
-            "n = NonZero(m) j = Reshape(n, flat) g = Gather<axis=1>(x, j) u = Neg(g) s = Shape(x) h = Gather(s, zero)"
+            "n = NonZero(m) t = Transpose(n) j = Squeeze(t, l1) g = Gather<axis=1>(x, j) u = Neg(g) s = Shape(x) h = Gather(s, zero)"
             " r = Range(zero, h, one) c = Reshape(r, column) both = Add(c, j) z = Shape(both) e = Expand(c, z)"
             " f = Expand(j, z) p = Unsqueeze(e, l2) q = Unsqueeze(f, l2) i = Concat<axis=2>(p, q) y = ScatterND(x, i, u)"
         )

@@ -19,9 +19,9 @@ inline void check_rule_names(const TargetTable& target, const ShippedRules& ship
                              std::set<std::string> names) {
   const std::array lists{&options.rules.skipped, &options.rules.allowed, &options.explained};
   if (all_of(lists, [](const Strings* list) { return list->empty(); })) return;
-  for (const auto* rules :
-       {&target.fusions, &target.rules, &shipped.simplifications, &shipped.fusions, &shipped.late, &shipped.cleanups,
-        &shipped.layout_cleanups, &shipped.last_cleanups, &shipped.for_half_floats, &shipped.last_resorts}) {
+  for (const auto* rules : {&target.fusions, &target.rules, &shipped.simplifications, &shipped.idioms, &shipped.fusions,
+                            &shipped.late, &shipped.cleanups, &shipped.layout_cleanups, &shipped.last_cleanups,
+                            &shipped.for_half_floats, &shipped.last_resorts}) {
     for (const RuleDescriptor& rule : *rules) names.insert(rule.info.name);
   }
   for (const LoweringPattern& form : shipped.forms) names.insert(form.info.name);

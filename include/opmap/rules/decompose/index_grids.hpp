@@ -3,6 +3,7 @@
 // PyTorch writes `x[a:b, c:d] = y` as a ScatterND with a tuple for each combination of the indices on the axes.
 
 #include <algorithm>
+
 #include "opmap/rewrite/language.hpp"
 #include "opmap/rules/decompose/indices.hpp"
 
@@ -41,8 +42,8 @@ inline std::optional<IndexList::Progression> progression_of(Builder<IndexArithme
   if (all_equal(numbers.shape(), 1)) return from(b.term(numbers).reshape({}), 1);
   if (numbers.is_constant()) {
     const Ints all = constant_ints(numbers);
-    const bool are_consecutive = !all.empty() && all[0] >= 0 && all.back() - all[0] + 1 == std::ssize(all);
-    if (!are_consecutive || all != axis_range(all[0], all.back() + 1)) return std::nullopt;
+    const bool starts_in_range = !all.empty() && all[0] >= 0 && all[0] <= axis_end - std::ssize(all);
+    if (!starts_in_range || all != axis_range(all[0], all[0] + std::ssize(all))) return std::nullopt;
     return from(b.integer(all[0]), 1);
   }
   const std::optional<AnyNode> node = numbers.producer();

@@ -13,15 +13,23 @@ namespace opmap::rules {
 
 /// The mask that a NonZero has turned into these index tuples, one in each row. Omitted if they are anything else.
 inline Value mask_behind(Value tuples) {
-  const auto transpose = tuples.produced_by<ops::Transpose>();
-  const bool is_transposed = transpose && (*transpose)->perm == Ints{1, 0};
-  const auto search = before_reshapes(is_transposed ? transpose->input(0) : tuples).produced_by<ops::NonZero>();
-  if (!search || !is_ranked_tensor(tuples) || !search->input(0).has_rank()) return none;
+  const Value source = before_reshapes(tuples);
+  const auto transpose = source.produced_by<ops::Transpose>();
+  const auto search = (transpose ? transpose->input(0) : source).produced_by<ops::NonZero>();
+  if (!search || search->input(0).rank() == 0) return none;
   const Value mask = search->input(0);
-  // The positions in a list keep their order in a row and in a column.
-  const bool is_column = tuples.rank() == 1 || (tuples.rank() == 2 && tuples.dim(1) == 1);
-  if (mask.rank() == 1) return is_column && (!is_transposed || transpose->input(0) == search->output()) ? mask : none;
-  return mask.rank() > 1 && is_transposed && transpose->input(0) == search->output() ? mask : none;
+  // The positions in a list have one order, in a row and in a column.
+  if (mask.rank() == 1) return tuples.rank() == 1 || (tuples.rank() == 2 && tuples.dim(1) == 1) ? mask : none;
+  return source == tuples && transpose && (*transpose)->perm == Ints{1, 0} ? mask : none;
+}
+
+/// What a Slice takes the first rows of, or else the value itself.
+inline Value before_cut(Value rows) {
+  const auto slice = rows.produced_by<ops::Slice>();
+  if (!slice) return rows;
+  const bool has_unit_steps = !slice->input(4) || uniform_value(slice->input(4)) == 1;
+  const bool is_along_first_axis = !slice->input(3) || single_number(slice->input(3)) == 0;
+  return single_number(slice->input(1)) == 0 && has_unit_steps && is_along_first_axis ? slice->input(0) : rows;
 }
 
 /// The places of `x` that a mask selects, along the axes from `first` on. It moves the values that have an element
@@ -33,21 +41,18 @@ class MaskedPlaces {
     is_selected_ = cut_or_padded(b.term(mask).to(boolean), 0);
   }
 
-  /// `updates` has just one element for each place, so a Slice from the front or an Expand changes none of them.
+  /// `updates` has just one element for each place, so a cut or an Expand before it changes none of them.
   Term<AnyOp> assigned(Value updates) {
-    if (const auto slice = updates.produced_by<ops::Slice>(); slice && takes_the_front(*slice))
-      updates = slice->input(0);
+    if (first_ == 0) updates = before_cut(updates);
+    has_own_count_ = !comes_from<ops::Expand, ops::ConstantOfShape>(updates);
     if (const auto expand = updates.produced_by<ops::Expand>()) updates = expand->input(0);
     if (const auto fill = updates.produced_by<ops::ConstantOfShape>())
       updates = b_.constant((*fill)->value ? (*fill)->value->reshaped({}) : Tensor::scalar(f32, 0));
     return where(with_trailing_axes(is_selected_, trailing_), spread(updates), x_);
   }
 
-  static bool takes_the_front(Node<ops::Slice> slice) {
-    const bool has_unit_steps = !slice.input(4) || uniform_value(slice.input(4)) == 1;
-    const bool is_along_first_axis = slice.input(3) ? single_number(slice.input(3)) == 0 : slice.input(0).rank() == 1;
-    return single_number(slice.input(1)) == 0 && has_unit_steps && is_along_first_axis;
-  }
+  /// Whether the assigned updates owe their number to this mask alone.
+  [[nodiscard]] bool has_own_count() const { return has_own_count_; }
 
  private:
   static constexpr int max_steps = 256;
@@ -75,7 +80,8 @@ class MaskedPlaces {
       return (*gather)->axis == axis && step.input(1).rank() == 1 && mask_behind(step.input(1)) == mask_;
     if (const auto compress = step.as<ops::Compress>()) return (*compress)->axis == axis && step.input(1) == mask_;
     const auto gather = step.as<ops::GatherND>();
-    return gather && (*gather)->batch_dims == 0 && step.input(1).rank() == 2 && mask_behind(step.input(1)) == mask_;
+    return gather && (*gather)->batch_dims == 0 && axis == 0 && step.input(1).rank() == 2 &&
+           mask_behind(step.input(1)) == mask_;
   }
 
   Value computed_everywhere(const AnyNode& step) {
@@ -90,6 +96,7 @@ class MaskedPlaces {
 
   /// Each place reads the element whose number is that of the selected places before it. One element serves them all.
   Value dealt_out(const Term<AnyOp>& compact, std::int64_t axis) {
+    has_own_count_ = false;
     const auto earlier = ravel(is_selected_).to(i64).through(ops::CumSum{.exclusive = 1}, 0);
     const auto numbers = min(earlier, compact.size(axis) - 1).reshape(is_selected_.sizes());
     return (never_zero(compact, compact.dim(axis)) ? compact : compact.pad(axis, {0}, {1})).gather(axis, numbers);
@@ -113,6 +120,7 @@ class MaskedPlaces {
   Term<AnyOp> is_selected_;
   std::map<std::uint32_t, Value> spread_;
   int steps_ = 0;
+  bool has_own_count_ = false;
 };
 
 /// scatter_nd(x, nonzero(m), f(y[m], ...)) = where(m, f(y, ...), x), for an elementwise f. Other updates are gathered
@@ -129,37 +137,29 @@ struct MaskedScatterAsWhere {
     const Value x = scatter.input(0), tuples = scatter.input(1), updates = scatter.input(2);
     const Value mask = tuples.rank() == 2 ? mask_behind(tuples) : none;
     if (!mask) return along_one_axis(b, scatter);
-    if (const auto rows = as_rows(x, mask, updates)) return MaskedPlaces(b, x, rows->mask, 0).assigned(rows->updates);
+    if (const Value result = by_whole_rows(b, x, mask, updates)) return result;
     return MaskedPlaces(b, x, mask, 0).assigned(updates);
   }
 
  private:
-  struct Rows {
-    Value mask;
-    Value updates;
-  };
-
-  /// Exporters expand a mask of rows to the shape of x, and flatten the updates. This gives both as they were before.
-  static std::optional<Rows> as_rows(Value x, Value expanded, Value flat) {
+  /// Exporters expand the mask to the shape of x, and flatten the updates. This goes by both as they were before.
+  static Value by_whole_rows(Builder<emits>& b, Value x, Value expanded, Value flat) {
     const auto expand = expanded.produced_by<ops::Expand>();
-    if (!expand || expanded.rank() != x.rank()) return std::nullopt;
-    if (const auto slice = flat.produced_by<ops::Slice>(); slice && MaskedPlaces::takes_the_front(*slice))
-      flat = slice->input(0);
-    const Rows rows{before_reshapes(expand->input(0)), before_reshapes(flat)};
-    const std::int64_t depth = rows.mask.rank();
-    if (depth == 0 || rows.updates.rank() != x.rank() - depth + 1 || depth > x.rank()) return std::nullopt;
-    const Shape row(x.shape().begin() + depth, x.shape().end());
-    if (!has_sizes(expand->input(0), joined(rows.mask.shape(), Shape(row.size(), 1))) ||
-        !has_sizes(rows.updates, joined({rows.updates.dim(0)}, row)))
-      return std::nullopt;
-    // If the mask were repeated, the updates for its own places would be too few.
-    const auto counts_the_updates = [&](const AnyNode& user) {
-      return user.is<ops::NonZero>() && same_size(x, user.output().dim(1), rows.updates.dim(0));
-    };
-    const bool is_not_repeated =
-        has_sizes(expanded, joined(rows.mask.shape(), row)) ||
-        (known_elements(expand->input(1)) == resolved_shape(x) && any_of(rows.mask.users(), counts_the_updates));
-    return is_not_repeated ? std::optional(rows) : std::nullopt;
+    const Value updates = before_reshapes(before_cut(flat));
+    if (!expand || expanded.rank() != x.rank() || updates.rank() == 0 || updates.rank() > x.rank()) return none;
+    const Shape row(x.shape().end() - (updates.rank() - 1), x.shape().end());
+    Value mask = expand->input(0);
+    while (mask.rank() + std::ssize(row) > x.rank() && mask.producer() && only(Work::reshapes, *mask.producer()))
+      mask = mask.producer()->input(0);
+    if (mask.rank() + std::ssize(row) != x.rank() || !has_sizes(updates, joined({updates.dim(0)}, row)) ||
+        !has_sizes(expand->input(0), joined(mask.shape(), Shape(row.size(), 1))))
+      return none;
+    MaskedPlaces places(b, x, mask, 0);
+    const Value result = places.assigned(updates);
+    // If the Expand repeated the mask, the updates for its own places would be too few.
+    const bool repeats_nothing = has_sizes(expanded, joined(mask.shape(), row)) ||
+                                 (places.has_own_count() && known_elements(expand->input(1)) == resolved_shape(x));
+    return repeats_nothing ? result : none;
   }
 
   /// x[:, ..., :, m] = updates
@@ -168,10 +168,10 @@ struct MaskedScatterAsWhere {
     const std::vector<IndexList> lists = index_grid(b, scatter.input(1));
     const std::int64_t axis = std::ssize(lists) - 1;
     const Value mask = mask_behind(lists.back().indices);
-    if (!mask || scatter.input(2).rank() != x.rank() || scatter.input(1).dim(axis) == 1)
-      return refuse("its indices do not come from a mask");
+    if (!mask || scatter.input(2).rank() != x.rank()) return refuse("its indices do not come from a mask");
     for (const std::int64_t k : axis_range(0, axis)) {
-      if (!nth(lists, k).is_all_of(x.dim(k))) return refuse("it writes only a part of axis ", k);
+      if (!nth(lists, k).is_all_of(x.dim(k)) || !same_size(x, scatter.input(1).dim(k), x.dim(k)))
+        return refuse("it writes only a part of axis ", k);
     }
     return MaskedPlaces(b, x, mask, axis).assigned(scatter.input(2));
   }

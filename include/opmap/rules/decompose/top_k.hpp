@@ -3,6 +3,7 @@
 // TopK, for targets that lack it or limit its K.
 
 #include <algorithm>
+
 #include "opmap/rewrite/language.hpp"
 #include "opmap/rewrite/value_range.hpp"
 #include "opmap/rules/decompose/tensor_steps.hpp"
@@ -93,7 +94,7 @@ struct TopKByComparison {
     [[nodiscard]] Array positions_in(const Array& keys) const {
       const auto n = keys.size(1);
       // All pairs of this many elements are compared at once.
-      const std::int64_t width = std::max(std::clamp<std::int64_t>(max_k / k, 2, 6) * k, std::int64_t{256});
+      const std::int64_t width = std::max(std::clamp<std::int64_t>(max_k / k, 2, 6) * k, std::int64_t{64});
       if (at_most(keys, keys.dim(1), width)) return by_rank(keys, every_position(n));
 
       // With groups of sqrt(n / k) elements, there are as many groups as candidates.
