@@ -1,4 +1,4 @@
-"""What exporters write for masks, slices, ranges, lists and TopK, on targets that lack those ops. ONNX Runtime is the judge."""
+"""What exporters write for masks, slices, ranges, lists and TopK, on targets that lack those ops."""
 
 import itertools
 import json
@@ -106,9 +106,11 @@ class Masks(Idioms):
 
     def test_columns(self):
         nodes = (
-            "n = NonZero(m) t = Transpose(n) j = Squeeze(t, l1) g = Gather<axis=1>(x, j) u = Neg(g) s = Shape(x) h = Gather(s, zero)"
+            "n = NonZero(m) t = Transpose(n) j = Squeeze(t, l1) g = Gather<axis=1>(x, j) u = Neg(g)"
+            " s = Shape(x) h = Gather(s, zero)"
             " r = Range(zero, h, one) c = Reshape(r, column) both = Add(c, j) z = Shape(both) e = Expand(c, z)"
-            " f = Expand(j, z) p = Unsqueeze(e, l2) q = Unsqueeze(f, l2) i = Concat<axis=2>(p, q) y = ScatterND(x, i, u)"
+            " f = Expand(j, z) p = Unsqueeze(e, l2) q = Unsqueeze(f, l2) i = Concat<axis=2>(p, q)"
+            " y = ScatterND(x, i, u)"
         )
         self.check("(float[a,6] x, bool[6] m) => (float[a,6] y)", nodes, "npu", [floats(4, 6), bools(6)])
 
@@ -149,7 +151,8 @@ class Ranges(Idioms):
             ("l0, all, l0", "l1, l3, l0", "flat, all, l0"), ("l0, k, l0", "l1, all, l0, l2")
         ):
             nodes = (
-                "all = Constant<value=int64[1] {9223372036854775807}>() s = Shape(x) h = Gather(s, zero) w = Gather(s, one)"
+                "all = Constant<value=int64[1] {9223372036854775807}>()"
+                " s = Shape(x) h = Gather(s, zero) w = Gather(s, one)"
                 f" hs = Range(zero, h, one) ws = Range(zero, w, one) r = Slice(hs, {rows}) c = Slice(ws, {columns})"
                 " rc = Reshape(r, column) both = Add(rc, c) z = Shape(both) e = Expand(rc, z) f = Expand(c, z)"
                 " p = Unsqueeze(e, l2) q = Unsqueeze(f, l2) i = Concat<axis=2>(p, q)"
@@ -166,7 +169,8 @@ class Ranges(Idioms):
 class Sequences(Idioms):
     def loop(self, before, body, axis="axis=0", start="SequenceEmpty<dtype=1>()"):
         return (
-            f"{before} n = SequenceLength(xs) e = {start} q = Loop(n, yes, e) <body = b (int64 i, bool c, seq(float[]) s)"
+            f"{before} n = SequenceLength(xs) e = {start} q = Loop(n, yes, e)"
+            " <body = b (int64 i, bool c, seq(float[]) s)"
             f" => (bool d, seq(float[]) t) {{ {body} t = SequenceInsert(s, v) d = Identity(c) }}>"
             f" y = ConcatFromSequence<{axis}>(q)"
         )
@@ -176,7 +180,8 @@ class Sequences(Idioms):
         self.check("(float[a,b] x) => (float[k] y)", nodes, "core", [floats(3, 4)], words=["--verify"])
 
     def test_repeat_interleave(self):
-        before = "z = Shape(r) o = ConstantOfShape<value=int64[1] {1}>(z) xs = SplitToSequence<axis=1>(x, o) rs = SplitToSequence(r, o)"
+        before = "z = Shape(r) o = ConstantOfShape<value=int64[1] {1}>(z)"
+        before += " xs = SplitToSequence<axis=1>(x, o) rs = SplitToSequence(r, o)"
         body = "p = SequenceAt(xs, i) k = SequenceAt(rs, i) w = Concat<axis=0>(l1, k) v = Expand(p, w)"
         for rows in 2, "b":
             runs = [[floats(2, 3), repeats] for repeats in ([2, 0, 3], [0, 1, 0], [0, 0, 0])]
@@ -255,6 +260,20 @@ class Pools(Idioms):
                 "Max",
                 self.check(signature, f"y = MaxPool<{window}>(x)", self.limited("MaxPool", most, Max=False), *runs),
             )
+
+    def test_an_image_without_a_window(self):
+        signature = "(float[1,1,h] x) => (float[1,1,p] y)"
+        runs = [[floats(1, 1, h)] for h in (3, 7, 30)]
+        self.check(
+            signature, "y = MaxPool<kernel_shape=[11], strides=[6]>(x)", self.limited("MaxPool", 3, Max=False), *runs
+        )
+
+    def test_a_pool_that_keeps_the_size_needs_only_pools(self):
+        nodes = "y = MaxPool<kernel_shape=[13,13], pads=[6,6,6,6]>(x)"
+        ops = self.check(
+            "(float[1,1,h,w] x) => (float[1,1,h,w] y)", nodes, self.limited("MaxPool", 5), [floats(1, 1, 1, 20)]
+        )
+        self.assertEqual(ops, ["MaxPool"] * 3)
 
     def test_average_pools(self):
         target = self.limited("AveragePool", 4, Conv=False)

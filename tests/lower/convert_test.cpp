@@ -198,7 +198,9 @@ TEST_CASE("limits word the refusal") {
   CHECK(limit_of(unary(MatMul{}, {sym("n"), 2}, generate_tensor(f32, {2, 2}))) ==
         "'Y' must have a static shape | f32[n,2]");
   CHECK(limit_of(binary(Concat{.axis = 1}, {2, 2}, {2, 2})) == "the target requires that the axis is the first | ");
-  CHECK_THAT(refusal(unary(MaxPool{.kernel_shape = {4, 1}}, {1, 2, 6, 6})),
+  opmap::ConvertOptions in_one_step;
+  in_one_step.rules.skipped = {"MaxPoolAsChain<2>", "MaxPoolAsChain<3>"};
+  CHECK_THAT(refusal(unary(MaxPool{.kernel_shape = {4, 1}}, {1, 2, 6, 6}), in_one_step),
              ContainsSubstring("window must be from 1 to 3, but it has [4,1]"));
 }
 

@@ -152,8 +152,8 @@ TEST_CASE("sequences whose tensors are known") {
   CHECK_THAT(at_computed_position({2, sym("n")}, makers[1]),
              RewritesTo<SequenceAtAsTensor>("y = Gather<axis=1>(x, i)"));
   CHECK_THAT(at_computed_position({2, 5}, makers[4]), KeepsNumbers<SequenceAtAsTensor>());
-  CHECK_THAT(at_computed_position({2, 5}, makers[2]), DoesNotFire<SequenceAtAsTensor>("shapes may differ"));
-  CHECK_THAT(at_computed_position({2, sym("n")}, makers[2]), DoesNotFire<SequenceAtAsTensor>("no static size"));
+  CHECK_THAT(at_computed_position({2, 5}, makers[2]), KeepsNumbers<SequenceAtAsTensor>());
+  CHECK_THAT(at_computed_position({2, sym("n")}, makers[2]), KeepsNumbers<SequenceAtAsTensor>());
   CHECK_THAT(
       at_computed_position({4}, [](GraphBuilder<>& b, Value x) { return b(SplitToSequence{.keepdims = 0}, x, 1); }),
       DoesNotFire<SequenceAtAsTensor>("runtimes differ"));

@@ -4,6 +4,7 @@
 // several sizes, and the legalizer takes the shortest chain that is legal.
 
 #include <algorithm>
+
 #include "opmap/rewrite/language.hpp"
 #include "opmap/rules/decompose/pools.hpp"
 
@@ -81,10 +82,25 @@ inline PoolSteps bare_windows(const Slides& slides, bool keeps_strides) {
   return windows;
 }
 
+/// Runs a chain. No pool takes an empty image, so where the result `pooled` may be empty, one window is made and cut
+/// off.
+template <class Ops, class Pool>
+Value through_chain(Term<Ops> y, const std::vector<Pool>& chain, const Slides& slides, Value pooled) {
+  Ints doubtful = axis_range(2, y.rank());
+  drop_if(doubtful, [&](std::int64_t axis) { return never_zero(pooled, pooled.dim(axis)); });
+  for (const std::int64_t axis : doubtful) {
+    const Slide& s = nth(slides, axis - 2);
+    y = y.pad(axis, {0}, {max(s.kernel - s.before - s.reach - s.image, 0)});
+  }
+  for (const Pool& step : chain) y = y.through(step);
+  for (const std::int64_t axis : doubtful) y = y.slice(axis, 0, nth(slides, axis - 2).windows);
+  return y;
+}
+
 inline Value max_pool_as_chain(Builder<JoinOps<TensorOps, ops::MaxPool>>& b, Node<ops::MaxPool> pool,
                                std::int64_t most) {
   if (is_used(pool.output(1))) throw_unsupported("its indices are used");
-  TensorTerm x = b.term(pool.input(0));
+  const TensorTerm x = b.term(pool.input(0));
   const Slides slides = pool_slides(*pool, x);
   const bool pools_can_pad = all_of(slides, [](const Slide& s) {
     const std::int64_t kernel = s.kernel.known().value();
@@ -96,17 +112,16 @@ inline Value max_pool_as_chain(Builder<JoinOps<TensorOps, ops::MaxPool>>& b, Nod
     windows[k].before = slides[k].before.known().value();
     windows[k].after = slides[k].reach.known().value();
   }
-  Value y = pools_can_pad ? x : padded_for(slides, x, max_pool_fill(x.dtype()));
-  for (const ops::MaxPool& step : pool_chain<ops::MaxPool>(windows, most)) y = b(step, y);
-  return y;
+  const auto y = b.term(pools_can_pad ? x : padded_for(slides, x, max_pool_fill(x.dtype())));
+  return through_chain(y, pool_chain<ops::MaxPool>(windows, most), slides, pool.output());
 }
 
 inline Value average_pool_as_chain(Builder<AveragingOps>& b, Node<ops::AveragePool> pool, std::int64_t most) {
   if (algebra::is_soon_truncated(pool.output()))
     throw_unsupported("its result is cut to a whole number, which rounded means may change");
   return average_of_padded(b, pool, [&](Value y, const Slides& slides) {
-    for (const ops::AveragePool& step : pool_chain<ops::AveragePool>(bare_windows(slides, false), most)) y = b(step, y);
-    return y;
+    const auto chain = pool_chain<ops::AveragePool>(bare_windows(slides, false), most);
+    return through_chain(b.term(y), chain, slides, pool.output());
   });
 }
 
