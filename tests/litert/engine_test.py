@@ -90,7 +90,11 @@ LAYERS = [
     ("y = Slice(x, far, far, one, last)", "STRIDED_SLICE"),
     ("s = Shape<end=1>(x) n = Sub(s, k) p = Concat<axis=0>(zeros, n, zeros, s) y = Pad(x, p)", "PAD STRIDED_SLICE"),
     ("s = Shape<end=1>(x) y = Range(k, s, one)", "RANGE"),
-    ("r = Relu(x) n = NonZero(r) i = Transpose(n) g = GatherND(x, i) e = Exp(g) y = ScatterND(x, i, e)", "TOPK_V2"),
+    ("r = Relu(x) n = NonZero(r) i = Transpose(n) g = GatherND(x, i) e = Exp(g) y = ScatterND(x, i, e)", "SELECT_V2"),
+    (
+        "r = Relu(x) n = NonZero(r) t = Transpose(n) i = Abs(t) g = GatherND(x, i) e = Exp(g) y = ScatterND(x, i, e)",
+        "TOPK_V2",
+    ),
     (
         'm = ReduceMean<axes=[1], keepdims=0>(x) y = LSTM<hidden_size=2, direction="bidirectional">(m, lstm_w, lstm_r)',
         "WHILE DYNAMIC_UPDATE_SLICE",
