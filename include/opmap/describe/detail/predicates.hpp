@@ -63,6 +63,22 @@ inline bool is_not_nested(const AnyNode& node) {
   return true;
 }
 
+/// Whether no value that a Loop carries is joined to more elements on each trip.
+inline bool carries_nothing_that_grows(const AnyNode& node) {
+  if (!node.is<ops::Loop>()) return true;
+  const Graph<> body = node.body(0);
+  const Values parameters = body.inputs();
+  for (std::size_t k = 2; k < parameters.size(); ++k) {
+    const auto is_carried = [&](Value part) {
+      const auto expand = part.produced_by<ops::Expand>();
+      return (expand ? expand->input(0) : part) == parameters[k];
+    };
+    const auto concat = body.outputs().at(k - 1).value.produced_by<ops::Concat>();
+    if (concat && concat->input_count() > 1 && any_of(concat->inputs(), is_carried)) return false;
+  }
+  return true;
+}
+
 struct NamedPredicate {
   std::string_view name;
   std::string_view wording;
@@ -73,12 +89,13 @@ constexpr NamedPredicate predicate_of(std::string_view name, const Limit& limit)
   return {name, limit.subject, limit.holds};
 }
 
-inline constexpr std::array<NamedPredicate, 10> named_predicates{{
+inline constexpr std::array<NamedPredicate, 11> named_predicates{{
     {"symmetric_pads", "each axis is padded alike at both ends", &has_symmetric_pads},
     {"same_activations", "both directions have the same activations", &activates_alike_both_ways},
     {"depthwise_or_ungrouped", "it has one group, or one for each channel", &is_depthwise_or_ungrouped},
     {"one_computed_axis", "it drops at most one axis, unless its axes are constant", &drops_few_computed_axes},
     {"not_nested", "no node of its subgraphs has the same op", &is_not_nested},
+    {"no_growing_state", "no tensor that it carries grows", &carries_nothing_that_grows},
     predicate_of("literal_sizes", limit::literal_sizes),
     predicate_of("every_axis", limit::every_axis),
     predicate_of("one_way_broadcast", limit::one_way_broadcast),

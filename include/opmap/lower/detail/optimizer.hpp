@@ -34,10 +34,10 @@ class Optimizer {
 
   void simplify() {
     rewrite(shipped_.repairs, [](Attempt&, const RuleDescriptor&) { return std::optional<std::string>(); });
-    if (!options_.simplify) return;
-    do {
-      simplify_and_fuse(true, {});
-    } while (watch_.rewrites_left > 0 && BranchRanks(shipped_.simplifications, options_.rules).run(module_.main));
+    simplify_fully();
+    const RecordId records = module_.context.history.size();
+    replace_idioms();
+    if (module_.context.history.size() > records) simplify_fully();
   }
 
   /// A target's own fusions have the first choice, and see the results of the others too.
@@ -94,6 +94,33 @@ class Optimizer {
   }
 
  private:
+  void simplify_fully() {
+    if (!options_.simplify) return;
+    do {
+      simplify_and_fuse(true, {});
+    } while (watch_.rewrites_left > 0 && BranchRanks(shipped_.simplifications, options_.rules).run(module_.main));
+  }
+
+  /// Lowering takes one node at a time, and so would hide them. What the target itself says of an op goes first.
+  void replace_idioms() {
+    rewrite(shipped_.idioms, [&](Attempt& attempt, const RuleDescriptor&) -> std::optional<std::string> {
+      Store& store = attempt.store();
+      const NodeId root = attempt.root().id();
+      const bool helps = legalizer_.why_unplaceable(store, root, shipped_tier) || holds_an_obstacle(store, root) ||
+                         reads_a_stuck_search(store, attempt.root().input(1));
+      return helps ? why_harmful(attempt) : "the target takes it as it is";
+    });
+  }
+
+  /// Whether a NonZero that cannot be placed is among the few nodes that compute these indices.
+  bool reads_a_stuck_search(Store& store, Value indices, int depth = 5) {
+    const std::optional<AnyNode> node = indices && depth > 0 ? indices.producer() : std::nullopt;
+    if (!node) return false;
+    if (node->is<ops::NonZero>()) return holds_an_obstacle(store, node->id());
+    return only(Work::merges, *node) &&
+           any_of(node->inputs(), [&](Value input) { return reads_a_stuck_search(store, input, depth - 1); });
+  }
+
   [[nodiscard]] std::vector<RuleDescriptor> cleanups() const {
     if (!options_.simplify) return shipped_.repairs;
     const std::vector<RuleDescriptor> usual = joined(shipped_.repairs, shipped_.cleanups);
