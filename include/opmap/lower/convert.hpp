@@ -40,7 +40,7 @@ OPMAP_COMPILED_ONCE Report convert_module(Module& module, TargetTable target, co
 /// Moves the neighbours of the ops whose ports have layouts, so that the fewest bytes are converted.
 OPMAP_COMPILED_ONCE void choose_layouts(PassState& context);
 
-/// The target's table. Only one with layouts refers to the code that chooses them.
+/// The target's table. Only one with layouts has them chosen.
 template <class Target>
 TargetTable table_for(const ConvertOptions& options = {}) {
   if (options.layout.add_to && !std::is_same_v<typename Target::op_set, AnyOp>)

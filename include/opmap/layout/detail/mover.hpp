@@ -16,6 +16,7 @@ struct Move {
   std::vector<std::size_t> inputs{};   ///< The positions of those that are converted, but for constants.
   std::vector<std::size_t> outputs{};  ///< The same for its results.
   Values adapted{};                    ///< Values that need a conversion for this node alone.
+  std::int64_t helpers = 0;            ///< The nodes that it needs beside itself and the conversions.
   bool is_variant = false;             ///< Another op takes its place.
   std::vector<std::pair<ValueId, Tensor>> paddings{};
 };
@@ -62,6 +63,7 @@ class Mover {
     }
     const bool fills_blocks = fills_hidden_axes(x);
     if (fills_blocks && x.rank() == format.rank()) return convert(k);
+    if (format.only_permutes() && is_quantized_constant(x)) return broadcast_integers(k);
     if (!x.is_constant()) move_.adapted.push_back(x);
     const Value full = unsqueeze(x, axis_range(0, format.rank() - x.rank()));
     if (fills_blocks) {
@@ -149,6 +151,22 @@ class Mover {
 
  private:
   static bool is_single(Value x) { return count_of(x.shape(), Dim(1)) == x.rank(); }
+
+  static bool is_quantized_constant(Value x) {
+    const auto dequantize = x.produced_by<ops::DequantizeLinear>();
+    return dequantize && x.use_count() == 1 && dequantize->input(0).is_constant() && dequantize->input(1).has_rank() &&
+           dequantize->input(1).rank() == 0;
+  }
+
+  /// The DequantizeLinear stays next to the node, where runtimes look for it.
+  void broadcast_integers(std::size_t k) {
+    const AnyNode dequantize = *inputs[k].producer();
+    Values operands = dequantize.inputs();
+    inputs[k] = operands[0];
+    broadcast(k);
+    operands[0] = inputs[k];
+    inputs[k] = b.like(dequantize, operands)[0];
+  }
 
   static Arguments arguments_of(const Values& values) {
     Arguments arguments;

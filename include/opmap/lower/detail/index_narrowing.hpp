@@ -1,10 +1,13 @@
 #pragma once
 
-// For a target whose sizes and indices are i32: computes in i32 each i64 value that provably comes out the same.
+// For a target whose sizes and indices are i32, or whose ops lack i64: computes in i32 each i64 value that provably
+// comes out the same.
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <map>
+#include <set>
 
 #include "opmap/lower/detail/legalizer.hpp"
 #include "opmap/rewrite/indices.hpp"
@@ -38,8 +41,9 @@ inline bool is_ring_op(const AnyNode& node) {
 /// What is known of the i64 values of one graph, given that the product of a tensor's sizes, zeros aside, fits i32.
 class IndexAnalysis {
  public:
-  explicit IndexAnalysis(const Store& store)
-      : store_(store), demands_(store.value_limit()), ranges_(store.value_limit(), unknown) {
+  /// Only the nodes that `will_narrow` drop the high bits of their data. Without it, all readers of sizes do.
+  explicit IndexAnalysis(const Store& store, const std::set<NodeId>* will_narrow = nullptr)
+      : store_(store), will_narrow_(will_narrow), demands_(store.value_limit()), ranges_(store.value_limit(), unknown) {
     const std::vector<NodeId> ids = store.node_ids();
     const auto find_demands = [&](const Values& values) {
       for (const Value value : values) {
@@ -92,9 +96,14 @@ class IndexAnalysis {
     for (const Use use : Access::data(value).uses) {
       const Demand demand = use.node == boundary ? Demand::all_bits : demand_of({store_, use.node}, use.slot);
       if (demand == Demand::validity) return demand;
-      needs_all_bits = needs_all_bits || demand == Demand::all_bits;
+      needs_all_bits = needs_all_bits || demand == Demand::all_bits || !drops_high_bits(use);
     }
     return needs_all_bits ? Demand::all_bits : Demand::low_bits;
+  }
+
+  [[nodiscard]] bool drops_high_bits(Use use) const {
+    if (will_narrow_ == nullptr) return true;
+    return will_narrow_->contains(use.node) && is_in(wide_data_inputs({store_, use.node}), std::size_t{use.slot});
   }
 
   [[nodiscard]] Demand demand_of(const AnyNode& reader, std::size_t slot) const {
@@ -189,6 +198,7 @@ class IndexAnalysis {
   }
 
   const Store& store_;
+  const std::set<NodeId>* will_narrow_;
   std::vector<Demand> demands_;
   std::vector<ValueRange> ranges_;
   std::map<Dim, double, dim_algebra::Before> greatest_by_size_;
@@ -237,23 +247,49 @@ inline bool has_int32_form(const AnyNode& node) {
 
 inline RuleInfo index_narrowing() { return {std::string(narrow_indices_rule), Accuracy::exact, Step::decomposed}; }
 
+/// Whether the target `takes` each node of the form in i32. Only with `commits` does that replace the node.
+inline bool try_in_int32(Store& store, NodeId id, FunctionRef<bool(NodeId)> takes, bool commits) {
+  Attempt attempt(store, {id}, index_narrowing());
+  const auto refusal = attempt.build([&](BuilderBase& base) {
+    Builder<AnyOp> b(base);
+    return in_int32(b, attempt.root());
+  });
+  if (refusal || !all_of(attempt.new_nodes(), takes)) return false;
+  if (commits) attempt.commit();
+  return true;
+}
+
+inline void narrow_where_exact(Store& store, std::vector<NodeId> chosen, const IndexAnalysis& analysis,
+                               FunctionRef<bool(NodeId)> takes) {
+  drop_if(chosen, [&](NodeId id) { return !has_int32_form({store, id}) || !analysis.allows_narrowing({store, id}); });
+  for (const NodeId id : chosen) {
+    if (!store.node(id).erased) try_in_int32(store, id, takes, true);
+  }
+}
+
 /// Leaves Casts around the inputs and outputs that ONNX has only in i64, which `MapTo` then takes in.
 inline void narrow_indices(Store& graph, Legalizer& target, const RuleOptions& options) {
   if (!index_narrowing().is_enabled(options)) return;
   for_each_store(graph, [&](Store& store) {
-    const IndexAnalysis analysis(store);
-    std::vector<NodeId> chosen = store.node_ids();
-    drop_if(chosen, [&](NodeId id) { return !has_int32_form({store, id}) || !analysis.allows_narrowing({store, id}); });
-    for (const NodeId id : chosen) {
-      if (store.node(id).erased) continue;
-      Attempt attempt(store, {id}, index_narrowing());
-      const auto refusal = attempt.build([&](BuilderBase& base) {
-        Builder<AnyOp> b(base);
-        return in_int32(b, attempt.root());
-      });
-      const auto is_supported = [&](NodeId added) { return !target.why_unsupported({store, added}); };
-      if (!refusal && all_of(attempt.new_nodes(), is_supported)) attempt.commit();
-    }
+    const auto is_supported = [&](NodeId id) { return !target.why_unsupported({store, id}); };
+    narrow_where_exact(store, store.node_ids(), IndexAnalysis(store), is_supported);
+  });
+  remove_dead_code(graph);
+}
+
+/// The same for just the nodes that a target with i64 sizes cannot take in i64.
+inline void narrow_stuck_indices(Store& graph, Legalizer& target, const RuleOptions& options) {
+  if (!index_narrowing().is_enabled(options)) return;
+  for_each_store(graph, [&](Store& store) {
+    const auto is_placeable = [&](NodeId id) { return !target.why_unplaceable(store, id, tier_count); };
+    std::vector<NodeId> stuck = store.node_ids();
+    drop_if(stuck, [&](NodeId id) {
+      const AnyNode node(store, id);
+      return !has_int32_form(node) || target.why_kept_on_host(node) || is_placeable(id) ||
+             !try_in_int32(store, id, is_placeable, false);
+    });
+    const std::set<NodeId> will_narrow(stuck.begin(), stuck.end());
+    if (!stuck.empty()) narrow_where_exact(store, stuck, IndexAnalysis(store, &will_narrow), is_placeable);
   });
   remove_dead_code(graph);
 }

@@ -6,7 +6,10 @@
 #include <vector>
 
 #include "opmap/core/lists.hpp"
+#include "opmap/layout/detail/own_transposes.hpp"
 #include "opmap/lower/detail/branch_ranks.hpp"
+#include "opmap/lower/detail/float_widening.hpp"
+#include "opmap/lower/detail/index_narrowing.hpp"
 #include "opmap/lower/detail/legalizer.hpp"
 #include "opmap/lower/detail/reporter.hpp"
 #include "opmap/lower/detail/shipped.hpp"
@@ -40,12 +43,11 @@ class Optimizer {
     } while (watch_.rewrites_left > 0 && BranchRanks(shipped_.simplifications, options_.rules).run(module_.main));
   }
 
-  /// A target's own fusions have the first choice, and see the results of the others too.
+  /// Fusions know their constants at the precision of the model's dtype, so they run before it is widened too.
   void fuse() {
-    simplify_and_fuse(false, {&target_.fusions});
-    if (options_.simplify) simplify_and_fuse(false, {&shipped_.fusions});
-    fuse_around_obstacles();
-    if (options_.simplify) simplify_and_fuse(true, {&target_.fusions, &shipped_.late});
+    apply_fusions();
+    if (watch_.rewrites_left > 0 && widen_half_floats(module_.main, legalizer_, options_.rules)) apply_fusions();
+    if (options_.simplify && cancel_transposes()) apply_fusions();
   }
 
   void prepare_for_half_floats() {
@@ -54,6 +56,7 @@ class Optimizer {
 
   /// Keeps only the rewrites of an obstacle, or of a node that reads one.
   void try_last_resorts() {
+    if (target_.index_dtype == i64) narrow_stuck_indices(module_.main, legalizer_, options_.rules);
     rewrite(shipped_.last_resorts, [&](Attempt& attempt, const RuleDescriptor&) -> std::optional<std::string> {
       const auto is_stuck = [&](Value x) {
         return x && x.producer() && holds_an_obstacle(attempt.store(), x.producer()->id());
@@ -94,6 +97,29 @@ class Optimizer {
   }
 
  private:
+  /// A target's own fusions have the first choice, and see the results of the others too.
+  void apply_fusions() {
+    simplify_and_fuse(false, {&target_.fusions});
+    if (options_.simplify) simplify_and_fuse(false, {&shipped_.fusions});
+    fuse_around_obstacles();
+    if (options_.simplify) simplify_and_fuse(true, {&target_.fusions, &shipped_.late});
+  }
+
+  /// True if that has changed the graph.
+  bool cancel_transposes() {
+    if (!RuleInfo{std::string(layouts::choose_layout_rule)}.is_enabled(options_.rules)) return false;
+    if (!target_.has_layouts) apply(shipped_.without_layouts);
+    const layouts::Device device{[this](const AnyNode& node) { return why_out_of_place(node); }};
+    return watch_.rewrites_left > 0 && layouts::cancel_transposes(module_.main, device);
+  }
+
+  /// A moved node must need no other form and no decomposition, unless it would need the same in any order of the axes.
+  std::optional<std::string> why_out_of_place(const AnyNode& node) {
+    const bool is_lacking = !target_.has_or_maps(Access::data(node).descriptor->id);
+    if (is_lacking && (is_elementwise(node) || node.is<ops::Transpose>())) return legalizer_.why_kept_on_host(node);
+    return legalizer_.why_unplaceable(const_cast<Store&>(Access::store(node)), node.id(), form_tier);
+  }
+
   [[nodiscard]] std::vector<RuleDescriptor> cleanups() const {
     if (!options_.simplify) return shipped_.repairs;
     const std::vector<RuleDescriptor> usual = joined(shipped_.repairs, shipped_.cleanups);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "opmap/rewrite/language.hpp"
+#include "opmap/rules/decompose/quantized_moves.hpp"
 
 namespace opmap::rules::low_rank {
 
@@ -50,14 +51,16 @@ struct FlatTensor {
     return stored.builder().product(between(sizes, first, end));
   }
 
+  [[nodiscard]] Term<AnyOp> as(const Sizes& shape) const { return with_pair_of(stored, stored.reshape(shape)); }
+
   /// The tensor in its true shape.
-  [[nodiscard]] Term<AnyOp> shaped() const { return stored.reshape(sizes); }
+  [[nodiscard]] Term<AnyOp> shaped() const { return as(sizes); }
 
   /// The tensor as [the axes before, `axis`, the axes after], without the last if that is 1.
   [[nodiscard]] Term<AnyOp> around(std::int64_t axis) const {
     Sizes three{extent(0, axis), size(axis), extent(axis + 1)};
     if (three.back().is(1)) three.pop_back();
-    return stored.reshape(three);
+    return as(three);
   }
 
   [[nodiscard]] FlatTensor merged(const AxisGroups& groups) const {
@@ -83,7 +86,7 @@ inline FlatTensor transposed(const FlatTensor& x, const Ints& perm, std::int64_t
   const FlatTensor merged = x.merged(groups);
   const Sizes sizes = picked(x.sizes, perm);
   if (order.size() < 2) return {x.stored, sizes};
-  if (merged.rank() <= max_rank) return {merged.shaped().transpose(order), sizes};
+  if (merged.rank() <= max_rank) return {with_pair_of(x.stored, merged.shaped().transpose(order)), sizes};
   if (max_rank < 3) throw_unsupported("this order of the axes takes rank 3");
 
   // The first axis that is out of order goes to the back, which takes rank 3. Then the rest is one step shorter.

@@ -19,8 +19,9 @@ using Reshapings = OpSet<ops::Reshape, ops::Flatten, ops::Squeeze, ops::Unsqueez
 using AxisReductions =
     OpSet<ops::ReduceSum, ops::ReduceMean, ops::ReduceMax, ops::ReduceMin, ops::ReduceProd, ops::ReduceL1,
           ops::ReduceL2, ops::ReduceSumSquare, ops::ReduceLogSum, ops::ReduceLogSumExp>;
-using OtherFlattenables = OpSet<ops::Transpose, ops::Expand, ops::MatMul, ops::Concat, ops::Split, ops::Slice, ops::Pad,
-                                ops::Gather, ops::Softmax, ops::LogSoftmax, ops::CumSum>;
+using OtherFlattenables =
+    OpSet<ops::Transpose, ops::Expand, ops::MatMul, ops::Concat, ops::Split, ops::Slice, ops::Pad, ops::Gather,
+          ops::Softmax, ops::LogSoftmax, ops::CumSum, ops::Shape, ops::QuantizeLinear, ops::DequantizeLinear>;
 
 inline bool works_by_element(const AnyNode& node) {
   return node.schema().elementwise && node.schema().standard_index >= 0 && !node.schema().random;
@@ -44,7 +45,7 @@ class RankLowering {
 
   Values results() {
     Values values;
-    for (const FlatTensor& y : lowered(root_)) values.push_back(y.shaped());
+    for (const FlatTensor& y : lowered(root_)) values.push_back(y.stored.reshape(y.sizes));
     return values;
   }
 
@@ -87,6 +88,12 @@ class RankLowering {
     if (const auto pad = node.as<ops::Pad>()) return {padded(*pad, x)};
     if (const auto gather = node.as<ops::Gather>()) return {gathered(*gather, x)};
     if (node.is<ops::Expand>()) return {grown(node, x)};
+    if (const auto shape = node.as<ops::Shape>()) return {measured(**shape, x)};
+    if (const auto op = node.as<ops::DequantizeLinear>()) return {converted(node, (*op)->axis, x)};
+    if (const auto op = node.as<ops::QuantizeLinear>()) {
+      if (restores_integers(*op, x.stored)) return {{b_.term(x.stored.producer()->input(0)), x.sizes}};
+      return {converted(node, (*op)->axis, x)};
+    }
     const auto along = [&](std::int64_t axis) { return x.around(positive_axis(axis, x.rank())); };
     if (const auto op = node.as<ops::Softmax>())
       return {{along((*op)->axis).through(ops::Softmax{.axis = 1}), x.sizes}};
@@ -104,7 +111,9 @@ class RankLowering {
   /// Finds the sizes of a reshape's result without reading them from that result.
   FlatTensor reshaped(const AnyNode& node, const FlatTensor& x) {
     const Value y = node.output();
-    Sizes candidates = node.is<ops::Reshape>() ? sizes_in(node.input(1), y.rank()) : Sizes();
+    const auto reshape = node.as<ops::Reshape>();
+    const Sizes target = reshape ? sizes_in(node.input(1), y.rank()) : Sizes();
+    Sizes candidates = target;
     for (std::int64_t first = 0; first < x.rank() && !static_sizes(y.shape()); ++first) {
       for (const std::int64_t last : axis_range(first, x.rank()))
         candidates.insert(candidates.begin(), x.extent(first, last + 1));
@@ -120,10 +129,49 @@ class RankLowering {
     }
     if (open.empty()) return result;
     const auto others = result.extent();
-    if (open.size() > 1 || !never_zero(y, others.as_dim()))
+    if (open.size() == 1 && never_zero(y, others.as_dim()))
+      nth(result.sizes, open[0]) = x.extent() / others;
+    else if (reshape)
+      follow_target(*reshape, target, open, x, result);
+    else
       throw_unsupported("the sizes of ", y.label(), " are not known");
-    nth(result.sizes, open[0]) = x.extent() / others;
     return result;
+  }
+
+  /// Works out the `open` sizes of y as Reshape does: a 0 copies the size of x, and a -1 takes what is left.
+  static void follow_target(Node<ops::Reshape> reshape, const Sizes& target, const Ints& open, const FlatTensor& x,
+                            FlatTensor& y) {
+    const auto is_rest = [](const Term<AnyOp>& size) { return size.is(-1); };
+    Ints may_be_rest;
+    for (const std::int64_t axis : open) {
+      const auto& asked = nth(target, axis);
+      const bool may_be_negative =
+          any_of(target, is_rest) ? is_rest(asked) : !at_most(reshape.output(), 0, asked.as_dim());
+      const bool may_copy = reshape->allowzero == 0 && axis < x.rank() && !is_rest(asked);
+      if (may_be_negative) may_be_rest.push_back(axis);
+      nth(y.sizes, axis) = asked;
+      if (may_copy) nth(y.sizes, axis) = asked + (x.size(axis) * (1 - min(may_be_negative ? abs(asked) : asked, 1)));
+    }
+    if (may_be_rest.empty()) return;
+    const auto rest = x.extent() / max(y.extent() * -1, 1);
+    for (const std::int64_t axis : may_be_rest) {
+      auto& size = nth(y.sizes, axis);
+      size = is_rest(size) ? rest : size - (min(size, 0) * (rest + 1));
+    }
+  }
+
+  FlatTensor measured(const ops::Shape& op, const FlatTensor& x) {
+    const auto bound = [&](std::int64_t axis) {
+      return std::clamp<std::int64_t>(axis < 0 ? axis + x.rank() : axis, 0, x.rank());
+    };
+    const Sizes listed = picked(x.sizes, axis_range(bound(op.start), bound(op.end.value_or(x.rank()))));
+    return {b_.list(listed), {b_.integer(std::ssize(listed))}};
+  }
+
+  /// For QuantizeLinear and DequantizeLinear.
+  [[nodiscard]] FlatTensor converted(const AnyNode& node, std::int64_t axis, const FlatTensor& x) const {
+    if (node.input(1).rank() > 0) return {converted_like(node, x.around(positive_axis(axis, x.rank()))), x.sizes};
+    return {converted_like(node, x.stored.rank() > max_rank_ ? x.as({x.extent()}) : x.stored), x.sizes};
   }
 
   FlatTensor by_element(const AnyNode& node) {
@@ -144,7 +192,7 @@ class RankLowering {
     const FlatTensor w = flat(node.input(1));
     const std::int64_t last = x.rank() - 1;
     if (w.rank() <= 2) {
-      const auto matrix = x.stored.reshape({x.extent(0, last), x.size(last)});
+      const auto matrix = x.as({x.extent(0, last), x.size(last)});
       return {matmul(matrix, w.shaped()), joined(between(x.sizes, 0, last), between(w.sizes, 1))};
     }
     const Sizes rows = last > 0 ? Sizes{x.size(last - 1)} : Sizes();
@@ -265,8 +313,8 @@ class RankLowering {
 
 }  // namespace low_rank
 
-/// f(x) = reshape(f(x with as many axes merged as f allows)), for elementwise ops, reductions, MatMul and ops that move
-/// data
+/// f(x) = reshape(f(x with as many axes merged as f allows)), for elementwise ops, reductions, MatMul, quantization and
+/// ops that move data
 struct LowerRank {
   using emits = AnyOp;
   static Replacement apply(Builder<emits>& b, const AnyNode& node) {

@@ -27,4 +27,59 @@ struct MergeTransposes {
   }
 };
 
+namespace algebra {
+
+/// Exporters of channels-last models run these on images of one row, in place of their forms for one axis.
+inline bool slides_a_window(const AnyNode& node) {
+  return is_any<ops::Conv, ops::ConvTranspose, ops::MaxPool, ops::AveragePool>(node);
+}
+
+/// The permutation of the axes that are left when these are dropped from its input.
+inline Ints without_axes(Ints perm, const Ints& dropped) {
+  drop_if(perm, [&](std::int64_t axis) { return is_in(dropped, axis); });
+  for (std::int64_t& axis : perm)
+    axis -= std::count_if(dropped.begin(), dropped.end(), [&](std::int64_t other) { return other < axis; });
+  return perm;
+}
+
+inline Ints sorted_entries(const Ints& perm, Ints positions) {
+  for (std::int64_t& position : positions) position = nth(perm, position);
+  std::sort(positions.begin(), positions.end());
+  return positions;
+}
+
+}  // namespace algebra
+
+/// squeeze(transpose(x)) = transpose(squeeze(x)), behind a convolution or a pool, so that it may meet its inverse
+struct SqueezeBeforeTranspose {
+  static constexpr auto pattern = is<ops::Squeeze>(is<ops::Transpose, "transpose">(var<"x">), constant<"axes">);
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = OpSet<ops::Squeeze, ops::Transpose>;
+
+  static Replacement apply(Builder<emits>& b, const auto& match) {
+    const auto x = b.term(get<"x">(match));
+    const std::optional<Ints>& perm = get<"transpose">(match)->perm;
+    if (!perm || !x.producer() || !algebra::slides_a_window(*x.producer())) return refuse("it follows no window");
+    const Ints dropped = algebra::sorted_entries(*perm, constant_axes(get<"axes">(match), x.rank()));
+    if (dropped.empty()) return refuse("it names no axis");
+    return x.squeeze(dropped).transpose(algebra::without_axes(*perm, dropped));
+  }
+};
+
+/// transpose(unsqueeze(x)) = unsqueeze(transpose(x)), ahead of a convolution or a pool, so that it may meet its inverse
+struct UnsqueezeAfterTranspose {
+  static constexpr auto pattern = is<ops::Transpose, "transpose">(is<ops::Unsqueeze>(var<"x">, constant<"axes">));
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = OpSet<ops::Unsqueeze, ops::Transpose>;
+
+  static Replacement apply(Builder<emits>& b, const auto& match) {
+    const Node<ops::Transpose> transpose = get<"transpose">(match);
+    const std::optional<Ints>& perm = transpose->perm;
+    if (!perm || !any_of(transpose.output().users(), algebra::slides_a_window)) return refuse("no window follows it");
+    const Ints added = constant_axes(get<"axes">(match), std::ssize(*perm));
+    const auto turned = b.term(get<"x">(match)).transpose(algebra::without_axes(*perm, added));
+    return turned.unsqueeze(algebra::sorted_entries(inverse_of(*perm), added));
+  }
+};
+
 }  // namespace opmap::rules
