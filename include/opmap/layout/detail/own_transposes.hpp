@@ -8,6 +8,7 @@
 #include "opmap/core/lists.hpp"
 #include "opmap/layout/detail/choice.hpp"
 #include "opmap/layout/detail/merging.hpp"
+#include "opmap/rules/simplify/transposes.hpp"
 
 namespace opmap::detail::layouts {
 
@@ -16,10 +17,8 @@ inline std::vector<Node<ops::Transpose>> transposes_in(const Store& store) {
   std::vector<Node<ops::Transpose>> found;
   for (const NodeId id : store.node_ids()) {
     const auto transpose = AnyNode(store, id).as<ops::Transpose>();
-    if (!transpose || !(*transpose)->perm || !is_ranked_tensor(transpose->input(0))) continue;
-    const Ints& perm = *(*transpose)->perm;
-    if (perm.size() <= 7 && std::ssize(perm) == transpose->input(0).rank() && !std::is_sorted(perm.begin(), perm.end()))
-      found.push_back(*transpose);
+    const auto perm = transpose ? rules::algebra::permutation_of(*transpose) : std::nullopt;
+    if (perm && perm->size() <= 7 && !std::is_sorted(perm->begin(), perm->end())) found.push_back(*transpose);
   }
   return found;
 }

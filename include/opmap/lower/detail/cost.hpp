@@ -117,10 +117,13 @@ inline std::vector<Alternative> rank_alternatives(const AnyNode& node, const Vio
   // Other shapes help only an op that the target has in some form.
   const bool shapes_may_help = has_own_patterns || (violation.cause != Cause::op && violation.cause != Cause::dtype);
 
+  // A Reshape of tensors that are out of bounds gains nothing by another Reshape of them.
+  const bool reshapes_in_vain = tier == shipped_tier && violation.cause == Cause::shape && node.is<ops::Reshape>();
+
   std::vector<Alternative> all;
   for (const LoweringPattern& pattern : patterns) {
     const bool only_reshapes = tier == shipped_tier && keeps_its_op(pattern);
-    if (!only_reshapes || shapes_may_help)
+    if (only_reshapes ? shapes_may_help : !(reshapes_in_vain && is_in(pattern.emits, op_id<ops::Reshape>)))
       all.push_back({.pattern = &pattern, .tier = tier, .only_reshapes = only_reshapes, .position = all.size()});
   }
   sort_by(all, [&](const Alternative& a, const Alternative& b) {

@@ -41,11 +41,17 @@ class RankLowering {
       highest = std::max(highest, value ? value.rank() : 0);
     if (highest < 2) throw_unsupported("its rank is low already");
     max_rank_ = std::min<std::int64_t>(highest - 1, 4);  // Engines with a limit mostly stop at 4.
+    if (is_any(root, Reshapings()) && highest > 4 && root.output().rank() == highest)
+      throw_unsupported("only the nodes behind it can do without its result");
   }
 
   Values results() {
     Values values;
-    for (const FlatTensor& y : lowered(root_)) values.push_back(y.stored.reshape(y.sizes));
+    for (const FlatTensor& y : lowered(root_)) {
+      const bool is_as_before = is_any(root_, Reshapings()) && Value(y.stored) == root_.input(0);
+      if (is_as_before && y.stored.rank() > 4) throw_unsupported("the rank of its input stays");
+      values.push_back(y.stored.reshape(y.sizes));
+    }
     return values;
   }
 

@@ -8,6 +8,7 @@
 #include "opmap/rewrite/language.hpp"
 #include "opmap/rules/simplify/operands.hpp"
 #include "opmap/rules/simplify/reshapes.hpp"
+#include "opmap/rules/simplify/transposes.hpp"
 
 namespace opmap::rules {
 namespace dense {
@@ -86,7 +87,7 @@ struct FoldTransposeIntoWeights {
   static Replacement apply(Builder<emits>& b, const auto& match) {
     const AnyNode layer = *get<"y">(match).producer();
     const auto transpose = transpose_before(layer);
-    const auto first = transpose && (*transpose)->perm ? sole_user(transpose->output()) : std::nullopt;
+    const auto first = transpose && algebra::permutation_of(*transpose) ? sole_user(transpose->output()) : std::nullopt;
     if (!first) return refuse("no Transpose leads only to it");
     const std::vector<AnyNode> steps = dense::steps_to_layers(*first, *(*transpose)->perm);
     if (steps.empty() || steps.back().output() != layer.input(0)) return refuse("its weights cannot take the order");

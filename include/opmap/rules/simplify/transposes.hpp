@@ -29,6 +29,14 @@ struct MergeTransposes {
 
 namespace algebra {
 
+/// Absent unless it fits the input, which in a subgraph it need not.
+inline std::optional<Ints> permutation_of(Node<ops::Transpose> transpose) {
+  if (!transpose->perm || !is_ranked_tensor(transpose.input(0))) return std::nullopt;
+  Ints axes = *transpose->perm;
+  std::sort(axes.begin(), axes.end());
+  return axes == axis_range(0, transpose.input(0).rank()) ? transpose->perm : std::nullopt;
+}
+
 /// Exporters of channels-last models run these on images of one row, in place of their forms for one axis.
 inline bool slides_a_window(const AnyNode& node) {
   return is_any<ops::Conv, ops::ConvTranspose, ops::MaxPool, ops::AveragePool>(node);
@@ -58,7 +66,7 @@ struct SqueezeBeforeTranspose {
 
   static Replacement apply(Builder<emits>& b, const auto& match) {
     const auto x = b.term(get<"x">(match));
-    const std::optional<Ints>& perm = get<"transpose">(match)->perm;
+    const std::optional<Ints> perm = algebra::permutation_of(get<"transpose">(match));
     if (!perm || !x.producer() || !algebra::slides_a_window(*x.producer())) return refuse("it follows no window");
     const Ints dropped = algebra::sorted_entries(*perm, constant_axes(get<"axes">(match), x.rank()));
     if (dropped.empty()) return refuse("it names no axis");
@@ -74,7 +82,7 @@ struct UnsqueezeAfterTranspose {
 
   static Replacement apply(Builder<emits>& b, const auto& match) {
     const Node<ops::Transpose> transpose = get<"transpose">(match);
-    const std::optional<Ints>& perm = transpose->perm;
+    const std::optional<Ints> perm = algebra::permutation_of(transpose);
     if (!perm || !any_of(transpose.output().users(), algebra::slides_a_window)) return refuse("no window follows it");
     const Ints added = constant_axes(get<"axes">(match), std::ssize(*perm));
     const auto turned = b.term(get<"x">(match)).transpose(algebra::without_axes(*perm, added));

@@ -49,11 +49,14 @@ struct Arithmetic {
       for (const Value output : node.outputs()) note(output ? output.dtype() : DType::unknown);
       const bool widens_weight = node.input(0).is_constant() && node.input_count() == 1;
       if (lossy != nullptr && widens_weight) note(node.input(0).dtype());
+      const bool is_last =
+          &Access::store(node) == &store && node.output() && count_of(cone.outputs, node.output().id()) > 0;
+      // The results of a Cast have only its input's digits, and a target without that dtype computes more of them.
+      if (lossy == nullptr && is_last && node.is<ops::Cast>() && is_float(node.output().dtype()) && !widens_weight)
+        note(node.input(0).dtype());
       is_lossy = is_lossy || (lossy != nullptr && lossy->contains(Access::data(node).origin));
       dequantizes = dequantizes || is_any<ops::DequantizeLinear, ops::MatMulInteger, ops::ConvInteger>(node);
-      if (!quantizes(node)) return;
-      const bool is_last = &Access::store(node) == &store && count_of(cone.outputs, node.output().id()) > 0;
-      (is_last ? quantizes_last : quantizes_inside) = true;
+      if (quantizes(node)) (is_last ? quantizes_last : quantizes_inside) = true;
     });
   }
 
