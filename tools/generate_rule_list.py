@@ -32,8 +32,8 @@ STEPS = """## Steps of a conversion
 | --- | --- |
 | `CastAround` | runs an op at another dtype, [between Casts](embedding.md#casts) |
 | `CastAroundMove` | the same, for an op that only moves data |
-| `ChooseLayout` | moves nodes [into a layout](layout.md#the-choice), or so that [Transposes cancel](layout.md#the-models-own-transposes) |
-| `HalfFloatsInFp32` | computes in f32 what the model has in [a 16-bit float that the target lacks](embedding.md#casts) |
+| `ChooseLayout` | moves nodes [into a layout](layout.md#the-choice), or so that Transposes cancel |
+| `HalfFloatsInFp32` | computes in f32 a model whose [16-bit floats the target lacks](embedding.md#casts) |
 | `IndicesInInt32` | computes in i32 the i64 values that provably come out the same |
 | `MapQuantizedGroup` | puts a quantized group onto [integer ops](int8.md#targets-with-integer-ops) |
 | `RemoveBranchOfWrongRank` | inlines one branch of an If, where the nodes behind it do not fit the rank of the other |

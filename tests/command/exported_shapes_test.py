@@ -3,6 +3,7 @@
 import json
 import unittest
 from collections import Counter
+from typing import ClassVar
 
 import numpy as np
 import onnx
@@ -114,7 +115,7 @@ class Transposes(ExportCase):
 
 
 class DenseWeights(ExportCase):
-    CONSTANTS = {
+    CONSTANTS: ClassVar = {
         "w": floats(4, 4, 1, 1),
         "rows": floats(24, 5),
         "columns": floats(5, 24),
@@ -144,7 +145,8 @@ class DenseWeights(ExportCase):
 
     def test_it_stays_where_they_cannot_take_the_order(self):
         for body in [
-            "a = Transpose<perm=[0,2,3,1]>(x) f = Flatten(a) d = DequantizeLinear<axis=0>(bytes, many) y = MatMul(f, d)",
+            """a = Transpose<perm=[0,2,3,1]>(x) f = Flatten(a)
+               d = DequantizeLinear<axis=0>(bytes, many) y = MatMul(f, d)""",
             "a = Transpose<perm=[1,0,2,3]>(x) f = Reshape(a, flat) y = MatMul(f, rows)",
         ]:
             with self.subTest(body):
@@ -156,7 +158,7 @@ class HighRanks(ExportCase):
                rows = Div(h, two) columns = Div(w, two)
                six = Concat<axis=0>(n, rows, two, columns, two, three)
                r = Reshape(x, six) t = Transpose<perm=[0,1,3,2,4,5]>(r) """
-    NUMBERS = {"zero": [0], "one": [1], "two": [2], "three": [3], "windows": [-1, 4, 3]}
+    NUMBERS: ClassVar = {"zero": [0], "one": [1], "two": [2], "three": [3], "windows": [-1, 4, 3]}
 
     def test_windows_at_dynamic_sizes(self):
         reverse = """p = Reshape(t, windows) e = Tanh(p) back = Concat<axis=0>(n, rows, columns, two, two, three)
@@ -181,7 +183,8 @@ class HighRanks(ExportCase):
 
     def test_pixel_unshuffle_as_pytorch_writes_it(self):
         text = """(float[N,2,H,W] x) => (float[N,8,A,B] y) { u = Unsqueeze(x, three) a = Reshape(u, rows)
-            b = Reshape(a, columns) t = Transpose<perm=[0,1,3,5,2,4]>(b) c = Reshape(t, merged) y = Squeeze(c, ones) }"""
+            b = Reshape(a, columns) t = Transpose<perm=[0,1,3,5,2,4]>(b) c = Reshape(t, merged)
+            y = Squeeze(c, ones) }"""
         constants = {"three": [3], "rows": [0, 0, -1, 2, 0], "columns": [0, 0, 0, 0, -1, 2], "ones": [2, 3]}
         constants["merged"] = [0, -1, 1, 1, 0, 0]
         self.convert(text, constants, "--target", "npu", feeds=[{"x": floats(3, 2, 4, 6)}])
@@ -206,7 +209,7 @@ class HighRanks(ExportCase):
 
 
 class HalfFloats(ExportCase):
-    CONSTANTS = {"w": floats(4, 4, dtype=np.float16), "three": 3}
+    CONSTANTS: ClassVar = {"w": floats(4, 4, dtype=np.float16), "three": 3}
     BODIES = (
         "p = MatMul(h, w) r = Relu(p) t = Transpose(r) g = Softmax(t)",
         "p = MatMul(h, w) u = Cast<to=1>(p) e = Exp(u) d = Cast<to=10>(e) g = Add(d, p)",
@@ -246,7 +249,7 @@ class HalfFloats(ExportCase):
 
 
 class Sizes(ExportCase):
-    CONSTANTS = {"zero": 0, "one": 1, "two": 2, "four": 4, "last": [1]}
+    CONSTANTS: ClassVar = {"zero": 0, "one": 1, "two": 2, "four": 4, "last": [1]}
     GRID = "s = Shape(x) h = Gather(s, one) w = Gather(s, two) r = Range(zero, w, one) "
 
     def target(self):
