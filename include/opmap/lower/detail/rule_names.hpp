@@ -6,6 +6,7 @@
 #include "opmap/core/lists.hpp"
 #include "opmap/lower/detail/branch_ranks.hpp"
 #include "opmap/lower/detail/casts.hpp"
+#include "opmap/lower/detail/float_widening.hpp"
 #include "opmap/lower/detail/index_narrowing.hpp"
 #include "opmap/lower/detail/shipped.hpp"
 #include "opmap/lower/options.hpp"
@@ -19,9 +20,9 @@ inline void check_rule_names(const TargetTable& target, const ShippedRules& ship
                              std::set<std::string> names) {
   const std::array lists{&options.rules.skipped, &options.rules.allowed, &options.explained};
   if (all_of(lists, [](const Strings* list) { return list->empty(); })) return;
-  for (const auto* rules :
-       {&target.fusions, &target.rules, &shipped.simplifications, &shipped.fusions, &shipped.late, &shipped.cleanups,
-        &shipped.layout_cleanups, &shipped.last_cleanups, &shipped.for_half_floats, &shipped.last_resorts}) {
+  for (const auto* rules : {&target.fusions, &target.rules, &shipped.simplifications, &shipped.fusions, &shipped.late,
+                            &shipped.without_layouts, &shipped.cleanups, &shipped.layout_cleanups,
+                            &shipped.last_cleanups, &shipped.for_half_floats, &shipped.last_resorts}) {
     for (const RuleDescriptor& rule : *rules) names.insert(rule.info.name);
   }
   for (const LoweringPattern& form : shipped.forms) names.insert(form.info.name);
@@ -31,7 +32,7 @@ inline void check_rule_names(const TargetTable& target, const ShippedRules& ship
     }
   }
   for (const std::string_view step : {cast_around, cast_around_move, map_quantized_group, layouts::choose_layout_rule,
-                                      narrow_indices_rule, remove_branch_of_wrong_rank}) {
+                                      narrow_indices_rule, widen_floats_rule, remove_branch_of_wrong_rank}) {
     if (is_in(options.explained, step))
       throw_invalid(quote(step), " is a step of the conversion, and has no misses to explain");
     names.emplace(step);
