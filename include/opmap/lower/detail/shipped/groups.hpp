@@ -18,8 +18,9 @@ struct ShippedRules {
       repairs;  ///< Without them a result would not load, so they run even where nothing is simplified.
   std::vector<RuleDescriptor> simplifications;  ///< They run first, and again after the fusions.
   std::vector<RuleDescriptor> fusions;
-  std::vector<RuleDescriptor> late;      ///< They would hide a fusion's pattern, or make an op that a target may lack.
-  std::vector<RuleDescriptor> cleanups;  ///< They run after lowering, beside a target's own rules.
+  std::vector<RuleDescriptor> late;  ///< They would hide a fusion's pattern, or make an op that a target may lack.
+  std::vector<RuleDescriptor> without_layouts;  ///< They run before Transposes cancel, if no op has a layout.
+  std::vector<RuleDescriptor> cleanups;         ///< They run after lowering, beside a target's own rules.
   std::vector<RuleDescriptor>
       layout_cleanups;  ///< So do these, if its ops have layouts, to bring the conversions together.
   std::vector<RuleDescriptor> last_cleanups;    ///< They run only beside a target's own rules, and after those.

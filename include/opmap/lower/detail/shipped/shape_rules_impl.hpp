@@ -2,6 +2,7 @@
 
 #include "opmap/lower/detail/shipped/groups.hpp"
 #include "opmap/rules/simplify/control_flow.hpp"
+#include "opmap/rules/simplify/dense_weights.hpp"
 #include "opmap/rules/simplify/duplicates.hpp"
 #include "opmap/rules/simplify/expands.hpp"
 #include "opmap/rules/simplify/fold_constants.hpp"
@@ -29,10 +30,11 @@ OPMAP_COMPILED_ONCE void add_shape_rules(ShippedRules& shipped) {
   add_rules(shipped.simplifications, Rules<InlineKnownBranch, UnrollShortLoop, ConcatKnownSequence,
                                            PickFromKnownSequence, RemoveUnusedBodyResults, RemoveUnusedOutputs>());
   add_rules(shipped.late, Rules<FoldThroughLargeConstant, TransposeAsReshape, ShuffleAsGather, PiecesAsSplit,
-                                SqueezedPieceAsGather, LeaveExpandToBroadcast, SinkExpand>());
+                                SqueezedPieceAsGather, LeaveExpandToBroadcast, SinkExpand, FoldTransposeIntoWeights>());
   add_rules(shipped.cleanups, Tidying());
   add_rules(shipped.last_cleanups, Rules<MergeEqualConstants>());  // A weight with one user is easier to fold into.
-  add_rules(shipped.layout_cleanups, Rules<TransposeAsReshape>());
+  add_rules(shipped.layout_cleanups, Rules<TransposeAsReshape, FoldTransposeIntoWeights>());
+  add_rules(shipped.without_layouts, Rules<SqueezeBeforeTranspose, UnsqueezeAfterTranspose>());
 }
 
 }  // namespace opmap::detail
