@@ -15,6 +15,7 @@ dependencies:
   - nlohmann_json
   - flatbuffers
   - libzip
+  - nanobind
   - onednn=3
   - onnxruntime-cpp=*=*cpu
   - python=3.11

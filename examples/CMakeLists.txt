@@ -13,4 +13,12 @@ opmap_add_example(rule_test rule_test.cpp "opmap::compiled;test_main")
 opmap_add_example(own_ops own_ops.cpp opmap::compiled)
 opmap_add_example(custom_op custom_op.cpp opmap::onnx_compiled ${models}/mish.onnx mish_plain.onnx)
 
+# opmap is linked privately, so that its C++20 does not spread to the engine.
+add_library(tiny_compiler STATIC no_exceptions/compiler.cpp)
+target_compile_options(tiny_compiler PRIVATE -O0)
+target_link_libraries(tiny_compiler PRIVATE opmap::onnx_compiled)
+opmap_add_example(no_exceptions no_exceptions/main.cpp tiny_compiler)
+set_target_properties(example_no_exceptions PROPERTIES CXX_STANDARD 17)
+target_compile_options(example_no_exceptions PRIVATE -fno-exceptions)
+
 add_subdirectory(onednn_engine)

@@ -10,13 +10,18 @@ endforeach()
 configure_file(opmap/shipped_profiles.hpp.in generated/shipped_profiles.hpp @ONLY)
 
 file(GLOB sources CONFIGURE_DEPENDS opmap/*.cpp)
-add_executable(opmap ${sources})
+list(FILTER sources EXCLUDE REGEX /main.cpp$)
+add_library(opmap_command STATIC ${sources}) # The Python package links it too.
 set_source_files_properties(opmap/litert.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # It compiles beside the rest.
-target_include_directories(opmap SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated ${OPMAP_ZIP_INCLUDE_DIR})
-target_compile_options(opmap PRIVATE $<$<CONFIG:Release>:-O1>)
-target_link_libraries(opmap PRIVATE opmap::onnx_compiled opmap::describe_compiled opmap::ascend_compiled opmap::litert
-                                    CLI11::CLI11 ${OPMAP_ZIP_LIBRARY})
-target_link_options(opmap PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--as-needed>) # protobuf names some 80 libraries
+target_include_directories(opmap_command SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated ${OPMAP_ZIP_INCLUDE_DIR})
+target_include_directories(opmap_command INTERFACE opmap)
+target_compile_options(opmap_command PUBLIC $<$<CONFIG:Release>:-O1>)
+target_link_libraries(opmap_command PUBLIC opmap::onnx_compiled opmap::describe_compiled opmap::ascend_compiled opmap::litert
+                      PRIVATE CLI11::CLI11 ${OPMAP_ZIP_LIBRARY})
+target_link_options(opmap_command INTERFACE $<$<PLATFORM_ID:Linux>:LINKER:--as-needed>) # protobuf names some 80 libraries
+
+add_executable(opmap opmap/main.cpp)
+target_link_libraries(opmap PRIVATE opmap_command)
 
 add_executable(generate_decomposition_edges generate_decomposition_edges.cpp)
 target_compile_options(generate_decomposition_edges PRIVATE -O0)

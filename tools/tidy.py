@@ -36,10 +36,10 @@ def units(build: Path) -> dict[str, tuple[list[str], list[str]]]:
 def with_library_as_one(found: dict[str, tuple[list[str], list[str]]]) -> dict[str, tuple[list[str], list[str]]]:
     """The command links every component, so its flags do for all of them."""
     files = sorted(file for file in (ROOT / "include").rglob("*.hpp") if file.name != "implementation.hpp")
-    merged = {"library": ([str(file) for file in files], found["opmap"][1])}
+    merged = {"library": ([str(file) for file in files], found["opmap_command"][1])}
     own_headers = f"-I{ROOT / 'include'}"
     for target, (sources, flags) in found.items():
-        if not target.endswith("compiled"):
+        if not target.endswith("compiled") and not target.startswith("nanobind"):
             as_system = [flag.replace("-I", "-isystem", 1) if flag == own_headers else flag for flag in flags]
             merged[target] = (sources, [*as_system, "-DOPMAP_COMPILED"])
     return merged

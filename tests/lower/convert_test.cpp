@@ -313,3 +313,13 @@ TEST_CASE("a constant that is too large to fold is folded after all where the ta
   const opmap::ConvertOptions without_routes{.rules = {.skipped = {"TileAsExpand", "TileAsConcat"}}};
   CHECK(structure(convert<opmap::targets::Core>(g, without_routes).value()) == "y = f32[131072]");
 }
+
+TEST_CASE("a conversion tells its passes, and can be cancelled") {
+  const auto g = graph<f32>({2}, [](auto& b, auto x) { return b(Softplus{}, x); });
+  opmap::Strings stages;
+  const auto until_legalize = [&](std::string_view stage) { return stages.emplace_back(stage) != "legalize"; };
+  CHECK_THROWS_AS(convert<opmap::targets::Core>(g, {.progress = until_legalize}), opmap::Cancelled);
+  stages.erase(std::unique(stages.begin(), stages.end()), stages.end());
+  CHECK(stages == opmap::Strings{"bind", "simplify", "fuse", "quantize", "legalize"});
+  CHECK(convert<opmap::targets::Core>(g));
+}

@@ -136,6 +136,11 @@ class Subdirectory(ProjectCase):
         added_flags = {word for word in set(linked.split()) - set(plain.split()) if word[0] == "-"}
         self.assertLessEqual(added_flags, {"-isystem", "-std=gnu++20"})
 
+    def test_a_parent_that_wants_only_the_core_needs_no_onnx(self):
+        without = hidden("ONNX", "Protobuf", "nlohmann_json")
+        self.assertIn("opmap::onnx needs protobuf", self.configure("bare_parent", CHECKOUT=CHECKOUT, **without))
+        self.configure("bare_parent", succeeds=False, CHECKOUT=CHECKOUT, OPMAP_WITH_ONNX="ON", **without)
+
     def test_the_parent_may_ask_for_the_install_rules(self):
         self.configure("parent", CHECKOUT=CHECKOUT, OPMAP_INSTALL="ON")
         self.call(CMAKE, "--install", self.build, "--prefix", "opmap")

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "opmap/describe/detail/report/page.hpp"
+#include "opmap/eval/evaluate.hpp"
 #include "opmap/onnx/test_case.hpp"
 #include "output.hpp"
 #include "progress.hpp"
@@ -68,7 +69,13 @@ VerifyOptions verify_options(const Checks& checks, std::vector<std::vector<Tenso
   VerifyOptions options{.thresholds = {checks.max_absolute, checks.max_relative, checks.max_mean, checks.min_cosine},
                         .max_slowdown = checks.max_slowdown};
   options.inputs = std::move(inputs);
-  if (::isatty(STDERR_FILENO) != 0) {
+  options.result = checks.engines.result;
+  if (const auto& otherwise = checks.engines.unknown_ops.run) {
+    options.reference.run = [otherwise](const Graph<>& graph, const std::vector<Tensor>& tensors) {
+      return lists::all_of(graph.nodes(), &detail::can_evaluate) ? evaluate(graph, tensors) : otherwise(graph, tensors);
+    };
+  }
+  if (collected_warnings == nullptr && ::isatty(STDERR_FILENO) != 0) {
     options.progress = [line = std::make_shared<ProgressLine>()](std::string_view stage, std::size_t finished,
                                                                  std::size_t total) {
       line->show(stage, finished, total);
@@ -77,24 +84,35 @@ VerifyOptions verify_options(const Checks& checks, std::vector<std::vector<Tenso
   return options;
 }
 
+void write_report(const ReportFile& findings, const Checks& checks) {
+  if (checks.report.empty()) return;
+  detail::wire::write_text_file(checks.report,
+                                checks.report.ends_with(".html") ? to_html(findings) : to_json(findings));
+}
+
+void warn_of_cost(const ReportFile& findings) {
+  if (!findings.before || !findings.after) return;
+  if (const auto warning = detail::cost_warning(*findings.before, *findings.after)) warn(*warning);
+}
+
+std::string explain_fault(const ReportFile& findings, const std::string& case_folder, const FilePlan& plan) {
+  if (!findings.verification || !findings.verification->fault) return {};
+  const Verification::Fault& fault = *findings.verification->fault;
+  const bool has_case = fault.minimal && !case_folder.empty();
+  return detail::show_fault(fault) + (has_case ? write_minimal_case(fault, case_folder, plan) : "");
+}
+
 void publish(const ReportFile& findings, const Checks& checks, const FilePlan& plan, const std::string& default_case,
              bool as_data) {
   if (as_data) print(to_json(findings));
   if (findings.verification && !as_data) print(detail::show_checks(*findings.verification));
-  if (const auto warning =
-          findings.before && findings.after ? detail::cost_warning(*findings.before, *findings.after) : std::nullopt)
-    print("warning: " + *warning + "\n", stderr);
-  if (!checks.report.empty()) {
-    finish_printing();
-    detail::wire::write_text_file(checks.report,
-                                  checks.report.ends_with(".html") ? to_html(findings) : to_json(findings));
-  }
-  if (!findings.verification || !findings.verification->fault) return;
-  const Verification::Fault& fault = *findings.verification->fault;
-  const std::string& folder = checks.case_folder.empty() ? default_case : checks.case_folder;
+  warn_of_cost(findings);
+  if (!checks.report.empty()) finish_printing();
+  write_report(findings, checks);
+  const std::string fault =
+      explain_fault(findings, checks.case_folder.empty() ? default_case : checks.case_folder, plan);
   std::fflush(stdout);
-  throw_unsupported(detail::show_fault(fault),
-                    fault.minimal && !folder.empty() ? write_minimal_case(fault, folder, plan) : "");
+  if (!fault.empty()) throw_unsupported(fault);
 }
 
 }  // namespace opmap::command

@@ -23,6 +23,14 @@ void plan_report(FilePlan& plan, const Checks& checks);
 /// With progress shown if standard error is a terminal.
 VerifyOptions verify_options(const Checks& checks, std::vector<std::vector<Tensor>> inputs);
 
+/// If one is asked for.
+void write_report(const ReportFile& findings, const Checks& checks);
+
+void warn_of_cost(const ReportFile& findings);
+
+/// Empty if there is none. Writes its minimal case, if a folder is given.
+std::string explain_fault(const ReportFile& findings, const std::string& case_folder, const FilePlan& plan);
+
 /// Prints the findings, and writes the report. For a fault, it writes the minimal case, and then throws.
 void publish(const ReportFile& findings, const Checks& checks, const FilePlan& plan, const std::string& default_case,
              bool as_data);

@@ -1,14 +1,36 @@
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <variant>
 #include <vector>
 
 #include "opmap/core/caps.hpp"
+#include "opmap/onnx/options.hpp"
+#include "opmap/precision/options.hpp"
+#include "opmap/verify/verification.hpp"
 
 namespace opmap::command {
 
 enum ExitStatus : int { done = 0, refused = 1, bad_input = 2 };
+
+// A caller in the same process may hand over in memory what an option would name. The option then holds a label.
+
+struct ModelBytes {
+  std::string_view bytes;
+  std::shared_ptr<const void> owner;  ///< Null for a model in a file.
+};
+
+/// Each has its tensors by the names of the inputs. One without a name goes by its position.
+using GivenSets = std::vector<std::vector<onnx::NamedTensor>>;
+
+struct Engines {
+  Engine result{};
+  Engine unknown_ops{};  ///< Runs those parts of the reference that the evaluator cannot.
+};
 
 struct LayoutFlags {
   std::string name;
@@ -21,11 +43,14 @@ struct PrecisionFlags {
   std::optional<double> percentile;
   std::optional<double> max_error;
   std::vector<std::string> kept_nodes;
+  std::optional<GivenSets> sets;
+  ErrorMetric metric;
 };
 
 /// A model, and how to convert it.
 struct Source {
   std::string model;
+  ModelBytes bytes;
   std::vector<std::string> dims;
   std::vector<std::string> dim_ranges;
   std::vector<std::string> input_shapes;
@@ -62,6 +87,9 @@ struct Checks {
   std::optional<double> max_slowdown;
   std::string case_folder;
   std::string report;
+  std::optional<GivenSets> sets;
+  std::string engine;
+  Engines engines;  ///< What `engine` stands for.
 };
 
 struct Convert {
@@ -89,6 +117,8 @@ struct Targets {
 
 struct Run {
   std::string model;
+  ModelBytes bytes;
+  std::optional<std::vector<onnx::NamedTensor>> set;
   std::string inputs;
   std::string out;
   std::vector<std::string> op_descriptions;
@@ -100,6 +130,8 @@ struct Run {
 struct Verify {
   std::string reference;
   std::string result;
+  ModelBytes reference_bytes;
+  ModelBytes result_bytes;
   std::vector<std::string> op_descriptions;
   Caps caps;
   Checks checks;
@@ -142,6 +174,17 @@ struct OpCheck {
   bool runs = false;
   bool json = false;
 };
+
+using Command = std::variant<Convert, Inspect, Targets, Run, Verify, Extract, OpNew, OpImport, OpCheck>;
+
+/// The words do not include the program's name, nor need they have a file to write. Throws if they are misused.
+Command parse_call(const std::vector<std::string>& words);
+
+/// Gives what `--engine` names, or throws.
+using FindEngines = std::function<Engines(const std::string& name)>;
+
+/// The whole command, which prints its errors. Without `find_engines` it has none.
+ExitStatus run_command(const std::vector<std::string>& words, const FindEngines& find_engines = {});
 
 ExitStatus execute(const OpNew& command);
 ExitStatus execute(const OpImport& command);

@@ -1,15 +1,12 @@
 // `opmap convert`
 
-#include <set>
 #include <utility>
 
 #include "checks.hpp"
 #include "conversion.hpp"
+#include "jobs.hpp"
 #include "litert.hpp"
 #include "opmap/onnx.hpp"
-#include "opmap/ops/detail/file/bind.hpp"
-#include "opmap/ops/detail/file/export.hpp"
-#include "opmap/ops/detail/file/import.hpp"
 #include "opmap/verify/verify.hpp"
 #include "parts.hpp"
 #include "sample_sets.hpp"
@@ -17,37 +14,18 @@
 namespace opmap::command {
 namespace {
 
-/// Saving spells each node anew for the file's opset, so what will be in the file is held against the result too.
-std::optional<Verification::Fault> fault_in_saving(const Graph<>& result, std::optional<int> opset,
-                                                   VerifyOptions options) {
-  const detail::Module& module = detail::module_of(result);
-  const auto saved = detail::import_model(detail::export_model(module, opset), result.caps());
-  std::set<const detail::OpDescriptor*> descriptors;
-  detail::for_each_store(module.main, [&](const detail::Store& store) {
-    for (const detail::NodeId id : store.node_ids()) descriptors.insert(store.node(id).descriptor);
-  });
-  // An op that is saved with a function runs as that, as it would in another runtime.
-  std::erase_if(descriptors, [&](const detail::OpDescriptor* descriptor) {
-    const auto is_its = [&](const detail::FileFunction& function) {
-      return function.domain == descriptor->schema->domain;
-    };
-    return descriptor->schema->standard_index >= 0 || std::ranges::any_of(saved->file->functions, is_its);
-  });
-  saved->context.references = module.context.references;
-  saved->context.folding = module.context.folding;
-  saved->context.index_dtype = module.context.index_dtype;
-  detail::bind(*saved, std::vector(descriptors.begin(), descriptors.end()));
-  options = {.inputs = std::move(options.inputs), .single_ops = false, .progress = std::move(options.progress)};
-  std::optional<Verification::Fault> fault = verify(result, Graph<>(saved), options).fault;
-  if (fault)
-    fault->detail += detail::cat("\n  the conversion is right, but not as it is spelled for opset ", saved->opset);
-  return fault;
+/// Without a file to write, a target with LiteRT's ops says so.
+bool is_for_tflite(const Convert& command, const Profile& target) {
+  return command.out.empty() ? has_litert_ops(target) : is_tflite(command.out);
 }
 
 /// A narrowed model is held to the inputs that it was made for.
 Outcome convert_and_check(const Graph<>& source, const Profile& target, const Convert& command, ReportFile& findings) {
   Checks checks = command.checks;
-  if (checks.inputs.empty()) checks.inputs = command.source.precision.calibration;
+  if (checks.inputs.empty()) {
+    checks.inputs = command.source.precision.calibration;
+    checks.sets = command.source.precision.sets;
+  }
   std::optional<Outcome> whole;
   const auto convert_one = [&](Graph<> graph, const ConvertOptions& options) {
     Outcome outcome = convert_with(std::move(graph), target, command.source, options);
@@ -56,12 +34,13 @@ Outcome convert_and_check(const Graph<>& source, const Profile& target, const Co
   };
   const ConvertOptions conversion = options_for(source, command.source);
   const SampleSets samples =
-      checks.inputs.empty() ? SampleSets() : read_sample_sets(source, command.source, checks.inputs);
+      checks.inputs.empty() ? SampleSets() : read_sample_sets(source, command.source, checks.inputs, checks.sets);
   const VerifyOptions options = verify_options(checks, samples.sets);
   try {
     findings.verification = verify_conversion(source, convert_one, conversion, options);
-    if (findings.verification && !findings.verification->fault && !is_tflite(command.out))
-      findings.verification->fault = fault_in_saving(*whole->graph, opset_of(whole->report), options);
+    const bool has_run_saved_form = static_cast<bool>(options.result.run);
+    if (findings.verification && *findings.verification && !has_run_saved_form && !is_for_tflite(command, target))
+      findings.verification->fault = verify_saved_form(*whole->graph, opset_of(whole->report), options).fault;
   } catch (const Error& error) {
     if (!whole) throw;
     throw error.within("the result cannot be verified, so it is not written");
@@ -77,21 +56,24 @@ FilePlan plan_files(const Convert& command) {
   plan.reads_samples(command.source.precision.calibration);
   plan_checks(plan, command.checks);
   if (!command.parts.empty()) plan.writes(parts_folder(command.parts));
-  plan.writes(command.out, command.source.model);
+  if (!command.out.empty()) plan.writes(command.out, command.source.model);
   plan_report(plan, command.checks);
   return plan;
 }
 
-void save_result(const Graph<>& graph, const std::filesystem::path& out, const Report& report,
-                 const TfliteExtras& extras) {
-  if (is_tflite(out)) return save_tflite(graph, out, report, extras);
-  save_graph(graph, out, report);
+void note_data_files(const std::filesystem::path& out) {
   for (const std::filesystem::path& data : detail::wire::data_files_of(out)) {
     if (data.stem() == out.filename() || detail::wire::is_scratch(data)) continue;  // Another save may be under way.
     print(detail::cat("note: the weights are in ", detail::quote(data.string()), ", since ",
                       detail::quote(out.string() + ".data"), " may belong to another model\n"),
           stderr);
   }
+}
+
+void require_no_host(const std::vector<Part<AnyOp>>& parts) {
+  if (lists::all_of(parts, [](const auto& part) { return part.device; })) return;
+  throw_unsupported(show_parts(parts), "a .tflite file cannot hold the host's nodes; with -o WHOLE.onnx ",
+                    "--target litert --parts DIR, each of the device's parts becomes one");
 }
 
 /// The refused nodes, and then what would help. Only now is it worth the time to weigh the assumptions.
@@ -120,39 +102,61 @@ Graph<> convert_prompt_graph(Convert command, const Profile& target) {
 
 }  // namespace
 
-ExitStatus execute(const Convert& given) {
-  Convert command = given;
-  const FilePlan plan = plan_files(command);
-  if (command.prompt_length && (!is_tflite(command.out) || !command.source.precision.calibration.empty()))
-    throw_invalid("--prompt-length makes a second signature, so it needs a .tflite file, and takes no --calibration");
-  TfliteExtras extras;
-  if (is_tflite(command.out)) extras.integer_ends = take_integer_ends(command.source);
+Converted convert_model(Convert command) {
+  Converted made{.findings = {.title = file_name(command.source.model)}, .plan = plan_files(command)};
   const bool implies_litert = command.target.empty() && is_tflite(command.out);
   const Profile target = target_for(implies_litert ? "litert" : command.target, command.source);
-  Graph<> source = load(command.source);
-  ReportFile findings{.title = file_name(command.source.model)};
-  if (!command.checks.report.empty()) findings.before = source;
-  auto [graph, made_report, parts] = command.verify ? convert_and_check(source, target, command, findings)
-                                                    : convert_for(std::move(source), target, command.source);
-  const Report& report = findings.conversion.emplace(std::move(made_report));
-  findings.after = graph;
+  const bool is_for_litert = is_for_tflite(command, target);
+  if (command.prompt_length && (!is_for_litert || !command.source.precision.calibration.empty()))
+    throw_invalid("--prompt-length makes a second signature, so it needs a .tflite file, and takes no --calibration");
+  if (is_for_litert) made.extras.integer_ends = take_integer_ends(command.source);
 
-  const bool is_wrong = findings.verification && findings.verification->fault;
-  if (graph && is_tflite(command.out) && lists::any_of(parts, [](const auto& part) { return !part.device; })) {
-    throw_unsupported(show_parts(parts), "a .tflite file cannot hold the host's nodes; with -o WHOLE.onnx ",
-                      "--target litert --parts DIR, each of the device's parts becomes one");
+  Graph<> source = load(command.source);
+  ReportFile& findings = made.findings;
+  if (!command.checks.report.empty()) findings.before = source;
+  Outcome outcome = command.verify ? convert_and_check(source, target, command, findings)
+                                   : convert_for(std::move(source), target, command.source);
+  const Report& report = findings.conversion.emplace(std::move(outcome.report));
+  findings.after = std::move(outcome.graph);
+  made.parts = std::move(outcome.parts);
+
+  if (!findings.after) made.refusal = explain_refusal(report, target, command.source);
+  if (findings.after && is_tflite(command.out)) require_no_host(made.parts);
+  if (made.is_right() && command.prompt_length) made.extras.prompt = convert_prompt_graph(command, target);
+  if (made.is_right() && !command.parts.empty()) save_parts(made.parts, command.parts, report);
+  return made;
+}
+
+void require_onnx_form(const Converted& converted) {
+  if (converted.extras.prompt || !converted.extras.integer_ends.empty())
+    throw_invalid("the result has quantized ends or a second signature, which only a .tflite file can hold");
+}
+
+void save_result(const Converted& converted, const std::filesystem::path& out) {
+  const ReportFile& findings = converted.findings;
+  if (!is_tflite(out)) {
+    require_onnx_form(converted);
+    return save_graph(*findings.after, out, *findings.conversion);
   }
-  if (graph && !is_wrong && command.prompt_length) extras.prompt = convert_prompt_graph(command, target);
-  if (graph && !is_wrong && !command.parts.empty()) save_parts(parts, command.parts, report);
-  if (graph && !is_wrong) save_result(*graph, command.out, report, extras);
-  if (graph && !command.json) print(detail::show_changes(report) + show_parts(parts));
-  if (!parts.empty() && !command.json) print(detail::show_device_share(report) + "\n");
-  if (graph) print(detail::show_caveats(report), stderr);
+  require_no_host(converted.parts);
+  save_tflite(*findings.after, out, *findings.conversion, converted.extras);
+}
+
+ExitStatus execute(const Convert& command) {
+  if (command.out.empty()) throw_invalid("-o names no file");
+  Converted made = convert_model(command);
+  const Report& report = *made.findings.conversion;
+  const bool has_result = made.findings.after.has_value();
+  if (made.is_right()) save_result(made, command.out);
+  if (made.is_right() && !is_tflite(command.out)) note_data_files(command.out);
+  if (has_result && !command.json) print(detail::show_changes(report) + show_parts(made.parts));
+  if (!made.parts.empty() && !command.json) print(detail::show_device_share(report) + "\n");
+  if (has_result) print(detail::show_caveats(report), stderr);
   const std::string default_case = std::filesystem::path(command.out).replace_extension(".case").string();
-  publish(findings, command.checks, plan, default_case, command.json);
-  if (!graph) throw_unsupported(explain_refusal(report, target, command.source));
+  publish(made.findings, command.checks, made.plan, default_case, command.json);
+  if (!has_result) throw_unsupported(made.refusal);
   // The process ends now, which frees a graph much faster than its destructor.
-  [[maybe_unused]] static const ReportFile* volatile const kept = new ReportFile(std::move(findings));
+  [[maybe_unused]] static const Converted* volatile const kept = new Converted(std::move(made));
   return done;
 }
 

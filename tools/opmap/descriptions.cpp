@@ -6,12 +6,29 @@
 
 namespace opmap::command {
 
+bool is_json_text(const std::string& word) {
+  std::error_code error;
+  return word.starts_with('{') && word.ends_with('}') && !std::filesystem::exists(word, error);
+}
+
+Graph<> load_model(const std::string& path, const ModelBytes& given, const Caps& caps) {
+  return given.owner ? onnx::from_bytes(given.bytes, given.owner, {.caps = caps}) : onnx::load(path, {.caps = caps});
+}
+
 OpDescriptions load_descriptions(const std::vector<std::string>& files_or_folders) {
-  return load_op_descriptions({files_or_folders.begin(), files_or_folders.end()});
+  std::vector<std::filesystem::path> paths;
+  Strings texts;
+  for (const std::string& each : files_or_folders) {
+    if (is_json_text(each))
+      texts.push_back(each);
+    else
+      paths.emplace_back(each);
+  }
+  return load_op_descriptions(paths, texts);
 }
 
 void warn_of_near_misses(const Graph<>& graph, const OpDescriptions& described) {
-  for (const std::string& warning : near_misses(graph, described)) print("warning: " + warning + "\n", stderr);
+  for (const std::string& warning : near_misses(graph, described)) warn(warning);
 }
 
 Graph<> bound(Graph<> graph, const OpDescriptions& described) {
@@ -30,9 +47,10 @@ Graph<> bound(Graph<> graph, const OpDescriptions& described) {
   return Graph<>(module);
 }
 
-Graph<> load_bound(const std::string& model, const std::vector<std::string>& op_descriptions, const Caps& caps) {
+Graph<> load_bound(const std::string& model, const std::vector<std::string>& op_descriptions, const Caps& caps,
+                   const ModelBytes& bytes) {
   const OpDescriptions described = load_descriptions(op_descriptions);
-  return bound(onnx::load(model, {.caps = caps}), described);
+  return bound(load_model(model, bytes, caps), described);
 }
 
 }  // namespace opmap::command

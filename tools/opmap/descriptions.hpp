@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "commands.hpp"
 #include "opmap/graph/graph.hpp"
 
 namespace opmap {
@@ -10,6 +11,11 @@ class OpDescriptions;
 }
 
 namespace opmap::command {
+
+/// Whether an option holds an object itself, in place of its file's name.
+bool is_json_text(const std::string& word);
+
+Graph<> load_model(const std::string& path, const ModelBytes& given, const Caps& caps);
 
 /// What `--ops` names.
 OpDescriptions load_descriptions(const std::vector<std::string>& files_or_folders);
@@ -22,6 +28,7 @@ void warn_of_near_misses(const Graph<>& graph, const OpDescriptions& described);
 Graph<> bound(Graph<> graph, const OpDescriptions& described);
 
 /// Loads a model and these description files or folders, and binds them.
-Graph<> load_bound(const std::string& model, const std::vector<std::string>& op_descriptions, const Caps& caps);
+Graph<> load_bound(const std::string& model, const std::vector<std::string>& op_descriptions, const Caps& caps,
+                   const ModelBytes& bytes = {});
 
 }  // namespace opmap::command

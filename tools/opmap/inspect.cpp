@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "conversion.hpp"
+#include "jobs.hpp"
 #include "modules.hpp"
 #include "opmap/describe/detail/report/json.hpp"
 #include "opmap/lower/detail/legality.hpp"
@@ -190,64 +191,84 @@ void print_verdict(const Report& report, const Slow& slow, const Modules& module
   for (const ObstacleGroup& group : group_obstacles(report, modules)) print_obstacle(group);
 }
 
-}  // namespace
+struct Inspection {
+  int opset = 0;
+  std::size_t node_count = 0;
+  Graph<> simplified;
+  Modules modules;
+  std::vector<Report> reports{};  ///< These two go by target.
+  std::vector<Slow> slow{};
+};
 
-ExitStatus execute(const Inspect& command) {
+Inspection inspect(const Inspect& command) {
   std::vector<Profile> chosen;
   for (const std::string& name : command.targets.empty() ? Strings{""} : command.targets)
     chosen.push_back(target_for(name, command.source));
   const Graph<> graph = load(command.source);
-  const Modules modules = modules_of(graph);
+
   Source plain = command.source;
   if (!command.targets.empty() &&
       !detail::is_in(command.targets, std::string("onnx")))  // they may be rules of a target
     plain.skipped_rules = plain.allowed_rules = plain.explained_rules = {};
   const Outcome standard = convert_for(graph, target_for(command.targets.empty() ? "" : "onnx", plain), plain);
-  const Graph<>& simplified = standard.graph ? *standard.graph : graph;
-  const ShapeCensus census(simplified);
-  std::vector<Report> reports;
-  std::vector<Slow> slow;
+  Inspection found{detail::module_of(graph).opset, detail::total_of(standard.report.ops_before),
+                   standard.graph.value_or(graph), modules_of(graph)};
   for (std::size_t k = 0; k < chosen.size(); ++k) {
     const bool is_standard = command.targets.empty() || command.targets[k] == "onnx";
     const Outcome outcome = is_standard ? standard : convert_for(graph, chosen[k], command.source);
-    reports.push_back(outcome.report);
-    slow.push_back(slow_nodes(outcome, chosen[k]));
+    found.reports.push_back(outcome.report);
+    found.slow.push_back(slow_nodes(outcome, chosen[k]));
   }
+  return found;
+}
 
-  Json json{{"opset", detail::module_of(graph).opset},
+/// Calls `visit(side, name, type)` for each input and output.
+void for_each_end(const Graph<>& graph, const auto& visit) {
+  for (const Value input : graph.inputs()) visit("input", input.name(), to_string(with_plain_names(input.type())));
+  for (const auto& [name, value] : graph.outputs()) visit("output", name, to_string(with_plain_names(value.type())));
+}
+
+Json inspection_as_json(const Inspection& found) {
+  const ShapeCensus census(found.simplified);
+  Json json{{"opset", found.opset},
             {"inputs", Json::array()},
             {"outputs", Json::array()},
             {"dimensions",
              {{"dynamic", census.dynamic}, {"unresolved", census.unresolved}, {"unranked_values", census.unranked}}},
             {"targets", Json::array()}};
-  Table ends;
-  const auto add_end = [&](const std::string& side, const std::string& name, Value value) {
-    const std::string type = to_string(with_plain_names(value.type()));
+  for_each_end(found.simplified, [&](const std::string& side, const std::string& name, const std::string& type) {
     json[side + "s"].push_back({{"name", name}, {"type", type}});
-    ends.push_back({side, printable(name), type});
-  };
-  for (const Value input : simplified.inputs()) add_end("input", input.name(), input);
-  for (const auto& [name, value] : simplified.outputs()) add_end("output", name, value);
-  for (std::size_t k = 0; k < reports.size(); ++k) {
-    json["targets"].push_back(detail::reporting::as_json(reports[k]));
-    json["targets"].back()["obstacles"] = obstacles_as_json(reports[k], modules);
-    json["targets"].back()["slow"] = slow_as_json(slow[k]);
+  });
+  for (std::size_t k = 0; k < found.reports.size(); ++k) {
+    json["targets"].push_back(detail::reporting::as_json(found.reports[k]));
+    json["targets"].back()["obstacles"] = obstacles_as_json(found.reports[k], found.modules);
+    json["targets"].back()["slow"] = slow_as_json(found.slow[k]);
   }
+  return json;
+}
 
-  if (command.json) {
-    print_json(json);
-  } else {
-    const std::size_t node_count = detail::total_of(standard.report.ops_before);
-    print(cat("opset ", detail::module_of(graph).opset, ", ", detail::counted(node_count, "node"), "\n"));
-    print_table(ends);
-    print(cat(detail::counted(census.dynamic, "dynamic dimension"), ", of which ", census.unresolved,
-              " are no expression in the inputs'; ", detail::counted(census.unranked, "value"), " of unknown rank\n"));
-    print_matrix(reports);
-    for (std::size_t k = 0; k < reports.size(); ++k) print_verdict(reports[k], slow[k], modules);
-  }
-  return std::all_of(reports.begin(), reports.end(), [](const Report& report) { return report.refusals.empty(); })
-             ? done
-             : refused;
+void print_inspection(const Inspection& found) {
+  print(cat("opset ", found.opset, ", ", detail::counted(found.node_count, "node"), "\n"));
+  Table ends;
+  for_each_end(found.simplified, [&](const std::string& side, const std::string& name, const std::string& type) {
+    ends.push_back({side, printable(name), type});
+  });
+  print_table(ends);
+  const ShapeCensus census(found.simplified);
+  print(cat(detail::counted(census.dynamic, "dynamic dimension"), ", of which ", census.unresolved,
+            " are no expression in the inputs'; ", detail::counted(census.unranked, "value"), " of unknown rank\n"));
+  print_matrix(found.reports);
+  for (std::size_t k = 0; k < found.reports.size(); ++k) print_verdict(found.reports[k], found.slow[k], found.modules);
+}
+
+}  // namespace
+
+Json inspect_model(const Inspect& command) { return inspection_as_json(inspect(command)); }
+
+ExitStatus execute(const Inspect& command) {
+  const Inspection found = inspect(command);
+  command.json ? print_json(inspection_as_json(found)) : print_inspection(found);
+  return lists::all_of(found.reports, [](const Report& report) { return report.refusals.empty(); }) ? done : refused;
 }
 
 }  // namespace opmap::command

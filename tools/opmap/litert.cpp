@@ -14,6 +14,11 @@ bool has_litert_ops(const Graph<>& graph) {
   return lists::any_of(graph.nodes(), [](const AnyNode& node) { return node.schema().domain == litert::domain; });
 }
 
+bool has_litert_ops(const Profile& target) {
+  return lists::any_of(detail::Access::data(target).custom_ops,
+                       [](const detail::OpDescriptor* op) { return op->schema->domain == litert::domain; });
+}
+
 void save_tflite(const Graph<>& graph, const std::filesystem::path& path, const Report& report,
                  const TfliteExtras& extras) {
   try {

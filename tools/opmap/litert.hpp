@@ -16,6 +16,7 @@ decltype(ProfileOptions::predicates) ethos_predicates();
 bool is_tflite(const std::filesystem::path& path);
 
 bool has_litert_ops(const Graph<>& graph);
+bool has_litert_ops(const Profile& target);
 
 struct TfliteExtras {
   std::map<std::string, DType> integer_ends{};

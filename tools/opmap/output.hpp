@@ -16,6 +16,18 @@ inline void print(const std::string& text, std::FILE* stream = stdout) {
   std::fwrite(text.data(), 1, text.size(), stream);
 }
 
+/// Where this thread's warnings go in place of standard error, if it is set.
+inline thread_local Strings* collected_warnings = nullptr;
+
+/// Says each text once, however often a file is read.
+inline void warn(const std::string& text) {
+  thread_local Strings printed;
+  Strings& told = collected_warnings != nullptr ? *collected_warnings : printed;
+  if (lists::is_in(told, text)) return;
+  told.push_back(text);
+  if (collected_warnings == nullptr) print("warning: " + text + "\n", stderr);
+}
+
 /// Throws if any of what was printed did not arrive.
 inline void finish_printing() {
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) throw_invalid("cannot write to standard output");

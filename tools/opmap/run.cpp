@@ -6,6 +6,7 @@
 #include "commands.hpp"
 #include "descriptions.hpp"
 #include "file_plan.hpp"
+#include "jobs.hpp"
 #include "opmap/eval/evaluate.hpp"
 #include "opmap/onnx.hpp"
 #include "opmap/verify/plausible_inputs.hpp"
@@ -66,17 +67,26 @@ class Timings {
 
 OutputFolder outputs_folder(const std::string& folder) { return {folder, "outputs", {"output_*.pb"}}; }
 
-void save_outputs(const Graph<>& graph, const std::vector<Tensor>& results, const std::string& folder) {
+void save_outputs(const std::vector<onnx::NamedTensor>& outputs, const std::string& folder) {
   outputs_folder(folder).write([&](const fs::path& staging) {
-    std::size_t k = 0;
-    for (const auto& output : graph.outputs()) {
-      onnx::save_tensor({output.name, results[k]}, staging / cat("output_", k, ".pb"));
-      ++k;
-    }
+    for (std::size_t k = 0; k < outputs.size(); ++k) onnx::save_tensor(outputs[k], staging / cat("output_", k, ".pb"));
   });
 }
 
+std::vector<Tensor> inputs_for(const Graph<>& graph, const Run& command) {
+  if (command.set) return bind_tensors(graph, *command.set, "inputs");
+  return command.inputs.empty() ? plausible_inputs(graph) : read_inputs(graph, command.inputs);
+}
+
 }  // namespace
+
+std::vector<onnx::NamedTensor> run_model(const Run& command, const EvalOptions& options) {
+  const Graph<> graph = load_bound(command.model, command.op_descriptions, command.caps, command.bytes);
+  const std::vector<Tensor> results = evaluate(graph, inputs_for(graph, command), options);
+  std::vector<onnx::NamedTensor> outputs;
+  for (const auto& output : graph.outputs()) outputs.push_back({output.name, results[outputs.size()]});
+  return outputs;
+}
 
 ExitStatus execute(const Run& command) {
   if (!command.out.empty()) {
@@ -85,22 +95,18 @@ ExitStatus execute(const Run& command) {
     plan.reads_samples(command.inputs);
     plan.writes(outputs_folder(command.out));
   }
-  const Graph<> graph = load_bound(command.model, command.op_descriptions, command.caps);
-
   Timings profile;
   EvalOptions options;
   if (command.profile)
     options.observer = [&](const AnyNode& node, const auto& /*results*/, double seconds) {
       profile.add(node, seconds);
     };
-  const std::vector<Tensor> results =
-      evaluate(graph, command.inputs.empty() ? plausible_inputs(graph) : read_inputs(graph, command.inputs), options);
+  const std::vector<onnx::NamedTensor> outputs = run_model(command, options);
 
-  if (!command.out.empty()) save_outputs(graph, results, command.out);
+  if (!command.out.empty()) save_outputs(outputs, command.out);
   Json json{{"outputs", Json::array()}};
   Table rows;
-  for (const auto& [name, value] : graph.outputs()) {
-    const Tensor& tensor = results[rows.size()];
+  for (const auto& [name, tensor] : outputs) {
     json["outputs"].push_back({{"name", name}, {"type", to_string(Type(tensor))}});
     rows.push_back({"output", printable(name), to_string(Type(tensor))});
   }

@@ -33,17 +33,15 @@ Paths sample_files(const Graph<>& graph, const fs::path& path, Paths& unused) {
   return samples;
 }
 
-/// Says it once, however often the samples are read.
 void warn_of_unused(const fs::path& folder, const Paths& unused) {
   constexpr std::size_t most_named = 5;
-  static std::set<fs::path> told;
-  if (unused.empty() || !told.insert(folder).second) return;
+
+  if (unused.empty()) return;
   Strings names;
   for (std::size_t k = 0; k < std::min(unused.size(), most_named); ++k)
     names.push_back(quote(unused[k].lexically_relative(folder).string()));
   const std::string more = unused.size() > most_named ? cat(" and ", unused.size() - most_named, " more") : "";
-  print(cat("warning: no input is read from ", detail::join(names), more, " in ", quote(folder.string()), "\n"),
-        stderr);
+  warn(cat("no input is read from ", detail::join(names), more, " in ", quote(folder.string())));
 }
 
 /// Floats are rounded, and integers must fit.
@@ -123,9 +121,25 @@ void add_sets(const Values& inputs, const std::vector<Tensor>& tensors, const st
   }
 }
 
+SampleSets given_sample_sets(const Graph<>& graph, const std::string& label, const GivenSets& given) {
+  if (given.empty()) throw_invalid(label, " has no sample");
+  SampleSets all;
+  for (std::size_t k = 0; k < given.size(); ++k) {
+    const std::string name = cat(label, '[', k, ']');
+    const std::vector<Tensor> tensors = bind_tensors(graph, given[k], name);
+    try {
+      add_sets(graph.inputs(), tensors, name, all);
+    } catch (const Error& error) {
+      throw error.within(quote(name));
+    }
+  }
+  return all;
+}
+
 }  // namespace
 
-SampleSets read_sample_sets(const Graph<>& graph, const fs::path& path) {
+SampleSets read_sample_sets(const Graph<>& graph, const fs::path& path, const std::optional<GivenSets>& given) {
+  if (given) return given_sample_sets(graph, path.string(), *given);
   Paths unused;
   SampleSets all;
   for (const fs::path& file : sample_files(graph, path, unused)) {
@@ -144,9 +158,10 @@ SampleSets read_sample_sets(const Graph<>& graph, const fs::path& path) {
   return all;
 }
 
-SampleSets read_sample_sets(const Graph<>& graph, const Source& source, const fs::path& path) {
+SampleSets read_sample_sets(const Graph<>& graph, const Source& source, const fs::path& path,
+                            const std::optional<GivenSets>& sets) {
   if (source.input_values.empty() && source.io_types.empty() && source.layout.io.empty())
-    return read_sample_sets(graph, path);
+    return read_sample_sets(graph, path, sets);
   Graph<> own = load_with_own_inputs(source);
   for (const auto& [name, value] : pinned_inputs(own, source)) own = with_input_default(std::move(own), name, value);
   const Values given = own.inputs(), wanted = graph.inputs();
@@ -163,7 +178,7 @@ SampleSets read_sample_sets(const Graph<>& graph, const Source& source, const fs
     }
     return tensors;
   };
-  SampleSets all = read_sample_sets(own, path);
+  SampleSets all = read_sample_sets(own, path, sets);
   for (std::size_t number = 0; number < all.sets.size(); ++number) {
     try {
       all.sets[number] = adapted(all.sets[number]);
@@ -175,7 +190,7 @@ SampleSets read_sample_sets(const Graph<>& graph, const Source& source, const fs
 }
 
 SampleSets read_calibration(const Graph<>& graph, const Source& source) {
-  SampleSets all = read_sample_sets(graph, source, source.precision.calibration);
+  SampleSets all = read_sample_sets(graph, source, source.precision.calibration, source.precision.sets);
   if (lists::any_of(graph.nodes(), [](const AnyNode& node) { return node.is<ops::IsNaN>(); })) return all;
   for (std::size_t number = 0; number < all.sets.size(); ++number) {
     const auto spoiled =

@@ -15,10 +15,13 @@ struct SampleSets {
   Strings names;  ///< The file or folder of each, and its place in a stack.
 };
 
-SampleSets read_sample_sets(const Graph<>& graph, const std::filesystem::path& path);
+/// `path` is only a label if the sets are `given`.
+SampleSets read_sample_sets(const Graph<>& graph, const std::filesystem::path& path,
+                            const std::optional<GivenSets>& given);
 
 /// The files fit the model's own inputs, and the result fits those of `graph`, which is `load(source)`.
-SampleSets read_sample_sets(const Graph<>& graph, const Source& source, const std::filesystem::path& path);
+SampleSets read_sample_sets(const Graph<>& graph, const Source& source, const std::filesystem::path& path,
+                            const std::optional<GivenSets>& sets);
 
 /// The same for `--calibration`, in which a NaN is an error unless the model tests for it.
 SampleSets read_calibration(const Graph<>& graph, const Source& source);

@@ -1,6 +1,5 @@
 #include "source_model.hpp"
 
-#include <charconv>
 #include <cmath>
 #include <limits>
 #include <ranges>
@@ -8,6 +7,7 @@
 #include <fnmatch.h>
 
 #include "descriptions.hpp"
+#include "opmap/core/detail/parse_number.hpp"
 #include "opmap/core/parse_dim.hpp"
 #include "opmap/describe/detail/layout_names.hpp"
 #include "opmap/describe/detail/words.hpp"
@@ -59,11 +59,10 @@ DType parse_io_type(const std::string& text) {
 
 template <class Number>
 Number parse_number(std::string_view text) {
-  Number number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size())
+  const std::optional<Number> number = detail::parse_number<Number>(text);
+  if (!number)
     throw_invalid("expected ", std::is_integral_v<Number> ? "an integer" : "a number", ", not ", quote(text));
-  return number;
+  return *number;
 }
 
 /// One number fills the input. Several are its elements, in order.
@@ -99,7 +98,7 @@ std::vector<IoLayout> io_layouts(const Source& source) {
 }  // namespace
 
 Graph<> load_with_own_inputs(const Source& source) {
-  Graph<> graph = onnx::load(source.model, {.caps = source.caps});
+  Graph<> graph = load_model(source.model, source.bytes, source.caps);
   warn_of_near_misses(graph, load_descriptions(source.op_descriptions));
   if (source.freezes_initializers) graph = with_frozen_initializers(std::move(graph));
   if (!source.outputs.empty()) graph = with_outputs(std::move(graph), source.outputs);

@@ -117,6 +117,7 @@ Profile find_target(const std::string& name, const std::vector<std::string>& op_
     if (target.name() == name) return with_ops(target, described);
     names.push_back(target.name());
   }
+  if (is_json_text(name)) return parse_profile(name, "profile", options);
   std::error_code error;
   if (name.find_first_of("./") == std::string::npos && !std::filesystem::exists(name, error))
     throw_invalid(detail::no_such_word("target", name, names), ", or a profile's file");

@@ -1,10 +1,10 @@
 #include "tensor_files.hpp"
 
 #include <algorithm>
-#include <charconv>
 
 #include "npy.hpp"
 #include "npz.hpp"
+#include "opmap/core/detail/parse_number.hpp"
 #include "opmap/onnx.hpp"
 #include "output.hpp"
 
@@ -17,9 +17,7 @@ using detail::cat, detail::quote;
 /// K, if the text is the prefix and then K.
 std::optional<std::size_t> number_after(std::string_view prefix, std::string_view text) {
   if (!text.starts_with(prefix)) return std::nullopt;
-  std::size_t number = 0;
-  const auto [end, error] = std::from_chars(text.data() + prefix.size(), text.data() + text.size(), number);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
+  return detail::parse_number<std::size_t>(text.substr(prefix.size()));
 }
 
 std::optional<std::size_t> input_number(const fs::path& file) {
@@ -107,12 +105,22 @@ std::vector<Tensor> read_tensors(const Graph<>& graph, const fs::path& path, Pat
   return std::move(binder).finish("array");
 }
 
+std::vector<Tensor> bind_tensors(const Graph<>& graph, const std::vector<onnx::NamedTensor>& given,
+                                 const std::string& label) {
+  InputBinder binder(graph, label);
+  for (std::size_t k = 0; k < given.size(); ++k) {
+    const auto& [name, tensor] = given[k];
+    binder.give(name, name.empty() ? std::optional(k) : std::nullopt, tensor,
+                cat("the array ", name.empty() ? cat(k) : quote(name), " of ", quote(label)));
+  }
+  return std::move(binder).finish("array");
+}
+
 std::vector<Tensor> read_inputs(const Graph<>& graph, const fs::path& path) {
   Paths unused;
   std::vector<Tensor> tensors = read_tensors(graph, path, unused);
   for (const fs::path& file : unused) {
-    if (file.extension() == ".npy")
-      print(cat("warning: ", quote(file.filename().string()), " is named after no input\n"), stderr);
+    if (file.extension() == ".npy") warn(quote(file.filename().string()) + " is named after no input");
   }
   return tensors;
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "opmap/graph/graph.hpp"
+#include "opmap/onnx/options.hpp"
 
 namespace opmap::command {
 
@@ -23,5 +24,9 @@ std::vector<Tensor> read_tensors(const Graph<>& graph, const std::filesystem::pa
 
 /// The same, with a warning for each .npy file that is not used.
 std::vector<Tensor> read_inputs(const Graph<>& graph, const std::filesystem::path& path);
+
+/// One for each input, from tensors in memory.
+std::vector<Tensor> bind_tensors(const Graph<>& graph, const std::vector<onnx::NamedTensor>& given,
+                                 const std::string& label);
 
 }  // namespace opmap::command

@@ -13,8 +13,10 @@
 #include "opmap/lower/convert.hpp"
 
 namespace opmap {
-/// A folder stands for its .json and .jsonc files. Throws an Error that names the file, and the key or column.
-OPMAP_COMPILED_ONCE OpDescriptions load_op_descriptions(const std::vector<std::filesystem::path>& files_or_folders);
+/// A folder stands for its .json and .jsonc files. `texts` are further descriptions, in JSON. Throws an Error that
+/// names the file, and the key or column.
+OPMAP_COMPILED_ONCE OpDescriptions load_op_descriptions(const std::vector<std::filesystem::path>& files_or_folders,
+                                                        const Strings& texts = {});
 
 /// `path` is not read. It stands in messages, and test folders are found beside it.
 OPMAP_COMPILED_ONCE OpDescriptions parse_op_descriptions(std::string_view text, const std::filesystem::path& path);

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "opmap/core/progress.hpp"
 #include "opmap/lower/report.hpp"
 #include "opmap/lower/target.hpp"
 
@@ -40,6 +41,7 @@ struct ConvertOptions {
   bool weighs_assumptions = false;  ///< Converts once more for each assumption that was missed, for `Report::gains`.
   std::vector<Pass> passes{};       ///< They run after those of the target that follow the same pass.
   NodeFilter on_host{};  ///< For `partition`: the nodes that stay on the host although the target may take them.
+  Progress progress{};   ///< Its stages are the passes. If it returns false, the conversion throws Cancelled.
   std::function<void(detail::Module&)> when_bound{};  ///< Detail: verification watches the rewrites from there on.
 };
 

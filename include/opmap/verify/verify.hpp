@@ -16,6 +16,10 @@ namespace opmap {
 OPMAP_COMPILED_ONCE Verification verify(const Graph<>& reference, const Graph<>& result,
                                         const VerifyOptions& options = {});
 
+/// Holds a graph against what an ONNX file of it at this opset would hold. Of the options it takes only the inputs.
+OPMAP_COMPILED_ONCE Verification verify_saved_form(const Graph<>& graph, std::optional<int> opset = {},
+                                                   const VerifyOptions& options = {});
+
 /// Calls `convert` first on `source`, and then on slices of it. Where the result is wrong, it blames a rule.
 /// Absent if the source is refused.
 OPMAP_COMPILED_ONCE std::optional<Verification> verify_conversion(const Graph<>& source, const ConvertFunction& convert,

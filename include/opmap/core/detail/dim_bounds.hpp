@@ -9,6 +9,7 @@
 
 #include "opmap/core/detail/dim_class.hpp"
 #include "opmap/core/detail/dim_polynomial.hpp"
+#include "opmap/core/detail/overflow.hpp"
 
 namespace opmap::detail::dim_algebra {
 
@@ -19,16 +20,14 @@ inline bool is_infinite(std::int64_t bound) { return bound == lowest || bound ==
 
 /// `open` is the infinity that absorbs everything: `lowest` for lower bounds.
 inline std::int64_t add_bounds(std::int64_t a, std::int64_t b, std::int64_t open) {
-  std::int64_t sum = 0;
   if (a == open || b == open) return open;
-  return __builtin_add_overflow(a, b, &sum) ? (a < 0 ? lowest : highest) : sum;
+  return exact_sum(a, b).value_or(a < 0 ? lowest : highest);
 }
 
 inline std::int64_t multiply_bounds(std::int64_t a, std::int64_t b) {
-  std::int64_t product = 0;
   if (a == 0 || b == 0) return 0;
-  const bool endless = is_infinite(a) || is_infinite(b) || __builtin_mul_overflow(a, b, &product);
-  return endless ? ((a < 0) != (b < 0) ? lowest : highest) : product;
+  const std::int64_t endless = (a < 0) != (b < 0) ? lowest : highest;
+  return is_infinite(a) || is_infinite(b) ? endless : exact_product(a, b).value_or(endless);
 }
 
 inline DimBounds sum_of(DimBounds a, DimBounds b) {

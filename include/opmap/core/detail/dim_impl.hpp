@@ -10,16 +10,17 @@
 
 #include "opmap/core/detail/dim_bounds.hpp"
 #include "opmap/core/detail/dim_class.hpp"
+#include "opmap/core/detail/overflow.hpp"
 #include "opmap/core/lists.hpp"
 
 namespace opmap::detail::dim_algebra {
 
 inline Dim combine_constants(Kind kind, std::int64_t a, std::int64_t b) {
-  std::int64_t result = 0;
+  const auto or_unknown = [](std::optional<std::int64_t> size) { return size ? *size : Dim::unknown(); };
   switch (kind) {
-    case Kind::sum: return __builtin_add_overflow(a, b, &result) ? Dim::unknown() : result;
-    case Kind::difference: return __builtin_sub_overflow(a, b, &result) ? Dim::unknown() : result;
-    case Kind::product: return __builtin_mul_overflow(a, b, &result) ? Dim::unknown() : result;
+    case Kind::sum: return or_unknown(exact_sum(a, b));
+    case Kind::difference: return or_unknown(exact_difference(a, b));
+    case Kind::product: return or_unknown(exact_product(a, b));
     case Kind::min: return std::min(a, b);
     case Kind::max: return std::max(a, b);
     case Kind::broadcast: return a == 1 ? b : b == 1 || a == b ? a : Dim::unknown();

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "opmap/core/detail/dim_class.hpp"
+#include "opmap/core/detail/overflow.hpp"
 
 namespace opmap::detail::dim_algebra {
 
@@ -173,7 +174,9 @@ class Polynomial {
   void add_multiple(const Term& factor, const Polynomial& other) {
     lost_ = lost_ || other.lost_;
     for (Term term : other.terms_) {
-      lost_ = lost_ || __builtin_mul_overflow(term.coefficient, factor.coefficient, &term.coefficient);
+      const std::optional<std::int64_t> coefficient = exact_product(term.coefficient, factor.coefficient);
+      lost_ = lost_ || !coefficient;
+      term.coefficient = coefficient.value_or(1);
       if (lost_) return;
       for (const Dim& atom : factor.atoms) insert_sorted(term.atoms, atom);
       add(std::move(term));

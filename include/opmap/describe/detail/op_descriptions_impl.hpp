@@ -75,8 +75,10 @@ inline void add_described_op(TargetTable& table, const std::shared_ptr<const Des
 
 }  // namespace detail::described
 
-OPMAP_COMPILED_ONCE OpDescriptions load_op_descriptions(const std::vector<std::filesystem::path>& files_or_folders) {
+OPMAP_COMPILED_ONCE OpDescriptions load_op_descriptions(const std::vector<std::filesystem::path>& files_or_folders,
+                                                        const Strings& texts) {
   detail::described::Unlinked all;
+  for (const std::string& text : texts) detail::described::read_descriptions(text, "ops", all);
   std::set<std::filesystem::path> seen;
   for (const std::filesystem::path& given : files_or_folders) {
     for (const std::filesystem::path& file : detail::described::description_files(given)) {

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/progress.hpp"
 #include "opmap/eval/detail/inputs.hpp"
 #include "opmap/eval/options.hpp"
 #include "opmap/graph/detail/reference.hpp"
@@ -215,6 +216,7 @@ class Evaluator {
   }
 
   void run_observed(Step& step, std::vector<Datum>& operands, std::vector<Datum>& outputs) {
+    ProgressScope::go_on();
     if (!options_.observer || depth_ > 1) return run_step(step, operands, outputs);
     const auto start = std::chrono::steady_clock::now();
     run_step(step, operands, outputs);

@@ -3,6 +3,7 @@
 #include <exception>
 #include <new>
 
+#include "opmap/core/progress.hpp"
 #include "opmap/graph/node.hpp"
 
 namespace opmap::detail {
@@ -20,6 +21,8 @@ struct RuleFault : Error {
   try {
     throw;
   } catch (const std::bad_alloc&) {
+    throw;
+  } catch (const Cancelled&) {
     throw;
   } catch (const Error&) {
     throw;

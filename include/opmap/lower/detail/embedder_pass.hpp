@@ -22,6 +22,8 @@ class EmbedderPass final : public PassContext {
       pass_.run(*this);
     } catch (const Error& error) {
       throw error.within("the pass " + printable(pass_.name));
+    } catch (const Cancelled&) {
+      throw;
     } catch (const std::bad_alloc&) {
       throw;
     } catch (const std::exception& error) {

@@ -137,6 +137,7 @@ class Legalizer : public Legality {
 
   /// A node of the graph itself is priced apart from those that patterns emit, since no circle has narrowed its choice.
   Outcome settle_illegal(const Task& task, const Violation& violated) {
+    ProgressScope::go_on();
     const bool is_top = memory_.depth() == 0;
     if (is_top) first_new_ = task.store.node_limit();
     CacheKey cache_key(task.node(), first_new_);

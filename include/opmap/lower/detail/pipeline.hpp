@@ -61,6 +61,7 @@ class Pipeline {
     if (added_.empty()) check_rule_names(target_, shipped_, options_, {});
     for (const auto& [name, pass] : passes) {
       if (reporter_.has_refusals()) break;
+      ProgressScope::begin(name);
       reporter_.note_pass(name);
       (this->*pass)();
       run_added_after(name);

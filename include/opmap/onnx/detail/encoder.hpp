@@ -21,7 +21,16 @@ inline std::string_view as_text(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
-inline void write_elements(const TensorStorage& elements, OutputFile& file) {
+/// Takes the place of an OutputFile.
+struct OutputBytes {
+  std::string bytes{};
+
+  void reserve(std::uint64_t size) { bytes.reserve(size); }
+  void write(std::string_view more) { bytes += more; }
+};
+
+template <class Output>
+void write_elements(const TensorStorage& elements, Output& file) {
   elements.for_each_piece([&](std::span<const std::byte> piece) { file.write(as_text(piece)); });
 }
 
@@ -92,7 +101,8 @@ class Encoder {
     });
   }
 
-  void write_to(OutputFile& file) const {
+  template <class Output>
+  void write_to(Output& file) const {
     file.reserve(size());
     const std::string_view text = text_;
     std::size_t written = 0;

@@ -3,7 +3,6 @@
 // Weights in files beside the model.
 
 #include <algorithm>
-#include <charconv>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -16,6 +15,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/detail/parse_number.hpp"
 #include "opmap/core/lists.hpp"
 #include "opmap/onnx/detail/decoder.hpp"
 #include "opmap/onnx/detail/encoder.hpp"
@@ -81,12 +81,9 @@ class DataFiles {
   static constexpr std::size_t max_files = 50'000;
 
   static std::uint64_t parse_count(std::string_view key, std::string_view text) {
-    std::uint64_t count = 0;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
-    if (error != std::errc() || end != text.data() + text.size()) {
-      throw_invalid("its external ", key, " ", quote(text), " is not a number of bytes");
-    }
-    return count;
+    const std::optional<std::uint64_t> count = parse_number<std::uint64_t>(text);
+    if (!count) throw_invalid("its external ", key, " ", quote(text), " is not a number of bytes");
+    return *count;
   }
 
   /// A link in a downloaded model must not copy a local file into the result.
@@ -108,6 +105,8 @@ class DataFiles {
     if (location.empty() || location.find('\0') != std::string_view::npos) {
       throw_invalid("its external data has no usable location");
     }
+    if (model_.empty())
+      throw_invalid("its elements are in the file ", quote(location), "; load the model by its path, or with its data");
     const std::filesystem::path relative(location);
     if (relative.is_absolute() || std::find(relative.begin(), relative.end(), "..") != relative.end()) {
       throw_invalid("its external location ", quote(location),

@@ -15,6 +15,13 @@ OPMAP_COMPILED_ONCE FileModel read_model_file(const std::filesystem::path& path,
 OPMAP_COMPILED_ONCE void write_model_file(const FileModel& model, const std::filesystem::path& path,
                                           std::optional<bool> external_data = {});
 
+/// The tensors of both stay in the bytes, and keep their `owner`.
+OPMAP_COMPILED_ONCE FileModel read_model_bytes(std::string_view bytes, const std::shared_ptr<const void>& owner,
+                                               const Caps& caps);
+OPMAP_COMPILED_ONCE FileTensor read_tensor_bytes(std::string_view bytes, const std::shared_ptr<const void>& owner);
+OPMAP_COMPILED_ONCE std::string model_bytes(const FileModel& model);
+OPMAP_COMPILED_ONCE std::string tensor_bytes(const FileTensor& tensor);
+
 OPMAP_COMPILED_ONCE FileTensor read_tensor_file(const std::filesystem::path& path);
 OPMAP_COMPILED_ONCE void write_tensor_file(const FileTensor& tensor, const std::filesystem::path& path);
 

@@ -54,6 +54,16 @@ inline ModelWriter encode_to_fit(const FileModel& model, const std::string& loca
   }
 }
 
+inline Encoder encoded_tensor(const FileTensor& tensor) {
+  Encoder message;
+  encode_tensor(message, tensor, nullptr);
+  if (message.size() > max_message_bytes) {
+    throw_unsupported("tensor ", quote(tensor.name), " takes ", message.size(),
+                      " bytes, but an ONNX file holds at most 2 GB");
+  }
+  return message;
+}
+
 /// Two files cannot be renamed at once, and an old model must never meet new weights. So a third file bridges the gap:
 /// the new model, with its weights under their temporary name. `write_bridge(file, location)` writes it.
 inline void commit_both(OutputFile& model, OutputFile& data,
@@ -89,6 +99,35 @@ OPMAP_COMPILED_ONCE FileModel read_model_file(const std::filesystem::path& path,
       });
   model.path = std::filesystem::absolute(path).string();
   return model;
+}
+
+OPMAP_COMPILED_ONCE FileModel read_model_bytes(std::string_view bytes, const std::shared_ptr<const void>& owner,
+                                               const Caps& caps) {
+  if (bytes.empty()) throw_invalid("the model is empty");
+  try {
+    wire::TensorReader tensors(owner, {}, as_size(caps.max_sparse_bytes));
+    return wire::ModelReader(tensors, caps).model(bytes);
+  } catch (const Error&) {
+    const std::string_view format = wire::foreign_format(bytes);
+    if (!format.empty()) throw_invalid("the bytes are not an ONNX model, but ", format);
+    throw;
+  }
+}
+
+OPMAP_COMPILED_ONCE FileTensor read_tensor_bytes(std::string_view bytes, const std::shared_ptr<const void>& owner) {
+  return wire::TensorReader(owner, {}, 0).dense(bytes);
+}
+
+OPMAP_COMPILED_ONCE std::string model_bytes(const FileModel& model) {
+  wire::OutputBytes out;
+  wire::encode_to_fit(model, {}, wire::Outside::nothing, wire::Outside::nothing).message().write_to(out);
+  return std::move(out.bytes);
+}
+
+OPMAP_COMPILED_ONCE std::string tensor_bytes(const FileTensor& tensor) {
+  wire::OutputBytes out;
+  wire::encoded_tensor(tensor).write_to(out);
+  return std::move(out.bytes);
 }
 
 OPMAP_COMPILED_ONCE FileTensor read_tensor_file(const std::filesystem::path& path) {
@@ -129,12 +168,7 @@ OPMAP_COMPILED_ONCE void write_model_file(const FileModel& model, const std::fil
 }
 
 OPMAP_COMPILED_ONCE void write_tensor_file(const FileTensor& tensor, const std::filesystem::path& path) {
-  wire::Encoder message;
-  wire::encode_tensor(message, tensor, nullptr);
-  if (message.size() > wire::max_message_bytes) {
-    throw_unsupported("tensor ", quote(tensor.name), " takes ", message.size(),
-                      " bytes, but an ONNX file holds at most 2 GB");
-  }
+  const wire::Encoder message = wire::encoded_tensor(tensor);
   wire::OutputFile file(path);
   message.write_to(file);
   file.commit();

@@ -23,6 +23,21 @@ OPMAP_COMPILED_ONCE void save(const Graph<>& graph, const std::filesystem::path&
   detail::write_model_file(detail::export_model(detail::module_of(graph), options.opset), path, options.external_data);
 }
 
+OPMAP_COMPILED_ONCE Graph<> from_bytes(std::string_view bytes, const std::shared_ptr<const void>& owner,
+                                       const LoadOptions& options) {
+  return Graph<>(
+      detail::import_model(detail::read_model_bytes(bytes, owner, detail::checked(options.caps)), options.caps));
+}
+
+OPMAP_COMPILED_ONCE Graph<> from_bytes(std::string bytes, const LoadOptions& options) {
+  const auto kept = std::make_shared<const std::string>(std::move(bytes));
+  return from_bytes(*kept, kept, options);
+}
+
+OPMAP_COMPILED_ONCE std::string to_bytes(const Graph<>& graph, std::optional<int> opset) {
+  return detail::model_bytes(detail::export_model(detail::module_of(graph), opset));
+}
+
 OPMAP_COMPILED_ONCE NamedTensor load_tensor(const std::filesystem::path& path) {
   detail::FileTensor file = detail::read_tensor_file(path);
   return {std::move(file.name), std::move(file.tensor)};

@@ -53,8 +53,8 @@ struct TensorFields {
 /// Reads the tensors of one file, as views wherever the file has their bytes in one piece.
 class TensorReader {
  public:
-  TensorReader(const std::shared_ptr<const MappedFile>& file, const std::filesystem::path& path,
-               std::size_t max_sparse_bytes)
+  /// `path` is empty for bytes in memory.
+  TensorReader(const std::shared_ptr<const void>& file, const std::filesystem::path& path, std::size_t max_sparse_bytes)
       : file_(file), data_files_(path), densify_budget_(max_sparse_bytes) {}
 
   [[nodiscard]] Strings data_files() const { return data_files_.paths(); }

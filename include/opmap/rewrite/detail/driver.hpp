@@ -115,6 +115,7 @@ class Driver {
     }
     for (NodeId id = store.node(boundary).next; id != boundary && rewrites_ < budget_;) {
       const NodeData& node = store.node(id);
+      ProgressScope::go_on();
       const bool bodies_changed = sweep_bodies(store, id);
       if ((bodies_changed || (id < stale.size() && stale[id])) &&
           (refine_results(store, id) || may_carry_sizes(AnyNode(store, id)))) {

@@ -11,6 +11,7 @@
 #include "opmap/core/lists.hpp"
 #include "opmap/verify/convert_function.hpp"
 #include "opmap/verify/detail/corners.hpp"
+#include "opmap/verify/detail/saved_form.hpp"
 #include "opmap/verify/detail/single_ops.hpp"
 #include "opmap/verify/detail/timing.hpp"
 #include "opmap/verify/detail/whole_model.hpp"
@@ -115,6 +116,7 @@ inline Verification verify_pairs(Pairing pairing, const VerifyOptions& options, 
     sets.push_back(samples::draw_inputs(reference, plans.back()));
   }
   for (std::size_t k = 0; k < sets.size() && !found.fault; ++k) {
+    ProgressScope::begin("verify");
     if (options.progress) options.progress("inputs", k, sets.size());
     LayerRun layers = run_reference(inquiry, sets[k]);
     whole.check(layers);
@@ -159,6 +161,17 @@ OPMAP_COMPILED_ONCE Verification verify(const Graph<>& reference, const Graph<>&
   const Graph<> ours = prepared(reference);
   const bool is_same = &detail::Access::store(reference) == &detail::Access::store(result);
   return verify_pairs(pair_by_name(ours, is_same ? ours : prepared(result)), options, nullptr);
+}
+
+OPMAP_COMPILED_ONCE Verification verify_saved_form(const Graph<>& graph, std::optional<int> opset,
+                                                   const VerifyOptions& options) {
+  const Graph<> saved = detail::checking::as_saved(graph, opset);
+  Verification found =
+      verify(graph, saved, {.inputs = options.inputs, .single_ops = false, .progress = options.progress});
+  if (found.fault)
+    found.fault->detail +=
+        detail::cat("\n  the conversion is right, but not as it is spelled for opset ", detail::module_of(saved).opset);
+  return found;
 }
 
 OPMAP_COMPILED_ONCE std::optional<Verification> verify_conversion(const Graph<>& source, const ConvertFunction& convert,

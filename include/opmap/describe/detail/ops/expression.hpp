@@ -3,13 +3,13 @@
 // The expressions of op descriptions, which are written as in Python.
 
 #include <algorithm>
-#include <charconv>
 #include <initializer_list>
 #include <limits>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "opmap/core/detail/parse_number.hpp"
 #include "opmap/describe/detail/ops/scanner.hpp"
 #include "opmap/describe/detail/ops/term.hpp"
 
@@ -191,17 +191,32 @@ class ExpressionParser {
     return items;
   }
 
+  /// -digits.digits e-digits, or a word such as -inf, as far as the text starts with that.
+  static std::string_view spelled_number(std::string_view text) {
+    const auto after = [&](std::size_t at, std::string_view letters) {
+      return std::min(text.find_first_not_of(letters, at), text.size());
+    };
+    const auto after_one = [&](std::size_t at, std::string_view letters) {
+      return std::min(after(at, letters), at + 1);
+    };
+    constexpr std::string_view digits = "0123456789";
+    const std::size_t start = after_one(0, "-");
+    const std::size_t end = after(after_one(after(start, digits), "."), digits);
+    if (end == start) return text.substr(0, after(start, "afintyAFINTY"));
+    const std::size_t exponent = after_one(after_one(end, "eE"), "+-");
+    const bool has_exponent = after_one(end, "eE") > end && after(exponent, digits) > exponent;
+    return text.substr(0, has_exponent ? after(exponent, digits) : end);
+  }
+
   Term number() {
-    const std::string_view text = in_.rest();
-    double real = 0;
-    std::int64_t integer = 0;
-    const auto as_real = std::from_chars(text.data(), text.data() + text.size(), real);
-    const auto as_integer = std::from_chars(text.data(), text.data() + text.size(), integer);
-    const bool is_whole = as_integer.ptr == as_real.ptr;
-    if (as_real.ptr == text.data()) in_.miss("a value");
-    if ((is_whole ? as_integer.ec : as_real.ec) != std::errc()) in_.reject("the number is out of range");
-    in_.advance(static_cast<std::size_t>(as_real.ptr - text.data()));
-    return is_whole ? Term::integer(integer) : Term::real(real);
+    const std::string_view text = spelled_number(in_.rest());
+    const std::optional<double> real = parse_number<double>(text);
+    const std::optional<std::int64_t> integer = parse_number<std::int64_t>(text);
+    if (!real && text.find_first_of("0123456789") == std::string_view::npos) in_.miss("a value");
+    const bool is_whole = text.find_first_not_of("-0123456789") == std::string_view::npos;
+    if (is_whole ? !integer : !real) in_.reject("the number is out of range");
+    in_.advance(text.size());
+    return is_whole ? Term::integer(*integer) : Term::real(*real);
   }
 
   Term quoted() {

@@ -8,6 +8,7 @@
 #include <functional>
 #include <limits>
 
+#include "opmap/core/detail/overflow.hpp"
 #include "opmap/core/lists.hpp"
 #include "opmap/eval/detail/kernels/support/cells.hpp"
 #include "opmap/eval/detail/kernels/support/pointwise.hpp"
@@ -55,9 +56,10 @@ inline std::int64_t whole_power(std::int64_t base, std::int64_t exponent, std::i
   if (base == 0 || exponent < 0) return exponent == 0 ? 1 : 0;
   std::int64_t power = 1;
   for (std::int64_t k = 0; k < exponent; ++k) {
-    if (__builtin_mul_overflow(power, base, &power) || power < lowest || power > -(lowest + 1)) {
+    const std::optional<std::int64_t> next = exact_product(power, base);
+    if (!next || *next < lowest || *next > -(lowest + 1))
       throw_unsupported(base, " to the power of ", exponent, " overflows");
-    }
+    power = *next;
   }
   return power;
 }

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <string>
 
+#include "opmap/core/detail/parse_number.hpp"
 #include "opmap/eval/detail/evaluator.hpp"
 #include "opmap/eval/detail/kernels/support/low_bit.hpp"
 #include "opmap/eval/detail/kernels/support/results.hpp"
@@ -34,11 +34,9 @@ inline Tensor parsed(const Tensor& strings, DType dtype) {
   return visit_compute_type(low_bit_floats.contains(dtype) ? f32 : dtype, [&]<class T>(T) {
     const Result<T> numbers(strings.shape());
     std::ranges::transform(strings.strings(), numbers.begin(), [&](const std::string& text) {
-      T number{};
-      const char* end = text.data() + text.size();
-      const auto [stop, error] = std::from_chars(text.data() + (text.starts_with('+') ? 1 : 0), end, number);
-      if (error != std::errc() || stop != end) throw_unsupported(quote(text), " is no ", dtype);
-      return number;
+      const std::optional<T> number = parse_number<T>(std::string_view(text).substr(text.starts_with('+') ? 1 : 0));
+      if (!number) throw_unsupported(quote(text), " is no ", dtype);
+      return *number;
     });
     return numbers.as(dtype_of<T>);
   });

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "opmap/core/detail/overflow.hpp"
 #include "opmap/core/tensor.hpp"
 
 namespace opmap::detail::kernels {
@@ -64,15 +65,15 @@ inline Ints strides_of(const Ints& shape) {
 }
 
 inline std::int64_t checked_sum(std::int64_t a, std::int64_t b) {
-  std::int64_t sum = 0;
-  if (__builtin_add_overflow(a, b, &sum)) throw_invalid("the size ", a, " + ", b, " is too large");
-  return sum;
+  const std::optional<std::int64_t> sum = exact_sum(a, b);
+  if (!sum) throw_invalid("the size ", a, " + ", b, " is too large");
+  return *sum;
 }
 
 inline std::int64_t checked_product(std::int64_t a, std::int64_t b) {
-  std::int64_t result = 0;
-  if (__builtin_mul_overflow(a, b, &result)) throw_invalid("the size ", a, " * ", b, " is too large");
-  return result;
+  const std::optional<std::int64_t> product = exact_product(a, b);
+  if (!product) throw_invalid("the size ", a, " * ", b, " is too large");
+  return *product;
 }
 
 inline Ints ints_of(const Tensor& tensor) { return tensor.to_vector<std::int64_t>(); }
