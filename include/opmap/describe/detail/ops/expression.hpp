@@ -191,7 +191,7 @@ class ExpressionParser {
     return items;
   }
 
-  /// -digits.digits e-digits, or a word such as -inf, as far as the text starts with that.
+  /// digits.digits e-digits, as far as the text starts with that.
   static std::string_view spelled_number(std::string_view text) {
     const auto after = [&](std::size_t at, std::string_view letters) {
       return std::min(text.find_first_not_of(letters, at), text.size());
@@ -200,9 +200,7 @@ class ExpressionParser {
       return std::min(after(at, letters), at + 1);
     };
     constexpr std::string_view digits = "0123456789";
-    const std::size_t start = after_one(0, "-");
-    const std::size_t end = after(after_one(after(start, digits), "."), digits);
-    if (end == start) return text.substr(0, after(start, "afintyAFINTY"));
+    const std::size_t end = after(after_one(after(0, digits), "."), digits);
     const std::size_t exponent = after_one(after_one(end, "eE"), "+-");
     const bool has_exponent = after_one(end, "eE") > end && after(exponent, digits) > exponent;
     return text.substr(0, has_exponent ? after(exponent, digits) : end);
@@ -212,8 +210,8 @@ class ExpressionParser {
     const std::string_view text = spelled_number(in_.rest());
     const std::optional<double> real = parse_number<double>(text);
     const std::optional<std::int64_t> integer = parse_number<std::int64_t>(text);
-    if (!real && text.find_first_of("0123456789") == std::string_view::npos) in_.miss("a value");
-    const bool is_whole = text.find_first_not_of("-0123456789") == std::string_view::npos;
+    if (text == "." || text.starts_with(".e") || text.starts_with(".E")) in_.miss("a value");
+    const bool is_whole = text.find_first_not_of("0123456789") == std::string_view::npos;
     if (is_whole ? !integer : !real) in_.reject("the number is out of range");
     in_.advance(text.size());
     return is_whole ? Term::integer(*integer) : Term::real(*real);
