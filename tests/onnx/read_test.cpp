@@ -236,7 +236,7 @@ TEST_CASE("a bad file is refused with its cause") {
       {"<ir_version: 10>", "only the binary format"},
       {number(1, 10), "no graph"},
       {text(7, ""), "no opset_import"},
-      {model("") + text(7, ""), "occurs twice"},
+      {model(text(11, text(2, "") + text(2, ""))), "occurs twice"},
       {model("") + text(20, text(1, "")), "training_info", "unsupported"},
       {nested(101), "nested more than 100", "unsupported"},
       {initializer(pair + text(9, "1234")), "tensor 'weight': f32[2] needs 8 bytes, but has 4"},

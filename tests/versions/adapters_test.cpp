@@ -148,7 +148,6 @@ const std::vector<Case> refused{
     {9, 12, matrix, "z, y = Dropout(x)", "its mask is used"},
     {9, 14, normalized, "y, m, v, a, b = BatchNormalization(x, s, s, s, s)", "training mode"},
     {6, 7, normalized, "y = BatchNormalization(x, s, s, s, s)", "training mode"},
-    {11, 13, matrix, "y = Resize<coordinate_transformation_mode='tf_half_pixel_for_nn'>(x, f32[0]{}, f32[2]{1,2})", "dropped"},
     {13, 14, matrix, "y = Gelu(x)", "opset 13 has no such op"},
     {4, 6, matrix, "y = Reshape<shape=[6]>(x)", "adapts no version older"},
 };
@@ -196,6 +195,13 @@ TEST_CASE("a node that an opset cannot express is refused with the reason") {
     CHECK_THROWS_WITH(export_model(*module, example.to), ContainsSubstring(example.expected));
     check_round_trip(example);
   }
+}
+
+TEST_CASE("a mode that opset 13 dropped is not saved there") {
+  const auto module = one_node(
+      11, matrix, "y = Resize<coordinate_transformation_mode='tf_half_pixel_for_nn'>(x, f32[0]{}, f32[2]{1,2})");
+  CHECK_NOTHROW(export_model(*module, 12));
+  CHECK_THROWS_WITH(export_model(*module, 13), ContainsSubstring("dropped"));
 }
 
 TEST_CASE("an opaque node saves wherever its schema is the same") {

@@ -96,4 +96,10 @@ inline bool may_average_past_its_padding(const AnyNode& node) {
   return false;
 }
 
+/// ONNX has this mode of Resize only at opsets 11 and 12. Some runtimes take it at any.
+inline bool has_tf_half_pixel_mode(const AnyNode& node) {
+  const auto resize = node.as<ops::Resize>();
+  return resize && (*resize)->coordinate_transformation_mode == "tf_half_pixel_for_nn";
+}
+
 }  // namespace opmap::query

@@ -9,8 +9,8 @@ using namespace opmap::rules;
 TEST_CASE("Resize gathers, and a zero weight spreads no NaN") {
   const CheckOptions as_onnx_says{.assumed = {"onnx-semantics"}};  // The evaluator is the judge.
   const Feeds images{fed({sym("n"), 2, 5, 8}), fed({1, 2, sym("h"), sym("w")})};
-  for (const char* transform :
-       {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric"}) {
+  for (const char* transform : {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+                                "asymmetric", "tf_half_pixel_for_nn"}) {
     for (const Feed& x : images) {
       for (const char* rounding : {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}) {
         const Resize op{.coordinate_transformation_mode = transform, .nearest_mode = rounding};
@@ -60,9 +60,6 @@ TEST_CASE("Resize gathers, and a zero weight spreads no NaN") {
              DoesNotFire<ResizeAsGather>("is empty"));
   CHECK_THAT(single_node(Resize{}, {fed({4}), {}, float_list({2}), int_list({8})}),
              DoesNotFire<ResizeAsGather>("either"));
-  CHECK_THAT(
-      single_node(Resize{.coordinate_transformation_mode = "tf_half_pixel_for_nn"}, {fed({4}), {}, float_list({2})}),
-      DoesNotFire<ResizeAsGather>("no longer"));
 }
 
 TEST_CASE("Resize by whole factors repeats") {

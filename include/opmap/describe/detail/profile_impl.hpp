@@ -132,14 +132,17 @@ class ProfileReader {
     std::istringstream stream(names);
     const Strings group{std::istream_iterator<std::string>(stream), std::istream_iterator<std::string>()};
     if (group.empty()) place.reject("an op's name is empty");
-    for (const std::string& name : group) {
-      if (!seen_.insert(name).second) place.reject(quote(name) + " is listed twice");
-      if (const OpDescriptor* descriptor = find_descriptor(name))
+    for (const std::string& spelled : group) {
+      const std::string name = spelled.starts_with("::") ? spelled.substr(2) : spelled;
+      if (!seen_.insert(spelled).second) place.reject(quote(spelled) + " is listed twice");
+      // A plugin in ONNX's domain may be older than the standard op of its name.
+      const bool shadows_standard_op = spelled != name && find_standard_descriptor(name) != nullptr;
+      if (const OpDescriptor* descriptor = shadows_standard_op ? nullptr : find_descriptor(name))
         OpReader(table_, *descriptor, options_).read(support);
-      else if (name.find("::") != std::string::npos)
+      else if (spelled.find("::") != std::string::npos)
         read_unknown_op(place, name, support);
       else
-        place.reject(no_such_word("op", name, op_names()) + " (a custom op is written as domain::Name)");
+        place.reject(no_such_word("op", name, op_names()) + " (a custom op is written as domain::Name, or ::Name)");
     }
   }
 

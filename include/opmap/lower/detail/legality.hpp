@@ -11,6 +11,7 @@
 #include "opmap/lower/integer_nodes.hpp"
 #include "opmap/ops/detail/standard_descriptors.hpp"
 #include "opmap/ops/detail/versions/versions.hpp"
+#include "opmap/ops/quirks.hpp"
 
 namespace opmap::detail {
 
@@ -82,6 +83,8 @@ class Legality {
       if (entry != nullptr ? !entry->is_supported : !target_.keeps_unknown_ops || !is_legacy(node))
         return Violation{Violation::Cause::op, "it is not in the target's op set"};
       if (auto found = violation_of_limits(node, entry, narrow_)) return with_hint(std::move(*found), node, entry);
+      if (has_tf_half_pixel_mode(node) && opset_ != 11 && opset_ != 12 && !lists_word(*entry, "tf_half_pixel_for_nn"))
+        return Violation{Violation::Cause::other, "only opsets 11 and 12 have tf_half_pixel_for_nn"};
     }
     auto reason = opset_ > 0 ? why_inexpressible(node, opset_) : std::nullopt;
     return reason ? std::optional(Violation{Violation::Cause::opset, std::move(*reason)}) : std::nullopt;
@@ -144,6 +147,10 @@ class Legality {
   [[nodiscard]] bool will_not_last(const AnyNode& node) const {
     if (expects_integer_layers_ && is_any<ops::Conv, ops::MatMul>(node) && node.output().dtype() == f32) return true;
     return narrow_ != f32 && casts_between(node, {f32, narrow_});
+  }
+
+  static bool lists_word(const OpEntry& entry, std::string_view word) {
+    return any_of(entry.limits, [&](const Limit& limit) { return is_in(limit.words, word); });
   }
 
   static bool casts_between(const AnyNode& node, DTypeSet both) {

@@ -10,6 +10,7 @@
 #include "opmap/graph/queries.hpp"
 #include "opmap/lower/detail/legality.hpp"
 #include "opmap/lower/report.hpp"
+#include "opmap/ops/detail/file/ml_types.hpp"
 
 namespace opmap::detail {
 
@@ -68,7 +69,8 @@ class Reporter {
   /// What the file claims, and no shape rule can confirm. Call this once the custom ops are bound.
   void note_what_is_trusted() {
     for_each_node_in(module_.main, [&](const AnyNode& node) {
-      const Values outputs = node.opaque() != nullptr ? node.outputs() : Values();
+      const bool is_unknown = node.opaque() != nullptr && node.opaque()->domain != ml::domain;
+      const Values outputs = is_unknown ? node.outputs() : Values();
       if (any_of(outputs, [](Value output) { return output && output.type() != Type(); })) {
         assume("an unknown op's results have the dtypes and ranks that the file declares", node.label());
       }
@@ -107,6 +109,7 @@ class Reporter {
       report_.fates.push_back({std::get<0>(key), std::string(std::get<1>(key)), std::string(std::get<2>(key)), count});
     }
     if (!has_refusals()) warn_if_weights_grow();
+    warn_of_listed_weights();
     warn_of_rule_failures();
     for (const auto& [op, count] : without_reference)
       warn(cat(quote(op), " has no decomposition and stays as it is (", counted(count, "node"), ")"));
@@ -128,6 +131,15 @@ class Reporter {
     const auto [entry, is_first] = index.try_emplace(text, findings.size());
     if (is_first) findings.push_back({text, {}});
     findings[entry->second].nodes.push_back(std::move(node));
+  }
+
+  /// A default of one number is more likely an option than a weight.
+  void warn_of_listed_weights() {
+    std::size_t count = 0;
+    for (const Terminal& input : module_.main.input_terminals) count += input.default_value.size() > 1 ? 1U : 0U;
+    if (count == 0) return;
+    warn(cat("the model lists ", counted(count, "weight"), " among its inputs, where rules cannot use the values; ",
+             "--freeze-initializers makes constants of such inputs"));
   }
 
   [[nodiscard]] std::size_t weight_bytes() const {

@@ -18,12 +18,12 @@ class ModelReader {
 
   FileModel model(std::string_view message) {
     FileModel result;
-    std::optional<std::string_view> main;
+    std::vector<std::string_view> main;
     std::string extras;
     for (Decoder field(message); field.next();) {
       switch (field.number) {
         case model_field::ir_version: result.ir_version = field.integer(); break;
-        case model_field::graph: field.store_once(main); break;
+        case model_field::graph: main.push_back(field.bytes()); break;
         case model_field::opset_import: result.opsets.push_back(opset(field.bytes())); break;
         case model_field::functions: result.functions.push_back(function(field.bytes())); break;
         case model_field::training_info:
@@ -33,8 +33,8 @@ class ModelReader {
         default: extras += field.whole;
       }
     }
-    if (!main) throw_damaged("it has no graph");
-    result.graph = graph(*main, 0);
+    if (main.empty()) throw_damaged("it has no graph");
+    for (const std::string_view part : main) result.graph = graph(part, 0, std::move(result.graph));
     if (result.opsets.empty()) throw_invalid("the model has no opset_import; the file may be truncated");
     result.extras = to_extras(std::move(extras));
     result.data_files = tensors_.data_files();
@@ -91,10 +91,10 @@ class ModelReader {
     return result;
   }
 
-  FileGraph graph(std::string_view message, int depth) {
+  /// Protobuf merges a message that occurs again into the earlier one, which is `result`.
+  FileGraph graph(std::string_view message, int depth, FileGraph result = {}) {
     check_nesting(depth, caps_);
-    FileGraph result;
-    std::string extras;
+    std::string extras = result.extras ? *result.extras : std::string();
     for (Decoder field(message); field.next();) {
       switch (field.number) {
         case graph_field::name: result.name = field.bytes(); break;

@@ -48,6 +48,7 @@ inline Type decode_type(std::string_view message) {
   const TypeProto& element = is_sequence ? held.sequence_type().elem_type() : held;
   if (!element.has_tensor_type() && element.value_case() != TypeProto::VALUE_NOT_SET) {
     type.kind = Type::Kind::other;
+    if (proto.has_map_type()) type.dtype = decode_dtype(proto.map_type().value_type().tensor_type().elem_type());
     return type;
   }
   if (is_optional) {

@@ -100,7 +100,7 @@ inline SamplingTerm source_coordinates(const std::string& mode, const ScaledAxis
   if (mode == "pytorch_half_pixel") return where(output > 1, ((x + 0.5) / scale) - 0.5, 0);
   if (mode == "half_pixel_symmetric") return (input / 2 * (1 - (output / (scale * input)))) + ((x + 0.5) / scale) - 0.5;
   if (mode == "align_corners") return x * (input - 1) / where(output > 1, output - 1, 1);
-  if (mode != "tf_crop_and_resize") throw_unsupported("the mode ", quote(mode), " is no longer part of ONNX");
+  if (mode == "tf_half_pixel_for_nn") return where(equal(scale, 1), x, (x + 0.5) / scale);
   const auto start = axis.start.to(dtype);
   const auto end = axis.end.to(dtype);
   const auto last = input - 1;
@@ -221,7 +221,7 @@ struct ResizeAsGather {
 inline bool repeats_evenly(const ops::Resize& op) {
   const std::string& transform = op.coordinate_transformation_mode;
   if (op.mode != "nearest") return false;
-  if (transform == "asymmetric") return op.nearest_mode == "floor";
+  if (transform == "asymmetric" || transform == "tf_half_pixel_for_nn") return op.nearest_mode == "floor";
   return transform.ends_with("half_pixel") && op.nearest_mode.starts_with("round");
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Settles the nodes that were left open because their op, or the types of their inputs, were not known.
+// Settles what needs types: the nodes whose op or inputs were not known, and the ranks that a file bends.
 
 #include <algorithm>
 #include <span>
@@ -11,6 +11,9 @@
 
 #include "opmap/core/lists.hpp"
 #include "opmap/ops/detail/file/graph_reader.hpp"
+#include "opmap/ops/detail/file/lenient_inputs.hpp"
+#include "opmap/ops/detail/file/ml_types.hpp"
+#include "opmap/ops/detail/file/retired_ops.hpp"
 
 namespace opmap::detail::file {
 
@@ -54,6 +57,12 @@ class Binder {
           continue;
         }
         if (node.opaque() != nullptr || is_legacy(node)) id = retype(store, node);
+        if (node.id() == id && node.opaque() != nullptr) {
+          free_plugin_of_its_opset(store, node);
+          if (expand_retired(store, node)) continue;
+          changes_ += ml::type_results(store, node) ? 1U : 0U;
+        }
+        changes_ += mend_input_ranks(store, id) ? 1U : 0U;
       } catch (const Error& error) {
         throw error.within(node.label());
       }
@@ -180,6 +189,25 @@ class Binder {
     }
     replace(store, node.id(), store.node(id).outputs);
     return id;
+  }
+
+  /// A plugin in ONNX's domain is the engine's own op, and so no opset changes it.
+  void free_plugin_of_its_opset(Store& store, const AnyNode& node) const {
+    if (!is_in(kept_, node.op_name())) return;
+    OpaqueOp op = *node.opaque();
+    if (!op.domain.empty() || find_version(op.name, op.version) != nullptr) return;
+    op.why.clear();
+    store.node(node.id()).op = erase_op(std::move(op));
+  }
+
+  /// The model moves to a newer opset if its own cannot express the result.
+  bool expand_retired(Store& store, const AnyNode& node) {
+    const Value result = retired::expand(store, node);
+    if (!result) return false;
+    if (why_inexpressible(*result.producer(), module_.opset))
+      module_.opset = std::max(module_.opset, retired::opset_without_them);
+    replace(store, node.id(), {result.id()});
+    return true;
   }
 
   /// ONNX Runtime extends its ops without a new version. So a node that the op's struct or decomposition does not cover

@@ -43,13 +43,15 @@ inline Attempt write_as_it_is(const Module& module, int opset) {
   return {std::move(model), writer.refusals()};
 }
 
-/// Those that the opset can spell, but for which ONNX Runtime 1.26 would then compute something else.
+/// Those that the opset can spell, but whose mode it lacks, or for which ONNX Runtime 1.26 would compute something
+/// else.
 inline Strings nodes_that_change_at(const Module& module, int opset) {
   Strings reasons;
-  if (module.opset < 19 || opset >= 19) return reasons;
   for_each_node_in(module.main, [&](const AnyNode& node) {
-    if (may_average_past_its_padding(node))
+    if (module.opset >= 19 && opset < 19 && may_average_past_its_padding(node))
       reasons.push_back(node.label() + ": before opset 19, what a window overhangs may be averaged too");
+    if (module.opset < 13 && opset >= 13 && has_tf_half_pixel_mode(node))
+      reasons.push_back(node.label() + ": opset 13 dropped tf_half_pixel_for_nn");
   });
   return reasons;
 }

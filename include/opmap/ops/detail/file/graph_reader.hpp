@@ -15,6 +15,9 @@
 
 namespace opmap::detail::file {
 
+/// ONNX Runtime reads a file that does not import ONNX's own domain at its newest opset, which is this one in 1.26.
+inline constexpr int implied_opset = 26;
+
 /// What holds for all graphs of a model, or for all graphs of one inlined call.
 struct Reading {
   const FileModel& model;
@@ -28,8 +31,7 @@ struct Reading {
     std::optional<std::int64_t> version;
     if (function != nullptr) version = imported_version(function->opsets, domain);
     if (!version) version = imported_version(model.opsets, domain);
-    if (!version && domain.empty()) throw_invalid("the model imports no opset of ONNX");
-    return version.value_or(1);
+    return version.value_or(domain.empty() ? implied_opset : 1);
   }
 };
 
@@ -133,11 +135,15 @@ class GraphReader {
     }
   }
 
+  /// Tools that merge graphs store a shared constant once for each.
+  static void require_same(std::string_view name, const Tensor& first, const Tensor& second) {
+    if (first != second) throw_invalid("the value ", quote(name), " is defined twice, as two different constants");
+  }
+
   void read_inputs(const FileGraph& graph) {
     std::unordered_map<std::string_view, const FileTensor*> weights;
     for (const FileTensor& weight : graph.initializers) {
-      if (!weights.emplace(weight.name, &weight).second)
-        throw_invalid("the value ", quote(weight.name), " is defined twice");
+      require_same(weight.name, weights.emplace(weight.name, &weight).first->second->tensor, weight.tensor);
     }
     std::unordered_map<std::string, int> occurrences;
     for (const FileValueInfo& input : graph.inputs) {
@@ -193,6 +199,9 @@ class GraphReader {
   }
 
   void add_constant(const std::string& name, Tensor tensor, Extras extras) {
+    if (const auto known = values_.find(name); known != values_.end() && known->second != no_value) {
+      if (const Tensor& first = store_.value(known->second).constant) return require_same(name, first, tensor);
+    }
     const ValueId id = store_.add_constant(std::move(tensor), reading_.prefix + name);
     store_.value(id).extras = std::move(extras);
     define(name, id);

@@ -24,6 +24,10 @@ inline int checked_opset(std::span<const FileOpset> opsets) {
 
 OPMAP_COMPILED_ONCE std::shared_ptr<Module> import_model(FileModel model, const Caps& caps) {
   if (model.opsets.empty()) throw_invalid("the model imports no opset");
+  file::for_each_node(model.graph.nodes, [&](const FileNode& node) {
+    if (node.domain.empty() && !file::imported_version(model.opsets, ""))
+      model.opsets.push_back({"", file::implied_opset});
+  });
   auto module = std::make_shared<Module>();
   module->context.caps = caps;
   module->opset = file::checked_opset(model.opsets);

@@ -211,19 +211,16 @@ inline void normalize_axis(std::int64_t& axis, std::size_t rank) {
   axis = static_cast<std::int64_t>(axis_in(axis, rank));
 }
 
-/// Brings a constant input of axes into canonical form. Where their order does not matter, `sorted` sorts them too.
+/// Brings a constant input of axes into canonical form. Where they are a set, `sorted` sorts them and drops repeats.
 inline void normalize_axes_input(Normalization& node, std::size_t index, std::size_t rank, bool sorted) {
   const Tensor* tensor = node.constant(index);
   if (tensor == nullptr) return;
-  Ints axes = tensor->to_vector<std::int64_t>();
-  bool is_normal = !sorted || std::is_sorted(axes.begin(), axes.end());
-  for (std::int64_t& axis : axes) {
-    is_normal = is_normal && axis >= 0;
-    normalize_axis(axis, rank);
-  }
-  if (is_normal) return;
+  const Ints given = tensor->to_vector<std::int64_t>();
+  Ints axes = as_ints(axes_in(given, rank, sorted ? Repeats::dropped : Repeats::refused));
   if (sorted) std::sort(axes.begin(), axes.end());
-  node.canonicalize_input(index, Tensor::of(tensor->dtype(), tensor->shape(), axes));
+  if (axes == given) return;
+  const Ints shape = axes.size() == given.size() ? tensor->shape() : Ints{std::ssize(axes)};
+  node.canonicalize_input(index, Tensor::of(tensor->dtype(), shape, axes));
 }
 
 }  // namespace opmap::detail::shape_rules

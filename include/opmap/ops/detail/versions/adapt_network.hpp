@@ -71,8 +71,12 @@ inline void lift_is_test(Draft& node) {
 }
 inline void lower_is_test(Draft& node) { node.set("is_test", std::int64_t{1}); }
 
+// Statistics for each channel can only mean the usual normalization, whatever `spatial` says.
 inline void lift_spatial(Draft& node) {
-  if (node.take("spatial") == 0) throw_unsupported("it has statistics for each activation, which opset 9 dropped");
+  if (node.take("spatial") != 0) return;
+  const bool is_per_channel =
+      node.rank(1) == 1 && node.rank(0) > 1 && !provably_differ(node.shape(1)[0], node.shape(0)[1]);
+  if (!is_per_channel) throw_unsupported("it has statistics for each activation, which opset 9 dropped");
 }
 
 // Before 14 the further outputs meant training, and were not the same ones.
@@ -223,8 +227,6 @@ inline void lower_resize_coordinates(Draft& node) {
 
 // At 11 an empty tensor stood for a gap.
 inline void lift_resize_gaps(Draft& node) {
-  if (node.get<std::string>("coordinate_transformation_mode") == "tf_half_pixel_for_nn")
-    throw_unsupported("opset 13 dropped tf_half_pixel_for_nn");
   const auto length = [&](std::size_t index) -> std::optional<std::int64_t> {
     if (!node.has_rank(index) || node.rank(index) != 1) return std::nullopt;
     return node.shape(index)[0].constant();

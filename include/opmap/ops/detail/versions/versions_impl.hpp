@@ -180,9 +180,12 @@ OPMAP_COMPILED_ONCE std::shared_ptr<Module> function_body_of(const AnyNode& node
 namespace adapt {
 
 inline std::optional<std::string> why_opaque_is_inexpressible(const OpaqueOp& op, int opset) {
-  if (!op.domain.empty() || op.version == opset || op.why.empty()) return std::nullopt;
+  if (!op.domain.empty() || op.version == opset) return std::nullopt;
   const OpVersion* own = find_version(op.name, op.version);
-  if (own != nullptr && own == find_version(op.name, opset)) return std::nullopt;
+  const OpVersion* other = find_version(op.name, opset);
+  if (own == nullptr && other != nullptr && op.why.empty())
+    return cat("opset ", opset, " has a standard op of its name");
+  if (op.why.empty() || (own != nullptr && own == other)) return std::nullopt;
   return cat("it cannot leave opset ", op.version, ": ", op.why);
 }
 
