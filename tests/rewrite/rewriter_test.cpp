@@ -215,7 +215,8 @@ TEST_CASE("dimensions can be fixed, renamed and tied") {
   CHECK_THROWS_WITH(with_dim(g, "total", opmap::parse_dim("past+seq")), ContainsSubstring("'seq'"));
   CHECK_THROWS_WITH(with_dim(g, "n", -1), ContainsSubstring("cannot have the shape"));
   CHECK_THROWS_WITH(with_input_shape(g, "x", {2}), ContainsSubstring("cannot become [2]"));
-  CHECK_THROWS_WITH(with_input_shape(with_dim(g, "n", 4), "x", {2, 5}), ContainsSubstring("cannot become [2,5]"));
+  CHECK_THROWS_WITH(with_input_shape(with_dim(g, "n", 4), "x", {2, 5}),
+                    ContainsSubstring("cannot become [2,5]: Concat"));
   CHECK_THROWS_WITH(with_input_shape(g, "z", {}), ContainsSubstring("the inputs are 'x', 'u'"));
 }
 

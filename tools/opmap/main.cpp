@@ -35,7 +35,7 @@ void add_source(CLI::App& app, Source& source) {
                  "Fix a dimension of the inputs: batch=1, or total=past+seq");
   add_repeatable(app, "--dim-range", source.dim_ranges, "NAME=LO:HI",
                  "Vouch for the range of a dimension of the inputs: batch=1:64, or past=:4096");
-  add_repeatable(app, "--input-shape", source.input_shapes, "NAME=1,3,224,224", "Fix the shape of an input");
+  add_repeatable(app, "--input-shape", source.input_shapes, "NAME=1,3,224,224", "Fix or change the shape of an input");
   add_repeatable(app, "--input-range", source.input_ranges, "NAME=LO:HI",
                  "Vouch for the range of an input's elements: positions=0:2047");
   add_repeatable(app, "--input-value", source.input_values, "NAME=NUMBER[,...]", "Make an input this constant");

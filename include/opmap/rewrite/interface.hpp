@@ -19,7 +19,7 @@ OPMAP_COMPILED_ONCE Graph<> with_dim(Graph<> graph, const std::string& name, con
 OPMAP_COMPILED_ONCE Graph<> with_dim_range(Graph<> graph, const std::string& name, DimBounds range);
 
 /// The graph, where an input has this shape. It fixes dynamic sizes, in the inputs that share them too.
-/// It cannot change a static size, since the graph may have that built in.
+/// It changes a static size too, but throws at the first node that may have that size built in.
 OPMAP_COMPILED_ONCE Graph<> with_input_shape(Graph<> graph, const std::string& name, const Shape& shape);
 
 /// The same for several inputs, which may give one name different sizes. It then stays dynamic in the others.

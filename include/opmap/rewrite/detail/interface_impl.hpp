@@ -10,6 +10,9 @@
 #include "opmap/core/lists.hpp"
 #include "opmap/graph/detail/infer_types.hpp"
 #include "opmap/graph/graph.hpp"
+#include "opmap/ops/detail/file/bind.hpp"
+#include "opmap/ops/detail/versions/versions.hpp"
+#include "opmap/rewrite/detail/built_in_sizes.hpp"
 #include "opmap/rewrite/detail/dead_code.hpp"
 #include "opmap/rewrite/detail/input_symbols.hpp"
 
@@ -63,6 +66,43 @@ inline DimBindings with_namesakes(const DimBindings& given, const std::vector<Di
   return all;
 }
 
+using InputShapes = std::vector<std::pair<std::string, Shape>>;
+
+inline void set_input_shapes(Store& store, const InputShapes& shapes) {
+  for (const auto& [name, shape] : shapes) set_input_shape(store, input_named(store, name), shape);
+}
+
+/// Throws unless the graph has none of the static sizes built in that `shapes` change. Then it replaces the sizes that
+/// the outputs declare.
+inline void release_static_sizes(Module& module, const InputShapes& shapes) {
+  Module copy(module);
+  bind(copy, {});
+  expand_legacy_nodes(copy.main, ops::newest_opset);
+  BuiltInSizes built_in(copy.main);
+  for (const auto& [name, shape] : shapes) {
+    const std::size_t input = input_named(copy.main, name);
+    const Shape old = copy.main.value(copy.main.inputs()[input]).type.shape.value_or(shape);
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      if (old[axis].is_constant() && old[axis] != shape[axis]) built_in.change(input, axis, shape[axis]);
+    }
+  }
+  built_in.require_none();
+  set_input_shapes(copy.main, shapes);
+  retype(copy);
+
+  for (std::size_t k = 0; k < module.main.output_count(); ++k) {
+    Terminal& terminal = module.main.output_terminals[k];
+    const std::optional<Shape>& actual = copy.main.value(copy.main.output(k)).type.shape;
+    for (std::size_t axis = 0; terminal.declared.shape && axis < terminal.declared.shape->size(); ++axis) {
+      Dim& size = (*terminal.declared.shape)[axis];
+      if (!size.is_constant()) continue;
+      const bool is_known = actual && axis < actual->size() && follows_from_names((*actual)[axis]);
+      size = is_known ? (*actual)[axis] : module.context.symbols.fresh();
+      terminal.encoded_type = nullptr;
+    }
+  }
+}
+
 }  // namespace detail
 
 OPMAP_COMPILED_ONCE Graph<> with_dim(Graph<> graph, const std::string& name, const Dim& value) {
@@ -103,6 +143,7 @@ OPMAP_COMPILED_ONCE Graph<> with_input_shapes(Graph<> graph, const std::vector<s
   const auto module = detail::take_module(std::move(graph));
   detail::Store& store = module->main;
   DimBindings bindings;
+  Strings refusals;  // in case a static size is built in
   for (const auto& [name, shape] : shapes) {
     const Type& type = store.value(store.inputs()[detail::input_named(store, name)]).type;
     bool fits = type.kind == Type::Kind::tensor && (!type.shape || type.shape->size() == shape.size());
@@ -111,12 +152,24 @@ OPMAP_COMPILED_ONCE Graph<> with_input_shapes(Graph<> graph, const std::vector<s
       const bool is_bound = detail::any_of(bindings, [&](const auto& binding) { return binding.first == dim; });
       if (symbols_in(dim) == std::vector{dim} && !is_bound) detail::bind_in_range(bindings, dim, shape[axis]);
     }
-    for (std::size_t axis = 0; fits && type.shape && axis < shape.size(); ++axis)
-      fits = substitute((*type.shape)[axis], bindings) == shape[axis];
-    if (!fits) throw_invalid("input ", detail::quote(name), " is ", type, ", which cannot become ", shape);
+    bool changes_static_size = false;
+    for (std::size_t axis = 0; fits && type.shape && axis < shape.size(); ++axis) {
+      const Dim& dim = (*type.shape)[axis];
+      changes_static_size = changes_static_size || (dim.is_constant() && dim != shape[axis]);
+      fits = dim.is_constant() || substitute(dim, bindings) == shape[axis];
+    }
+    const std::string refusal =
+        detail::cat("input ", detail::quote(name), " is ", type, ", which cannot become ", shape);
+    if (!fits) throw_invalid(refusal);
+    if (changes_static_size) refusals.push_back(refusal);
   }
   detail::substitute_in_inputs(store, detail::with_namesakes(bindings, detail::input_symbols(store)));
-  for (const auto& [name, shape] : shapes) detail::set_input_shape(store, detail::input_named(store, name), shape);
+  try {
+    if (!refusals.empty()) detail::release_static_sizes(*module, shapes);
+  } catch (const Error& error) {
+    throw error.within(detail::join(refusals, "; "));
+  }
+  detail::set_input_shapes(store, shapes);
   return detail::retyped(module);
 }
 
@@ -137,7 +190,11 @@ OPMAP_COMPILED_ONCE Graph<> with_input_range(Graph<> graph, const std::string& n
 }
 
 OPMAP_COMPILED_ONCE Graph<> with_input_default(Graph<> graph, const std::string& name, const Tensor& value) {
-  graph = with_input_shape(std::move(graph), name, Type(value).shape.value());
+  const Type type = graph.inputs()[detail::input_named(detail::module_of(graph).main, name)].type();
+  const Shape shape = Type(value).shape.value();
+  if (detail::provably_differ(type, Type(type.dtype, shape)))
+    throw_invalid("input ", detail::quote(name), " is ", type, ", which cannot become ", shape);
+  graph = with_input_shape(std::move(graph), name, shape);
   const auto module = detail::take_module(std::move(graph));
   const std::size_t index = detail::input_named(module->main, name);
   const Value input(module->main, module->main.inputs()[index]);
