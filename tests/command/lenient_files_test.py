@@ -202,7 +202,7 @@ class ForeignOpsTest(FileCase):
             ("a", f"LinearRegressor<{linear}, targets = 2>(x)"),
             (
                 "a",
-                "SVMRegressor<coefficients = [1.0, 2.0], rho = [0.0], kernel_params = [0.0, 0.0, 0.0], n_supports = 0>(x)",
+                "SVMRegressor<coefficients=[1.0, 2.0], rho=[0.0], kernel_params=[0.0, 0.0, 0.0], n_supports=0>(x)",
             ),
             ("a", f"TreeEnsembleRegressor<{tree.replace('#', 'target')}, n_targets = 1>(x)"),
             ("a, b", f'LinearClassifier<{linear}, classlabels_strings = ["u", "v"]>(x)'),
@@ -218,7 +218,8 @@ class ForeignOpsTest(FileCase):
 
     def test_a_dictionary_gives_the_dtype_of_its_values(self):
         source = self.model(
-            "(map(int64, double) x) => (double[1,?] y) { a = ai.onnx.ml.DictVectorizer<int64_vocabulary = [1]>(x) y = Neg(a) }",
+            """(map(int64, double) x) => (double[1,?] y) {
+                a = ai.onnx.ml.DictVectorizer<int64_vocabulary = [1]>(x) y = Neg(a) }""",
             lambda model: model.opset_import.append(helper.make_opsetid("ai.onnx.ml", 1)),
         )
         self.opmap("convert", source, "-o", self.out, "--output", "a")
@@ -286,9 +287,10 @@ class ResizeModesTest(FileCase):
         self.assertEqual(self.convert(source, feeds, "--opset", 9), ["Upsample"])
 
 
-class StaticSizesTest(FileCase):
-    CONSTANTS = {"w": floats(4, 3, 3, 3), "zero": [0], "one": [1], "two": [2], "far": [2**63 - 1], "none": f32([])}
+CONSTANTS = {"w": floats(4, 3, 3, 3), "zero": [0], "one": [1], "two": [2], "far": [2**63 - 1], "none": f32([])}
 
+
+class StaticSizesTest(FileCase):
     def test_sizes_that_are_not_built_in_can_change(self):
         flat = "s = Shape<end = 1>(x) t = Concat<axis = 0>(s, k) y = Reshape(x, t)"
         for nodes, k, shape in (
@@ -304,7 +306,7 @@ class StaticSizesTest(FileCase):
             ("y = MatMul(x, k)", floats(8, 2), (2, 3, 9, 8)),
         ):
             with self.subTest(nodes=nodes, shape=shape):
-                feeds, constants = {"x": floats(*shape)}, {**self.CONSTANTS, "k": k}
+                feeds, constants = {"x": floats(*shape)}, {**CONSTANTS, "k": k}
                 [expected] = run(self.write(nodes, feeds, constants), feeds)
                 source = self.write(nodes, {"x": floats(1, 3, 6, 8)}, constants)
                 onnx.save(onnx.shape_inference.infer_shapes(onnx.load(source), data_prop=True), source)
@@ -320,7 +322,8 @@ class StaticSizesTest(FileCase):
         self.assertEqual(run(self.out, {"x": floats(5, 3)})[0].shape, (5, 3))
 
     def test_sizes_that_may_be_built_in_are_refused(self):
-        branches = "then_branch = a () => (float[?,?,?,?] p) { p = Neg(x) }, else_branch = b () => (float[?,?,?,?] q) { q = Abs(x) }"
+        branches = """then_branch = a () => (float[?,?,?,?] p) { p = Neg(x) },
+            else_branch = b () => (float[?,?,?,?] q) { q = Abs(x) }"""
         for nodes, k, shape in (
             ("y = Reshape(x, k)", [1, 3, 48], "1,3,8,6"),
             ("y = Reshape(x, k)", [1, -1], "2,3,6,8"),
@@ -345,7 +348,7 @@ class StaticSizesTest(FileCase):
             ("y = Unheard(x)", 0, "1,3,9,8"),
         ):
             with self.subTest(nodes=nodes, shape=shape):
-                source = self.write(nodes, {"x": floats(1, 3, 6, 8)}, {**self.CONSTANTS, "k": k})
+                source = self.write(nodes, {"x": floats(1, 3, 6, 8)}, {**CONSTANTS, "k": k})
                 refused = self.opmap("convert", source, "-o", self.out, "--input-shape", f"x={shape}", status=1)
                 self.assertRegex(refused.stderr, r"cannot become .* \w+ 'y'")
 

@@ -35,12 +35,13 @@ inline Positions per_tensor_parameters(const AnyNode& node) {
   return parameters;
 }
 
-/// A Loop's condition is not among them, since its body declares the same shape.
+/// A Loop's condition is left out, since its body declares the same shape. So is SequenceInsert's position, which is a
+/// list in ONNX's own tests.
 inline Positions scalar_inputs(const AnyNode& node) {
   using namespace ops;
   if (is_any<Loop, BlackmanWindow, HammingWindow, HannWindow>(node)) return {0};
   if (is_any<CumSum, CumProd, Trilu, SequenceAt, SequenceErase>(node)) return {1};
-  if (is_any<Pad, SequenceInsert>(node)) return {2};
+  if (node.is<Pad>()) return {2};
   if (is_any<Clip, Dropout, DFT>(node)) return {1, 2};
   if (node.is<STFT>()) return {1, 3};
   if (node.is<Range>()) return {0, 1, 2};
