@@ -3,7 +3,7 @@ find_package(CLI11 CONFIG REQUIRED)
 find_path(OPMAP_ZIP_INCLUDE_DIR zip.h REQUIRED)
 find_library(OPMAP_ZIP_LIBRARY zip REQUIRED)
 
-foreach(name ethos-u55 ethos-u85 openvino tensorrt)
+foreach(name ethos-u55 ethos-u85 openvino tensorrt tvm)
   file(READ ${PROJECT_SOURCE_DIR}/profiles/${name}.json ${name}_profile)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/profiles/${name}.json)
 endforeach()

@@ -26,6 +26,7 @@ std::vector<Profile> with_shipped_profiles(std::vector<Profile> all) {
   all.push_back(parse_profile(ethos_u85_profile, "ethos-u85.json", on_litert));
   all.push_back(parse_profile(openvino_profile, "openvino.json", options));
   all.push_back(parse_profile(tensorrt_profile, "tensorrt.json", options));
+  all.push_back(parse_profile(tvm_profile, "tvm.json", options));
   return all;
 }
 

@@ -218,6 +218,8 @@ class OpReader {
       else
         limit.numbers.push_back(choice.number());
     }
+    // ONNX writes 0 for a dtype that is not given.
+    if (limit.may_be_absent && field.codec->is_dtype && limit.numbers.size() < 16) limit.numbers.push_back(0);
     if (limit.numbers.empty()) limit.low = Limit::unbounded;
     return limit;
   }

@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <string_view>
 #include <variant>
 
 #include "opmap/graph/graph.hpp"
 #include "opmap/lower/form_limits.hpp"
+#include "opmap/rewrite/queries.hpp"
 
 namespace opmap::detail {
 
@@ -63,6 +65,63 @@ inline bool is_not_nested(const AnyNode& node) {
   return true;
 }
 
+inline bool is_outside_subgraphs(const AnyNode& node) { return !Access::store(node).is_body(); }
+
+/// A dynamic size passes, or no model with a dynamic batch would.
+inline bool is_not_empty(const AnyNode& node) {
+  const auto is_empty = [](Value value) { return value && value.has_rank() && count_of(value.shape(), Dim(0)) > 0; };
+  return !is_empty(node.input(0)) && !is_empty(node.output());
+}
+
+inline bool keeps_sizes_before(const AnyNode& node, std::int64_t end) {
+  const Value x = node.input(0), y = node.output();
+  return all_of(axis_range(0, end), [&](std::int64_t axis) { return same_size(x, x.dim(axis), y.dim(axis)); });
+}
+
+inline bool keeps_batch_and_channels(const AnyNode& node) { return keeps_sizes_before(node, 2); }
+
+/// Of a Resize.
+inline bool interpolates_last_axes(const AnyNode& node) {
+  if (attribute_is(node, "mode", "nearest")) return true;
+  const std::int64_t most_axes = attribute_is(node, "mode", "cubic") ? 2 : 3;
+  return keeps_sizes_before(node, std::max<std::int64_t>(node.input(0).rank() - most_axes, 0));
+}
+
+/// Whether an engine may take the ratio of a Resize's sizes for its scales.
+inline bool has_exact_scales(const AnyNode& node) {
+  const auto resize = node.as<ops::Resize>();
+  const Value x = node.input(0), scales = node.input(2);
+  if (!resize || !scales) return true;
+  const Ints axes = (*resize)->axes.value_or(axis_range(0, x.rank()));
+  for (std::size_t k = 0; k < std::min(axes.size(), scales.constant().size()); ++k) {
+    const auto size = static_cast<double>(x.dim(axes[k]).constant().value_or(1));
+    if (std::fmod(size * scales.constant().at(k), 1) != 0) return false;
+  }
+  return true;
+}
+
+/// Of a LayerNormalization or an RMSNormalization.
+inline bool has_full_weights(const AnyNode& node) {
+  const Attributes attributes = node.attributes();
+  const auto* axis = std::get_if<std::int64_t>(find_attribute(attributes, "axis"));
+  if (axis == nullptr) return true;
+  const Shape& sizes = node.input(0).shape();
+  const Shape normalized(sizes.begin() + positive_axis(*axis, std::ssize(sizes)), sizes.end());
+  const auto is_full = [&](Value weight) { return !weight || has_sizes(weight, normalized); };
+  return is_full(node.input(1)) && is_full(node.input(2));
+}
+
+inline bool has_lowercase_equation(const AnyNode& node) {
+  const auto einsum = node.as<ops::Einsum>();
+  return !einsum || !any_of((*einsum)->equation, [](char letter) { return letter >= 'A' && letter <= 'Z'; });
+}
+
+/// Where all that reads a u8 keeps this, a computed u8 can only be an output of the model.
+inline bool reads_u8_only_from_inputs(const AnyNode& node) {
+  const Value x = node.input(0);
+  return !x || x.dtype() != u8 || (is_outside_subgraphs(node) && !x.producer() && !x.is_constant());
+}
+
 struct NamedPredicate {
   std::string_view name;
   std::string_view wording;
@@ -73,12 +132,20 @@ constexpr NamedPredicate predicate_of(std::string_view name, const Limit& limit)
   return {name, limit.subject, limit.holds};
 }
 
-inline constexpr std::array<NamedPredicate, 10> named_predicates{{
+inline constexpr std::array<NamedPredicate, 18> named_predicates{{
     {"symmetric_pads", "each axis is padded alike at both ends", &has_symmetric_pads},
     {"same_activations", "both directions have the same activations", &activates_alike_both_ways},
     {"depthwise_or_ungrouped", "it has one group, or one for each channel", &is_depthwise_or_ungrouped},
     {"one_computed_axis", "it drops at most one axis, unless its axes are constant", &drops_few_computed_axes},
     {"not_nested", "no node of its subgraphs has the same op", &is_not_nested},
+    {"outside_subgraphs", "it is not in a subgraph", &is_outside_subgraphs},
+    {"not_empty", "neither its first input nor its result has a size of 0", &is_not_empty},
+    {"keeps_batch_and_channels", "the first two axes keep their sizes", &keeps_batch_and_channels},
+    {"interpolates_last_axes", "it interpolates only the last three axes, or two if cubic", &interpolates_last_axes},
+    {"exact_scales", "each size times its scale is a whole number", &has_exact_scales},
+    {"full_weights", "its scale and bias have the shape of the normalized axes", &has_full_weights},
+    {"lowercase_equation", "its equation has no capital letters", &has_lowercase_equation},
+    {"u8_only_from_inputs", "a u8 that it reads is an input of the model", &reads_u8_only_from_inputs},
     predicate_of("literal_sizes", limit::literal_sizes),
     predicate_of("every_axis", limit::every_axis),
     predicate_of("one_way_broadcast", limit::one_way_broadcast),

@@ -53,7 +53,8 @@ class ProfileReader {
     const auto format = root.find("format");
     if (format && format->integer(1, 1'000'000) > newest_format)
       format->reject(cat("it needs a newer opmap; this one reads formats up to ", newest_format));
-    root.allow_keys({"format", "name", "description", "extends", "opset", "quirks", "quantization", "tensors", "ops"});
+    root.allow_keys({"format", "name", "description", "extends", "opset", "quirks", "quantization", "tensors",
+                     "empty_outputs", "ops"});
     if (!format) root.reject(cat(R"(it needs "format": )", newest_format));
     if (!root.find("extends") && !root.find("ops")) root.reject(R"(it needs "ops" or "extends")");
 
@@ -70,6 +71,7 @@ class ProfileReader {
       std::erase_if(table_.limits, [](const Limit& limit) { return limit.is_about_a_port(); });
       read_tensor_limits(*tensors, {}, table_.limits);
     }
+    if (root.find("empty_outputs")) table_.takes_empty_outputs = root.flag("empty_outputs");
     if (const auto listed = root.find("ops")) read_ops(*listed);
     const auto description = root.find("description");
     return Profile(std::move(table_), description ? description->text() : std::string());
@@ -114,6 +116,7 @@ class ProfileReader {
   void read_quirks(const JsonEntry& entry) {
     const Strings names(quirk_names.begin(), quirk_names.end());
     table_.quirks = {};
+    if (entry->is_array() && entry->empty()) return;
     for (const JsonEntry& element : entry.elements())
       table_.quirks.insert(static_cast<Quirk>(element.position_of("quirk", element.text(), names)));
   }

@@ -48,6 +48,10 @@ inline std::string show_dtype_demand(DTypeSet allowed) {
              : cat(allowed.only() != DType::unknown ? "must be " : "must be one of ", allowed);
 }
 
+inline bool allows_any_size(const Limit& limit) {
+  return limit.numbers.empty() && limit.low <= 0 && limit.high == Limit::unbounded && limit.multiple_of == 1;
+}
+
 /// `who` is the port, or what stands for it.
 inline std::string show_demand(const Limit& limit, const std::string& who) {
   using Kind = Limit::Kind;
@@ -55,7 +59,8 @@ inline std::string show_demand(const Limit& limit, const std::string& who) {
     case Kind::dtype_in: return cat(who, ' ', show_dtype_demand(limit.dtypes));
     case Kind::constant: return who + " must be a constant";
     case Kind::static_shape: return who + " must have a static shape";
-    case Kind::rank: return cat("the rank of ", who, " must be ", show_allowed(limit));
+    case Kind::rank:
+      return cat("the rank of ", who, " must be ", allows_any_size(limit) ? "known" : show_allowed(limit));
     case Kind::size:
       return cat(limit.axis ? cat("axis ", *limit.axis) : "each axis", " of ", who, " must be ", show_allowed(limit));
     case Kind::values: return cat(who, " must be a constant whose elements are ", show_allowed(limit));

@@ -45,22 +45,54 @@ inline std::string how_to_export(const AnyNode& node, const Violation& violation
   return "change the layer in the source model so that it keeps the limit";
 }
 
-/// One line in place of the same advice for every node: the inputs' dynamic sizes, if the target demands static ones.
-inline std::optional<std::string> advice_on_dynamic_inputs(const TargetTable& target, const Store& store) {
-  const auto is_static = [](const Limit& limit) { return limit.kind == Limit::Kind::static_shape; };
-  if (!any_of(target.limits, is_static)) return std::nullopt;
+/// The options that would make all sizes of the inputs static.
+inline Strings options_to_fix_sizes(const Store& store) {
   Strings options;
   for (const ValueId id : store.inputs()) {
     const Value input(store, id);
+    const std::string whole_shape = cat("--input-shape ", printable(input.name()), "=...");
+    if (input.type().kind == Type::Kind::tensor && !input.has_rank()) options.push_back(whole_shape);
     for (const Dim& dim : input.type().shape.value_or(Shape())) {
       if (dim.is_constant()) continue;
-      const std::string option = dim.symbol_name() ? cat("--dim ", printable(*dim.symbol_name()), "=N")
-                                                   : cat("--input-shape ", printable(input.name()), "=...");
+      const std::string option = dim.symbol_name() ? cat("--dim ", printable(*dim.symbol_name()), "=N") : whole_shape;
       if (count_of(options, option) == 0) options.push_back(option);
     }
   }
-  if (options.empty()) return std::nullopt;
-  return "the target takes only static shapes, but the inputs have dynamic sizes; fix them with " + join(options, " ");
+  return options;
+}
+
+inline bool has_unknown_rank(const Store& store) {
+  const auto lacks_rank = [](Value value) {
+    return value && value.type().kind == Type::Kind::tensor && !value.has_rank();
+  };
+  return any_of(store.node_ids(), [&](NodeId id) {
+    return any_of(AnyNode(store, id).outputs(), lacks_rank) ||
+           any_of(store.node(id).bodies, [](const BodyData& body) { return has_unknown_rank(*body.store); });
+  });
+}
+
+/// One line in place of the same advice for every node, if the target demands static sizes or known ranks.
+inline std::optional<std::string> advice_on_dynamic_inputs(const TargetTable& target, const Store& store) {
+  const auto demands = [&](Limit::Kind kind) {
+    return any_of(target.limits, [&](const Limit& limit) { return limit.kind == kind; });
+  };
+  const std::string options = join(options_to_fix_sizes(store), " ");
+  if (demands(Limit::Kind::static_shape) && !options.empty())
+    return "the target takes only static shapes, but the inputs have dynamic sizes; fix them with " + options;
+  if (!demands(Limit::Kind::rank) || !has_unknown_rank(store)) return std::nullopt;
+  return cat("the target needs to know every rank; let simplification run, and fix ",
+             options.empty() ? "" : cat("the sizes with ", options, ", or "),
+             "an input that decides a rank with --input-value");
+}
+
+/// An empty output is mostly a constant by now, and so has no node that could break a limit.
+inline void check_empty_outputs(const TargetTable& target, Store& store) {
+  if (target.takes_empty_outputs) return;
+  for (const auto& output : Graph<>(store).outputs()) {
+    if (output.value.has_rank() && count_of(output.value.shape(), Dim(0)) > 0)
+      throw_unsupported("the target takes no empty outputs, but ", quote(output.name), " is ", output.value.type(),
+                        "; choose the others with --output");
+  }
 }
 
 /// `reason` also tells why the node's lowering patterns failed.

@@ -39,6 +39,7 @@ struct TargetTable {
   int oldest_opset = 0;  ///< These two bound what source_opset stands for; 0 does not.
   int newest_opset = 0;
   bool keeps_unknown_ops = false;
+  bool takes_empty_outputs = true;
   bool has_layouts = false;
   bool computes_in_fp16 = true;  ///< If not, asking for fp16 narrows only the weights.
   bool computes_in_bf16 = true;

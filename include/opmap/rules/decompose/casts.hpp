@@ -1,6 +1,7 @@
 #pragma once
 
 #include "opmap/rewrite/language.hpp"
+#include "opmap/rewrite/value_range.hpp"
 
 namespace opmap::rules {
 
@@ -38,6 +39,22 @@ struct CastToBoolViaEqual {
     if (cast->to != boolean || !(is_float(x.dtype()) || is_integer(x.dtype())))
       return refuse("it is not from a number to bool");
     return ~equal(x, 0);
+  }
+};
+
+/// cast(u8(x)) = cast(i32(x) mod 256)
+struct CastPastUint8 {
+  static constexpr bool is_special_case = true;
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = OpSet<ops::Cast, ops::Mod>;
+  static Replacement apply(Builder<emits>& b, Node<ops::Cast> cast) {
+    const auto narrowing = cast.input(0).produced_by<ops::Cast>();
+    if (!narrowing || cast.input(0).dtype() != u8 || !is_computable(cast->to))
+      return refuse("it does not read a Cast to u8");
+    const Value x = narrowing->input(0);
+    const auto whole = b.term(x).to(i32);
+    const bool fits = holds_range(u8, RangeFinder().of(x));
+    return (fits ? whole : whole.through(ops::Mod{}, b.term(256, i32))).to(cast->to);
   }
 };
 
