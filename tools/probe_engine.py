@@ -119,6 +119,7 @@ class Engine:
     opsets: tuple[int, int]  # The probes are written in the last.
     tensors: dict[str, Any]  # These limits hold for every op.
     empty_outputs: bool = True
+    left_out: tuple[str, ...] = ()  # Ops whose faults show only in what is computed from their results.
     tolerated: tuple[str, ...] = ()  # Patterns of "probe: fault" that are too slight to give up an op for.
     quantization_slack: int = 0
 
@@ -130,7 +131,10 @@ class Engine:
 ENGINES = {
     # TVM keeps computed sizes apart from tensors, and few of its ops take them. No probe of one node shows which.
     # It cannot load an empty constant, which is what opmap makes of an empty output.
-    "tvm": Engine("TVM", "apache-tvm", run_in_tvm, (23, 23), {"static": True}, empty_outputs=False),
+    # Its LogSoftmax rounds a result near 0 to 0, and with it a small loss.
+    "tvm": Engine(
+        "TVM", "apache-tvm", run_in_tvm, (23, 23), {"static": True}, empty_outputs=False, left_out=("LogSoftmax",)
+    ),
     # OpenVINO's CPU plug-in rejects any node that has a value of unknown rank.
     "openvino": Engine(
         "OpenVINO",
@@ -140,7 +144,9 @@ ENGINES = {
         {"rank": {"min": 0}},
         tolerated=(
             r"(test_cast|test_logsoftmax|.*=-?Infinity).*e\+38 for -?inf",
-            r"(?i).*nonmaxsuppression.*int64\[1, 3\] for int64\[2, 3\]",
+            r"(?i).*nonmaxsuppression.*int64\[1, 3\] for int64\[2, 3\]",  # The overlap equals the threshold.
+            r"Slice.*9223372036854775807.*: wrong: float32\[.*",  # A computed bound is cut to 32 bits.
+            r"(TopK|test_top_k_same).*computed: wrong: \d for \d",  # Ties come in another order.
         ),
         quantization_slack=1,  # It rounds ties in its own way.
     ),
@@ -391,7 +397,11 @@ def all_probes(bench: Bench) -> dict[str, list[Probe]]:
         if len(model.graph.node) == 1 and inputs and "expanded" not in name:
             constants = frozenset(inputs) - {node.input[0]}
             by_op[node.op_type].append(Probe(name, node, model.opset_import[0].version, inputs, constants, expected))
-    return {op: by_op[op] for op in sorted(by_op) if not onnx.defs.get_schema(op).deprecated}
+    return {
+        op: by_op[op]
+        for op in sorted(by_op)
+        if not onnx.defs.get_schema(op).deprecated and op not in bench.engine.left_out
+    }
 
 
 def dtype_variants(probe: Probe) -> Iterator[Probe]:
