@@ -131,6 +131,7 @@ class Pipeline {
       lower_for_host(module_, target_, legalizer_, opset_, options_.rules);
     else if (!failures_.empty())
       check_legality();
+    if (parts_ == nullptr) check_empty_outputs(target_, module_.main);
   }
 
   void narrow() {

@@ -53,7 +53,7 @@ using MathDecompositions = Routes<
     // bits and casts
     BitwiseNotAsSub, BitwiseAsArithmetic<ops::BitwiseAnd>, BitwiseAsArithmetic<ops::BitwiseOr>,
     BitwiseAsArithmetic<ops::BitwiseXor>, BitShiftAsArithmetic, CastLikeAsCast, CastFromBoolAsWhere, CastToBoolViaEqual,
-    BitCastAsCast, DropoutAsNothing,
+    CastPastUint8, BitCastAsCast, DropoutAsNothing,
     // reductions
     ReduceOfNoAxes<ops::ReduceSum>, ReduceOfNoAxes<ops::ReduceProd>, ReduceOfNoAxes<ops::ReduceMax>,
     ReduceOfNoAxes<ops::ReduceMin>, ReduceMeanViaSum, ReduceMeanBySizes, ReduceSumViaMean, ReduceSumAsMatMul,
