@@ -102,6 +102,11 @@ class Transposes(ExportCase):
         ops = self.convert(text, {"w": floats(4, 4, 1, 1), "one": [1]}, feeds=[{"x": floats(2, 5, 4)}])
         self.assertEqual(ops["Transpose"], 2)
 
+    def test_a_scale_that_keeps_the_size_stays_on_the_image(self):
+        text = """(float[1,6,5,4] x) => (float[1,6,5,8] y) { a = Transpose<perm=[0,2,1,3]>(x)
+            b = Resize<mode="linear">(a, , scales) y = Transpose<perm=[0,2,1,3]>(b) }"""
+        self.convert(text, {"scales": np.float32([1, 1, 1.1, 2])}, feeds=[{"x": floats(1, 6, 5, 4)}])
+
     def test_nothing_moves_for_more_nodes_or_elements(self):
         for text in [
             """(float[9,9,2] x) => (float[2,1,9] y, float[2,9,1] z) {

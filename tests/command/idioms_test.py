@@ -135,6 +135,12 @@ class Ranges(Idioms):
         runs = [np.float32(pair) for pair in ((0, 3.2), (1, 1), (2, -1), (-1, 2))]
         self.check("(float a, float b) => (float[n] y)", "y = Range(a, b, half)", "onnx", *runs, words=("--opset", 9))
 
+    def test_a_span_that_f32_would_round(self):
+        source = self.model("(float a, float b) => (float[n] y) <float d = {1}> { y = Range(a, b, d) }")
+        self.opmap("convert", source, "-o", self.out, "--opset", 9)
+        (found,) = session(self.out).run(None, {"a": np.array(0.1, np.float32), "b": np.array(1.1, np.float32)})
+        np.testing.assert_array_equal(found, np.float32([0.1, 1.1]))
+
     def test_nonzero_of_ones(self):
         nodes = "s = Shape(x) o = ConstantOfShape<value=int64[1] {1}>(s) y = NonZero(o)"
         self.check("(float[n] x) => (int64[1,k] y)", nodes, "npu", [floats(4)], [floats(0)])
@@ -160,6 +166,17 @@ class Ranges(Idioms):
             )
             runs = [[floats(n, m, 2), [k]] for n, m, k in ((4, 5, 2), (1, 1, 3), (2, 6, -1))]
             self.check("(float[n,m,2] x, int64[1] k) => (float[n,m,2] y)", nodes, CORE_WITHOUT_SCATTERS, *runs)
+
+    def test_an_empty_block_may_lie_outside(self):
+        for step in "one", "two":
+            nodes = (
+                f"r = Range(zero, a, {step}) c = Range(zero, b, {step})"
+                " rc = Reshape(r, column) both = Add(rc, c) z = Shape(both) e = Expand(rc, z) f = Expand(c, z)"
+                " p = Unsqueeze(e, l2) q = Unsqueeze(f, l2) i = Concat<axis=2>(p, q)"
+                " g = GatherND(x, i) u = Neg(g) y = ScatterND(x, i, u)"
+            )
+            runs = [[floats(n, 4), a, b] for n, a, b in ((3, 0, 9), (3, 9, 0), (0, 0, 9), (3, 3, 2), (3, 1, 4))]
+            self.check("(float[n,m] x, int64 a, int64 b) => (float[n,m] y)", nodes, CORE_WITHOUT_SCATTERS, *runs)
 
     def test_any_indices_by_sorting(self):
         signature = "(float[n,2] x, int64[k,1] i, float[k,2] u) => (float[n,2] y)"
@@ -195,6 +212,16 @@ class Sequences(Idioms):
             )
             self.check("(float[a,2] x, int64[b] r) => (float[k,2] y)", nodes, "core", [floats(5, 2), [1, 0, 4]])
 
+    def test_two_lists_of_other_ranks(self):
+        nodes = (
+            "xs = SplitToSequence(x, two) n = SequenceLength(xs) e = SequenceEmpty<dtype=1>()"
+            " p, q = Loop(n, yes, e, e) <body = b (int64 i, bool c, seq(float[]) r, seq(float[]) s)"
+            " => (bool d, seq(float[]) t, seq(float[]) u) { v = SequenceAt(xs, i) w = ReduceSum<keepdims=0>(v, l0)"
+            " t = SequenceInsert(r, v) u = SequenceInsert(s, w) d = Identity(c) }>"
+            " y = ConcatFromSequence<axis=0>(p) z = ConcatFromSequence<axis=0, new_axis=1>(q)"
+        )
+        self.check("(float[a,3] x) => (float[k,3] y, float[l,3] z)", nodes, "core", [floats(5, 3)])
+
     def test_a_branch_reads_it_and_the_list_starts_with_a_tensor(self):
         body = (
             "late = Less(zero, i) v = If(late) <then_branch = f () => (float[] g) { g = SequenceAt(xs, i) },"
@@ -224,6 +251,10 @@ class TopK(Idioms):
                 runs = [[self.ties(dtype, 2, n), [n]] for n in (1, 2, 3, 40)]
                 self.check(signature, f"{bound} v, i = TopK<largest={largest}>(x, k)", "tensorrt", *runs)
         self.check(signature, "v, i = TopK(x, most)", "tensorrt", status=1)
+
+    def test_a_nan_does_not_lose_to_the_padding(self):
+        nodes = "s = Shape<start=1>(x) k = Min(s, l3) v, i = TopK<largest=0>(x, k)"
+        self.check("(float[2,n] x) => (float[2,k] v, int64[2,k] i)", nodes, "tensorrt", [np.float32([[np.nan], [1]])])
 
     def test_without_top_k(self):
         dtypes = ("float", np.float32), ("int32", np.int32), ("int64", np.int64)
@@ -285,6 +316,11 @@ class Pools(Idioms):
             signature = "(float[1,2,24,16] x) => (float[1,2,p,q] y)"
             ops = self.check(signature, f"y = AveragePool<{window}>(x)", target, [abs(floats(1, 2, 24, 16))], rtol=1e-5)
             self.assertLess(len(ops), 6)
+
+    def test_an_average_of_less_than_a_window_is_refused(self):
+        nodes = "y = AveragePool<kernel_shape=[4], strides=[4], count_include_pad=1>(x)"
+        target = {"extends": "onnx", "ops": {"AveragePool": False}}
+        self.check("(float[1,1,3] x) => (float[1,1,p] y)", nodes, target, status=1)
 
     def test_global_pools(self):
         for kind in "Max", "Average":

@@ -111,8 +111,18 @@ inline Replacement move_tile(Mover& m) {
 /// With Quirk::resizes_only_images, a runtime still takes the nearest element along any axes.
 inline Replacement move_resize(Mover& m, const ops::Resize& resize) {
   const Value x = m.node.input(0);
+  const Value scales = m.node.input(2);
+  Ints listed = resize.axes.value_or(axis_range(0, x.rank()));
+  for (std::int64_t& axis : listed) axis = positive_axis(axis, x.rank());
+  // A scale of 1.1 may keep a size too, but runtimes look at the scale.
+  const auto is_scaled = [&](std::int64_t axis) {
+    const auto k = static_cast<std::size_t>(std::find(listed.begin(), listed.end(), axis) - listed.begin());
+    if (scales.is_constant() && k < scales.constant().size()) return scales.constant().at(k) != 1;
+    return k < listed.size() && resize.keep_aspect_ratio_policy != "stretch";
+  };
   const auto is_kept = [&](std::size_t position) {
-    return same_size(x, x.dim(m.format.order[position]), m.node.output().dim(m.format.order[position]));
+    const std::int64_t axis = m.format.order[position];
+    return !is_scaled(axis) && same_size(x, x.dim(axis), m.node.output().dim(axis));
   };
   const bool is_image = m.format.only_permutes() && m.format.rank() == 4 && is_kept(0) && (is_kept(1) || is_kept(3));
   if (resize.coordinate_transformation_mode.starts_with("tf_") || resize.antialias != 0)

@@ -182,6 +182,11 @@ class IndexAnalysis {
 
   [[nodiscard]] ValueRange bounds_of_result(const AnyNode& node, std::size_t output) const {
     if (node.opaque() != nullptr || node.body_count() > 0) return unknown;
+    if (node.is<ops::NonZero>() && node.input(0).has_rank()) {
+      double longest = 0;
+      for (const Dim& size : resolved_shape(node.input(0))) longest = std::max(longest, range_of_size(size).high);
+      return common_part(any_size, {0, longest});
+    }
     if (holds_only_indices(*port_at(node.schema().outputs, output))) return any_size;
     if (const auto fill = node.as<ops::ConstantOfShape>()) return {(*fill)->value->at(0), (*fill)->value->at(0)};
     const auto of = [&](Value input) { return range_of(input); };

@@ -114,7 +114,10 @@ class Attempt {
     for (std::size_t k = 0; k < replaced_.size(); ++k) {
       const ValueId from = replaced_[k];
       const ValueId to = store_.output(output_count_ + k);
-      if (store_.value(to).role == ValueData::Role::result) refine(store_.value(to).type, store_.value(from).type);
+      // An empty sequence may start several lists, so it learns nothing from one that it stands in for.
+      const bool is_old_sequence = to < mark_.values && store_.value(to).type.kind == Type::Kind::sequence;
+      if (store_.value(to).role == ValueData::Role::result && !is_old_sequence)
+        refine(store_.value(to).type, store_.value(from).type);
       store_.value(to).inherit(store_.value(from));
       for (const Use use : std::vector(store_.value(from).uses)) {
         if (!moves(use)) continue;

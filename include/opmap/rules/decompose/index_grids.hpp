@@ -66,6 +66,19 @@ inline std::optional<IndexList::Progression> progression_of(Builder<IndexArithme
   return std::nullopt;
 }
 
+/// Whether all of the indices provably name a place on an axis of that size.
+inline bool lies_within(Value indices, const Dim& size) {
+  if (size.is_unknown()) return false;
+  while (indices.producer() && only(Work::selects, *indices.producer())) indices = indices.producer()->input(0);
+  const auto is_place = [&](std::int64_t index) {
+    return at_most(indices, index < 0 ? -(index + 1) : index, size - 1);
+  };
+  if (indices.is_constant()) return all_of(constant_ints(indices), is_place);
+  const auto range = indices.produced_by<ops::Range>();
+  return range && single_number(range->input(0)) >= 0 && single_number(range->input(2)) > 0 &&
+         at_most(indices, Operand(range->input(1)).as_dim(), size);
+}
+
 /// The axes whose sizes need not be 1.
 inline Ints long_axes(Value x) {
   Ints axes = axis_range(0, x.rank());
@@ -137,10 +150,11 @@ struct GridScatterByAxes {
   static Replacement rewrite(Builder<emits>& b, Node<ops::ScatterND> scatter) {
     if (scatter->reduction != "none") return refuse("it has a reduction");
     const auto x = b.term(scatter.input(0));
-    const std::vector<IndexList> lists = index_grid(b, scatter.input(1));
+    std::vector<IndexList> lists = index_grid(b, scatter.input(1));
     if (scatter.input(1).is_constant() && static_extent(x, axis_range(0, std::ssize(lists))))
       return refuse("one Gather by constants does it");
     if (lists.size() == 1 && !lists[0].progression) return refuse("its indices are no range");
+    for (const std::int64_t axis : axis_range(0, std::ssize(lists))) drop_if_unused(x, lists, axis);
     Operands sizes;
     for (const IndexList& list : lists) sizes.emplace_back(list.indices.size(0));
     const auto updates = b.term(scatter.input(2)).reshape(joined(sizes, x.sizes(std::ssize(lists))));
@@ -149,6 +163,16 @@ struct GridScatterByAxes {
 
  private:
   using Array = Term<emits>;
+
+  /// Beside an empty list there is no tuple, and so the indices on this axis may be out of range. Then they go.
+  static void drop_if_unused(const Array& x, std::vector<IndexList>& lists, std::int64_t axis) {
+    IndexList& list = nth(lists, axis);
+    if (list.is_all_of(x.dim(axis)) || lies_within(list.indices, x.dim(axis))) return;
+    for (const IndexList& other : lists) {
+      if (&other == &list || never_zero(x, other.indices.dim(0))) continue;
+      list.indices = x.beside(list.indices).slice(0, 0, list.indices.size(0) * other.indices.size(0));
+    }
+  }
 
   /// x with the updates at the indices of the lists from `axis` on.
   static Array assigned(const Array& x, const std::vector<IndexList>& lists, std::int64_t axis, const Array& updates) {

@@ -26,6 +26,9 @@ inline TensorTerm counted_taps(const Slides& slides, const ops::AveragePool& poo
     const bool overhangs = s.reach != s.after && !provably_at_most(s.reach.as_dim(), s.after.as_dim());
     if (overhangs && counts_padding && is_dilated && pool.ceil_mode != 0)
       throw_unsupported("ONNX's tests count what a dilated window overhangs, and runtimes do not");
+    const bool is_too_small = provably_at_most((s.image + s.before + s.after).as_dim() + 1, s.extent().as_dim());
+    if (is_too_small && counts_padding && pool.ceil_mode == 0 && s.windows.is(1))
+      throw_unsupported("its image is smaller than its window, and ONNX Runtime then divides as the opset decides");
     const bool is_full = counts_padding ? !overhangs : s.before.known() == 0 && s.reach.known() == 0;
     auto taps = s.kernel.to(dtype);
     if (!is_full) {

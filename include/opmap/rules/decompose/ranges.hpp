@@ -13,8 +13,10 @@ using RangeCounting =
 
 /// The number of its elements, as an i64 list.
 inline Term<RangeCounting> range_length(Builder<RangeCounting> b, Node<ops::Range> range) {
-  const DType dtype = is_integer(range.input(0).dtype()) ? i64 : range.input(0).dtype();
-  const auto span = b.term(range.input(1)).to(dtype) - b.term(range.input(0)).to(dtype);
+  // ONNX Runtime subtracts floats in f64. A rounded span could lose the last element.
+  const Value start = range.input(0);
+  const DType dtype = is_integer(start.dtype()) ? i64 : single_number(start) == 0 ? start.dtype() : f64;
+  const auto span = b.term(range.input(1)).to(dtype) - b.term(start).to(dtype);
   const auto delta = b.term(range.input(2)).to(dtype);
   const auto steps = dtype == i64 ? (span + (delta + where(delta > 0, b.integer(-1), 1))) / delta : ceil(span / delta);
   return max(steps, 0).to(i64).through(ops::Reshape{}, Ints{1});

@@ -25,7 +25,8 @@ Term<Ops> padded_with_losers(const Term<Ops>& x, std::int64_t axis, const Operan
 struct TopKOfGreatestK {
   static constexpr auto accuracy = Accuracy::exact;
   static constexpr bool is_special_case = true;
-  using emits = OpSet<ops::TopK, ops::Pad, ops::Slice, ops::Reshape, ops::Concat>;
+  using emits =
+      OpSet<ops::TopK, ops::Pad, ops::Slice, ops::Reshape, ops::Concat, ops::Equal, ops::Where, ops::GatherElements>;
   static Replacement apply(Builder<emits>& b, Node<ops::TopK> top) {
     constexpr double max_k = 1 << 16;
     auto x = b.term(top.input(0));
@@ -35,9 +36,14 @@ struct TopKOfGreatestK {
     const double bound = std::min(upper_bound(k), static_cast<double>(bounds_of(size).high));
     if (bound < 0 || bound > max_k) return refuse("K has no bound of ", max_k, " or less");
     const auto most = static_cast<std::int64_t>(bound);
-    if (!at_most(x, most, size)) x = padded_with_losers(x, top->axis, most, top->largest != 0);
+    const bool needs_padding = !at_most(x, most, size);
+    // ONNX Runtime sorts a NaN behind infinity, where it would lose to the padding.
+    const bool hides_nans = needs_padding && top->largest == 0 && is_float(x.dtype());
+    if (hides_nans) x = where(equal(x, x), x, endless);
+    if (needs_padding) x = padded_with_losers(x, top->axis, most, top->largest != 0);
     Values results = b.outputs(2, ops::TopK{.axis = top->axis, .largest = top->largest}, x, Ints{most});
     for (Value& result : results) result = b(ops::Slice{}, result, Ints{0}, k, Ints{top->axis});
+    if (hides_nans) results[0] = b(ops::GatherElements{.axis = top->axis}, top.input(0), results[1]);
     return results;
   }
 
