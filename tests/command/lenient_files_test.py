@@ -255,6 +255,12 @@ class ResizeModesTest(FileCase):
                 self.convert(source, feeds, "--opset", 13)
                 self.assertNotIn(self.TF.encode(), self.out.read_bytes())
 
+    def test_an_antialiased_axis_that_keeps_its_size_is_refused(self):
+        nodes = 'y = Resize<mode = "linear", antialias = 1>(x, "", t)'
+        source = self.write(nodes, {"x": floats(1, 2, 4, 3)}, {"t": f32([1, 1, 0.5, 1.2])}, 18)
+        refused = self.opmap("convert", source, "-o", self.out, "--target", "core", status=1)
+        self.assertIn("onnx-semantics", refused.stderr)
+
     def test_an_equal_mode_keeps_one_node(self):
         feeds, doubled = {"x": floats(1, 2, 4, 5)}, f32([1, 1, 2, 2])
         for mode, own, other, target, dynamic, is_equal in (
@@ -330,6 +336,9 @@ class StaticSizesTest(FileCase):
             ("y = Reshape(x, k)", [-1, 6, 8], "1,3,12,8"),
             ("y = Reshape(x, k)", [-1, 8], "1,3,6,16"),
             ('y = Resize(x, none, "", k)', [1, 3, 12, 16], "1,3,7,8"),
+            ('g = GlobalAveragePool(x) y = Resize(g, none, "", k)', [1, 3, 6, 8], "1,3,7,8"),
+            ("g = GlobalAveragePool(x) y = Expand(g, k)", [1, 3, 6, 8], "1,3,7,8"),
+            ("g = GlobalAveragePool(x) y = Tile(g, k)", [1, 1, 6, 8], "1,3,7,8"),
             ("y = Slice(x, zero, k, two)", [6], "1,3,9,8"),
             ("y = Slice(x, k, far, two)", [3], "1,3,8,8"),
             ("y = Slice(x, zero, one, zero)", 0, "2,3,6,8"),

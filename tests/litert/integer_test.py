@@ -8,6 +8,7 @@ import unittest
 from pathlib import Path
 
 import numpy as np
+import onnx
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 from harness import OPMAP
@@ -245,6 +246,20 @@ class Integers(LiteRtCase):
                 self.assertLess(
                     distance(run(self.out, {"x": X}, mode)["y"], self.in_runtime(self.original, {"x": X})), 0.02
                 )
+
+    def test_moves_between_onnx_runtimes_quantized_ops(self):
+        text = """(float[1,4,8,8] x) => (float[1,4,9,9] y) {
+            q = QuantizeLinear(x, s, z)  m = MaxPool<kernel_shape=[2,2]>(q)  p = Pad(m, pads, z)
+            a = com.microsoft.QLinearAdd(p, s, z, p, s, z, t, z)  y = DequantizeLinear(a, t, z) }"""
+        self.source(text, s=np.float32(0.03), t=np.float32(0.06), z=np.uint8(100), pads=np.array([0, 0, 1, 1] * 2))
+        model = onnx.load(self.original)
+        model.opset_import.add(domain="com.microsoft", version=1)
+        onnx.save(model, self.original)
+        self.quantize("int8", "--target", "ethos-u85")
+        self.assert_all_integers()
+        self.assertLess(
+            distance(run(self.out, {"x": X}, MODES[0])["y"], self.in_runtime(self.original, {"x": X})), 0.02
+        )
 
     def test_weights_alone(self):
         text = """(int64[4] at) => (float[1,64,2,2] y) {

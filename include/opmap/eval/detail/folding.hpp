@@ -26,13 +26,18 @@ inline std::size_t operand_bytes(const AnyNode& node) {
   return std::max(largest, std::min(sum, max_sum));
 }
 
-/// Whether it is the Cast with which the decomposition of a custom op starts to take a packed weight apart.
+/// Whether it is the Cast with which the decomposition of a custom op starts to take a packed weight apart, or that
+/// of an integer product widens its weight.
 inline bool unpacks_a_weight(const AnyNode& node) {
   constexpr std::size_t few_bytes = 1024;
-  if (!node.is<ops::Cast>() || !node.input(0).is_constant()) return false;
+  const auto cast = node.as<ops::Cast>();
+  if (!cast || !node.input(0).is_constant()) return false;
   const Tensor& codes = node.input(0).constant();
-  if (!DTypeSet{u8, DType::u4, DType::u2}.contains(codes.dtype()) || codes.byte_size() <= few_bytes) return false;
-  return node.source_op_name().find("::") != std::string::npos;
+  if (codes.byte_size() <= few_bytes) return false;
+  const std::string source = node.source_op_name();
+  const bool is_custom = source.find("::") != std::string::npos;
+  if ((*cast)->to == i32 && DTypeSet{i8, u8}.contains(codes.dtype())) return is_custom || source == "MatMulInteger";
+  return is_custom && DTypeSet{u8, DType::u4, DType::u2}.contains(codes.dtype());
 }
 
 /// Why folding would make a model worse, whatever the sizes.

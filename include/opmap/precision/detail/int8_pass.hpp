@@ -80,7 +80,26 @@ class Int8Pass : public PrecisionPass {
     }
   }
 
+  /// The reference decomposition of a foreign op on quantized activations shows its pairs.
+  static void expand_operator_form(PassState& context, Store& store) {
+    const auto is_quantized = [](Value x) { return x && !x.is_constant() && rules::is_byte(x.dtype()); };
+    for (const NodeId id : store.node_ids()) {
+      if (store.node(id).erased || !store.node(id).bodies.empty()) continue;
+      const AnyNode node(store, id);
+      const OpDescriptor& op = *Access::data(node).descriptor;
+      const bool is_foreign = node.schema().standard_index < 0 && !context.target.has_or_maps(op.id);
+      if (!is_foreign || op.reference == nullptr || !any_of(node.inputs(), is_quantized)) continue;
+      const RuleInfo info{cat("Decomposition<", op.schema->name, ">"), Accuracy::rounding, Step::decomposed};
+      const LoweringPattern pattern{info, op.id, op.reference};
+      Attempt attempt(store, {id}, info);
+      if (attempt.build([&](BuilderBase& b) { return pattern.apply(b, node); })) continue;
+      attempt.record().unchecked = is_own_reference(attempt, pattern);
+      attempt.commit();
+    }
+  }
+
   static void adopt_pairs(PassState& context) {
+    for (Store* store : stores_of(context.module)) expand_operator_form(context, *store);
     context.optimizer.apply(
         rule_descriptors(Rules<rules::OperatorFormAsPairs, rules::HoistDequantize>(), Step::decomposed));
     if (context.target.quantization->activations == i8)

@@ -43,6 +43,7 @@ class BuiltInSizes {
       const AnyNode node(store_, id);
       try {
         if (any_of(node.operands(), [&](Value operand) { return changes(operand); })) check(node);
+        if (is_any<ops::Expand, ops::Resize, ops::Tile>(node)) check_spread(node.input(0), node.output());
       } catch (const Error& error) {
         throw error.within(node.label());
       }
@@ -120,6 +121,17 @@ class BuiltInSizes {
     for (std::int64_t axis = -std::min(x.rank(), y.rank()); axis < -skipped; ++axis) {
       if (changes(x.dim(axis)) && !changes(y.dim(axis)) && y.dim(axis) != 1)
         throw_unsupported("an axis that changes meets one that stays ", y.dim(axis));
+    }
+  }
+
+  /// What was pooled over an axis that changes may be spread over its old size again.
+  void check_spread(Value x, Value y) const {
+    if (x.is_constant() || !x.has_rank() || !y.has_rank()) return;
+    for (std::int64_t axis = -y.rank(); axis < 0; ++axis) {
+      const Dim size = y.dim(axis);
+      const bool is_spread = size != 1 && (axis < -x.rank() || x.dim(axis) == 1);
+      if (is_spread && any_of(old_, [&](const std::pair<Dim, Dim>& change) { return change.second == size; }))
+        throw_unsupported("the ", size, " in its result may stand for a size that changes");
     }
   }
 

@@ -23,25 +23,39 @@ inline Tensor zero_of_other_sign(const AnyNode& half, DType stored) {
 /// qlinear_conv(x, w, bias) = quantize(conv(dequantize(x), dequantize(w), dequantize(bias))), and so for qlinear_matmul
 struct OperatorFormAsPairs {
   static constexpr auto pattern = any_node<"node">;
-  using emits = OpSet<ops::Conv, ops::MatMul, ops::Mul, ops::QuantizeLinear, ops::DequantizeLinear>;
+  using emits = OpSet<ops::Conv, ops::MatMul, ops::Mul, ops::Expand, ops::QuantizeLinear, ops::DequantizeLinear>;
   static bool applies(const AnyNode& node) { return is_any<ops::QLinearConv, ops::QLinearMatMul>(node); }
 
   static Replacement apply(Builder<emits>& b, const auto& match) {
     const AnyNode node = get<"node">(match);
     const auto conv = node.as<ops::QLinearConv>();
+    const Value scale = node.input(4), zero = node.input(5);
+    const auto is_by_channel = [](Value parameter) { return parameter.is_constant() && parameter.rank() <= 1; };
     if (!is_lone_number(node.input(1)) || !is_lone_number(node.input(6)) || node.input(1).dtype() != f32 ||
-        !node.input(4).is_constant() || node.input(4).rank() > 1)
+        !is_by_channel(scale) || !is_by_channel(zero))
       return refuse("its scales are not one constant for each activation, and one for each channel");
     const Value x = b(ops::DequantizeLinear{}, node.input(0), node.input(1), node.input(2));
-    const Value w = b(ops::DequantizeLinear{.axis = conv ? 0 : node.input(3).rank() - 1}, node.input(3), node.input(4),
-                      node.input(5));
-    const Value bias = node.input(8) ? b(ops::DequantizeLinear{.axis = 0}, node.input(8),
-                                         b.compute(ops::Mul{}, node.input(1), node.input(4)))
-                                     : none;
+    // Only DequantizeLinear needs as many zero points as scales.
+    const auto as_many_as = [&](Value parameter, Value other) -> Value {
+      if (parameter.constant().size() >= other.constant().size()) return parameter;
+      return b.compute(ops::Expand{}, parameter, Ints(other.constant().shape()));
+    };
+    const Value scales = as_many_as(scale, zero), zeros = as_many_as(zero, scale);
+    const Value w = b(ops::DequantizeLinear{.axis = conv ? 0 : node.input(3).rank() - 1}, node.input(3), scales, zeros);
+    const Value bias =
+        node.input(8) ? b(ops::DequantizeLinear{.axis = 0}, node.input(8), b.compute(ops::Mul{}, node.input(1), scale))
+                      : none;
     const Value y = conv ? b(with_window_of<ops::Conv>(**conv), x, w, bias) : b(ops::MatMul{}, x, w);
     return b(ops::QuantizeLinear{}, y, node.input(6), node.input(7));
   }
 };
+
+/// Whether its results have only elements of its inputs of bytes, the same after a rising function.
+inline bool moves_bytes(const AnyNode& node) {
+  if (const auto resize = node.as<ops::Resize>())
+    return (*resize)->mode == "nearest" && (*resize)->coordinate_transformation_mode != "tf_crop_and_resize";
+  return keeps_quantization(node) || is_any<ops::Clip, ops::Concat, ops::Pad, ops::Split, ops::Tile>(node);
+}
 
 /// dequantize(move(x)) = move(dequantize(x)), for one positive scale. If it `Requantizes`, a pair follows the move.
 template <bool Requantizes>
@@ -54,7 +68,7 @@ struct DequantizeBeforeMove {
     const Node<ops::DequantizeLinear> dequantize = get<"dequantize">(match);
     const Value stored = dequantize.input(0), scale = dequantize.input(1), zero = dequantize.input(2);
     const std::optional<AnyNode> move = stored.producer();
-    if (!move || !keeps_quantization(*move) || !is_byte(stored.dtype())) return refuse("it reads no move of bytes");
+    if (!move || !moves_bytes(*move) || !is_byte(stored.dtype())) return refuse("it reads no move of bytes");
     const bool has_one_scale = is_lone_number(scale) && *single_number(scale) > 0 && dequantize->block_size == 0;
     if (!has_one_scale || (zero && !zero.is_constant()) || scale.dtype() != f32 || dequantize.output().dtype() != f32)
       return refuse("it has not one positive scale in f32");
@@ -62,8 +76,19 @@ struct DequantizeBeforeMove {
     const Tensor step = scale.constant().reshaped({});
     const Tensor offset = zero ? zero.constant().reshaped({}) : Tensor::scalar(stored.dtype(), 0);
     Values inputs = move->inputs();
-    inputs[0] = b(ops::DequantizeLinear{}, inputs[0], step, offset);
-    const Value moved = b.like(*move, inputs)[0];
+    if (const auto pad = move->as<ops::Pad>(); pad && (*pad)->mode == "constant" && !move->input(2)) {
+      if (inputs.size() < 3) inputs.resize(3);
+      inputs[2] = b.constant(Tensor::scalar(stored.dtype(), 0));
+    }
+    for (std::size_t k = 0; k < inputs.size(); ++k) {
+      if (!inputs[k] || inputs[k].dtype() != stored.dtype()) continue;
+      const bool is_parameter = k > 0 && is_lone_number(inputs[k]);
+      inputs[k] = is_parameter ? b.compute(ops::DequantizeLinear{}, inputs[k], step, offset)
+                               : b(ops::DequantizeLinear{}, inputs[k], step, offset);
+    }
+    std::size_t position = 0;
+    while (move->output(position) != stored) ++position;
+    const Value moved = b.like(*move, inputs)[position];
     if (!Requantizes) return moved;
     return b(ops::DequantizeLinear{}, b(ops::QuantizeLinear{}, moved, step, offset), step, offset);
   }
@@ -71,6 +96,23 @@ struct DequantizeBeforeMove {
 
 struct HoistDequantize : DequantizeBeforeMove<false> {};
 struct PairsAroundMove : DequantizeBeforeMove<true> {};
+
+/// arg_max(x) = arg_max(dequantize(x, 1)) for bytes, and so for arg_min
+struct ArgExtremeOfDequantized {
+  static constexpr auto accuracy = Accuracy::exact;
+  static constexpr auto pattern = any_node<"node">;
+  using emits = AnyOp;
+  static bool applies(const AnyNode& node) { return is_any<ops::ArgMax, ops::ArgMin>(node); }
+
+  static Replacement apply(Builder<emits>& b, const auto& match) {
+    const AnyNode node = get<"node">(match);
+    const Value stored = node.input(0);
+    const std::optional<AnyNode> before = stored.producer();
+    if (!is_byte(stored.dtype()) || !before || !(before->is<ops::QuantizeLinear>() || moves_bytes(*before)))
+      return refuse("it reads no quantized bytes");
+    return b.like(node, Values{b(ops::DequantizeLinear{}, stored, Tensor::scalar(f32, 1))})[0];
+  }
+};
 
 /// dequantize(quantize(x, scale, zero), scale, zero) in u8 = the same in i8 with zero - 128, and the other way round
 struct PairOfOtherSign {
@@ -90,7 +132,7 @@ struct PairOfOtherSign {
   }
 };
 
-/// cast(quantize(x)) = saturate(round(x / scale) + zero), without a tensor of 8 bits
+/// cast(quantize(x)) = saturate(round(x / scale) + zero), without a tensor of 8 or 16 bits
 struct CastOfQuantized {
   static constexpr auto pattern = is<ops::Cast, "cast">(var<"x">);
   using emits = QuantizeByDefinition::emits;
@@ -99,8 +141,9 @@ struct CastOfQuantized {
     const Value stored = get<"x">(match);
     const DType to = get<"cast">(match)->to;
     const auto quantize = stored.produced_by<ops::QuantizeLinear>();
-    if (!quantize || !is_byte(stored.dtype()) || !is_computable(to) || !holds_all_of(to, stored.dtype()))
-      return refuse("it widens no quantized bytes");
+    const bool is_narrow = DTypeSet{i8, u8, i16, u16}.contains(stored.dtype());
+    if (!quantize || !is_narrow || !is_computable(to) || !holds_all_of(to, stored.dtype()))
+      return refuse("it widens no quantized integers");
     const auto [steps, zero] = steps_and_zero(b, *quantize);
     return saturated_levels(stored.dtype(), steps, zero).to(to);
   }

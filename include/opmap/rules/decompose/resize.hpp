@@ -125,11 +125,13 @@ inline bool may_keep_its_size(const ScaledAxis& axis) {
          !provably_at_most(static_cast<std::int64_t>(1 / (factor - 1 + 1e-9)) + 2, axis.input.as_dim());
 }
 
-/// ONNX Runtime copies a tensor that keeps its shape, whatever the scales, and an axis that keeps its size uncropped.
+/// ONNX Runtime copies a tensor that keeps its shape, whatever the scales, and an axis that keeps its size neither
+/// cropped nor antialiased.
 inline bool may_be_copied(const ops::Resize& op, const std::vector<ScaledAxis>& axes) {
   if (op.coordinate_transformation_mode == "tf_crop_and_resize") return any_of(axes, may_keep_its_size);
   const bool scale_is_ratio = !axes[0].factor && op.keep_aspect_ratio_policy == "stretch";
-  return !scale_is_ratio && op.coordinate_transformation_mode != "align_corners" && all_of(axes, may_keep_its_size);
+  if (scale_is_ratio || op.coordinate_transformation_mode == "align_corners") return false;
+  return op.antialias != 0 ? any_of(axes, may_keep_its_size) : all_of(axes, may_keep_its_size);
 }
 
 inline SamplingTerm nearest_whole(const SamplingTerm& at, const std::string& rounding) {

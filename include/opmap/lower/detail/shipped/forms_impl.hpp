@@ -12,7 +12,8 @@ OPMAP_COMPILED_ONCE void add_forms(ShippedRules& shipped) {
   add_patterns(shipped.forms, Forms());
   add_patterns(shipped.forms, Routes<DequantizeSignedWeight, DequantizeWeightApart>());
   add_rules(shipped.for_quantized_models,
-            Rules<OperatorFormAsPairs, PairsAroundMove, PairOfOtherSign, CastOfQuantized>(), Step::decomposed);
+            Rules<OperatorFormAsPairs, PairsAroundMove, ArgExtremeOfDequantized, PairOfOtherSign, CastOfQuantized>(),
+            Step::decomposed);
   add_patterns(shipped.forms, ResizeInEqualModes());
   // They also help where an opset lacks a mode, which is no limit of the target.
   add_patterns(shipped.patterns, ResizeInEqualModes());
