@@ -37,7 +37,10 @@ def licence_folders(environment: Path, libraries: set[str]) -> dict[str, Path]:
         provided = {package["name"], *(file.removeprefix("lib/") for file in package["files"])}
         if provided & lacking:
             lacking -= provided
-            folders[package["name"]] = Path(package["extracted_package_dir"]) / "info/licenses"
+            extracted = Path(package["extracted_package_dir"])
+            folders[package["name"]] = next(
+                filter(Path.exists, [extracted / "info/licenses", extracted / "share/licenses"])
+            )
     if lacking:
         sys.exit(f"no package of {environment} has {', '.join(sorted(lacking))}, so its licence is unknown")
     return folders

@@ -81,6 +81,54 @@ class QuantizedModels(PrecisionCase):
                 self.assert_no_u8()
                 self.assertLess(self.error(at=np.array([0, 3, 9, -1, 2])), 1e-6)
 
+    def test_scales_and_zero_points_of_different_counts(self):
+        text = """(float[1,3,8,8] x) => (float[1,4,6,6] y) {
+            q = QuantizeLinear(x, s, z)  c = QLinearConv(q, s, z, w, ws, wz, ys, z)  y = DequantizeLinear(c, ys, z) }"""
+        for ws, wz in (SCALES["ws"], np.int8(0)), (np.float32(0.003), np.zeros(4, np.int8)):
+            with self.subTest(ws=ws):
+                self.source(text, z=np.uint8(128), w=weights(np.int8, 4, 3, 3, 3), wz=wz, **SCALES | {"ws": ws})
+                self.convert("--target", "npu")
+                self.assertLess(self.error(x=X), 2e-3)
+
+    def test_moves_of_bytes(self):
+        for nodes, k in (
+            ("a, b = Split<axis=2>(q, k)  m = Concat<axis=2>(b, a)", np.array([3, 5])),
+            ("m = Pad(q, k)", np.array([0, 0, 1, 2, 0, 0, 2, 0])),
+            ("m = Pad(q, k, z)", np.array([0, 0, 1, 2, 0, 0, 2, 0])),
+            ("m = Resize(q, , k)", np.float32([1, 1, 2, 2])),
+            ("m = Tile(q, k)", np.array([1, 2, 1, 1])),
+            ("m = Clip(q, z, k)", np.uint8(150)),
+        ):
+            for zero in np.uint8(128), np.uint8(90):
+                with self.subTest(nodes, zero=zero):
+                    body = f"q = QuantizeLinear(x, s, z)  {nodes}  y = DequantizeLinear(m, s, z)"
+                    self.source(f"(float[1,3,8,8] x) => (float[n,c,h,w] y) {{ {body} }}", s=SCALES["s"], z=zero, k=k)
+                    self.convert(*TENSORRT, "--verify")
+                    self.assert_no_u8()
+                    self.assertEqual(self.error(x=X), 0)
+
+    def test_the_largest_of_bytes(self):
+        text = """(float[1,3,8,8] x) => (float[1,1,8,8] y) {
+            q = QuantizeLinear(x, s, z)  at = ArgMax<axis=1>(q)  y = Cast<to=1>(at) }"""
+        self.source(text, s=SCALES["s"], z=np.uint8(128))
+        self.convert(*TENSORRT)
+        self.assert_no_u8()
+        self.assertEqual(self.error(x=X), 0)
+
+    def test_a_pair_of_16_bits(self):
+        text = "(float[1,3,8,8] x) => (float[1,3,8,8] y) { q = QuantizeLinear(x, s, z) y = DequantizeLinear(q, s, z) }"
+        self.source(text, 21, s=np.float32(2**-14), z=np.uint16(30000))
+        self.convert(*TENSORRT)
+        self.assertEqual(self.error(x=X), 0)
+
+    def test_a_product_in_i32_leaves_its_weight_in_bytes(self):
+        text = """(float[1,3,8,8] x) => (float[1,3,8,200] y) {
+            q = QuantizeLinear(x, s, z)  p = MatMulInteger(q, w, z)  y = Cast<to=1>(p) }"""
+        self.source(text, s=SCALES["s"], z=np.uint8(100), w=weights(np.int8, 8, 200))
+        self.convert("--target", "npu")
+        self.assert_in_bytes(1600)
+        self.assertEqual(self.error(x=X), 0)
+
     def test_onnx_runtimes_operator_form(self):
         text = """(float[1,3,8,8] x) => (float[1,3,8,8] y) { q = QuantizeLinear(x, s, z)
             a = com.microsoft.QLinearAdd(q, s, z, q, s, z, ys, z)  y = DequantizeLinear(a, ys, z) }"""

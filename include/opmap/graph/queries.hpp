@@ -53,6 +53,9 @@ bool lacks_f32(const Handle& handle) {
   return detail::Access::store(handle).context().lacks_f32;
 }
 
+/// That of the model which is being converted, for where a runtime reads an op differently at two. 0 if it has none.
+inline int model_opset(Value value) { return detail::Access::store(value).context().opset; }
+
 /// The bounds that the user vouches for, if it is an input of the model.
 inline std::optional<std::pair<double, double>> stated_range(Value value) {
   const detail::Store& store = detail::Access::store(value);

@@ -157,7 +157,8 @@ struct Context {
   Quirks quirks{};                                             ///< Of the target.
   DType index_dtype = i64;                                     ///< Of the target's own ops.
   bool lacks_f32 = false;                                      ///< The target computes only in narrower floats.
-  const Folding* folding = nullptr;                            ///< Set once something has rewritten or run the model.
+  int opset = 0;                     ///< Of the model that is being converted; 0 if it was built in code.
+  const Folding* folding = nullptr;  ///< Set once something has rewritten or run the model.
   std::vector<RuleFailure> rule_failures{};
 
   /// For a model that is made of some of this one's nodes, and has a history of its own.

@@ -58,10 +58,10 @@ class BuiltInSizes {
             ops::DynamicQuantizeLinear, ops::Flatten, ops::GlobalAveragePool, ops::GlobalLpPool, ops::GlobalMaxPool,
             ops::GroupNormalization, ops::Hardmax, ops::Identity, ops::InstanceNormalization, ops::LogSoftmax,
             ops::LpNormalization, ops::LRN, ops::MeanVarianceNormalization, ops::NonMaxSuppression, ops::NonZero,
-            ops::OneHot, ops::Pad, ops::QLinearConv, ops::QuantizeLinear, ops::Range, ops::ReduceL1, ops::ReduceL2,
+            ops::OneHot, ops::QLinearConv, ops::QuantizeLinear, ops::Range, ops::ReduceL1, ops::ReduceL2,
             ops::ReduceLogSum, ops::ReduceLogSumExp, ops::ReduceMax, ops::ReduceMean, ops::ReduceMin, ops::ReduceProd,
             ops::Shape, ops::Size, ops::Softmax, ops::SpaceToDepth, ops::Split, ops::STFT, ops::Tile, ops::Transpose,
-            ops::Trilu, ops::Unsqueeze>;
+            ops::Unsqueeze>;
 
   static void require(bool holds, std::string_view otherwise) {
     if (!holds) throw_unsupported(otherwise);
@@ -104,6 +104,8 @@ class BuiltInSizes {
     if (node.is<ops::Reshape>()) return check_reshape(node.input(0), node.output());
     if (node.is<ops::Slice>()) return check_slice(node);
     if (node.is<ops::Resize>()) return check_resize(node);
+    if (node.is<ops::Pad>()) return check_pad(node);
+    if (node.is<ops::Trilu>()) return check_diagonal(node.input(1));
     if (is_any<ops::ReduceSum, ops::ReduceSumSquare>(node)) return check_sum(node.input(0), node.output());
     if (node.is<ops::Squeeze>()) return require(static_cast<bool>(node.input(1)), "it names no axes");
     if (is_any<ops::RNN, ops::GRU, ops::LSTM>(node)) return require(!node.input(4), "it is told the lengths");
@@ -192,7 +194,7 @@ class BuiltInSizes {
     const bool stays_beyond = provably_at_most(max(old, fresh), *index > 0 ? *index : -*index - 1);
     const bool is_near_end = *index < 0
                                  ? provably_at_most(1 - *index, old)
-                                 : *index < std::max<std::int64_t>(step, 2) && provably_at_most(2 * *index + 1, old);
+                                 : *index < std::max<std::int64_t>(step, 2) && provably_at_most(2 * (*index + 1), old);
     if (!stays_beyond && !is_near_end)
       throw_unsupported("its position ", *index, " may have been worked out from the size ", old);
   }
@@ -211,6 +213,25 @@ class BuiltInSizes {
       check_position(entry(1), x.dim(*axis), slice.input(4) ? entry(4).constant().value_or(1) : 1);
       check_position(entry(2), x.dim(*axis));
     }
+  }
+
+  /// Amounts that differ at the two ends may fill an axis up to a multiple.
+  void check_pad(const AnyNode& pad) const {
+    const Value x = pad.input(0);
+    if (!changes(x.shape())) return;
+    require(!pad.input(3) || pad.input(3).is_constant(), "its axes are unknown");
+    const Shape amounts = elements_of(pad.input(1));
+    const Ints axes = pad.input(3) ? constant_axes(pad.input(3), x.rank()) : axis_range(0, x.rank());
+    for (std::size_t k = 0; k < axes.size(); ++k) {
+      const Dim &before = amounts.at(k), &after = amounts.at(k + axes.size());
+      require(!changes(x.dim(axes[k])) || before == after || changes(before) || changes(after),
+              "its uneven amounts may have been worked out from a size that changes");
+    }
+  }
+
+  void check_diagonal(Value offset) const {
+    require(!offset || changes(offset) || std::abs(single_number(offset).value_or(2)) <= 1,
+            "its diagonal may have been worked out from a size that changes");
   }
 
   void check_gather(const Dim& size, Value indices) const {

@@ -29,7 +29,9 @@ inline TensorTerm counted_taps(const Slides& slides, const ops::AveragePool& poo
     const bool is_too_small = provably_at_most((s.image + s.before + s.after).as_dim() + 1, s.extent().as_dim());
     if (is_too_small && counts_padding && pool.ceil_mode == 0 && s.windows.is(1))
       throw_unsupported("its image is smaller than its window, and ONNX Runtime then divides as the opset decides");
-    const bool is_full = counts_padding ? !overhangs : s.before.known() == 0 && s.reach.known() == 0;
+    // Without ceil_mode only an image that is too small is overhung, and ONNX Runtime counts that before opset 19.
+    const bool counts_overhang = pool.ceil_mode == 0 && model_opset(s.image) > 0 && model_opset(s.image) < 19;
+    const bool is_full = counts_padding ? !overhangs || counts_overhang : s.before.known() == 0 && s.reach.known() == 0;
     auto taps = s.kernel.to(dtype);
     if (!is_full) {
       const auto counts = counts_padding ? s.positions() < s.image + s.after : within(s.positions(), 0, s.image);
