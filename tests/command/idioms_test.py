@@ -317,10 +317,11 @@ class Pools(Idioms):
             ops = self.check(signature, f"y = AveragePool<{window}>(x)", target, [abs(floats(1, 2, 24, 16))], rtol=1e-5)
             self.assertLess(len(ops), 6)
 
-    def test_an_average_of_less_than_a_window_is_refused(self):
+    def test_an_average_of_less_than_a_window(self):
         nodes = "y = AveragePool<kernel_shape=[4], strides=[4], count_include_pad=1>(x)"
         target = {"extends": "onnx", "ops": {"AveragePool": False}}
         self.check("(float[1,1,3] x) => (float[1,1,p] y)", nodes, target, status=1)
+        self.check("(float[1,1,n] x) => (float[1,1,p] y)", nodes, target, [np.float32([[[1, 2, 5]]])], rtol=1e-6)
 
     def test_global_pools(self):
         for kind in "Max", "Average":

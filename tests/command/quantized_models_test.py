@@ -52,6 +52,22 @@ class QuantizedModels(PrecisionCase):
                 self.assert_no_u8()
                 self.assertLess(self.error(x=X), 2e-3)
 
+    def test_weights_of_four_bits_stay_so(self):
+        def codes(name, array):
+            return onnx.helper.make_tensor(name, onnx.TensorProto.UINT4, array.shape, array.ravel().tolist())
+
+        text = """(float[2,64] x) => (float[2,40] y) {
+            d = DequantizeLinear<axis=0, block_size=32>(w, s, z)  y = MatMul(x, d) }"""
+        for zeros in np.full((2, 40), 8), RANDOM.integers(0, 16, (2, 40)):
+            self.source(text, 21, s=np.abs(normal(2, 40)))
+            model = onnx.load(self.original)
+            model.ir_version = 10
+            model.graph.initializer.extend([codes("w", RANDOM.integers(0, 16, (64, 40))), codes("z", zeros)])
+            onnx.save(model, self.original)
+            self.convert(*TENSORRT)
+            self.assertIn("int4", {w.dtype.name for w in self.weights.values() if w.size == 2560})
+            self.assertLess(self.error(x=normal(2, 64)), 1e-6)
+
     def test_a_target_without_pairs_keeps_the_exact_integers(self):
         self.operator_form(np.uint8(100), np.uint8(119))
         self.convert("--target", "core")

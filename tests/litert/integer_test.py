@@ -261,6 +261,16 @@ class Integers(LiteRtCase):
             distance(run(self.out, {"x": X}, MODES[0])["y"], self.in_runtime(self.original, {"x": X})), 0.02
         )
 
+    def test_a_quantized_classifier_reaches_an_ethos_without_samples(self):
+        self.layer("c = Conv(x, w) g = GlobalAveragePool(c) d = Conv<group=2>(g, halves) y = Relu(d)")
+        ops = {"Conv GlobalAveragePool Relu": {"quantized": "free"}, "QuantizeLinear DequantizeLinear": True}
+        words = "--precision", "int8", *self.samples({"x": X}), *self.profile(ops, quantization={})
+        self.opmap("convert", self.original, "-o", self.folder / "quantized.onnx", *words)
+        shutil.copy(self.folder / "quantized.onnx", self.original)
+        self.quantize("int8", "--target", "ethos-u55")
+        self.assertEqual(self.after_vela("ethos-u55-128"), ["QUANTIZE", "CUSTOM", "DEQUANTIZE"])
+        self.assert_as_measured(0.05, x=X)
+
     def test_weights_alone(self):
         text = """(int64[4] at) => (float[1,64,2,2] y) {
             x = Gather(table, at)  p = MatMul(x, w)  r = Reshape(p, image)  y = Conv(r, filters) }"""

@@ -71,6 +71,19 @@ struct FmodViaMod {
   }
 };
 
+/// mean(x, height and width) = the same with the channels last, where an NPU has its MEAN
+struct MeanWithChannelsLast {
+  static constexpr auto accuracy = Accuracy::exact;
+  using emits = OpSet<ops::ReduceMean, ops::Transpose>;
+  static Replacement apply(Builder<emits>& b, Node<ops::ReduceMean> mean) {
+    const auto x = b.term(mean.input(0));
+    const bool is_image = x.dtype() == f32 && x.rank() == 4 && mean.input(1) && mean.input(1).is_constant();
+    if (!is_image || query::constant_axes(mean.input(1), 4) != Ints{2, 3}) return refuse("it pools no image");
+    const auto y = x.transpose({0, 2, 3, 1}).through(*mean, Ints{1, 2});
+    return mean->keepdims != 0 ? y.transpose({0, 3, 1, 2}) : y;
+  }
+};
+
 /// dequantize(w) = a constant, since the float kernels are fast only with constant weights
 struct DequantizeWeight {
   static constexpr auto accuracy = Accuracy::exact;

@@ -142,6 +142,7 @@ template <> struct Decomposition<ops::DequantizeLinear, LiteRt> : litert::Dequan
 template <> struct Decomposition<ops::Loop, LiteRt> : litert::LoopToWhile<litert::AppendedRows> {};
 template <> struct Decomposition<ops::Mod, LiteRt> : litert::FmodViaMod {};
 template <> struct Decomposition<ops::Mul, LiteRt> : litert::AsReduction<ops::Mul, ops::ReduceProd> {};
+template <> struct Decomposition<ops::ReduceMean, LiteRt> : Routes<litert::ReduceWithAxes<ops::ReduceMean>, litert::MeanWithChannelsLast> {};
 template <> struct Decomposition<ops::TopK, LiteRt> : Routes<litert::BottomKAsTopK, litert::TopKOnLastAxis> {};
 template <litert::Reducing Op> struct Decomposition<Op, LiteRt> : litert::ReduceWithAxes<Op> {};
 

@@ -100,8 +100,7 @@ class Int8Pass : public PrecisionPass {
 
   static void adopt_pairs(PassState& context) {
     for (Store* store : stores_of(context.module)) expand_operator_form(context, *store);
-    context.optimizer.apply(
-        rule_descriptors(Rules<rules::OperatorFormAsPairs, rules::HoistDequantize>(), Step::decomposed));
+    context.optimizer.apply(rule_descriptors(Rules<rules::OperatorFormAsPairs, HoistDequantize>(), Step::decomposed));
     if (context.target.quantization->activations == i8)
       context.optimizer.apply(rule_descriptors(Rules<AdoptPair>(), Step::quantized));
   }

@@ -9,6 +9,8 @@
 
 namespace opmap::detail::precision {
 
+struct HoistDequantize : rules::DequantizeBeforeMove<false> {};
+
 /// dequantize(quantize(x, scale, zero)) = the same in i8, with a zero point that is 128 less for u8
 struct AdoptPair {
   static constexpr auto pattern = is<ops::DequantizeLinear, "dequantize">(var<"x">, var<"scale">, maybe(var<"zero">));

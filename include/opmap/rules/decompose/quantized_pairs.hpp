@@ -57,7 +57,7 @@ inline bool moves_bytes(const AnyNode& node) {
   return keeps_quantization(node) || is_any<ops::Clip, ops::Concat, ops::Pad, ops::Split, ops::Tile>(node);
 }
 
-/// dequantize(move(x)) = move(dequantize(x)), for one positive scale. If it `Requantizes`, a pair follows the move.
+/// dequantize(move(x)) = move(dequantize(x)) for one positive scale, perhaps with a pair behind the move
 template <bool Requantizes>
 struct DequantizeBeforeMove {
   static constexpr auto accuracy = Accuracy::exact;
@@ -94,7 +94,6 @@ struct DequantizeBeforeMove {
   }
 };
 
-struct HoistDequantize : DequantizeBeforeMove<false> {};
 struct PairsAroundMove : DequantizeBeforeMove<true> {};
 
 /// arg_max(x) = arg_max(dequantize(x, 1)) for bytes, and so for arg_min
@@ -149,34 +148,44 @@ struct CastOfQuantized {
   }
 };
 
-/// dequantize(w, scale, zero) = dequantize(w - zero in i8, scale) where that fits; else w in u8 becomes w - 128
+inline bool is_narrow_weight(Value w) {
+  return w.is_constant() && DTypeSet{i8, u8, DType::i4, DType::u4}.contains(w.dtype());
+}
+
+/// dequantize(w, scale, zero) = dequantize(w - zero as signed integers, scale) where that fits. Else an unsigned w and
+/// its zero point are both lowered by half of their range.
 struct DequantizeSignedWeight {
   static constexpr auto accuracy = Accuracy::exact;
-  using emits = OpSet<ops::DequantizeLinear, ops::Cast>;
+  using emits = OpSet<ops::DequantizeLinear, ops::Cast, ops::Sub>;
 
   static Replacement apply(Builder<emits>& b, Node<ops::DequantizeLinear> node) {
     const Value w = node.input(0), scale = node.input(1), zero = node.input(2);
-    if (!can_fold(node) || !is_byte(w.dtype()) || (w.dtype() == i8 && !needs_zero_point(zero)))
-      return refuse("it reads no weight of bytes around another number than 0");
-    const auto filled = [&](DType dtype, double number) {
-      return Tensor::of(dtype, scale.constant().shape(), std::vector(scale.constant().size(), number));
+    if (!can_fold(node) || !is_narrow_weight(w)) return refuse("it reads no weight of 4 or 8 bits");
+    const DType dtype = is_byte(w.dtype()) ? i8 : DType::i4;
+    const float half = dtype == i8 ? 128 : 8;
+    const auto filled = [&](float number) {
+      return b.constant(Tensor::of(f32, scale.constant().shape(), Floats(scale.constant().size(), number)));
     };
+    const auto as = [&](DType to, Value x) { return b.compute(ops::Cast{.to = to}, x); };
     const auto less = [&](Value offset) {
-      return b.compute(ops::DequantizeLinear{.axis = node->axis, .block_size = node->block_size}, w, filled(f32, 1),
-                       offset);
+      const ops::DequantizeLinear unscaled{.axis = node->axis, .block_size = node->block_size};
+      return b.compute(unscaled, w, filled(1), as(w.dtype(), offset));
     };
-    const auto in_i8 = [&](Value levels) { return b.constant(b.compute(ops::Cast{.to = i8}, levels).constant(), w); };
+    const auto with = [&](Value levels, Value offset) {
+      return b(*node, b.constant(as(dtype, levels).constant(), w), scale, as(dtype, offset));
+    };
 
-    const Value centred = less(zero);
-    const auto fits = [](float level) { return level >= -128 && level <= 127; };
-    if (std::ranges::all_of(centred.constant().elements<float>(), fits))
-      return b(*node, in_i8(centred), scale, filled(i8, 0));
-    if (w.dtype() == i8) return refuse("less its zero point, it does not fit i8");
-    return b(*node, in_i8(less(b.constant(filled(u8, 128)))), scale, zero_of_other_sign(node, u8));
+    const Value given = zero ? as(f32, zero) : filled(0);
+    if (w.dtype() == dtype && !needs_zero_point(given)) return refuse("it is signed, and lies around 0");
+    const Value centred = less(given);
+    const auto fits = [&](float level) { return level >= -half && level < half; };
+    if (std::ranges::all_of(centred.constant().elements<float>(), fits)) return with(centred, filled(0));
+    if (w.dtype() == dtype) return refuse("less its zero point, it does not fit its dtype");
+    return with(less(filled(half)), b.compute(ops::Sub{}, given, half));
   }
 };
 
-/// dequantize(w, scale, zero) = (dequantize(w, 1) - zero) scale, so that w is still stored in 8 bits
+/// dequantize(w, scale, zero) = (dequantize(w, 1) - zero) scale, so that w is still stored in 4 or 8 bits
 struct DequantizeWeightApart {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = JoinOps<ops::DequantizeLinear, DequantizeByDefinition::emits>;
@@ -184,7 +193,7 @@ struct DequantizeWeightApart {
   static Replacement apply(Builder<emits>& b, Node<ops::DequantizeLinear> node) {
     const Value w = node.input(0);
     const bool is_plain = is_lone_number(node.input(1)) && !needs_zero_point(node.input(2));
-    if (!w.is_constant() || !is_byte(w.dtype()) || is_plain) return refuse("it is no weight with more than a scale");
+    if (!is_narrow_weight(w) || is_plain) return refuse("it is no weight with more than a scale");
     return scaled_levels(widened_levels(b.term(w), f32), node);
   }
 };

@@ -9,6 +9,7 @@
 
 #include "opmap/graph/shape_guards.hpp"
 #include "opmap/lower/limits.hpp"
+#include "opmap/lower/quantization_scheme.hpp"
 #include "opmap/ops/ops.hpp"
 #include "opmap/ops/quirks.hpp"
 #include "opmap/targets/onnx_runtime/attention_limits.hpp"

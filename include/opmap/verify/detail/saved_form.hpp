@@ -26,7 +26,7 @@ inline Graph<> as_saved(const Graph<>& graph, std::optional<int> opset) {
   saved->context.references = module.context.references;
   saved->context.folding = module.context.folding;
   saved->context.index_dtype = module.context.index_dtype;
-  bind(*saved, std::vector(descriptors.begin(), descriptors.end()));
+  detail::bind(*saved, std::vector(descriptors.begin(), descriptors.end()));
   return Graph<>(saved);
 }
 
