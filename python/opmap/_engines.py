@@ -22,9 +22,12 @@ def in_onnxruntime(model: onnx.ModelProto, feeds: Mapping[str, Array]) -> Sequen
 
 def in_litert(path: str, inputs: Sequence[Array]) -> Sequence[ArrayLike]:
     """Inputs and outputs go by their positions, since those of a slice need have no names."""
-    from ai_edge_litert.interpreter import Interpreter
+    from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-    interpreter = Interpreter(path)
+    # XNNPACK gives an empty batch wild shapes, or fails.
+    has_elements = all(array.size for array in inputs)
+    kernels = OpResolverType.BUILTIN if has_elements else OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+    interpreter = Interpreter(path, experimental_op_resolver_type=kernels)
     indices = [each["index"] for each in interpreter.get_input_details()]
     for index, array in zip(indices, inputs, strict=True):
         interpreter.resize_tensor_input(index, np.array(array.shape, np.int32))

@@ -88,8 +88,9 @@ class Converting(Case):
             "format": 1,
             "domain": "acme",
             "name": "Twice",
-            "inputs": ["x"],
-            "outputs": ["y"],
+            "inputs": [{"name": "x"}],
+            "outputs": [{"name": "y"}],
+            "opset": 17,
             "decomposition": ["y = Add(x, x)"],
         }
         self.assertEqual(ops_in(opmap.simplify(model, target="core", ops=twice)), ["Add"])
