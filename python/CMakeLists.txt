@@ -1,7 +1,9 @@
 # pip builds this. In a developer's build the target is only there for clang-tidy.
 
 find_package(Python 3.11 QUIET COMPONENTS Interpreter Development.Module OPTIONAL_COMPONENTS Development.SABIModule)
-find_package(nanobind CONFIG QUIET)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_folder
+                OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+find_package(nanobind CONFIG QUIET HINTS ${nanobind_folder})
 if(NOT SKBUILD AND NOT nanobind_FOUND)
   return()
 elseif(NOT nanobind_FOUND)

@@ -94,6 +94,14 @@ class Transposes(ExportCase):
                 ops = self.convert(text, constants, feeds=[{"x": floats(2, 5, 6, 4)}])
                 self.assertEqual(ops["Transpose"], 2)
 
+    def test_a_normalization_stays_on_the_last_axis(self):
+        text = """(float[1,4,6] x) => (float[1,4,6] y) { t = Transpose<perm=[0,2,1]>(x)
+            m = ReduceMean<axes=[-1]>(t) d = Sub(t, m) s = Mul(d, d) v = ReduceMean<axes=[-1]>(s)
+            r = Sqrt(v) n = Div(d, r) y = Transpose<perm=[0,2,1]>(n) }"""
+        self.convert(text, {}, feeds=[{"x": floats(1, 4, 6)}], opset=13)
+        means = [node for node in self.result().graph.node if node.op_type == "ReduceMean"]
+        self.assertEqual([list(node.attribute[0].ints) for node in means], [[2], [2]])
+
     def test_they_cancel_around_images_of_one_row(self):
         def layer(y, x):
             return f"{y}_4 = Unsqueeze({x}, one)" + conv(f"{y}_c", f"{y}_4") + f"{y} = Squeeze({y}_c, one) "

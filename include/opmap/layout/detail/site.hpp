@@ -18,7 +18,8 @@ struct Device {
 
   /// Replaces a node by a form of its op whose first input and output have the layout, if the target has one.
   std::function<Replacement(BuilderBase&, const AnyNode&, const Layout&)> add_variant{};
-  bool moves_nodes = true;  ///< Otherwise conversions are only merged.
+  bool moves_nodes = true;                  ///< Otherwise conversions are only merged.
+  bool (*stays)(const AnyNode&) = nullptr;  ///< If set, the nodes that are not moved.
 };
 
 /// One graph or subgraph that is being laid out.
@@ -30,6 +31,7 @@ class Site {
 
   /// Replaces a node if the device takes all that this adds, or only tries to. Returns why not.
   std::optional<std::string> replace(NodeId id, std::string_view name, const Rule& rule, bool commits = true) {
+    if (device.stays != nullptr && device.stays({store, id})) return "it is to keep the order of its axes";
     Attempt attempt(store, {id}, {std::string(name), Accuracy::rounding, Step::laid_out});
     if (auto refusal = attempt.build(rule)) return refusal;
     for (const NodeId added : attempt.new_nodes()) {

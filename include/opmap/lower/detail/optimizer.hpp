@@ -138,8 +138,21 @@ class Optimizer {
   bool cancel_transposes() {
     if (!RuleInfo{std::string(layouts::choose_layout_rule)}.is_enabled(options_.rules)) return false;
     if (!target_.has_layouts) apply(shipped_.without_layouts);
-    const layouts::Device device{[this](const AnyNode& node) { return why_out_of_place(node); }};
+    const layouts::Device device{.why_illegal = [this](const AnyNode& node) { return why_out_of_place(node); },
+                                 .stays = &normalizes_last_axis};
     return watch_.rewrites_left > 0 && layouts::cancel_transposes(module_.main, device);
+  }
+
+  /// The means in x - mean(x) and mean(x^2) belong to a normalization, which runtimes fuse only along the last axis.
+  static bool normalizes_last_axis(const AnyNode& node) {
+    const Value x = node.input(0), axes = node.input(1);
+    if (!node.is<ops::ReduceMean>() || !x.has_rank() || !axes) return false;
+    const double axis = single_number(axes).value_or(0);
+    if (axis != -1 && axis + 1 != static_cast<double>(x.rank())) return false;
+    const auto subtracts_it = [&](const AnyNode& user) { return user.is<ops::Sub>() && user.input(0) == x; };
+    const auto product = x.produced_by<ops::Mul>();
+    const bool is_square = x.produced_by<ops::Pow>() || (product && product->input(0) == product->input(1));
+    return is_square || any_of(node.output().users(), subtracts_it);
   }
 
   /// A moved node must need no other form and no decomposition, unless it would need the same in any order of the axes.

@@ -130,7 +130,7 @@ class BuiltInSizes {
   void check_spread(Value x, Value y) const {
     if (x.is_constant() || !x.has_rank() || !y.has_rank()) return;
     for (std::int64_t axis = -y.rank(); axis < 0; ++axis) {
-      const Dim size = y.dim(axis);
+      const Dim& size = y.dim(axis);
       const bool is_spread = size != 1 && (axis < -x.rank() || x.dim(axis) == 1);
       if (is_spread && any_of(old_, [&](const std::pair<Dim, Dim>& change) { return change.second == size; }))
         throw_unsupported("the ", size, " in its result may stand for a size that changes");
