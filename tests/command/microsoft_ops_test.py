@@ -565,46 +565,48 @@ class MicrosoftOps(CommandCase):
     def test_grouped_attention(self):
         self.check(grouped_forms())
 
-    @unittest.skipUnless(IS_NEW, "ONNX Runtime 1.26 lacks these options")
-    def test_bidirectional_attention_and_no_presents(self):
-        self.check(bidirectional_forms())
+    if IS_NEW:  # ONNX Runtime 1.26 lacks these options, so only the newest can judge them.
 
-    @unittest.skipUnless(IS_NEW, "ONNX Runtime 1.26 lacks these options")
-    def test_padded_chunks_and_sliding_caches(self):
-        """Only the rows of tokens are specified, and only the filled places of a cache."""
-        tables, ids = (real(16, 8), real(16, 8)), fed("b s", i64([[4, 9, 6], [1, 7, 3]]))
-        for capacity, window, length, lengths, counts, more in (
-            (9, 0, 3, (5, 1), (2, 1), tables),
-            (9, 0, 3, (3, 6), (3, 0), (*tables, ids)),
-            (9, 0, 3, (3, 2), (1, 2), (*tables, ids)),
-            (9, 0, 1, (4, 6), (1, 0), tables),
-            (4, 4, 1, (3, 11), None, tables),
-            (6, 3, 1, (7, 10), None, tables),
-            (6, 3, 1, (6, 11), None, tables),
-            (4, 3, 7, (7, 7), None, tables),
-            (4, 2, 7, (12,), None, tables),
-            (5, 3, 3, (16, 6), (1, 3), tables),
-            (5, 3, 3, (9, 2), (0, 2), (*tables, ids)),
-        ):
-            with self.subTest(capacity=capacity, lengths=lengths):
-                sliding = {"sliding_window_cache": 1, "local_window_size": window} if window else {}
-                inputs = [*more, *[None] * (9 - len(more)), fed("b", i32(counts))] if counts else more
-                step = {
-                    "pasts": [capacity],
-                    "lengths": [length],
-                    "seqlens": [i32(lengths) - 1],
-                    "totals": [max(lengths)],
-                }
-                op = grouped(*inputs, do_rotary=1, **step, **sliding)
-                expected = outputs_of(*model_of([op], 14))[0]
-                found = self.converted([op], expected)
-                self.assertEqual([each.shape for each in found], [each.shape for each in expected])
-                for row, filled in enumerate(lengths):
-                    count = counts[row] if counts else min(length, filled)
-                    while filled > capacity:
-                        filled -= capacity - window + 1
-                    parts = [(y[row, :count], k[row, :, :filled], v[row, :, :filled]) for y, k, v in (found, expected)]
-                    self.assert_close("ykv", *parts)
+        def test_bidirectional_attention_and_no_presents(self):
+            self.check(bidirectional_forms())
+
+        def test_padded_chunks_and_sliding_caches(self):
+            """Only the rows of tokens are specified, and only the filled places of a cache."""
+            tables, ids = (real(16, 8), real(16, 8)), fed("b s", i64([[4, 9, 6], [1, 7, 3]]))
+            for capacity, window, length, lengths, counts, more in (
+                (9, 0, 3, (5, 1), (2, 1), tables),
+                (9, 0, 3, (3, 6), (3, 0), (*tables, ids)),
+                (9, 0, 3, (3, 2), (1, 2), (*tables, ids)),
+                (9, 0, 1, (4, 6), (1, 0), tables),
+                (4, 4, 1, (3, 11), None, tables),
+                (6, 3, 1, (7, 10), None, tables),
+                (6, 3, 1, (6, 11), None, tables),
+                (4, 3, 7, (7, 7), None, tables),
+                (4, 2, 7, (12,), None, tables),
+                (5, 3, 3, (16, 6), (1, 3), tables),
+                (5, 3, 3, (9, 2), (0, 2), (*tables, ids)),
+            ):
+                with self.subTest(capacity=capacity, lengths=lengths):
+                    sliding = {"sliding_window_cache": 1, "local_window_size": window} if window else {}
+                    inputs = [*more, *[None] * (9 - len(more)), fed("b", i32(counts))] if counts else more
+                    step = {
+                        "pasts": [capacity],
+                        "lengths": [length],
+                        "seqlens": [i32(lengths) - 1],
+                        "totals": [max(lengths)],
+                    }
+                    op = grouped(*inputs, do_rotary=1, **step, **sliding)
+                    expected = outputs_of(*model_of([op], 14))[0]
+                    found = self.converted([op], expected)
+                    self.assertEqual([each.shape for each in found], [each.shape for each in expected])
+                    for row, filled in enumerate(lengths):
+                        count = counts[row] if counts else min(length, filled)
+                        while filled > capacity:
+                            filled -= capacity - window + 1
+                        parts = [
+                            (y[row, :count], k[row, :, :filled], v[row, :, :filled]) for y, k, v in (found, expected)
+                        ]
+                        self.assert_close("ykv", *parts)
 
     def test_queries_and_keys_are_normalized_before_they_are_turned(self):
         """The CPU has no kernel for that, so it gets them normalized."""

@@ -289,7 +289,7 @@ class Legalizer : public Legality {
     if (pattern == nullptr && !alternative.may_decompose && !is_legal_or_mapped(task.store, between_casts))
       return {Kind::refused};
     const std::vector<NodeId> added = attempt.new_nodes();
-    if (alternative.tier == form_tier && !added.empty() && !is_legal_or_mapped(task.store, added.back()))
+    if (alternative.tier == form_tier && !added.empty() && !is_legal_or_mapped(task.store, new_form(task, added)))
       return {Kind::refused};
 
     Outcome outcome = settle_all(task, added);
@@ -298,11 +298,22 @@ class Legalizer : public Legality {
     return outcome;
   }
 
+  /// The last of a form's nodes that has the op of the old one, or else its last.
+  static NodeId new_form(const Task& task, const std::vector<NodeId>& added) {
+    const auto has_same_op = [&](NodeId id) {
+      return task.store.node(id).descriptor == task.store.node(task.id).descriptor;
+    };
+    const auto found = std::find_if(added.rbegin(), added.rend(), has_same_op);
+    return found != added.rend() ? *found : added.back();
+  }
+
   bool is_legal_or_mapped(Store& store, NodeId id) {
     const AnyNode node(store, id);
     if (store.node(id).erased || !violation(node)) return true;
     const bool has_patterns = !patterns_of(node, mapping_tier).empty() || !patterns_of(node, form_tier).empty();
-    return has_patterns && settle({store, id, target_tier, false});
+    if (!has_patterns) return false;
+    const Outcome outcome = settle({store, id, target_tier, false});
+    return outcome && (!can_fold(node) || outcome.cost < forced_folding_cost);
   }
 
   /// The patterns that lower a rank look through the nodes before, where the rank between them is over 4.
