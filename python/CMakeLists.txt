@@ -10,7 +10,11 @@ elseif(NOT nanobind_FOUND)
   message(FATAL_ERROR "The Python package needs nanobind, and the headers of Python 3.11 or later.")
 endif()
 
+# The project's warnings are for its own code, and not for the sources of nanobind.
+get_directory_property(own_options COMPILE_OPTIONS)
+set_directory_properties(PROPERTIES COMPILE_OPTIONS "")
 nanobind_add_module(_native STABLE_ABI NB_SUPPRESS_WARNINGS native.cpp)
+target_compile_options(_native PRIVATE ${own_options})
 target_link_libraries(_native PRIVATE opmap_command)
 if(SKBUILD)
   # The process may have loaded an older C++ runtime already.
