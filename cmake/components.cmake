@@ -41,6 +41,20 @@ function(opmap_find_litert)
   set(folders "${flatbuffers}" PARENT_SCOPE)
 endfunction()
 
+# Debian's CMake package for libzip fails unless its tools are installed too.
+function(opmap_find_samples)
+  find_path(zip_folder zip.h NO_CACHE)
+  find_library(zip_library zip NO_CACHE)
+  opmap_add_component(onnx problem HEADERS "${arg_HEADERS}" OWN_BUILD "${arg_OWN_BUILD}")
+  if(problem)
+    set(missing "opmap::onnx" PARENT_SCOPE)
+  elseif(NOT (zip_folder AND zip_library))
+    set(missing "libzip (the header zip.h, and its library)" PARENT_SCOPE)
+  endif()
+  set(libraries opmap::onnx ${zip_library} PARENT_SCOPE)
+  set(folders "${zip_folder}" PARENT_SCOPE)
+endfunction()
+
 function(opmap_first_target result)
   set(${result} "" PARENT_SCOPE)
   foreach(name IN LISTS ARGN)
@@ -143,7 +157,10 @@ function(opmap_add_component component result)
   if(component STREQUAL "core")
     target_compile_features(${interface} INTERFACE cxx_std_20)
     target_include_directories(${interface} INTERFACE "${arg_HEADERS}")
-  elseif(component STREQUAL "litert") # It is all templates and inline functions.
+    if(MINGW) # An object has more sections than its usual format holds.
+      target_compile_options(${interface} INTERFACE -Wa,-mbig-obj)
+    endif()
+  elseif(component MATCHES "^(litert|samples)$") # They are all templates and inline functions.
     target_include_directories(${interface} SYSTEM INTERFACE "${folders}")
     return()
   endif()

@@ -57,7 +57,7 @@ opmap_add_tests(describe opmap::describe_compiled)
 set_tests_properties(describe PROPERTIES WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}) # for fuzz/corpus
 opmap_add_tests(core opmap::compiled)
 if(OPMAP_WITH_ONNX)
-  opmap_add_tests(onnx opmap::onnx_compiled)
+  opmap_add_tests(onnx opmap::onnx_compiled opmap::samples)
   opmap_add_tests(verify opmap::onnx_compiled)
   opmap_add_tests(docs opmap::onnx_compiled opmap::describe_compiled)
   find_package(Threads REQUIRED)

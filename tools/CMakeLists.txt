@@ -1,7 +1,4 @@
 find_package(CLI11 CONFIG REQUIRED)
-# Debian's CMake package for libzip fails unless its tools are installed too.
-find_path(OPMAP_ZIP_INCLUDE_DIR zip.h REQUIRED)
-find_library(OPMAP_ZIP_LIBRARY zip REQUIRED)
 
 foreach(name ethos-u55 ethos-u85 openvino tensorrt tvm)
   file(READ ${PROJECT_SOURCE_DIR}/profiles/${name}.json ${name}_profile)
@@ -13,11 +10,11 @@ file(GLOB sources CONFIGURE_DEPENDS opmap/*.cpp)
 list(FILTER sources EXCLUDE REGEX /main.cpp$)
 add_library(opmap_command STATIC ${sources}) # The Python package links it too.
 set_source_files_properties(opmap/litert.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # It compiles beside the rest.
-target_include_directories(opmap_command SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated ${OPMAP_ZIP_INCLUDE_DIR})
+target_include_directories(opmap_command SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_include_directories(opmap_command INTERFACE opmap)
 target_compile_options(opmap_command PUBLIC $<$<CONFIG:Release>:-O1>)
 target_link_libraries(opmap_command PUBLIC opmap::onnx_compiled opmap::describe_compiled opmap::ascend_compiled opmap::litert
-                      PRIVATE CLI11::CLI11 ${OPMAP_ZIP_LIBRARY})
+                      opmap::samples PRIVATE CLI11::CLI11)
 target_link_options(opmap_command INTERFACE $<$<PLATFORM_ID:Linux>:LINKER:--as-needed>) # protobuf names some 80 libraries
 
 add_executable(opmap opmap/main.cpp)

@@ -6,7 +6,7 @@ import unittest
 from headers import HEADERS, IMPLEMENTATION, code_in, includes_of, is_own, reached_from, text_of
 
 LAYERS = ["core", "graph", "ops", "eval", "rewrite", "rules", "layout", "lower", "precision", "verify", "testing"]
-LAYERS += ["onnx", "describe", "targets", "litert", "ascend"]
+LAYERS += ["onnx", "samples", "describe", "targets", "litert", "ascend"]
 CLIENTS = {"rules", "targets", "litert"}
 # The list of passes is the one place that knows a later layer.
 FORWARD = {"opmap/lower/detail/pipeline.hpp": "precision"}

@@ -9,7 +9,7 @@
 #include "opmap/lower/report.hpp"
 #include "opmap/onnx/test_case.hpp"
 #include "output.hpp"
-#include "tensor_files.hpp"
+#include "sample_sets.hpp"
 
 namespace opmap::command {
 

@@ -10,7 +10,7 @@
 #include "opmap/onnx.hpp"
 #include "opmap/verify/compare.hpp"
 #include "output.hpp"
-#include "tensor_files.hpp"
+#include "sample_sets.hpp"
 
 namespace opmap::command {
 namespace {

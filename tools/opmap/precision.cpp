@@ -24,7 +24,7 @@ Precision precision_for(const Graph<>& graph, const Source& source) {
   if (!without_ranges.contains(name) && name != "int8" && name != "int8+fp16")
     throw_invalid("there is no precision ", detail::quote(name), "; there are fp16, bf16, int8, int8+fp16, w8 and w4");
   const NodeFilter kept = nodes_named(graph, kept_nodes, "--keep-precision");
-  const auto [sets, names] = calibration.empty() ? SampleSets() : read_calibration(graph, source);
+  const auto [sets, names, unused] = calibration.empty() ? SampleSets() : read_calibration(graph, source);
   if (without_ranges.contains(name)) return without_ranges.at(name)({sets, max_error, metric, kept, names});
   return (name == "int8" ? in_int8
                          : in_int8_and_fp16)({sets, percentile.value_or(100), max_error, metric, kept, names});

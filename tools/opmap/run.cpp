@@ -11,7 +11,7 @@
 #include "opmap/onnx.hpp"
 #include "opmap/verify/plausible_inputs.hpp"
 #include "output.hpp"
-#include "tensor_files.hpp"
+#include "sample_sets.hpp"
 
 namespace opmap::command {
 namespace {
@@ -74,7 +74,7 @@ void save_outputs(const std::vector<onnx::NamedTensor>& outputs, const std::stri
 }
 
 std::vector<Tensor> inputs_for(const Graph<>& graph, const Run& command) {
-  if (command.set) return bind_tensors(graph, *command.set, "inputs");
+  if (command.set) return detail::sample_files::bind_tensors(graph, *command.set, "inputs");
   return command.inputs.empty() ? plausible_inputs(graph) : read_inputs(graph, command.inputs);
 }
 

@@ -1,19 +1,17 @@
 #pragma once
 
-// Sets of inputs, as people save them: a folder or a file for each, or all stacked in one.
+// The sets of inputs that options name.
 
 #include <filesystem>
 #include <vector>
 
 #include "commands.hpp"
-#include "opmap/graph/graph.hpp"
+#include "opmap/samples.hpp"
 
 namespace opmap::command {
 
-struct SampleSets {
-  std::vector<std::vector<Tensor>> sets;
-  Strings names;  ///< The file or folder of each, and its place in a stack.
-};
+/// One set, as it is stored, with a warning for each .npy file that is not used.
+std::vector<Tensor> read_inputs(const Graph<>& graph, const std::filesystem::path& path);
 
 /// `path` is only a label if the sets are `given`.
 SampleSets read_sample_sets(const Graph<>& graph, const std::filesystem::path& path,

@@ -10,9 +10,9 @@
 
 #include <zip.h>
 
-#include "npy.hpp"
+#include "opmap/samples/detail/npy.hpp"
 
-namespace opmap::command {
+namespace opmap::detail::sample_files {
 
 /// In pieces, so that only what the archive really holds takes memory.
 inline std::string unzip(zip_t* archive, zip_uint64_t index) {
@@ -28,7 +28,7 @@ inline std::string unzip(zip_t* archive, zip_uint64_t index) {
 
 inline std::vector<std::pair<std::string, Tensor>> load_npz(const std::filesystem::path& path) {
   const std::unique_ptr<zip_t, void (*)(zip_t*)> archive(zip_open(path.c_str(), ZIP_RDONLY, nullptr), &zip_discard);
-  if (!archive) throw_invalid(detail::quote(path.string()), " cannot be opened as a .npz file");
+  if (!archive) throw_invalid(quote(path.string()), " cannot be opened as a .npz file");
   std::vector<std::pair<std::string, Tensor>> arrays;
   for (zip_uint64_t index = 0; const char* const entry = zip_get_name(archive.get(), index, 0); ++index) {
     std::string name = entry;
@@ -36,10 +36,10 @@ inline std::vector<std::pair<std::string, Tensor>> load_npz(const std::filesyste
     try {
       arrays.emplace_back(name, parse_npy(std::make_shared<const std::string>(unzip(archive.get(), index))));
     } catch (const Error& error) {
-      throw error.within(detail::cat("the array ", detail::quote(name), " of ", detail::quote(path.string())));
+      throw error.within(cat("the array ", quote(name), " of ", quote(path.string())));
     }
   }
   return arrays;
 }
 
-}  // namespace opmap::command
+}  // namespace opmap::detail::sample_files

@@ -3,6 +3,7 @@
 // Reads NumPy's .npy format: a magic string, a Python dict of dtype, order and shape, and the elements.
 
 #include <charconv>
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <iterator>
@@ -12,7 +13,7 @@
 
 #include "opmap/core/tensor.hpp"
 
-namespace opmap::command {
+namespace opmap::detail::sample_files {
 
 /// What follows `'key':` in the header.
 inline std::string_view npy_field(std::string_view header, std::string_view key) {
@@ -25,9 +26,9 @@ inline DType npy_dtype(std::string_view field) {
   const std::string_view code = field.substr(1, field.find(field[0], 1) - 1);
   for (const DType dtype : {boolean, f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64}) {
     const std::size_t bytes = bit_width(dtype) / 8;
-    if (code == detail::cat(bytes == 1 ? '|' : '<', to_string(dtype)[0], bytes)) return dtype;
+    if (code == cat(bytes == 1 ? '|' : '<', to_string(dtype)[0], bytes)) return dtype;
   }
-  throw_invalid("its dtype ", detail::quote(code), " is no little-endian number or bool");
+  throw_invalid("its dtype ", quote(code), " is no little-endian number or bool");
 }
 
 inline Ints npy_shape(std::string_view field) {
@@ -80,8 +81,8 @@ inline Tensor load_npy(const std::filesystem::path& path) {
     return parse_npy(
         std::make_shared<const std::string>(std::istreambuf_iterator<char>(stream), std::istreambuf_iterator<char>()));
   } catch (const Error& error) {
-    throw error.within(detail::quote(path.string()));
+    throw error.within(quote(path.string()));
   }
 }
 
-}  // namespace opmap::command
+}  // namespace opmap::detail::sample_files

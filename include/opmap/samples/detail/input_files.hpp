@@ -1,26 +1,27 @@
-#include "tensor_files.hpp"
+#pragma once
+
+// A model's inputs, from a .npy or .npz file, or from a folder of input_K.pb and NAME.npy.
 
 #include <algorithm>
+#include <filesystem>
 
-#include "npy.hpp"
-#include "npz.hpp"
 #include "opmap/core/detail/parse_number.hpp"
 #include "opmap/onnx.hpp"
-#include "output.hpp"
+#include "opmap/samples/detail/npy.hpp"
+#include "opmap/samples/detail/npz.hpp"
 
-namespace opmap::command {
-namespace {
+namespace opmap::detail::sample_files {
 
 namespace fs = std::filesystem;
-using detail::cat, detail::quote;
+using Paths = std::vector<fs::path>;
 
 /// K, if the text is the prefix and then K.
-std::optional<std::size_t> number_after(std::string_view prefix, std::string_view text) {
+inline std::optional<std::size_t> number_after(std::string_view prefix, std::string_view text) {
   if (!text.starts_with(prefix)) return std::nullopt;
   return detail::parse_number<std::size_t>(text.substr(prefix.size()));
 }
 
-std::optional<std::size_t> input_number(const fs::path& file) {
+inline std::optional<std::size_t> input_number(const fs::path& file) {
   return file.extension() == ".pb" ? number_after("input_", file.stem().string()) : std::nullopt;
 }
 
@@ -60,20 +61,40 @@ class InputBinder {
   std::vector<Tensor> tensors_ = std::vector<Tensor>(inputs_.size());
 };
 
-}  // namespace
-
-Paths sorted_entries(const fs::path& folder) {
+/// In the order of their names.
+inline Paths sorted_entries(const fs::path& folder) {
   Paths entries(fs::directory_iterator(folder), {});
-  std::ranges::sort(entries);
+  std::sort(entries.begin(), entries.end());
   return entries;
 }
 
-bool is_input_file(const Graph<>& graph, const fs::path& file) {
+/// Whether it is an input_K.pb, or a .npy file that is named after an input.
+inline bool is_input_file(const Graph<>& graph, const fs::path& file) {
   const auto is_its = [&](Value input) { return input.name() == file.stem().string(); };
   return input_number(file) || (file.extension() == ".npy" && lists::any_of(graph.inputs(), is_its));
 }
 
-std::vector<Tensor> read_tensors(const Graph<>& graph, const fs::path& path, Paths& unused) {
+/// The path itself if it is one set or a stack, or else what it holds.
+inline Paths files_of_samples(const Graph<>& graph, const fs::path& path, Paths& unused) {
+  const auto holds_inputs = [&](const fs::path& folder) {
+    return fs::is_directory(folder) &&
+           lists::any_of(sorted_entries(folder), [&](const fs::path& file) { return is_input_file(graph, file); });
+  };
+  if (!fs::is_directory(path) || holds_inputs(path)) return {path};
+  Paths samples, others;
+  for (const fs::path& entry : sorted_entries(path)) {
+    const bool is_array = entry.extension() == ".npy" || entry.extension() == ".npz";
+    const bool is_hidden = entry.filename().string().starts_with('.');
+    ((is_array || holds_inputs(entry)) && !is_hidden ? samples : others).push_back(entry);
+  }
+  if (samples.empty()) return {path};
+  unused = std::move(others);
+  return samples;
+}
+
+/// A tensor binds by its name, or else by its position among the inputs that have no default. What a folder holds
+/// beside them is added to `unused`.
+inline std::vector<Tensor> read_tensors(const Graph<>& graph, const fs::path& path, Paths& unused) {
   InputBinder binder(graph, path);
   const std::string label = quote(path.string());
   if (fs::is_directory(path)) {
@@ -105,8 +126,9 @@ std::vector<Tensor> read_tensors(const Graph<>& graph, const fs::path& path, Pat
   return std::move(binder).finish("array");
 }
 
-std::vector<Tensor> bind_tensors(const Graph<>& graph, const std::vector<onnx::NamedTensor>& given,
-                                 const std::string& label) {
+/// The same for tensors in memory.
+inline std::vector<Tensor> bind_tensors(const Graph<>& graph, const std::vector<onnx::NamedTensor>& given,
+                                        const std::string& label) {
   InputBinder binder(graph, label);
   for (std::size_t k = 0; k < given.size(); ++k) {
     const auto& [name, tensor] = given[k];
@@ -116,13 +138,4 @@ std::vector<Tensor> bind_tensors(const Graph<>& graph, const std::vector<onnx::N
   return std::move(binder).finish("array");
 }
 
-std::vector<Tensor> read_inputs(const Graph<>& graph, const fs::path& path) {
-  Paths unused;
-  std::vector<Tensor> tensors = read_tensors(graph, path, unused);
-  for (const fs::path& file : unused) {
-    if (file.extension() == ".npy") warn(quote(file.filename().string()) + " is named after no input");
-  }
-  return tensors;
-}
-
-}  // namespace opmap::command
+}  // namespace opmap::detail::sample_files
