@@ -7,6 +7,7 @@
 
 #include "callbacks.hpp"
 #include "checks.hpp"
+#include "opmap/ops/detail/file/export.hpp"
 #include "opmap/version.hpp"
 
 namespace opmap::python {
@@ -25,8 +26,14 @@ Job parse_job(nb::handle words) {
   return std::get<Job>(parse_call(words_in(words)));
 }
 
-ModelBytes model_in(nb::handle bytes) {
-  return bytes.is_none() ? ModelBytes() : ModelBytes{view_of(bytes), owner_of(bytes)};
+/// From a `SplitModel` of _models.py, or from None for a file.
+ModelBytes model_in(nb::handle split) {
+  if (split.is_none()) return {};
+  const nb::object skeleton = split.attr("skeleton");
+  onnx::FilesInMemory weights;
+  for (const auto& [location, bytes] : nb::cast<nb::dict>(split.attr("weights")))
+    weights.emplace(nb::cast<nb::str>(location).c_str(), onnx::BytesInMemory{view_of(bytes), owner_of(bytes)});
+  return {view_of(skeleton), owner_of(skeleton), std::move(weights)};
 }
 
 std::optional<GivenSets> sets_in(nb::handle sets) {
@@ -60,20 +67,63 @@ struct Findings {
   }
 };
 
+/// The elements of an initializer, which cross apart from the model, since protobuf would copy them several times.
+struct Weight {
+  std::size_t index;
+  Tensor tensor;
+
+  [[nodiscard]] nb::list dims() const {
+    nb::list sizes;
+    for (const std::int64_t size : tensor.shape()) sizes.append(size);
+    return sizes;
+  }
+
+  [[nodiscard]] nb::bytes raw_data() const {
+    const auto size = static_cast<Py_ssize_t>(tensor.byte_size());
+    auto bytes = nb::steal<nb::bytes>(PyBytes_FromStringAndSize(nullptr, size));
+    if (!bytes.is_valid()) throw nb::python_error();
+    const std::span elements(PyBytes_AsString(bytes.ptr()), tensor.byte_size());
+    {
+      const nb::gil_scoped_release no_gil;
+      tensor.read_bytes(0, std::as_writable_bytes(elements));
+    }
+    return bytes;
+  }
+};
+
+/// Leaves empty tensors in their places.
+std::vector<Weight> take_weights(detail::FileGraph& graph) {
+  constexpr std::size_t least_bytes = std::size_t{1} << 16U;
+  std::vector<Weight> weights;
+  for (std::size_t k = 0; k < graph.initializers.size(); ++k) {
+    Tensor& tensor = graph.initializers[k].tensor;
+    if (tensor.byte_size() >= least_bytes)
+      weights.push_back({k, std::exchange(tensor, Tensor(tensor.dtype(), {0}, {}, {}))});
+  }
+  return weights;
+}
+
 class Result {
  public:
   Result(Converted converted, std::string source) : converted_(std::move(converted)), source_(std::move(source)) {}
 
   [[nodiscard]] const Converted& converted() const { return converted_; }
 
-  [[nodiscard]] nb::bytes model() const {
-    std::string bytes;
+  /// The serialized model, and the weights that are left out of it.
+  [[nodiscard]] nb::tuple model() const {
+    std::vector<Weight> weights;
+    std::string skeleton;
     {
       const nb::gil_scoped_release no_gil;
       require_onnx_form(converted_);
-      bytes = onnx::to_bytes(*converted_.findings.after, opset_of(*converted_.findings.conversion));
+      const ReportFile& findings = converted_.findings;
+      detail::FileModel file = detail::export_model(detail::module_of(*findings.after), opset_of(*findings.conversion));
+      weights = take_weights(file.graph);
+      skeleton = detail::model_bytes(file);
     }
-    return as_bytes(bytes);
+    nb::list left_out;
+    for (Weight& weight : weights) left_out.append(std::move(weight));
+    return nb::make_tuple(as_bytes(skeleton), left_out);
   }
 
   void save(const nb::bytes& path) const {
@@ -158,6 +208,10 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 NB_MODULE(_native, module) {  // NOLINT
   using namespace opmap::python;
   nb::register_exception_translator(&translate);
+  nb::class_<Weight>(module, "Weight")
+      .def_ro("index", &Weight::index)
+      .def("dims", &Weight::dims)
+      .def("raw_data", &Weight::raw_data);
   nb::class_<Result>(module, "Result").def("model", &Result::model).def("save", &Result::save);
   module.def("convert", &convert_job).def("verify", &verify_job).def("inspect", &inspect_job).def("run", &run_job);
   module.def("command", &command_job);

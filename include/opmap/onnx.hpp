@@ -16,7 +16,8 @@ OPMAP_COMPILED_ONCE Graph<> load(const std::filesystem::path& path, const LoadOp
 /// Replaces `path` at once, or throws and leaves a whole model there. `path` may be where the graph came from.
 OPMAP_COMPILED_ONCE void save(const Graph<>& graph, const std::filesystem::path& path, const SaveOptions& options = {});
 
-/// From a serialized ModelProto without external data. The graph keeps the bytes, in which its weights stay.
+/// From a serialized ModelProto, whose external data must be in the options. The graph keeps the bytes, in which its
+/// weights stay.
 OPMAP_COMPILED_ONCE Graph<> from_bytes(std::string bytes, const LoadOptions& options = {});
 
 /// Without a copy. The bytes must not change while a graph holds their `owner`, which may be null if they outlive all.

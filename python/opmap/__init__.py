@@ -16,6 +16,7 @@ from . import _native
 from ._call import Feeds, Hooks, Metric, Model, Path, Progress, Samples, text_of
 from ._engines import Array, Engine
 from ._errors import Error, InvalidError, RefusalError, Report, UnsupportedError, VerificationError
+from ._models import joined
 
 __all__ = [
     "Error",
@@ -44,8 +45,8 @@ class Result:
 
     @cached_property
     def model(self) -> onnx.ModelProto:
-        """A copy with all of its weights, and so of at most 2 GB. `save` does not see changes to it."""
-        return onnx.load_from_string(self._native.model())
+        """A copy with all of its weights. `save` does not see changes to it."""
+        return joined(*self._native.model())
 
     def save(self, path: Path) -> None:
         """As ONNX, or for LiteRT if the name ends in .tflite."""
@@ -80,7 +81,7 @@ def convert(
 
 def simplify(model: Model, **options: Any) -> onnx.ModelProto:
     """The model of `convert`."""
-    return convert(model, **options).model
+    return joined(*convert(model, **options)._native.model())  # Without the Result, only one copy is held.
 
 
 def inspect(

@@ -16,6 +16,7 @@ from onnx import numpy_helper
 
 from ._engines import Array, Engine, in_litert, in_onnxruntime
 from ._errors import InvalidError
+from ._models import SplitModel, split
 
 Path = str | os.PathLike[str]
 Model = Path | bytes | onnx.ModelProto
@@ -69,7 +70,7 @@ class Hooks(contextlib.ExitStack):
 
     def __init__(self, *, metric: Metric | None = None, progress: Progress | None = None) -> None:
         super().__init__()
-        self.models: list[bytes | None] = []
+        self.models: list[SplitModel | None] = []
         self.calibration: list[list[bytes]] | None = None
         self.inputs: list[list[bytes]] | None = None
         self.metric = metric
@@ -104,7 +105,7 @@ class Hooks(contextlib.ExitStack):
             return os.fspath(model)
         if not isinstance(model, onnx.ModelProto | bytes | bytearray | memoryview):
             raise TypeError(f"a model is a path, bytes or an onnx.ModelProto, not {type(model).__name__}")
-        self.models.append(model.SerializeToString() if isinstance(model, onnx.ModelProto) else bytes(model))
+        self.models.append(split(model) if isinstance(model, onnx.ModelProto) else SplitModel(bytes(model), {}))
         return "<model>"
 
     def warn(self, text: bytes) -> None:

@@ -30,9 +30,17 @@ TEST_CASE("bytes and a ModelProto hold what a file does") {
 TEST_CASE("a model in memory reads no file") {
   auto proto = opmap::onnx::to_proto(shifted_by_a_weight());
   auto& weight = *proto.mutable_graph()->mutable_initializer(0);
+  const std::string data = "skip" + weight.raw_data();
   weight.clear_raw_data();
   weight.set_data_location(::ONNX_NAMESPACE::TensorProto::EXTERNAL);
   weight.add_external_data()->set_key("location");
   weight.mutable_external_data(0)->set_value("CMakeCache.txt");
   CHECK(onnx_test::outcome([&] { opmap::onnx::from_proto(proto); }).find("by its path") != std::string::npos);
+
+  weight.add_external_data()->set_key("offset");
+  weight.mutable_external_data(1)->set_value("4");
+  const opmap::Graph<> given = opmap::onnx::from_proto(proto, {.data_files = {{"CMakeCache.txt", {data}}}});
+  CHECK(given.constants()[0].constant() == shifted_by_a_weight().constants()[0].constant());
+  const opmap::onnx::LoadOptions cut{.data_files = {{"CMakeCache.txt", {"skip"}}}};
+  CHECK(onnx_test::outcome([&] { opmap::onnx::from_proto(proto, cut); }).find("has only 4") != std::string::npos);
 }

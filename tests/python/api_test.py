@@ -56,6 +56,33 @@ class Converting(Case):
             self.assertEqual(onnx.load(self.folder / "out.onnx"), result.model)
         self.assertEqual(ops_in(opmap.simplify(NETWORK)), ["Conv", "Relu"])
 
+    def test_large_weights_cross_like_small_ones(self):
+        weights = {name: RANDOM.standard_normal((256, 128), np.float32) for name in "uv"}
+        text = "(float[1,256] x) => (float[1,256] y) { h = MatMul(x, u) r = Relu(h) t = Transpose(v) y = MatMul(r, t) }"
+        model = parse(text, **weights)
+        model.doc_string, model.graph.doc_string, model.graph.initializer[0].doc_string = "model", "graph", "tensor"
+        newer_field, broken_doc_string = b"\xf8\x07\x01", {"model": b"\x32\x01\xff", "tensor": b"\x62\x01\xff"}
+        for part, addition in (
+            (lambda m: m, b""),
+            (lambda m: m, newer_field),
+            (lambda m: m, broken_doc_string["model"]),
+            (lambda m: m.graph, newer_field),
+            (lambda m: m.graph.initializer[0], newer_field),
+            (lambda m: m.graph.initializer[0], broken_doc_string["tensor"]),
+        ):
+            changed = onnx.load_from_string(model.SerializeToString())
+            part(changed).MergeFromString(addition)
+            before = changed.SerializeToString()
+            opmap.convert(before).save(self.folder / "out.onnx")
+            self.assertEqual(opmap.simplify(changed), onnx.load(self.folder / "out.onnx"))
+            self.assertEqual(changed.SerializeToString(), before)
+
+        result = opmap.convert(model)
+        model.graph.initializer[0].raw_data += bytes(4)
+        np.testing.assert_array_equal(onnx.numpy_helper.to_array(result.model.graph.initializer[0]), weights["u"])
+        with self.assertRaisesRegex(opmap.InvalidError, "tensor 'u': it needs 131072 bytes"):
+            opmap.convert(model)
+
     def test_it_writes_a_tflite_file(self):
         opmap.convert(NETWORK, "litert", verify=True, engine="litert").save(self.folder / "out.tflite")
         runner = Interpreter(str(self.folder / "out.tflite")).get_signature_runner()

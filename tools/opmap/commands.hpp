@@ -22,6 +22,7 @@ enum ExitStatus : int { done = 0, refused = 1, bad_input = 2 };
 struct ModelBytes {
   std::string_view bytes;
   std::shared_ptr<const void> owner;  ///< Null for a model in a file.
+  onnx::FilesInMemory data_files;
 };
 
 /// Each has its tensors by the names of the inputs. One without a name goes by its position.

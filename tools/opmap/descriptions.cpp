@@ -12,7 +12,8 @@ bool is_json_text(const std::string& word) {
 }
 
 Graph<> load_model(const std::string& path, const ModelBytes& given, const Caps& caps) {
-  return given.owner ? onnx::from_bytes(given.bytes, given.owner, {.caps = caps}) : onnx::load(path, {.caps = caps});
+  const onnx::LoadOptions options{.caps = caps, .data_files = given.data_files};
+  return given.owner ? onnx::from_bytes(given.bytes, given.owner, options) : onnx::load(path, options);
 }
 
 OpDescriptions load_descriptions(const std::vector<std::string>& files_or_folders) {

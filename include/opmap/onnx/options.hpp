@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -8,8 +10,17 @@
 
 namespace opmap::onnx {
 
+/// The bytes must not change while a graph holds their `owner`, which may be null if they outlive all graphs.
+struct BytesInMemory {
+  std::string_view bytes{};
+  std::shared_ptr<const void> owner{};
+};
+
+using FilesInMemory = std::map<std::string, BytesInMemory, std::less<>>;
+
 struct LoadOptions {
   Caps caps{};
+  FilesInMemory data_files{};  ///< By the location that external data names. Each stands in for that file.
 };
 
 struct SaveOptions {

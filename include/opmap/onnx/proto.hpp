@@ -12,7 +12,7 @@
 
 namespace opmap::onnx {
 
-/// The graph has its own copy of the weights. The model must have no external data.
+/// The graph has its own copy of the weights. External data must be in the options.
 inline Graph<> from_proto(const ::ONNX_NAMESPACE::ModelProto& model, const LoadOptions& options = {}) {
   std::string bytes;
   if (!model.SerializeToString(&bytes)) throw_unsupported("the model is over 2 GB, so it must be loaded from a file");

@@ -21,14 +21,9 @@
 #include "opmap/onnx/detail/encoder.hpp"
 #include "opmap/onnx/detail/foreign_formats.hpp"
 #include "opmap/onnx/detail/mapped_file.hpp"
+#include "opmap/onnx/options.hpp"
 
 namespace opmap::detail::wire {
-
-/// Bytes, and what keeps them alive.
-struct Region {
-  std::string_view bytes;
-  std::shared_ptr<const void> owner;
-};
 
 /// The folders in which a model's data files may lie once all links are followed: its own, as given and as resolved.
 /// In a Hugging Face cache, HUB/models--NAME/snapshots links to the blobs of that repository or of the whole hub.
@@ -47,10 +42,11 @@ inline std::vector<std::filesystem::path> data_folders_of(const std::filesystem:
 /// The data files of a model that is being read. Each is mapped once.
 class DataFiles {
  public:
-  explicit DataFiles(const std::filesystem::path& model) : model_(model), folder_(model.parent_path()) {}
+  DataFiles(const std::filesystem::path& model, onnx::FilesInMemory in_memory)
+      : model_(model), folder_(model.parent_path()), in_memory_(std::move(in_memory)) {}
 
   /// The `size` bytes that a tensor's external_data `entries` point at.
-  Region find(const std::vector<std::string_view>& entries, std::uint64_t size) {
+  onnx::BytesInMemory find(const std::vector<std::string_view>& entries, std::uint64_t size) {
     std::string_view location;
     std::uint64_t offset = 0;
     std::uint64_t length = 0;
@@ -61,13 +57,12 @@ class DataFiles {
       if (key == "length") length = parse_count(key, value);
     }
     if (length != 0 && length != size) throw_invalid("it needs ", size, " bytes, but its external length is ", length);
-    const std::shared_ptr<const MappedFile>& file = open(location);
-    const std::string_view bytes = file->bytes();
+    const auto [bytes, owner] = contents_of(location);
     if (offset > bytes.size() || size > bytes.size() - offset) {
       throw_invalid("it needs ", size, " bytes at offset ", offset, " of ", quote(location), ", which has only ",
                     bytes.size());
     }
-    return {bytes.substr(offset, size), file};
+    return {bytes.substr(offset, size), owner};
   }
 
   [[nodiscard]] Strings paths() const {
@@ -100,6 +95,12 @@ class DataFiles {
                   ", outside the model's folder; if that is meant, put the file beside the model");
   }
 
+  onnx::BytesInMemory contents_of(std::string_view location) {
+    if (const auto given = in_memory_.find(location); given != in_memory_.end()) return given->second;
+    const std::shared_ptr<const MappedFile>& file = open(location);
+    return {file->bytes(), file};
+  }
+
   const std::shared_ptr<const MappedFile>& open(std::string_view location) {
     if (const auto known = files_.find(location); known != files_.end()) return known->second;
     if (location.empty() || location.find('\0') != std::string_view::npos) {
@@ -121,6 +122,7 @@ class DataFiles {
 
   std::filesystem::path model_;
   std::filesystem::path folder_;
+  onnx::FilesInMemory in_memory_;
   std::vector<std::filesystem::path> allowed_;
   std::map<std::string_view, std::shared_ptr<const MappedFile>> files_;  ///< The keys lie in the model's mapping.
 };

@@ -24,11 +24,12 @@ namespace wire {
 inline constexpr std::uint64_t max_message_bytes = (std::uint64_t{1} << 31U) - 1;
 
 template <class Read>
-auto read_file(const std::filesystem::path& path, std::string_view expected, const Caps& caps, const Read& read) {
+auto read_file(const std::filesystem::path& path, std::string_view expected, const onnx::LoadOptions& options,
+               const Read& read) {
   const auto file = std::make_shared<const MappedFile>(path);
   if (file->bytes().empty()) throw_invalid(cite(path), " is empty");
   try {
-    TensorReader tensors(file, path, as_size(caps.max_sparse_bytes));
+    TensorReader tensors(file, path, options);
     auto result = read(file->bytes(), tensors);
     // A save replaces the model before its data file, so the same model means the same weights.
     if (!tensors.data_files().empty() && id_of(path) != file->id()) throw_invalid("it was replaced while it was read");
@@ -92,21 +93,21 @@ inline void commit_both(OutputFile& model, OutputFile& data,
 
 }  // namespace wire
 
-OPMAP_COMPILED_ONCE FileModel read_model_file(const std::filesystem::path& path, const Caps& caps) {
+OPMAP_COMPILED_ONCE FileModel read_model_file(const std::filesystem::path& path, const onnx::LoadOptions& options) {
   FileModel model =
-      wire::read_file(path, "an ONNX model", caps, [&](std::string_view bytes, wire::TensorReader& tensors) {
-        return wire::ModelReader(tensors, caps).model(bytes);
+      wire::read_file(path, "an ONNX model", options, [&](std::string_view bytes, wire::TensorReader& tensors) {
+        return wire::ModelReader(tensors, options.caps).model(bytes);
       });
   model.path = std::filesystem::absolute(path).string();
   return model;
 }
 
 OPMAP_COMPILED_ONCE FileModel read_model_bytes(std::string_view bytes, const std::shared_ptr<const void>& owner,
-                                               const Caps& caps) {
+                                               const onnx::LoadOptions& options) {
   if (bytes.empty()) throw_invalid("the model is empty");
   try {
-    wire::TensorReader tensors(owner, {}, as_size(caps.max_sparse_bytes));
-    return wire::ModelReader(tensors, caps).model(bytes);
+    wire::TensorReader tensors(owner, {}, options);
+    return wire::ModelReader(tensors, options.caps).model(bytes);
   } catch (const Error&) {
     const std::string_view format = wire::foreign_format(bytes);
     if (!format.empty()) throw_invalid("the bytes are not an ONNX model, but ", format);
@@ -115,7 +116,7 @@ OPMAP_COMPILED_ONCE FileModel read_model_bytes(std::string_view bytes, const std
 }
 
 OPMAP_COMPILED_ONCE FileTensor read_tensor_bytes(std::string_view bytes, const std::shared_ptr<const void>& owner) {
-  return wire::TensorReader(owner, {}, 0).dense(bytes);
+  return wire::TensorReader(owner, {}, {}).dense(bytes);
 }
 
 OPMAP_COMPILED_ONCE std::string model_bytes(const FileModel& model) {

@@ -11,9 +11,10 @@
 namespace opmap::onnx {
 
 OPMAP_COMPILED_ONCE Graph<> load(const std::filesystem::path& path, const LoadOptions& options) {
-  detail::FileModel file = detail::read_model_file(path, detail::checked(options.caps));
+  const Caps caps = detail::checked(options.caps);
+  detail::FileModel file = detail::read_model_file(path, options);
   try {
-    return Graph<>(detail::import_model(std::move(file), options.caps));
+    return Graph<>(detail::import_model(std::move(file), caps));
   } catch (const Error& error) {
     throw error.within(detail::quote(path.string()));
   }
@@ -25,8 +26,8 @@ OPMAP_COMPILED_ONCE void save(const Graph<>& graph, const std::filesystem::path&
 
 OPMAP_COMPILED_ONCE Graph<> from_bytes(std::string_view bytes, const std::shared_ptr<const void>& owner,
                                        const LoadOptions& options) {
-  return Graph<>(
-      detail::import_model(detail::read_model_bytes(bytes, owner, detail::checked(options.caps)), options.caps));
+  const Caps caps = detail::checked(options.caps);
+  return Graph<>(detail::import_model(detail::read_model_bytes(bytes, owner, options), caps));
 }
 
 OPMAP_COMPILED_ONCE Graph<> from_bytes(std::string bytes, const LoadOptions& options) {

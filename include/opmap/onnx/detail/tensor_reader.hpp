@@ -54,8 +54,9 @@ struct TensorFields {
 class TensorReader {
  public:
   /// `path` is empty for bytes in memory.
-  TensorReader(const std::shared_ptr<const void>& file, const std::filesystem::path& path, std::size_t max_sparse_bytes)
-      : file_(file), data_files_(path), densify_budget_(max_sparse_bytes) {}
+  TensorReader(const std::shared_ptr<const void>& file, const std::filesystem::path& path,
+               const onnx::LoadOptions& options)
+      : file_(file), data_files_(path, options.data_files), densify_budget_(as_size(options.caps.max_sparse_bytes)) {}
 
   [[nodiscard]] Strings data_files() const { return data_files_.paths(); }
 
@@ -103,8 +104,8 @@ class TensorReader {
     }
     if (is_raw) return view_tensor(dtype, fields.dims, fields.raw_data, file_);
     if (!fields.is_external) return decode_typed_data(dtype, fields.dims, message, file_);
-    Region region = data_files_.find(fields.external_data, byte_count(dtype, element_count(fields.dims)));
-    return view_tensor(dtype, fields.dims, region.bytes, std::move(region.owner));
+    auto [bytes, owner] = data_files_.find(fields.external_data, byte_count(dtype, element_count(fields.dims)));
+    return view_tensor(dtype, fields.dims, bytes, std::move(owner));
   }
 
   std::shared_ptr<const void> file_;
