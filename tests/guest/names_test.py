@@ -61,6 +61,11 @@ class Names(unittest.TestCase):
     def test_names_are_our_own(self):
         self.assertEqual(faults_in_headers(name_faults), [])
 
+    def test_no_shape_is_one_number_in_braces(self):
+        """In a template, clang 19 reads Shape{3} as three sizes of 0. Shape{Dim(3)} is safe."""
+        braces = r"\b(Shape|Dims)( \w+)?\{-?\d+\}"
+        self.assertEqual([header for header in HEADERS if re.search(braces, text_of(header))], [])
+
     def test_faults_are_seen(self):
         ignored = '#pragma GCC diagnostic ignored "-Wshadow"'
         for text in ["#  define MIN(a, b) a", "#undef OPMAP_COMPILED_ONCE", ignored, "#pragma GCC diagnostic push"]:

@@ -35,10 +35,12 @@ void append(std::string& text, const Part& part) {
   }
 }
 
+using Appender = void (*)(std::string& text, const void* part);
+
 /// One part of a text, with its type erased: there are many messages, and each should cost little code.
 struct TextPart {
   const void* part;
-  void (*append)(std::string& text, const void* part);
+  Appender append;
 };
 
 template <class Part>
@@ -49,9 +51,9 @@ void append_erased(std::string& text, const void* part) {
 inline void append_literal(std::string& text, const void* part) { text += static_cast<const char*>(part); }
 
 template <class Part>
-inline constexpr auto appender = &append_erased<Part>;
+inline constexpr Appender appender = &append_erased<Part>;
 template <std::size_t Size>
-inline constexpr auto appender<char[Size]> = &append_literal;  // NOLINT(*-avoid-c-arrays)
+inline constexpr Appender appender<char[Size]> = &append_literal;  // NOLINT(*-avoid-c-arrays)
 
 [[gnu::noinline]] inline std::string cat_parts(std::initializer_list<TextPart> parts) {
   std::string text;

@@ -30,7 +30,8 @@ struct PadToRows {
     const Value x = pad.input(0), fill = pad.input(2);
     if (pad.input(3)) return refuse("it lists its axes");
     const auto is_no_crop = [&](const Dim& amount) { return query::at_most(x, 0, amount); };
-    const bool may_crop = !lists::all_of(query::known_elements(pad.input(1)).value_or(opmap::Shape{-1}), is_no_crop);
+    const bool may_crop =
+        !lists::all_of(query::known_elements(pad.input(1)).value_or(opmap::Shape{Dim(-1)}), is_no_crop);
     if (may_crop && pad.input(1).is_constant()) return refuse("it crops");
     if (pad->mode != "constant" && (pad->mode != "reflect" || may_crop)) return refuse("its mode is ", pad->mode);
 

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <source_location>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -14,7 +15,7 @@ namespace opmap::detail {
 
 template <auto Enumerator>
 constexpr std::string_view enumerator_name() {
-  const std::string_view signature = __PRETTY_FUNCTION__;
+  const std::string_view signature = std::source_location::current().function_name();
   const std::size_t start = signature.find("Enumerator = ") + 13;
   const std::string_view spelt = signature.substr(start, signature.find_first_of(";]", start) - start);
   const std::string_view name = spelt.substr(spelt.find_last_of(":)") + 1);

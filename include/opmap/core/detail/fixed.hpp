@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <initializer_list>
+#include <source_location>
 #include <stdexcept>
 #include <string_view>
 
@@ -39,7 +40,7 @@ class FixedList {
 
 template <class T>
 constexpr const char* signature_with() {
-  return __PRETTY_FUNCTION__;
+  return std::source_location::current().function_name();
 }
 
 /// The type in a signature_with it, as the compiler spells it.
@@ -47,5 +48,8 @@ constexpr std::string_view type_in(std::string_view signature) {
   const std::size_t start = signature.find("T = ") + 4;
   return signature.substr(start, signature.size() - 1 - start);
 }
+
+// Ops and their attributes are told apart by these names.
+static_assert(type_in(signature_with<int>()) == "int", "opmap: this compiler does not name template arguments");
 
 }  // namespace opmap::detail

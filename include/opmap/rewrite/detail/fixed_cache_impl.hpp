@@ -35,7 +35,7 @@ class CacheFixer {
     Store& store = module->main;
     const RecordId origin = store.context().history.add({.name = position_name, .op = "FixedCache"});
     const Terminal terminal{.name = position_name,
-                            .declared = Type(i32, Shape{1}),
+                            .declared = Type(i32, Shape{Dim(1)}),
                             .range = std::pair<double, double>(0, sizes_.length - sizes_.tokens)};
     const Value position(store, store.add_input(terminal));
 

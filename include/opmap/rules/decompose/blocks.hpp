@@ -15,7 +15,7 @@ struct SplitAsSlices {
     const auto x = b.term(split.input(0));
     const Value given = split.input(1);
     const auto count = static_cast<std::int64_t>(split.output_count());
-    const bool is_even = !given || (given.has_rank() && given.shape() == Shape{0});
+    const bool is_even = !given || (given.has_rank() && given.shape() == Shape{Dim(0)});
     // Slice itself shortens the last of uneven parts.
     const auto sizes = is_even
                            ? Terms<IndexArithmetic>(split.output_count(), (x.size(split->axis) + (count - 1)) / count)

@@ -19,7 +19,7 @@ struct ReduceScope {
   template <class Op>
   explicit ReduceScope(Node<Op> node) : keepdims(node->keepdims), noop_with_empty_axes(node->noop_with_empty_axes) {
     const Value given = node.input(1);
-    if (given && !(given.has_rank() && given.shape() == Shape{0})) axes = given;
+    if (given && !(given.has_rank() && given.shape() == Shape{Dim(0)})) axes = given;
   }
 
   [[nodiscard]] bool is_nothing() const { return !axes && noop_with_empty_axes != 0; }

@@ -8,6 +8,19 @@
 #include "opmap/eval/detail/kernels/support/low_bit.hpp"
 #include "opmap/ops/detail/op_structs.hpp"
 
+namespace opmap::detail::kernels {
+
+/// MinGW's sin and cos reduce a large angle with only 66 bits of pi, but its tan is exact.
+inline auto reduced_angle(auto x) {
+#ifdef __MINGW32__
+  return std::fabs(x) > 0x1p20 ? 2 * std::atan(std::tan(double{x} / 2)) : double{x};
+#else
+  return x;
+#endif
+}
+
+}  // namespace opmap::detail::kernels
+
 namespace opmap {
 
 template <>
@@ -20,7 +33,7 @@ struct Kernel<ops::Acos> {
 template <>
 struct Kernel<ops::Acosh> {
   static void apply(const ops::Acosh& /*op*/, KernelCall& call) {
-    detail::kernels::map_floats(call, [](auto x) { return std::acosh(x); });
+    detail::kernels::map_floats(call, []<class T>(T x) { return static_cast<T>(std::acosh(double{x})); });
   }
 };
 
@@ -62,7 +75,8 @@ struct Kernel<ops::Ceil> {
 template <>
 struct Kernel<ops::Cos> {
   static void apply(const ops::Cos& /*op*/, KernelCall& call) {
-    detail::kernels::map_floats(call, [](auto x) { return std::cos(x); });
+    detail::kernels::map_floats(
+        call, []<class T>(T x) { return static_cast<T>(std::cos(detail::kernels::reduced_angle(x))); });
   }
 };
 
@@ -104,7 +118,8 @@ struct Kernel<ops::Expm1> {
 template <>
 struct Kernel<ops::Sin> {
   static void apply(const ops::Sin& /*op*/, KernelCall& call) {
-    detail::kernels::map_floats(call, [](auto x) { return std::sin(x); });
+    detail::kernels::map_floats(
+        call, []<class T>(T x) { return static_cast<T>(std::sin(detail::kernels::reduced_angle(x))); });
   }
 };
 

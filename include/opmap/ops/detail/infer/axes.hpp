@@ -18,7 +18,7 @@ inline void infer(const ops::Shape& op, Inference& node) {
   const Shape& shape = node.shape(0);
   const Dims sizes =
       part(shape, clamped_axis(op.start, shape.size()), op.end ? clamped_axis(*op.end, shape.size()) : shape.size());
-  node.output().shape = Shape{sizes.size()};
+  node.output().shape = Shape{Dim(sizes.size())};
   set_contents(node, as_sizes(node, sizes));  // the form of (n-3)/2 does not show that it is not negative
 }
 

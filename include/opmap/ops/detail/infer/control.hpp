@@ -145,7 +145,7 @@ inline Type carried_type(const Type& type) { return as_kind(is_sequence(type) ? 
 inline Type loop_control_type(const Store& body, std::size_t index, DType dtype, const Dim& element) {
   const bool is_list = index < body.input_terminals.size() && body.input_terminals[index].declared.shape &&
                        body.input_terminals[index].declared.shape->size() == 1;
-  Type type(dtype, is_list ? Shape{1} : Shape());
+  Type type(dtype, is_list ? Shape{Dim(1)} : Shape());
   type.contents = Dims{element};
   return type;
 }

@@ -179,7 +179,7 @@ inline void infer(const ops::SplitToSequence& op, Inference& node) {
   const Shape& shape = node.shape(0);
   const std::size_t axis = axis_in(op.axis, shape.size());
   if (!node.has_input(1)) {
-    node.output().shape = spliced(shape, axis, 1, op.keepdims != 0 ? Dims{1} : Dims());
+    node.output().shape = spliced(shape, axis, 1, op.keepdims != 0 ? Dims{Dim(1)} : Dims());
   } else if (op.keepdims != 0 || !node.shape(1).empty()) {  // otherwise ONNX Runtime drops the axis, and ONNX does not
     node.output().shape = spliced(shape, axis, 1, as_sizes(node, {piece_size(node, shape[axis])}));
   }
