@@ -1,11 +1,12 @@
 #!/usr/bin/env python3
-"""Export the examples' two models, with seeded random weights, into this folder. Needs PyTorch 2.9."""
+"""Export the examples' models, with seeded random weights, and sample images into this folder. Needs PyTorch 2.9."""
 
 from __future__ import annotations
 
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -50,21 +51,54 @@ class CustomMish(nn.Module):
         return MishFunction.apply(x)
 
 
-def export(model: nn.Module, name: str, outputs: list[str]) -> None:
-    model(torch.randn(8, 3, 32, 32))  # gives the normalizations their statistics
+class Encoder(nn.Module):
+    """One layer of a transformer, with two heads."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.embedding = nn.Embedding(50, 16)
+        self.query, self.key, self.value = (nn.Linear(16, 16) for _ in range(3))
+        self.feed_forward = nn.Sequential(nn.LayerNorm(16), nn.Linear(16, 32), nn.GELU(), nn.Linear(32, 16))
+
+    def forward(self, input_ids: Tensor) -> Tensor:
+        x = self.embedding(input_ids)
+        batch, sequence, width = x.shape
+        q, k, v = (layer(x).view(batch, sequence, 2, 8).transpose(1, 2) for layer in (self.query, self.key, self.value))
+        weights = torch.softmax(q @ k.transpose(2, 3) / 8**0.5, -1)
+        x = x + (weights @ v).transpose(1, 2).reshape(batch, sequence, width)
+        return x + self.feed_forward(x)
+
+
+def export(model: nn.Module, name: str, inputs: dict[str, Tensor], outputs: list[str], **options: Any) -> None:  # noqa: ANN401
     torch.onnx.export(
         model.eval(),
-        (torch.randn(1, 3, 32, 32),),
+        tuple(inputs.values()),
         Path(__file__).with_name(name),
-        input_names=["image"],
+        input_names=list(inputs),
         output_names=outputs,
-        opset_version=17,
         do_constant_folding=False,
         dynamo=False,
+        **{"opset_version": 17} | options,
     )
+
+
+def export_for_images(model: nn.Module, name: str, outputs: list[str], **options: Any) -> None:  # noqa: ANN401
+    model(torch.randn(8, 3, 32, 32))  # gives the normalizations their statistics
+    export(model, name, {"image": torch.randn(1, 3, 32, 32)}, outputs, **options)
 
 
 if __name__ == "__main__":
     torch.manual_seed(0)
-    export(Classifier(), "classifier.onnx", ["scores", "classes"])
-    export(nn.Sequential(block(3, 8, 2, CustomMish()), block(8, 4, 2, CustomMish())), "mish.onnx", ["features"])
+    export_for_images(Classifier(), "classifier.onnx", ["scores", "classes"])
+    with_mish = nn.Sequential(block(3, 8, 2, CustomMish()), block(8, 4, 2, CustomMish()))
+    export_for_images(with_mish, "mish.onnx", ["features"])
+
+    segmenter = nn.Sequential(block(3, 8, 1, nn.ReLU()), block(8, 8, 1, nn.ReLU()), nn.Conv2d(8, 1, 1), nn.Sigmoid())
+    pixels = {0: "batch", 2: "height", 3: "width"}
+    export_for_images(segmenter, "segmenter.onnx", ["mask"], dynamic_axes={"image": pixels, "mask": pixels})
+
+    tokens, ids = {0: "batch", 1: "sequence"}, {"input_ids": torch.randint(50, (2, 5))}
+    axes = {"input_ids": tokens, "states": tokens}
+    export(Encoder(), "encoder.onnx", ids, ["states"], opset_version=14, dynamic_axes=axes)
+
+    np.save(Path(__file__).with_name("images.npy"), torch.randn(5, 3, 32, 32).half().numpy())
