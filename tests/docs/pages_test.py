@@ -11,7 +11,8 @@ from harness import CLASSIFIER, OPMAP, CommandCase
 
 ROOT = Path(__file__).resolve().parents[2]
 HEADERS = ROOT / "include/opmap"
-PAGES = {page: page.read_text() for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+DOCS = sorted(ROOT.glob("docs/**/*.md"))
+PAGES = {page: page.read_text() for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *DOCS]}
 BLOCK = re.compile(r"^ *```(.*)\n((?:.*\n)*?) *```$", re.MULTILINE)
 REST_OF_A_DESCRIPTION = """
     "format": 1, "domain": "acme", "name": "Gate", "version": 2, "opset": 17,
@@ -70,8 +71,8 @@ class Text(unittest.TestCase):
                         self.assertIn(anchor, anchors(target))
 
     def test_the_readme_leads_to_every_page(self):
-        linked = set(re.findall(r"\]\(docs/(\w+\.md)", PAGES[ROOT / "README.md"].partition("## Manual")[2]))
-        self.assertEqual(linked, {page.name for page in ROOT.glob("docs/*.md")})
+        linked = set(re.findall(r"\]\((docs/[\w/]+\.md)", PAGES[ROOT / "README.md"].partition("## Manual")[2]))
+        self.assertEqual(linked, {str(page.relative_to(ROOT)) for page in DOCS})
 
     def test_the_paths_that_it_names_exist(self):
         for page, text in PAGES.items():
@@ -81,17 +82,17 @@ class Text(unittest.TestCase):
 
     def test_the_pages_that_the_code_cites_exist(self):
         for file in [*HEADERS.rglob("*.hpp"), *ROOT.glob("tools/opmap/*pp"), *ROOT.glob("schemas/*.json")]:
-            for page in re.findall(r"docs/\w+\.md", file.read_text()):
+            for page in re.findall(r"docs/[\w/]+\.md", file.read_text()):
                 self.assertIn(ROOT / page, list(PAGES), file)
 
-    def test_the_table_of_headers_is_the_tree(self):
-        """A row names a header, or a folder that stands for all headers in it."""
-        rows = re.findall(r"^\| `(\S+(?:\.hpp|/))` \|", PAGES[ROOT / "docs/stability.md"], re.MULTILINE)
+    def test_the_list_of_headers_is_the_tree(self):
+        """An item names a header, or a folder that stands for all headers in it."""
+        items = re.findall(r"^- `(\S+(?:\.hpp|/))`:", PAGES[ROOT / "docs/stability.md"], re.MULTILINE)
         paths = [path.relative_to(HEADERS) for path in HEADERS.rglob("*.hpp")]
         public = [str(path) for path in paths if "detail" not in path.parts]
-        folders = [row for row in rows if row.endswith("/")]
+        folders = [item for item in items if item.endswith("/")]
         wanted = {next((folder for folder in folders if name.startswith(folder)), name) for name in public}
-        self.assertCountEqual(rows, wanted)
+        self.assertCountEqual(items, wanted)
 
 
 class Command(CommandCase):
@@ -103,12 +104,11 @@ class Command(CommandCase):
 
     def test_the_options_are_those_of_the_command(self):
         taken = options_in(self.help_of())
-        self.assertEqual(taken - options_in(PAGES[ROOT / "docs/command.md"] + PAGES[ROOT / "docs/limits.md"]), set())
+        self.assertEqual(taken - options_in("".join(PAGES[page] for page in DOCS)), set())
         other_programs = re.compile(r".*(\./dev|cmake|python|example_onednn|atc) .*")
         of_those = options_in("\n".join(line[0] for text in PAGES.values() for line in other_programs.finditer(text)))
         for page, text in PAGES.items():
-            if page.name != "benchmarks.md":
-                self.assertEqual(options_in(text) - taken - of_those, set(), page.name)
+            self.assertEqual(options_in(text) - taken - of_those, set(), page.name)
 
     def test_the_caps_have_the_defaults_that_it_states(self):
         stated = re.findall(r"\| `(--max-\S+)` \| ([\d,]+) ?(\w*) \|", PAGES[ROOT / "docs/limits.md"])
@@ -147,13 +147,13 @@ class Command(CommandCase):
         """Each page has a folder, with the files of its JSON blocks. In what is shown, ... stands for any text."""
         self.assertTrue(blocks("console"))
         for page, language, block in blocks("console", "jsonc"):
-            folder = self.folder / page.stem
+            folder = self.folder / f"{page.parent.name}_{page.stem}"
             if not folder.exists():
                 folder.mkdir()
                 (folder / "examples").symlink_to(ROOT / "examples")
             if language == "console":
                 self.assertTrue(block.startswith("$ opmap "), block)
-                for session in block.split("$ opmap ")[1:]:
+                for session in block.replace("\\\n", "").split("$ opmap ")[1:]:
                     self.replay(folder, *session.splitlines())
             elif block.startswith("// "):
                 (folder / block.split()[1]).write_text(block)

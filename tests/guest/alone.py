@@ -71,7 +71,7 @@ def check(headers, compiled, command):
 
 
 def documented():
-    pages = "".join(page.read_text() for page in [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md")])
+    pages = "".join(page.read_text() for page in [CHECKOUT / "README.md", *CHECKOUT.glob("docs/**/*.md")])
     return sorted(set(re.findall(r"opmap/[\w/]+\.hpp", pages)) - {IMPLEMENTATION})  # which is the whole library
 
 
