@@ -24,7 +24,7 @@ struct opmap::Infer<cornered::Noted> {
     node.output() = node.input(0);
     const detail::RecordId origin = detail::Access::data(node.node()).origin;
     if (origin != detail::no_record)
-      detail::Access::store(node.node()).context().history[origin].trusted.emplace_back("its shape rule is right");
+      detail::Access::store(node.node()).context().history.edit(origin).trusted.emplace_back("its shape rule is right");
   }
 };
 

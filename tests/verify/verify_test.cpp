@@ -139,7 +139,7 @@ TEST_CASE("a slowdown is held to its bound") {
   };
   CHECK(verify(model, model, {.reference = taking(1), .result = taking(1.1), .max_slowdown = 15}));
   const Verification slow = verify(model, model, {.reference = taking(1), .result = taking(1.2), .max_slowdown = 15});
-  CHECK(slow.fault.value().detail == "the result is 20% slower, and the bound is 15%");
+  CHECK(slow.fault.value().detail == "the result is 20% slower, and the bound is 15% (--max-slowdown)");
 }
 
 TEST_CASE("generated inputs are valid, and come in two sizes") {

@@ -1,7 +1,6 @@
 #include "checks.hpp"
 
 #include <cerrno>
-#include <memory>
 
 #include <unistd.h>
 
@@ -9,7 +8,6 @@
 #include "opmap/eval/evaluate.hpp"
 #include "opmap/onnx/test_case.hpp"
 #include "output.hpp"
-#include "progress.hpp"
 
 namespace opmap::command {
 namespace {
@@ -73,12 +71,6 @@ VerifyOptions verify_options(const Checks& checks, std::vector<std::vector<Tenso
   if (const auto& otherwise = checks.engines.unknown_ops.run) {
     options.reference.run = [otherwise](const Graph<>& graph, const std::vector<Tensor>& tensors) {
       return lists::all_of(graph.nodes(), &detail::can_evaluate) ? evaluate(graph, tensors) : otherwise(graph, tensors);
-    };
-  }
-  if (collected_warnings == nullptr && ::isatty(STDERR_FILENO) != 0) {
-    options.progress = [line = std::make_shared<ProgressLine>()](std::string_view stage, std::size_t finished,
-                                                                 std::size_t total) {
-      line->show(stage, finished, total);
     };
   }
   return options;

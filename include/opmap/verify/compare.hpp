@@ -42,8 +42,7 @@ inline std::string show_position(std::size_t index, const Ints& shape) {
 /// Exporters mask with -1e4, or with anything below.
 inline constexpr double mask_level = -9e3;
 
-/// The root mean square, without mask values among ordinary ones, which would excuse any error.
-inline double typical_magnitude(std::vector<double> values) {
+inline double magnitude_without_masks(std::vector<double> values) {
   std::erase_if(values, [](double value) { return !std::isfinite(value); });
   const auto is_mask = [](double value) { return value <= mask_level; };
   const auto is_ordinary = [](double value) { return std::fabs(value) < 1e3; };
@@ -61,6 +60,18 @@ inline double typical_magnitude(std::vector<double> values) {
   double squares = 0;
   for (const double value : values) squares += (value / unit) * (value / unit);
   return unit * std::sqrt(squares / static_cast<double>(values.size()));
+}
+
+/// The root mean square, without mask values among ordinary ones, which would excuse any error.
+inline double typical_magnitude(const std::vector<double>& values) {
+  double squares = 0;
+  double largest = 0;
+  for (const double value : values) {
+    squares += value * value;
+    largest = std::max(largest, std::fabs(value));
+  }
+  const bool are_ordinary = std::isfinite(squares) && largest > 1e-100 && largest < -mask_level;
+  return are_ordinary ? std::sqrt(squares / static_cast<double>(values.size())) : magnitude_without_masks(values);
 }
 
 inline Difference mismatch(std::string where) {

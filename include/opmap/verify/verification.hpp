@@ -2,13 +2,16 @@
 
 // What a verification takes, and what it finds. See docs/verifying.md.
 
+#include <algorithm>
+#include <charconv>
+#include <cmath>
 #include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
+#include "opmap/core/progress.hpp"
 #include "opmap/graph/graph.hpp"
 #include "opmap/verify/compare.hpp"
 
@@ -54,7 +57,7 @@ struct VerifyOptions {
   bool single_ops = true;  ///< Also tries boundary inputs: on the whole model, and on each kind of layer alone.
   std::optional<double> max_slowdown{};  ///< In percent.
   std::uint64_t seed = 0;
-  std::function<void(std::string_view stage, std::size_t done, std::size_t total)> progress{};
+  Progress progress{};  ///< If it returns false, the verification throws Cancelled.
 };
 
 struct Verification {
@@ -70,6 +73,15 @@ struct Verification {
     bool is_checked = true;  ///< False if it is random, or rounding hides any fault.
   };
 
+  /// The bound that a result has passed.
+  struct Threshold {
+    std::string metric;  ///< Such as "relative error".
+    double measured = 0;
+    double bound = 0;
+    std::string option{};  ///< The command's option that sets it. Empty for integers, whose bounds are fixed.
+    bool is_default = true;
+  };
+
   struct Fault {
     std::string node{};  ///< The first source node that diverges. Empty if the result is slow or does not run.
     std::string op{};
@@ -79,7 +91,8 @@ struct Verification {
 
     /// The fewest nodes that show it, with the inputs that they met and the right outputs.
     std::optional<TestCase> minimal{};
-    std::optional<Graph<>> rewritten{};  ///< What the rule made of those nodes.
+    std::optional<Graph<>> rewritten{};    ///< What the rule made of those nodes.
+    std::optional<Threshold> threshold{};  ///< Absent if none would help, as for a NaN or another shape.
   };
 
   struct Timing {
@@ -101,11 +114,12 @@ struct Verification {
 
 namespace detail {
 
-/// To two significant digits.
-inline std::string rough(double number) {
+/// To so many significant digits.
+inline std::string rough(double number, int precision = 2) {
   std::array<char, 32> digits{};
-  return {digits.data(),
-          std::to_chars(digits.data(), digits.data() + digits.size(), number, std::chars_format::general, 2).ptr};
+  return {
+      digits.data(),
+      std::to_chars(digits.data(), digits.data() + digits.size(), number, std::chars_format::general, precision).ptr};
 }
 
 inline std::string show_difference(const Difference& difference) {
@@ -114,6 +128,16 @@ inline std::string show_difference(const Difference& difference) {
              rough(difference.absolute), ", cosine ",
              difference.cosine == 1 || difference.cosine < 0.99 ? rough(difference.cosine)
                                                                 : "1 - " + rough(1 - difference.cosine));
+}
+
+inline std::string show_threshold(const Verification::Threshold& threshold) {
+  const auto& [metric, measured, bound, option, is_default] = threshold;
+  int digits = 3;
+  while (digits < 17 && (rough(measured, digits) == rough(bound, digits) || measured >= std::pow(10, digits))) ++digits;
+  const std::string setter =
+      option.empty() ? ", which no option changes" : cat("; ", option, is_default ? " sets another" : " sets it");
+  return cat("the ", metric, " is ", rough(measured, digits), measured < bound ? ", under the " : ", over the ",
+             is_default ? "default " : "", "threshold of ", rough(bound, digits), setter);
 }
 
 inline std::size_t checked_layers(const Verification& verification) {

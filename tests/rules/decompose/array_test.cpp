@@ -336,7 +336,8 @@ TEST_CASE("primitives by each other") {
   CHECK_THAT(graph<boolean>({n}, [](GraphBuilder<>& b, Value x) { return b(CumSum{}, b(Cast{.to = f32}, x), 0); }),
              KeepsNumbers<CumSumAsMatMul>());
   CHECK_THAT(unary(CumSum{}, {4}, 0), DoesNotFire<CumSumAsMatMul>("infinity or NaN"));
-  CHECK_THAT(unary<i32>(CumSum{}, {5000}, 0), DoesNotFire<CumSumAsMatMul>("longer than"));
+  CHECK_THAT(unary<i32>(CumSum{}, {5000}, 0), KeepsNumbers<CumSumAsMatMul>());
+  CHECK_THAT(unary<i32>(CumSum{.exclusive = 1, .reverse = 1}, {2, 7}, 1), KeepsNumbers<CumSumAsMatMul>());
 }
 
 }  // namespace

@@ -10,7 +10,9 @@
 #include <vector>
 
 #include "opmap/core/progress.hpp"
+#include "opmap/eval/detail/folding_budget.hpp"
 #include "opmap/eval/detail/inputs.hpp"
+#include "opmap/eval/detail/schedule.hpp"
 #include "opmap/eval/options.hpp"
 #include "opmap/graph/detail/reference.hpp"
 
@@ -21,7 +23,28 @@ using KernelLookup = KernelFn (*)(OpId id);
 
 /// One run of a graph or of a node. After an error it is spent.
 class Evaluator {
+  struct Step {
+    AnyNode node;
+    KernelFn kernel;
+    std::map<std::string, std::shared_ptr<const Module>> references{};  ///< Without a kernel: by the operands' types.
+  };
+
+  /// A value while its graph runs.
+  struct Slot {
+    Datum datum{};
+    std::size_t uses_left = 0;
+    std::size_t bytes = 0;
+  };
+
+  /// A graph while it runs.
+  struct Frame {
+    const Store& store;
+    std::vector<Slot> slots = std::vector<Slot>(store.value_limit());
+    std::size_t freed = 0;  ///< The bytes that are released once the current node is done.
+  };
+
  public:
+  class Stream;
   Evaluator(KernelLookup lookup, const Folding& folding, const Caps& caps, const EvalOptions& options)
       : lookup_(lookup),
         folding_(&folding),
@@ -32,25 +55,30 @@ class Evaluator {
 
   std::vector<Tensor> run_graph(const Graph<>& graph, const std::vector<Tensor>& inputs) {
     const Store& store = Access::store(graph);
-    if (!store.captures().empty()) throw_invalid("a subgraph that captures values cannot run alone");
-    std::vector<Datum> outputs = run(store, checked_inputs(graph, inputs), {});
-    for (std::size_t k = 0; k < outputs.size(); ++k) {
-      if (!outputs[k].tensor) throw_unsupported("output ", quote(store.output_terminals[k].name), " is not a tensor");
-    }
+    const std::vector<Datum> outputs = run(store, main_inputs(graph, inputs), {});
+    for (std::size_t k = 0; k < outputs.size(); ++k) require_tensor(store, k, outputs[k]);
     return tensors_of(outputs);
   }
 
   std::vector<Tensor> run_constant_node(const AnyNode& node) {
-    const NodeData& data = Access::data(node);
-    std::vector<Datum> operands(data.operands.size());
-    for (std::size_t k = 0; k < operands.size(); ++k) {
-      if (const Value value{Access::store(node), data.operands[k].value}) operands[k].tensor = value.constant();
-    }
-    std::vector<Datum> outputs(data.outputs.size());
+    // Many nodes may each take a slice of one weight, which must then be computed only once.
+    const bool only_selects = only(Work::selects, node);
+    std::vector<Datum> operands;
+    for (const Value value : node.operands())
+      operands.push_back({!value ? Tensor() : only_selects ? value.constant() : value.constant().transient()});
+    std::vector<Datum> outputs(node.output_count());
     Step step = plan_step(node);
     depth_ = 1;
     is_folding_ = true;
-    run_step(step, operands, outputs);
+    const FoldingAccount account(node);
+    meter_ = account.meter();
+    try {
+      run_step(step, operands, outputs);
+    } catch (const Error&) {
+      account.settle(meter_);
+      throw;
+    }
+    account.settle(meter_);
     for (std::size_t k = 0; k < outputs.size(); ++k) {
       if (!node.output(k)) outputs[k] = {};
       if (node.output(k) && !outputs[k].tensor) throw_unsupported(node.label(), ": result ", k, " is not a tensor");
@@ -66,6 +94,7 @@ class Evaluator {
 
   /// A kernel calls this before each trip of a loop.
   void count_trip() {
+    is_looping_ = true;
     if (++trips_ > max_trips_) {
       throw_unsupported("the loops take more than the limit of ", max_trips_, " trips (max_loop_trips)");
     }
@@ -97,19 +126,6 @@ class Evaluator {
   }
 
  private:
-  struct Step {
-    AnyNode node;
-    KernelFn kernel;
-    std::map<std::string, std::shared_ptr<const Module>> references{};  ///< Without a kernel: by the operands' types.
-  };
-
-  /// A value while its graph runs.
-  struct Slot {
-    Datum datum{};
-    std::size_t uses_left = 0;
-    std::size_t bytes = 0;
-  };
-
   static std::vector<Tensor> tensors_of(std::span<const Datum> data) {
     std::vector<Tensor> tensors;
     tensors.reserve(data.size());
@@ -136,63 +152,109 @@ class Evaluator {
                       node.schema().standard_index >= 0 ? "" : " and no reference decomposition");
   }
 
-  /// Finds every kernel before any runs, and only once for a loop's body.
-  std::vector<Step>& plan(const Store& store) {
-    const auto [entry, is_new] = plans_.try_emplace(&store);
-    if (is_new) {
-      for (const NodeId id : store.node_ids()) entry->second.push_back(plan_step({store, id}));
-    }
+  /// Finds every kernel before any runs.
+  [[nodiscard]] std::vector<Step> plan(const Store& store) const {
+    std::vector<Step> steps;
+    for (const NodeId id : schedule_of(store)) steps.push_back(plan_step({store, id}));
+    return steps;
+  }
+
+  std::vector<Step>& plan_in_loop(const Store& store) {
+    const auto [entry, is_new] = loop_plans_.try_emplace(&store);
+    if (is_new) entry->second = plan(store);
     return entry->second;
   }
 
-  std::vector<Datum> run(const Store& store, std::vector<Datum> inputs, std::span<const Datum> captures) {
+  static std::vector<Datum> main_inputs(const Graph<>& graph, const std::vector<Tensor>& given) {
+    if (!Access::store(graph).captures().empty()) throw_invalid("a subgraph that captures values cannot run alone");
+    std::vector<Datum> inputs = checked_inputs(graph, given);
+    for (Datum& input : inputs) input.tensor = input.tensor.transient();
+    return inputs;
+  }
+
+  static void require_tensor(const Store& store, std::size_t output, const Datum& datum) {
+    if (!datum.tensor) throw_unsupported("output ", quote(store.output_terminals[output].name), " is not a tensor");
+  }
+
+  /// What is computed or copied to read a weight goes after its last use, or else at the end of the loop.
+  Tensor borrow(const ValueData& constant) {
+    if (!is_looping_) return constant.constant.transient();
+    const auto [entry, is_new] = loop_weights_.try_emplace(&constant);
+    if (is_new) entry->second = constant.constant.transient();
+    return entry->second;
+  }
+
+  static void write(Frame& frame, ValueId id, Datum datum, std::size_t bytes = 0) {
+    const std::size_t uses = frame.store.value(id).uses.size();
+    if (uses > 0) frame.slots[id] = {std::move(datum), uses, bytes};
+  }
+
+  Datum read(Frame& frame, ValueId id) {
+    if (id == no_value) return {};
+    Slot& slot = frame.slots[id];
+    const ValueData& value = frame.store.value(id);
+    if (value.role == ValueData::Role::constant && slot.uses_left == 0) write(frame, id, {borrow(value)});
+    if (--slot.uses_left > 0) return slot.datum;
+    frame.freed += slot.bytes;
+    return std::exchange(slot.datum, {});
+  }
+
+  std::vector<Datum> read_operands(Frame& frame, const NodeData& node) {
+    std::vector<Datum> operands;
+    operands.reserve(node.operands.size());
+    for (const Operand operand : node.operands) operands.push_back(read(frame, operand.value));
+    return operands;
+  }
+
+  Frame enter(const Store& store, std::vector<Datum> inputs, std::span<const Datum> captures) {
     if (inputs.size() != store.inputs().size()) {
       throw_invalid("its subgraph has ", store.inputs().size(), " inputs, not ", inputs.size());
     }
     constexpr int room_for_references = 100;
     if (++depth_ > max_nesting_ + room_for_references)
       throw_unsupported("subgraphs and decompositions nest too deeply (max_nesting)");
-    std::vector<Slot> slots(store.value_limit());
-    const auto write = [&](ValueId id, Datum datum, std::size_t bytes) {
-      if (id == no_value || store.value(id).uses.empty()) return;
-      slots[id] = {std::move(datum), store.value(id).uses.size(), bytes};
-    };
-    std::size_t freed = 0;
-    const auto read = [&](const NodeData& node) {
-      std::vector<Datum> operands(node.operands.size());
-      for (std::size_t k = 0; k < operands.size(); ++k) {
-        const ValueId id = node.operands[k].value;
-        if (id == no_value) continue;
-        if (store.value(id).role == ValueData::Role::constant) {
-          operands[k].tensor = store.value(id).constant;
-        } else if (--slots[id].uses_left > 0) {
-          operands[k] = slots[id].datum;
-        } else {
-          operands[k] = std::exchange(slots[id].datum, {});
-          freed += slots[id].bytes;
-        }
-      }
-      return operands;
-    };
-    for (std::size_t k = 0; k < inputs.size(); ++k) write(store.inputs()[k], std::move(inputs[k]), 0);
-    for (std::size_t k = 0; k < store.captures().size(); ++k) write(store.captures()[k], captures[k], 0);
-
-    for (Step& step : plan(store)) {
-      const NodeData& node = Access::data(step.node);
-      std::vector<Datum> operands = read(node);
-      std::vector<Datum> outputs(node.outputs.size());
-      run_observed(step, operands, outputs);
-      release(std::exchange(freed, 0));
-      for (std::size_t k = 0; k < outputs.size(); ++k) {
-        const ValueId id = node.outputs[k];
-        if (id == no_value || store.value(id).uses.empty()) continue;
-        const std::size_t bytes = bytes_of(outputs[k]);
-        blaming(step.node, [&] { hold(bytes); });
-        write(id, std::move(outputs[k]), bytes);
-      }
+    Frame frame{store};
+    for (std::size_t k = 0; k < inputs.size(); ++k) write(frame, store.inputs()[k], std::move(inputs[k]));
+    for (std::size_t k = 0; k < store.captures().size(); ++k) {
+      Datum captured = captures[k];
+      if (!is_looping_) captured.tensor = captured.tensor.transient();
+      write(frame, store.captures()[k], std::move(captured));
     }
-    std::vector<Datum> outputs = read(store.node(boundary));
-    release(freed);
+    return frame;
+  }
+
+  void advance(Frame& frame, Step& step) {
+    const NodeData& node = Access::data(step.node);
+    std::vector<Datum> operands = read_operands(frame, node);
+    std::vector<Datum> outputs(node.outputs.size());
+    const bool will_run_again = is_looping_;
+    run_observed(step, operands, outputs);
+    if (!will_run_again) step.references.clear();
+    if (!will_run_again && is_looping_) leave_loop();
+    release(std::exchange(frame.freed, 0));
+    for (std::size_t k = 0; k < outputs.size(); ++k) {
+      const ValueId id = node.outputs[k];
+      if (id == no_value || frame.store.value(id).uses.empty()) continue;
+      const std::size_t bytes = bytes_of(outputs[k]);
+      blaming(step.node, [&] { hold(bytes); });
+      write(frame, id, std::move(outputs[k]), bytes);
+    }
+  }
+
+  void leave_loop() {
+    is_looping_ = false;
+    loop_weights_.clear();
+    loop_plans_.clear();
+  }
+
+  std::vector<Datum> run(const Store& store, std::vector<Datum> inputs, std::span<const Datum> captures) {
+    constexpr double steps_per_slot = 32;
+    meter_.spend(steps_per_slot * store.value_limit());
+    Frame frame = enter(store, std::move(inputs), captures);
+    std::vector<Step> own_plan = is_looping_ ? std::vector<Step>() : plan(store);
+    for (Step& step : is_looping_ ? plan_in_loop(store) : own_plan) advance(frame, step);
+    std::vector<Datum> outputs = read_operands(frame, store.node(boundary));
+    release(frame.freed);
     --depth_;
     return outputs;
   }
@@ -230,13 +292,15 @@ class Evaluator {
 
   void run_step(Step& step, std::vector<Datum>& operands, std::vector<Datum>& outputs) {
     blaming(step.node, [&] {
+      if (is_folding_) count_reading(step.node, operands);
       if (step.kernel == nullptr) {
         const Store& reference = reference_for(step, operands);
         outputs = run(reference, std::move(operands), {});
         return;
       }
-      KernelCall call(step.node, operands, outputs, max_bytes_ - live_bytes_, *this);
+      KernelCall call(step.node, operands, outputs, max_bytes_ - live_bytes_, meter_, *this);
       step.kernel(Access::data(step.node).op.get(), call);
+      if (is_folding_) count_writing(step.node, outputs);
       for (std::size_t k = 0; k < outputs.size(); ++k) {
         const Value value = step.node.output(k);
         if (value && value.type().kind == Type::Kind::tensor && !outputs[k].tensor) {
@@ -244,6 +308,19 @@ class Evaluator {
         }
       }
     });
+  }
+
+  void count_reading(const AnyNode& node, const std::vector<Datum>& operands) {
+    constexpr double steps_per_node = 1000, steps_per_entry = 8;
+    meter_.spend(steps_per_node);
+    for (std::size_t k = 0; const Datum& operand : operands) {
+      meter_.spend(steps_to_read(node, k++, operand.tensor));
+      if (operand.sequence) meter_.spend(steps_per_entry * static_cast<double>(operand.sequence->size()));
+    }
+  }
+
+  void count_writing(const AnyNode& node, const std::vector<Datum>& outputs) {
+    for (const Datum& output : outputs) meter_.spend(passes_over_results(node) * steps_over(output.tensor));
   }
 
   /// The graph and its inputs were accepted, so any Error now is `unsupported`. A lack of memory stays
@@ -263,7 +340,10 @@ class Evaluator {
   std::uint64_t max_trips_;
   int max_nesting_;
   const EvalOptions& options_;
-  std::unordered_map<const Store*, std::vector<Step>> plans_;
+  WorkMeter meter_;
+  bool is_looping_ = false;  ///< The two below last until the outermost loop ends.
+  std::unordered_map<const Store*, std::vector<Step>> loop_plans_;
+  std::unordered_map<const ValueData*, Tensor> loop_weights_;
   std::size_t live_bytes_ = 0;
   std::uint64_t trips_ = 0;
   std::uint64_t random_calls_ = 0;

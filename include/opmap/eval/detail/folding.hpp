@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "opmap/eval/detail/folding_budget.hpp"
 #include "opmap/graph/queries.hpp"
 #include "opmap/ops/ops.hpp"
 
@@ -69,6 +70,7 @@ inline Folded fold_within(const AnyNode& node, std::size_t max_growth,
     if (const std::size_t bytes = sizes ? byte_count(output.dtype(), element_count(*sizes)) : 0; bytes > budget)
       return too_large(bytes);
   }
+  if (!pay_for_moving(node)) return {{}, WorkMeter::reason};
   Caps caps = caps_of(node);
   const std::size_t room_for_wider_types = (8 * budget) + (std::size_t{1} << 24U);
   caps.max_memory = std::min(as_size(caps.max_memory), room_for_wider_types);

@@ -47,29 +47,33 @@ struct Record {
   bool saturates = false;  ///< Its result is clipped to what later nodes need, so only theirs can be compared.
 };
 
-/// Every node points into this, so it is both their provenance and the log of rewrites.
+/// Every node points into this, so it is both their provenance and the log of rewrites. Copies share the records until
+/// one of them changes, as the many parts of a partition never do.
 class History {
  public:
   RecordId add(Record record) {
-    first_sources_.push_back(record.step == Step::source ? size()
-                             : record.parents.empty()    ? no_record
-                                                         : first_source(record.parents[0]));
-    records_.push_back(std::move(record));
+    const RecordId first = record.step == Step::source ? size()
+                           : record.parents.empty()    ? no_record
+                                                       : first_source(record.parents[0]);
+    Log& log = own_log();
+    log.first_sources.push_back(first);
+    log.records.push_back(std::move(record));
     return size() - 1;
   }
 
-  [[nodiscard]] RecordId size() const { return static_cast<RecordId>(records_.size()); }
-  [[nodiscard]] const std::vector<Record>& records() const { return records_; }
-  Record& operator[](RecordId id) { return records_[id]; }
-  const Record& operator[](RecordId id) const { return records_[id]; }
+  [[nodiscard]] RecordId size() const { return static_cast<RecordId>(log_->records.size()); }
+  [[nodiscard]] const std::vector<Record>& records() const { return log_->records; }
+  const Record& operator[](RecordId id) const { return log_->records[id]; }
+  Record& edit(RecordId id) { return own_log().records[id]; }
 
   void truncate(RecordId count) {
-    records_.resize(count);
-    first_sources_.resize(count);
+    if (count == size()) return;
+    own_log().records.resize(count);
+    own_log().first_sources.resize(count);
   }
 
   /// The source node at the root of all that led to `id`, or no_record.
-  [[nodiscard]] RecordId first_source(RecordId id) const { return id == no_record ? id : first_sources_[id]; }
+  [[nodiscard]] RecordId first_source(RecordId id) const { return id == no_record ? id : log_->first_sources[id]; }
 
   /// `id` and all that led to it, oldest first.
   [[nodiscard]] std::vector<RecordId> ancestry(RecordId id) const {
@@ -77,7 +81,7 @@ class History {
     std::unordered_set<RecordId> seen{no_record};
     if (seen.insert(id).second) found.push_back(id);
     for (std::size_t next = 0; next < found.size(); ++next) {
-      for (const RecordId parent : records_[found[next]].parents) {
+      for (const RecordId parent : log_->records[found[next]].parents) {
         if (seen.insert(parent).second) found.push_back(parent);
       }
     }
@@ -86,8 +90,17 @@ class History {
   }
 
  private:
-  std::vector<Record> records_;
-  std::vector<RecordId> first_sources_;
+  struct Log {
+    std::vector<Record> records;
+    std::vector<RecordId> first_sources;
+  };
+
+  Log& own_log() {
+    if (log_.use_count() != 1) log_ = std::make_shared<Log>(*log_);
+    return *log_;
+  }
+
+  std::shared_ptr<Log> log_ = std::make_shared<Log>();
 };
 
 }  // namespace opmap::detail

@@ -3,7 +3,6 @@
 // Runs both sides of each rewrite, on the values that they would meet, until one differs.
 
 #include <algorithm>
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -15,70 +14,9 @@
 #include "opmap/graph/detail/infer_types.hpp"
 #include "opmap/rewrite/detail/attempt.hpp"
 #include "opmap/verify/detail/judge.hpp"
+#include "opmap/verify/detail/live_values.hpp"
 
 namespace opmap::detail::checking {
-
-/// The values of a graph that is being rewritten, computed when they are asked for.
-class LiveValues {
- public:
-  LiveValues(const Store& main, const Tensors& inputs) : main_(main) {
-    for (std::size_t k = 0; k < inputs.size(); ++k) known_[main.inputs()[k]] = inputs[k];
-  }
-
-  Tensors of(const Store& store, const ValueIds& ids) {
-    Tensors tensors;
-    for (const ValueId id : ids) tensors.push_back(of(store, id));
-    return tensors;
-  }
-
-  void forget_from(ValueId first) { known_.erase(known_.lower_bound(first), known_.end()); }
-
- private:
-  Tensor of(const Store& store, ValueId id) {
-    const ValueData& value = store.value(id);
-    const auto is_known = [&](ValueId each) { return &store == &main_ && known_.contains(each); };
-    if (value.constant) return value.constant;
-    if (is_known(id)) return known_.at(id);
-    if (value.producer == boundary) return handed_to_body(store, id);
-    const Cone cone = cone_of(store, {id}, is_known);
-    Tensor tensor = evaluate(Graph<>(module_of_cone(store, cone)), of(store, cone.inputs))[0];
-    if (&store == &main_) known_[id] = tensor;
-    return tensor;
-  }
-
-  /// A loop's state is like its first one. Floats are drawn anew, since that is often all zeros.
-  Tensor handed_to_body(const Store& body, ValueId id) {
-    std::optional<AnyNode> owner;
-    Values captured;
-    for_each_nested(main_, main_.node_ids(), [&](const AnyNode& node) {
-      for (std::size_t k = 0; k < node.body_count(); ++k) {
-        if (Access::data(node).bodies[k].store.get() == &body) owner = node, captured = node.captured_by(k);
-      }
-    });
-    if (!owner) throw_unsupported("the subgraph is in no node");
-    const auto place_in = [&](const ValueIds& ids) {
-      return static_cast<std::size_t>(std::find(ids.begin(), ids.end(), id) - ids.begin());
-    };
-    if (const std::size_t place = place_in(body.captures()); place < captured.size())
-      return of(Access::store(*owner), captured[place].id());
-    const std::size_t place = place_in(body.inputs());
-    const Type& type = body.value(id).type;
-    if (owner->is<ops::Loop>() && place < 2) {
-      const Ints shape(type.shape ? type.shape->size() : 0, 1);
-      return Tensor::of(place == 0 ? i64 : boolean, shape, std::vector{place == 0 ? 0.0 : 1.0});
-    }
-    const Value given = owner->input(place);
-    if (!given) throw_unsupported("the subgraph's input has no value");
-    const Tensor first = of(Access::store(*owner), given.id());
-    Ints shape = first.shape();
-    if (type.shape && type.shape->size() + 1 == shape.size())
-      shape = static_sizes(*type.shape).value_or(Ints(shape.begin() + 1, shape.end()));
-    return is_float(first.dtype()) || shape != first.shape() ? generate_tensor(first.dtype(), shape, place) : first;
-  }
-
-  const Store& main_;
-  std::map<ValueId, Tensor> known_;
-};
 
 /// The two sides of a rewrite as models with the same inputs.
 struct RewriteSides {

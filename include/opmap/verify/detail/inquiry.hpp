@@ -36,7 +36,7 @@ struct Inquiry {
 
   [[nodiscard]] std::optional<Culprit> audit(const Graph<>& source, ConvertOptions conversion,
                                              Auditor::Brief brief) const {
-    if (options.progress) options.progress("blame", 0, 1);
+    ProgressScope::begin("blame");
     Auditor auditor(std::move(brief), options, approximate_rules);
     conversion.when_bound = [&](Module& module) { auditor.watch(module); };
     recipe->convert(source, conversion);

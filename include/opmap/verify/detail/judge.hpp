@@ -29,12 +29,24 @@ inline bool are_set(const Thresholds& bounds) {
   return bounds.max_absolute || bounds.max_relative || bounds.max_mean || bounds.min_cosine;
 }
 
+using Threshold = Verification::Threshold;
+
+/// The first of the user's bounds that a finite difference passes.
+inline std::optional<Threshold> first_passed(const Difference& difference, const Thresholds& bounds) {
+  if (!std::isfinite(difference.relative)) return std::nullopt;
+  if (const auto& bound = bounds.max_absolute; bound && !(difference.absolute <= *bound))
+    return Threshold{"absolute error", difference.absolute, *bound, "--max-abs-error", false};
+  if (const auto& bound = bounds.max_relative; bound && !(difference.relative <= *bound))
+    return Threshold{"relative error", difference.relative, *bound, "--max-rel-error", false};
+  if (const auto& bound = bounds.max_mean; bound && !(difference.mean <= *bound))
+    return Threshold{"mean relative error", difference.mean, *bound, "--max-mean-error", false};
+  if (const auto& bound = bounds.min_cosine; bound && !(difference.cosine >= *bound))
+    return Threshold{"cosine", difference.cosine, *bound, "--min-cosine", false};
+  return std::nullopt;
+}
+
 inline bool meets(const Difference& difference, const Thresholds& bounds) {
-  return std::isfinite(difference.relative) &&
-         difference.absolute <= bounds.max_absolute.value_or(difference.absolute) &&
-         difference.relative <= bounds.max_relative.value_or(difference.relative) &&
-         difference.mean <= bounds.max_mean.value_or(difference.mean) &&
-         difference.cosine >= bounds.min_cosine.value_or(difference.cosine);
+  return std::isfinite(difference.relative) && !first_passed(difference, bounds);
 }
 
 /// Unknowable is what is far off, but no further than rounding would take the reference itself.
@@ -42,9 +54,17 @@ enum class Ruling : std::uint8_t { right, unknowable, wrong };
 
 struct Objection {
   std::string detail;
+  std::optional<Threshold> threshold{};
   bool is_gross =
       false;  ///< No approximation explains it: the result fails, or has another shape, a NaN or an infinity.
 };
+
+inline Objection objection_to(const Difference& difference, const std::optional<Threshold>& threshold) {
+  std::string detail = difference.where;
+  if (std::isfinite(difference.relative)) detail += ": " + show_difference(difference);
+  if (threshold) detail += "\n  " + show_threshold(*threshold);
+  return {detail, threshold, !std::isfinite(difference.absolute)};
+}
 
 /// Judges what a result gives for a slice of the reference, on one set of inputs.
 class Judge {
@@ -67,18 +87,20 @@ class Judge {
     if (difference.relative <= (is_real ? tolerance_.relative : 0)) return Ruling::right;
     if (!std::isfinite(difference.absolute)) return Ruling::wrong;
     const Elements elements(got, expected, tolerance_);
-    if (tolerance_.is_lossy && is_close(elements, difference, is_real)) return Ruling::right;
-    if (tolerance_.one_step && !is_real && difference.absolute <= 1 && few_differ(elements)) return Ruling::right;
+    if (!default_passed(elements, difference, is_real)) return Ruling::right;
     if (!is_noise(output, elements, is_real)) return Ruling::wrong;
     return is_real && difference.relative > std::max(1e-2, 10 * tolerance_.relative) ? Ruling::unknowable
                                                                                      : Ruling::right;
   }
 
-  [[nodiscard]] std::string explain(std::size_t output, const Difference& difference) const {
-    if (!std::isfinite(difference.relative)) return difference.where;
-    const bool is_strict = !tolerance_.is_lossy && is_float(case_.outputs[output].dtype());
-    return cat(difference.where, ": ", show_difference(difference),
-               is_strict ? "; rounding explains " + rough(tolerance_.relative) : "");
+  /// Of a result that is wrong.
+  [[nodiscard]] Objection explain(std::size_t output, const Tensor& got, const Difference& difference,
+                                  const Thresholds& own_bounds) const {
+    const Tensor& expected = case_.outputs[output];
+    const bool is_real = is_float(expected.dtype());
+    if (!std::isfinite(difference.absolute)) return objection_to(difference, std::nullopt);
+    if (is_real && are_set(own_bounds)) return objection_to(difference, first_passed(difference, own_bounds));
+    return objection_to(difference, default_passed(Elements(got, expected, tolerance_), difference, is_real));
   }
 
   /// Why a graph with the same inputs does not give the slice's first outputs, if so.
@@ -91,37 +113,64 @@ class Judge {
       for (std::size_t k = 0; k < inputs.size(); ++k) inputs[k] = as_float_dtype(inputs[k], declared[k].dtype());
       got = run_on(engine, result, inputs);
     } catch (const Error& error) {
-      return Objection{cat("the result does not run: ", error.what()), true};
+      return Objection{cat("the result does not run: ", error.what()), std::nullopt, true};
     }
     for (std::size_t k = 0; k < got.size(); ++k) {
       const Difference found = difference(k, got[k]);
       if (!(are_set(also) && meets(found, also)) && rule_on(k, got[k], found) == Ruling::wrong)
-        return Objection{explain(k, found), !std::isfinite(found.absolute)};
+        return explain(k, got[k], found, also);
     }
     return std::nullopt;
   }
 
  private:
-  static bool few_differ(const Elements& elements) {
-    std::size_t differing = 0;
-    for (std::size_t k = 0; k < elements.got.size(); ++k) differing += elements.got[k] != elements.expected[k] ? 1 : 0;
-    return differing <= 1 + (elements.got.size() / 8);
+  /// The default bound that is passed, if any, where the difference is more than `Tolerance::relative` allows.
+  [[nodiscard]] std::optional<Threshold> default_passed(const Elements& elements, const Difference& difference,
+                                                        bool is_real) const {
+    if (!is_real) return passed_by_integers(elements, difference);
+    if (tolerance_.is_lossy) return passed_by_approximation(elements, difference);
+    return Threshold{"relative error", difference.relative, tolerance_.relative, "--max-rel-error"};
   }
 
-  /// A cosine would overlook a factor, and say little of integers far from their zero point.
-  [[nodiscard]] bool is_close(const Elements& elements, const Difference& difference, bool is_real) const {
+  /// A cosine would say little of integers far from their zero point.
+  [[nodiscard]] std::optional<Threshold> passed_by_integers(const Elements& elements,
+                                                            const Difference& difference) const {
+    const auto size = static_cast<double>(elements.got.size());
+    double differing = 0;
     double steps = 0;
+    for (std::size_t k = 0; k < elements.got.size(); ++k) {
+      differing += elements.got[k] != elements.expected[k] ? 1 : 0;
+      if (std::isfinite(elements.expected[k]) && elements.expected[k] > mask_level)
+        steps += std::fabs(elements.got[k] - elements.expected[k]);
+    }
+    const auto if_over = [](const Threshold& threshold) {
+      return threshold.measured <= threshold.bound ? std::nullopt : std::optional(threshold);
+    };
+    // Long integers may differ where their doubles do not.
+    if (!tolerance_.is_lossy && !tolerance_.one_step)
+      return Threshold{"number of wrong elements", std::max(differing, 1.0), 0};
+    if (tolerance_.is_lossy && tolerance_.one_step) return if_over({"mean error in steps", steps / size, 1.5});
+    if (tolerance_.one_step && difference.absolute > 1) return Threshold{"error in steps", difference.absolute, 1};
+    return if_over({"number of wrong elements", differing, 1 + std::floor(size / 8)});
+  }
+
+  /// A cosine alone would overlook a factor.
+  static std::optional<Threshold> passed_by_approximation(const Elements& elements, const Difference& difference) {
+    constexpr double least_cosine = 0.99, most_mean = 0.1, most_of_factor = 0.07;
+    if (!(difference.cosine >= least_cosine))
+      return Threshold{"cosine", difference.cosine, least_cosine, "--min-cosine"};
+    if (!(difference.mean <= most_mean))
+      return Threshold{"mean relative error", difference.mean, most_mean, "--max-mean-error"};
     double product = 0;
     double squares = 0;
     for (std::size_t k = 0; k < elements.got.size(); ++k) {
       if (!std::isfinite(elements.expected[k]) || elements.expected[k] <= mask_level) continue;
-      steps += std::fabs(elements.got[k] - elements.expected[k]);
       product += elements.got[k] * elements.expected[k];
       squares += elements.expected[k] * elements.expected[k];
     }
-    if (!is_real)
-      return tolerance_.one_step ? steps <= 1.5 * static_cast<double>(elements.got.size()) : few_differ(elements);
-    return difference.cosine >= 0.99 && difference.mean <= 0.1 && std::fabs(product - squares) <= 0.07 * squares;
+    if (std::fabs(product - squares) <= most_of_factor * squares) return std::nullopt;
+    return Threshold{"error of the common factor", std::fabs(product - squares) / squares, most_of_factor,
+                     "--max-mean-error"};
   }
 
   /// Whether each element is off by no more than a few roundings of the inputs would move it in the reference.

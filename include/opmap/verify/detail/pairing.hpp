@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "opmap/eval/detail/inputs.hpp"
+#include "opmap/eval/detail/schedule.hpp"
 #include "opmap/rewrite/detail/attempt.hpp"
 #include "opmap/verify/detail/slice.hpp"
 
@@ -64,7 +65,7 @@ struct Pairing {
   Graph<> reference;
   Graph<> result;
   std::vector<std::size_t> inputs{};  ///< For each of the result's, its place among the reference's.
-  std::vector<Pair> pairs{};          ///< In the reference's execution order.
+  std::vector<Pair> pairs{};          ///< In the order in which the evaluator runs the reference.
 };
 
 /// For each of `wanted`, its place among `given`: by name if all names are there, or else by position.
@@ -112,7 +113,9 @@ inline Pairing pair_values(const Graph<>& reference, const Graph<>& result,
       if (auto pair = partner(value.id())) pairing.pairs.push_back(std::move(*pair));
     }
   }
-  const auto order = [&](const Pair& pair) { return ours.node(ours.value(pair.reference).producer).order; };
+  std::vector<std::size_t> turns(ours.node_limit());
+  for (std::size_t turn = 0; const NodeId id : schedule_of(ours)) turns[id] = ++turn;
+  const auto order = [&](const Pair& pair) { return turns[ours.value(pair.reference).producer]; };
   std::stable_sort(pairing.pairs.begin(), pairing.pairs.end(),
                    [&](const Pair& a, const Pair& b) { return order(a) < order(b); });
   return pairing;

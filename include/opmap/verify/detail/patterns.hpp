@@ -49,10 +49,9 @@ inline Tensors filled(const Graph<>& layer, Tensors real, Fill fill, std::uint64
 }
 
 struct SingleOpFault {
-  std::string detail;
+  Objection objection;
   TestCase test_case;
   Tolerance tolerance;
-  bool is_gross = false;
 };
 
 /// Holds `result` against the slice `real.graph` on every fill.
@@ -77,7 +76,7 @@ inline std::vector<SingleOpFault> try_alone(const TestCase& real, const Graph<>&
       continue;  // where the reference has no answer, any answer will do
     }
     if (auto objection = judge->why_not(options.result, result, options.thresholds))
-      faults.push_back({std::move(objection->detail), judge->test_case(), tolerance, objection->is_gross});
+      faults.push_back({std::move(*objection), judge->test_case(), tolerance});
   }
   return faults;
 }

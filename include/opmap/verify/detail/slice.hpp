@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "opmap/core/lists.hpp"
+#include "opmap/eval/detail/kernels/support/compute_types.hpp"
 #include "opmap/eval/evaluate.hpp"
 #include "opmap/graph/detail/node_copier.hpp"
 #include "opmap/graph/queries.hpp"
@@ -161,7 +162,7 @@ inline void require_known_ops(const Graph<>& graph) {
 /// Floats take another float dtype. Anything else stays as it is.
 inline Tensor as_float_dtype(const Tensor& tensor, DType dtype) {
   const bool changes = tensor.dtype() != dtype && is_float(tensor.dtype()) && is_float(dtype);
-  return changes ? Tensor::of(dtype, tensor.shape(), tensor.to_vector()) : tensor;
+  return changes ? kernels::converted(tensor.transient(), dtype) : tensor;
 }
 
 }  // namespace opmap::detail::checking

@@ -23,8 +23,9 @@ inline Verification::Timing time_both(const Graph<>& reference, const Tensors& i
   constexpr double enough_seconds = 0.5;
   Verification::Timing best{std::numeric_limits<double>::infinity(), std::numeric_limits<double>::infinity()};
   double spent = 0;
+  ProgressScope::begin("time");
   for (std::size_t round = 0; round < most_rounds && (round < fewest_rounds || spent < enough_seconds); ++round) {
-    if (options.progress) options.progress("timing", std::min(round, fewest_rounds), fewest_rounds);
+    ProgressScope::go_on();
     const double before = seconds_of_run(options.reference, reference, inputs);
     const double after = seconds_of_run(options.result, result, result_inputs);
     best = {std::min(best.reference_seconds, before), std::min(best.result_seconds, after)};

@@ -44,21 +44,26 @@ inline ValueIds paired_outputs(const Pairing& pairing) {
   return outputs;
 }
 
-/// Runs the reference, with the defaults of its inputs filled in. Throws if that fails.
-inline LayerRun run_reference(const Inquiry& inquiry, const Tensors& given) {
+/// With the defaults of the reference's inputs filled in.
+inline LayerRun layers_on(const Inquiry& inquiry, const Tensors& given, bool excuses_nan) {
   Tensors inputs;
   for (const Datum& datum : checked_inputs(inquiry.pairing.reference, given)) inputs.push_back(datum.tensor);
   const bool may_narrow = inquiry.recipe == nullptr || inquiry.recipe->options.precision.request.start != nullptr;
-  return {inquiry.pairing,           inputs,    inquiry.options.inputs.empty(), inquiry.options,
-          inquiry.approximate_rules, may_narrow};
+  return {inquiry.pairing, inputs, excuses_nan, inquiry.options, inquiry.approximate_rules, may_narrow};
 }
 
+struct Compared {
+  LayerRun layers;
+  LayerRun::Outcomes outcomes{};  ///< They say nothing if the reference gives NaN.
+};
+
 /// Absent if these inputs prove nothing: the reference fails, or the result declares other sizes.
-inline std::optional<LayerRun> run_reference_if_valid(const Inquiry& inquiry, const Tensors& inputs) {
+inline std::optional<Compared> compare_if_valid(const Inquiry& inquiry, const Tensors& inputs) {
   try {
-    LayerRun layers = run_reference(inquiry, inputs);
-    checked_inputs(inquiry.pairing.result, layers.result_inputs());
-    return layers;
+    Compared compared{layers_on(inquiry, inputs, false)};
+    checked_inputs(inquiry.pairing.result, compared.layers.result_inputs());
+    if (!compared.layers.gives_nan()) compared.outcomes = compared.layers.compare_layers(inquiry.namesakes);
+    return compared;
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -67,25 +72,24 @@ inline std::optional<LayerRun> run_reference_if_valid(const Inquiry& inquiry, co
 inline void check_corners(Inquiry& inquiry, WholeModelLevel& whole, const samples::InputPlan& usual) {
   const Graph<>& reference = inquiry.pairing.reference;
   const Tensors usual_inputs = samples::draw_inputs(reference, usual);
-  const auto corners = corners_of(reference, usual);
-  for (std::size_t k = 0; k < corners.size(); ++k) {
-    if (inquiry.options.progress) inquiry.options.progress("boundaries", k, corners.size());
+  for (const Corner& corner : corners_of(reference, usual)) {
+    ProgressScope::begin("verify boundaries");
     std::size_t compared = 0;
     bool gives_nan = false;
-    for (const samples::InputPlan& plan : corners[k].plans) {
-      if (inquiry.found.fault || compared == corners[k].enough) break;
+    for (const samples::InputPlan& plan : corner.plans) {
+      if (inquiry.found.fault || compared == corner.enough) break;
       const Tensors inputs = samples::draw_inputs(reference, plan);
-      std::optional<LayerRun> layers = inputs == usual_inputs ? std::nullopt : run_reference_if_valid(inquiry, inputs);
-      if (!layers) continue;
-      gives_nan = layers->gives_nan();
+      std::optional<Compared> run = inputs == usual_inputs ? std::nullopt : compare_if_valid(inquiry, inputs);
+      if (!run) continue;
+      gives_nan = run->layers.gives_nan();
       if (gives_nan) continue;
-      whole.check(*layers, corners[k]);
+      whole.check(run->layers, std::move(run->outcomes), corner);
       ++compared;
     }
     if (compared > 0)
-      inquiry.found.corners.emplace_back(corners[k].name);
+      inquiry.found.corners.emplace_back(corner.name);
     else if (gives_nan)
-      inquiry.warnings.insert(cat("the reference itself gives NaN on inputs with ", corners[k].name));
+      inquiry.warnings.insert(cat("the reference itself gives NaN on inputs with ", corner.name));
   }
 }
 
@@ -95,15 +99,19 @@ inline void check_speed(Inquiry& inquiry, const Tensors& inputs, const Tensors& 
       time_both(inquiry.pairing.reference, inputs, inquiry.pairing.result, result_inputs, inquiry.options);
   const double slowdown = 100 * ((timing.result_seconds / timing.reference_seconds) - 1);
   inquiry.found.timing = timing;
-  if (slowdown > bound)
-    inquiry.found.fault = {.detail =
-                               cat("the result is ", std::round(slowdown), "% slower, and the bound is ", bound, "%")};
+  if (slowdown > bound) {
+    const Threshold passed{"slowdown in percent", slowdown, bound, "--max-slowdown", false};
+    inquiry.found.fault = {.detail = cat("the result is ", std::round(slowdown), "% slower, and the bound is ", bound,
+                                         "% (", passed.option, ")"),
+                           .threshold = passed};
+  }
 }
 
 /// It ends at the first fault.
 inline Verification verify_pairs(Pairing pairing, const VerifyOptions& options, const Conversions* recipe) {
   if (!options.reference.run) require_known_ops(pairing.reference);
   if (!options.result.run) require_known_ops(pairing.result);
+  ProgressScope::begin("verify");
   Inquiry inquiry{std::move(pairing), options, recipe};
   Verification& found = inquiry.found;
   note_what_is_unchecked(inquiry);
@@ -117,11 +125,10 @@ inline Verification verify_pairs(Pairing pairing, const VerifyOptions& options, 
   }
   for (std::size_t k = 0; k < sets.size() && !found.fault; ++k) {
     ProgressScope::begin("verify");
-    if (options.progress) options.progress("inputs", k, sets.size());
-    LayerRun layers = run_reference(inquiry, sets[k]);
+    LayerRun layers = layers_on(inquiry, sets[k], options.inputs.empty());
     whole.check(layers);
     if (k + 1 < sets.size()) continue;
-    if (!found.fault && options.single_ops) SingleOpLevel(inquiry).check(layers.right_values());
+    if (!found.fault && options.single_ops) SingleOpLevel(inquiry).check(layers);
     if (!found.fault && options.max_slowdown) check_speed(inquiry, layers.inputs(), layers.result_inputs());
   }
   if (!found.fault && options.single_ops && !plans.empty()) check_corners(inquiry, whole, plans[0]);
@@ -148,6 +155,7 @@ inline Graph<> with_defaults_as_weights(const Graph<>& graph, const std::unorder
 
 OPMAP_COMPILED_ONCE Verification verify(const Graph<>& reference, const Graph<>& result, const VerifyOptions& options) {
   using namespace detail::checking;
+  const ProgressScope scope(options.progress);
   std::unordered_set<std::string> given;
   const Values inputs = reference.inputs();
   for (const Tensors& set : options.inputs) {
@@ -178,6 +186,7 @@ OPMAP_COMPILED_ONCE std::optional<Verification> verify_conversion(const Graph<>&
                                                                   const ConvertOptions& conversion,
                                                                   const VerifyOptions& options) {
   using namespace detail::checking;
+  const ProgressScope scope(options.progress);
   Provenance provenance;
   ConvertOptions watched = conversion;
   watched.when_bound = [&](detail::Module& module) { provenance.watch(module); };

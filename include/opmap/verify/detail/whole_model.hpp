@@ -23,6 +23,7 @@ namespace opmap::detail::checking {
 
 class WholeModelLevel {
  public:
+  using Outcomes = LayerRun::Outcomes;
   explicit WholeModelLevel(Inquiry& inquiry)
       : inquiry_(inquiry),
         ours_(Access::store(inquiry.pairing.reference)),
@@ -30,7 +31,7 @@ class WholeModelLevel {
 
   void check(LayerRun& layers) {
     inquiry_.found.inputs.push_back(describe(layers.inputs()));
-    const Outcomes outcomes = compare(layers);
+    const Outcomes outcomes = refined(layers, layers.compare_layers(inquiry_.namesakes));
     bool is_narrowed = false;
     for (std::size_t k = 0; k < outcomes.size(); ++k) {
       if (!outcomes[k]) continue;
@@ -38,7 +39,9 @@ class WholeModelLevel {
       keep_worst(k, layer);
       is_narrowed = is_narrowed || outcomes[k]->is_narrowed;
       if (!layer.is_checked && layer.passed) inquiry_.unchecked.insert(outcomes[k]->detail);
-      if (layer.is_output) warn_if_vacuous(layer, layers.right_values().at(inquiry_.pairing.pairs[k].reference));
+      if (outcomes[k]->is_vacuous)
+        inquiry_.warnings.insert(
+            cat("the reference's output ", quote(layer.value), " is all NaN on some inputs, which proves little"));
     }
     if (is_by_name() && is_narrowed && !are_set(inquiry_.options.thresholds))
       inquiry_.warnings.insert("the second model computes in a lower precision, and is only held to that");
@@ -46,8 +49,8 @@ class WholeModelLevel {
   }
 
   /// Only a fault counts here. The errors on such inputs say little about those on ordinary ones.
-  void check(LayerRun& layers, const Corner& corner) {
-    const Outcomes outcomes = compare(layers);
+  void check(LayerRun& layers, Outcomes compared, const Corner& corner) {
+    const Outcomes outcomes = refined(layers, std::move(compared));
     report_first_fault(layers, outcomes, &corner);
     for (std::size_t k = 0; k < outcomes.size() && inquiry_.found.fault; ++k) {
       if (outcomes[k]) keep_worst(k, outcomes[k]->layer);
@@ -61,15 +64,11 @@ class WholeModelLevel {
   }
 
  private:
-  using Outcomes = std::vector<std::optional<LayerRun::Outcome>>;
-
   [[nodiscard]] bool is_by_name() const { return inquiry_.recipe == nullptr && &ours_ != &theirs_; }
 
   static bool fails(const std::optional<LayerRun::Outcome>& outcome) { return outcome && !outcome->layer.passed; }
 
-  Outcomes compare(LayerRun& layers) {
-    layers.run_result();
-    Outcomes outcomes = layers.compare_layers(inquiry_.namesakes);
+  Outcomes refined(LayerRun& layers, Outcomes outcomes) {
     if (is_by_name() && !layers.failure()) drop_namesakes(layers, outcomes);
     if (!any_of(outcomes, &fails)) trace_broken_output(outcomes);
     return outcomes;
@@ -121,7 +120,7 @@ class WholeModelLevel {
 
   [[nodiscard]] Verification::Fault fault_at(const Pair& pair, const LayerRun::Outcome& outcome) const {
     const Verification::Layer& layer = outcome.layer;
-    Verification::Fault fault{layer.node, layer.op, {}, outcome.detail, {}, outcome.test_case};
+    Verification::Fault fault{layer.node, layer.op, {}, outcome.detail, {}, outcome.test_case, {}, outcome.threshold};
     const std::optional<AnyNode> node = Value(ours_, pair.reference).producer();
     const std::optional<AnyNode> matching = Value(theirs_, pair.result).producer();
     if (node && node->op_name() != layer.op)
@@ -150,13 +149,6 @@ class WholeModelLevel {
     if (layer.own.relative > worst.own.relative) worst.own = layer.own;
     worst.is_checked = worst.is_checked && layer.is_checked;
     worst.passed = worst.passed && layer.passed;
-  }
-
-  void warn_if_vacuous(const Verification::Layer& layer, const Tensor& expected) {
-    const std::vector<double> elements = is_float(expected.dtype()) ? expected.to_vector() : std::vector<double>();
-    if (!elements.empty() && all_of(elements, [](double x) { return std::isnan(x); }))
-      inquiry_.warnings.insert(
-          cat("the reference's output ", quote(layer.value), " is all NaN on some inputs, which proves little"));
   }
 
   /// Another tool may give a name to another value. Then its readers fail too, and pass once it is left out.

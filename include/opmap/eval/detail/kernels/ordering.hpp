@@ -114,6 +114,7 @@ struct Kernel<ops::TopK> {
     const Tensor& x = call.input(0);
     const std::int64_t count = scalar_of(call.input(1), "K");
     if (op.sorted == 0 && count > 1 && call.evaluator().is_folding()) throw_unsupported("runtimes differ on the order");
+    call.spend(x.size(), steps_to_sort);
     const Tensor positions = first_in_order(x, checked_axis(op.axis, x.rank()), count, op.largest != 0, false);
     call.set_output(0, gathered(call, x, select_elements(x, positions, op.axis)));
     call.set_output(1, positions);
@@ -127,6 +128,7 @@ struct Kernel<ops::Unique> {
     const Tensor x = op.axis ? call.input(0) : flattened(call.input(0));
     const std::size_t axis = checked_axis(op.axis.value_or(0), x.rank());
     reserve_growth(call, i64, {x.shape()[axis]});
+    call.spend(x.size(), 2 * steps_to_sort);
     std::vector<Ints> groups = equal_slices(x, axis);
     if (op.sorted == 0) detail::sort_by(groups, [](const Ints& a, const Ints& b) { return a[0] < b[0]; });
     Ints firsts;

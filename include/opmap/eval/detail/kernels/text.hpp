@@ -97,6 +97,8 @@ struct Kernel<ops::TfIdfVectorizer> {
     const std::map<Strings, std::int64_t> columns = ngram_columns(op);
     const Strings tokens = tokens_of(x);
     const auto length = static_cast<std::size_t>(x.shape().back());
+    const std::int64_t skips = std::clamp<std::int64_t>(op.max_skip_count, 0, x.shape().back());
+    call.spend(tokens.size(), skips + 1, op.ngram_counts.size(), steps_to_sort);
     for (std::size_t first = 0; first < tokens.size(); first += length) {
       count_ngrams(op, columns, std::span(tokens).subspan(first, length),
                    out.data() + (static_cast<std::int64_t>(first / length) * width));

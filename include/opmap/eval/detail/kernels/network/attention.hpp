@@ -129,7 +129,7 @@ inline void attention(const ops::Attention& op, KernelCall& call) {
     if (stage == op.qk_matmul_output_mode) write(call, 3, dtype, scores);
   };
   for (Index head = 0; head < heads; ++head) {
-    add_product({queries, size, keys, true}, q.from(head * queries * size), k.from(head / group * keys * size),
+    add_product(call, {queries, size, keys, true}, q.from(head * queries * size), k.from(head / group * keys * size),
                 scores.from(head * queries * keys));
   }
   const double scale = op.scale ? *op.scale : 1 / std::sqrt(static_cast<double>(std::max<Index>(size, 1)));
@@ -145,7 +145,7 @@ inline void attention(const ops::Attention& op, KernelCall& call) {
   for (const Index row : blind_rows) std::fill_n(scores.from(row * keys), keys, 0.0);
   finish_stage(3);
   for (Index head = 0; head < heads; ++head) {
-    add_product({queries, keys, width}, scores.from(head * queries * keys), v.from(head / group * keys * width),
+    add_product(call, {queries, keys, width}, scores.from(head * queries * keys), v.from(head / group * keys * width),
                 y.from(head * queries * width));
   }
   write_heads(call, std::move(y));

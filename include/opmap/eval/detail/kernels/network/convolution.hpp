@@ -58,7 +58,7 @@ void add_convolution(const KernelCall& call, const Convolution& plan, const T* x
   const Index taps = windows.taps(), count = windows.count(), image = windows.image_size();
   const Index depth = plan.channels * taps, parts = plan.result[0] * plan.groups;
   const auto multiply = [&](Index part, const T* columns, Index first, Index width) {
-    add_product({.rows = plan.filters, .depth = depth, .columns = width, .c_stride = count},
+    add_product(call, {.rows = plan.filters, .depth = depth, .columns = width, .c_stride = count},
                 w + (part % plan.groups * plan.filters * depth), columns, y + (part * plan.filters * count) + first);
   };
   if (windows.is_pointwise()) {
@@ -117,7 +117,7 @@ inline void conv_transpose(const ops::ConvTranspose& op, KernelCall& call) {
     const std::vector<Run> runs = windows.runs(call);
     for (Index part = 0; part < x.dim(0) * groups; ++part) {
       Reals columns = filled(call, {rows, count});
-      add_product({rows, channels, count}, transposed.from(part % groups * rows * channels),
+      add_product(call, {rows, channels, count}, transposed.from(part % groups * rows * channels),
                   x.from(part * channels * count), columns.from(0));
       for (Index filter = 0; filter < filters; ++filter) {
         fold(runs, windows.step(), columns.from(filter * taps * count), count,
@@ -155,7 +155,7 @@ inline void deform_conv(const ops::DeformConv& op, KernelCall& call) {
                                                  at_x + offsets[(((2 * shift) + 1) * count) + k]);
       }
     }
-    add_product({plan.filters, depth, count}, w.from(part % plan.groups * plan.filters * depth), columns.from(0),
+    add_product(call, {plan.filters, depth, count}, w.from(part % plan.groups * plan.filters * depth), columns.from(0),
                 y.from(part * plan.filters * count));
   }
   write(call, 0, call.input(0).dtype(), y);
@@ -170,6 +170,7 @@ inline void causal_conv(const ops::CausalConvWithState& op, KernelCall& call) {
   const Index history = (taps - 1) * bounded("dilation", op.dilation);
   Reals state = read_shaped(call, 3, {x.dim(0), channels, history}), y = x;
   const Index lanes = x.size() == 0 ? 0 : x.dim(0) * channels;
+  call.spend(x.size(), taps);
   Reals line = filled(call, {lanes == 0 ? 0 : history + length});
   for (Index lane = 0; lane < lanes; ++lane) {
     double* past = state.from(lane * history);

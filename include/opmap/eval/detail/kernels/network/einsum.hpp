@@ -136,7 +136,7 @@ void contract(KernelCall& call, const Contraction& plan) {
     result = filled<T>(call, plan.shape(labels));
     const Index m = volume(plan.shape(rows)), k = volume(plan.shape(depth)), n = volume(plan.shape(columns));
     for (Index item = 0; item * m * n < result.size(); ++item) {
-      add_product({m, k, n}, a.from(item * m * k), b.from(item * k * n), result.from(item * m * n));
+      add_product(call, {m, k, n}, a.from(item * m * k), b.from(item * k * n), result.from(item * m * n));
     }
   }
   write(call, 0, call.input(0).dtype(), arranged(call, plan, result, labels, plan.output));

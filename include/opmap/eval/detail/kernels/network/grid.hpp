@@ -77,6 +77,7 @@ inline void grid_sample(const ops::GridSample& op, KernelCall& call) {
     Taps taps{{0, 1}};
     Index coordinate = (point + 1) * rank;  // The last belongs to the first axis.
     for (const Index size : image) taps = sampler.extend(taps, grid[--coordinate], bounded("an image's size", size));
+    call.spend(taps.size(), channels + (2 * static_cast<Index>(steps_per_function)));
     for (Index channel = point / count * channels, end = channel + channels; channel < end; ++channel) {
       for (const Tap& tap : taps)
         y[(channel * count) + (point % count)] += tap.weight * x[(channel * plane) + tap.index];
@@ -102,7 +103,7 @@ inline void affine_grid(const ops::AffineGrid& op, KernelCall& call) {
     }
   }
   for (Index item = 0; item < size[0]; ++item) {
-    add_product({count, rank + 1, rank, true}, points.from(0), theta.from(item * rank * (rank + 1)),
+    add_product(call, {count, rank + 1, rank, true}, points.from(0), theta.from(item * rank * (rank + 1)),
                 y.from(item * count * rank));
   }
   write(call, 0, call.input(0).dtype(), y);

@@ -57,16 +57,16 @@ inline void linear_attention(const ops::LinearAttention& op, KernelCall& call) {
       for (Index j = 0; j < width; ++j) s[(row * width) + j] *= factor;
     }
     std::fill_n(change.from(0), width, 0.0);
-    if (delta) add_product({1, size, width}, k.from(token * size), s, change.from(0));
+    if (delta) add_product(call, {1, size, width}, k.from(token * size), s, change.from(0));
     for (Index j = 0; j < width; ++j) change[j] = (v[(token * width) + j] - change[j]) * (delta ? beta[token] : 1);
-    add_product({size, 1, width}, k.from(token * size), change.from(0), s);
+    add_product(call, {size, 1, width}, k.from(token * size), change.from(0), s);
     if (call.has_output(2)) {
       const Index step = (head / heads * length) + (token % length);
       std::copy_n(s, size * width, states.from(((step * heads) + (head % heads)) * size * width));
     }
     for (Index reader = head * group; reader < (head + 1) * group; ++reader) {
       const Index query = (reader * length) + (token % length);
-      add_product({1, size, width}, q.from(query * size), s, y.from(query * width));
+      add_product(call, {1, size, width}, q.from(query * size), s, y.from(query * width));
     }
   }
   const double scale = op.scale != 0 ? op.scale : 1 / std::sqrt(static_cast<double>(std::max<Index>(size, 1)));

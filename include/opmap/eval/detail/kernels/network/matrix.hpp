@@ -38,10 +38,11 @@ class MatrixStacks {
   void add_products(const KernelCall& call, const T* a, const T* b, T* c) const {
     if (volume(result_) == 0) return;
     const Index rows = product_.rows, depth = product_.depth, columns = product_.columns;
-    if (volume(b_batch_) == 1) return add_product({volume(batch_) * rows, depth, columns}, a, b, c);
+    if (volume(b_batch_) == 1) return add_product(call, {volume(batch_) * rows, depth, columns}, a, b, c);
     const Indices left = broadcast_offsets(call, a_batch_, batch_), right = broadcast_offsets(call, b_batch_, batch_);
     for (Index k = 0; k < left.size(); ++k) {
-      add_product(product_, a + (left[k] * rows * depth), b + (right[k] * depth * columns), c + (k * rows * columns));
+      add_product(call, product_, a + (left[k] * rows * depth), b + (right[k] * depth * columns),
+                  c + (k * rows * columns));
     }
   }
 
@@ -96,7 +97,7 @@ Tensor general_product(const ops::Gemm& op, const KernelCall& call) {
     throw_invalid("the shapes ", call.input(0).shape(), " and ", b.shape(), " cannot be multiplied");
   }
   Buffer<T> y = filled<T>(call, {a.dim(0), b.shape()[transposed ? 0 : 1]});
-  add_product({y.dim(0), a.dim(1), y.dim(1), transposed}, a.from(0), b.elements<T>().data(), y.from(0));
+  add_product(call, {y.dim(0), a.dim(1), y.dim(1), transposed}, a.from(0), b.elements<T>().data(), y.from(0));
   for (T& value : y.values) value = times(op.alpha, value);
   if (call.has_input(2)) {
     const Buffer<T> c = expanded(call, read<T>(call.input(2)), y.shape);
@@ -126,7 +127,7 @@ Tensor grouped_product(const ops::GroupedMatMul& op, const KernelCall& call) {
     if (chosen[k] < 0 || chosen[k] >= groups) throw_invalid("there is no group ", chosen[k], " among ", groups);
     T* row = y.from(k * columns);
     if (call.has_input(3)) std::copy_n(bias.from(chosen[k] * columns), columns, row);
-    add_product({1, depth, columns, transposed}, x.from(k / selections * depth),
+    add_product(call, {1, depth, columns, transposed}, x.from(k / selections * depth),
                 w.data() + (chosen[k] * depth * columns), row);
   }
   return tensor_of(y);
@@ -161,6 +162,7 @@ inline void det(const ops::Det&, KernelCall& call) {
   const Index size = x.shape.back();
   if (x.dim(x.shape.size() - 2) != size) throw_invalid("the matrices in ", x.shape, " are not square");
   Reals y = filled(call, {x.shape.begin(), x.shape.end() - 2});
+  call.spend(x.size(), size / 3);
   for (Index k = 0; k < y.size(); ++k) y[k] = determinant(x.from(k * size * size), size);
   write(call, 0, call.input(0).dtype(), y);
 }

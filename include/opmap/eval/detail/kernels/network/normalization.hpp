@@ -160,6 +160,7 @@ inline void lrn(const ops::LRN& op, KernelCall& call) {
   const Reals x = read(input_of_rank(call, 0, 2));
   Reals y = x;
   const Lanes lanes(x.shape, 1);
+  call.spend(x.size(), std::min(size, lanes.length));
   for (Index lane = 0; lane < lanes.count; ++lane) {
     const auto at = [&, start = lanes.start(lane)](Index channel) { return start + (channel * lanes.inner); };
     for (Index channel = 0; channel < lanes.length; ++channel) {

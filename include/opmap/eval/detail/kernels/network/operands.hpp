@@ -28,6 +28,9 @@ using Index = std::int64_t;
 
 inline constexpr double infinity = std::numeric_limits<double>::infinity();
 
+/// What an exponential, a sine or an interpolation counts as, for `KernelCall::spend`.
+inline constexpr double steps_per_function = 16;
+
 /// The base of a Kernel specialization that is a plain function.
 template <auto Function>
 struct Calls {

@@ -31,6 +31,7 @@ struct Pool {
   template <class Visit>
   void for_each_tap(const KernelCall& call, const Visit& visit) const {
     if (y.size() == 0) return;
+    call.spend(y.size(), windows.taps());
     const std::vector<Run> runs = windows.runs(call);
     const Index count = windows.count(), image = windows.image_size(), step = windows.step();
     for (Index plane = 0; plane * count < y.size(); ++plane) {

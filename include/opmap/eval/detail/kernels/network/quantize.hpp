@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "opmap/core/function_ref.hpp"
 #include "opmap/eval/detail/kernels/network/operands.hpp"
 #include "opmap/eval/detail/kernels/support/low_bit.hpp"
 
@@ -26,29 +27,67 @@ inline Tensor quantized(Reals steps, const Reals& zero_points, DType dtype, bool
   return kernels::narrowed(tensor_of(steps), dtype, saturate);
 }
 
-/// A scale or zero point for each element of `shape`, from one per tensor, per index along `axis`, or per block.
-inline Reals spread(const KernelCall& call, const Reals& given, const Ints& shape, Index axis_number, Index block) {
-  if (given.size() == 1 && (block == 0 || given.shape.size() <= 1)) return filled(call, shape, given[0]);
-  const std::size_t axis = checked_axis(axis_number, shape.size());
-  Ints expected{shape[axis]};
-  if (block != 0) {
-    expected = shape;
-    expected[axis] = divide_up(shape[axis], bounded("block_size", block));
+/// A scale or zero point for each element of a tensor, from one per tensor, per index along an axis, or per block.
+class Spread {
+ public:
+  Spread(Reals given, const Ints& shape, Index axis_number, Index block) : given_(std::move(given)) {
+    if (given_.size() == 1 && (block == 0 || given_.shape.size() <= 1)) return;
+    const std::size_t axis = checked_axis(axis_number, shape.size());
+    Ints expected{shape[axis]};
+    if (block != 0) {
+      expected = shape;
+      expected[axis] = divide_up(shape[axis], bounded("block_size", block));
+    }
+    if (given_.shape != expected)
+      throw_invalid("a scale or zero point has the shape ", given_.shape, ", not ", expected);
+    length_ = shape[axis];
+    inner_ = volume(std::span(shape).subspan(axis + 1));
+    block_ = block;
   }
-  if (given.shape != expected) throw_invalid("a scale or zero point has the shape ", given.shape, ", not ", expected);
-  const Lanes to(shape, axis), from(expected, block != 0 ? axis : 0);
-  Reals all = filled(call, shape);
-  for (Index lane = 0; lane < to.count; ++lane) {
-    double* target = all.from(to.start(lane));
-    const double* source = given.from(block != 0 ? from.start(lane) : 0);
-    for (Index k = 0; k < to.length; ++k) target[k * to.inner] = source[k / std::max<Index>(block, 1) * from.inner];
+
+  /// For so many elements from `first` on.
+  [[nodiscard]] Reals of(Index first, Index count) const {
+    Reals all{{count}, std::vector(static_cast<std::size_t>(count), given_[0])};
+    if (given_.size() == 1) return all;
+    Index lane = first % inner_, along = first / inner_ % length_, outer = first / inner_ / length_;
+    for (Index k = 0; k < count; lane = 0) {
+      const Index run = std::min(inner_ - lane, count - k);
+      if (block_ == 0)
+        std::fill_n(all.from(k), run, given_[along]);
+      else
+        std::copy_n(given_.from((((outer * divide_up(length_, block_)) + (along / block_)) * inner_) + lane), run,
+                    all.from(k));
+      k += run;
+      if (++along == length_) along = 0, ++outer;
+    }
+    return all;
   }
-  return all;
+
+ private:
+  Reals given_;
+  Index length_ = 1;
+  Index inner_ = 1;
+  Index block_ = 0;
+};
+
+inline Spread zero_points(const KernelCall& call, Index axis, Index block) {
+  return {call.has_input(2) ? read_widened(call, 2) : filled(call, {}), call.input(0).shape(), axis, block};
 }
 
-inline Reals zero_points(const KernelCall& call, Index axis, Index block) {
-  const Ints& shape = call.input(0).shape();
-  return call.has_input(2) ? spread(call, read_widened(call, 2), shape, axis, block) : filled(call, shape);
+/// Joins `compute(some elements of x, the place of the first)`, so that a weight is never whole in doubles.
+inline Tensor piece_by_piece(const KernelCall& call, const Tensor& x, DType dtype,
+                             FunctionRef<Tensor(const Tensor&, Index)> compute) {
+  constexpr Index piece = 4096;
+  call.reserve(dtype, x.shape());
+  const auto size = static_cast<Index>(x.size());
+  const Tensor flat = kernels::widened(x).reshaped({size});
+  const kernels::Canvas y(dtype, x.shape());
+  for (Index first = 0; first < size; first += piece) {
+    const Index count = std::min(piece, size - first);
+    const Tensor computed = compute(kernels::sliced(flat, 0, first, count), first);
+    y.copy(first, kernels::Cells(computed).at(0), count);
+  }
+  return y.finish();
 }
 
 inline void quantize_linear(const ops::QuantizeLinear& op, KernelCall& call) {
@@ -59,20 +98,28 @@ inline void quantize_linear(const ops::QuantizeLinear& op, KernelCall& call) {
     throw_invalid("output_dtype is ", named, ", but the zero point is ", dtype);
   const Tensor scale = kernels::widened(call.input(1));
   const DType precision = op.precision != DType::unknown ? op.precision : is_float(scale.dtype()) ? scale.dtype() : f64;
-  Reals steps = read(converted(call.input(0), precision));
-  const Reals scales = spread(call, read(converted(scale, precision)), steps.shape, op.axis, op.block_size);
-  for (Index k = 0; k < steps.size(); ++k) steps[k] /= scales[k];
-  call.set_output(0, quantized(read(tensor_of(steps, precision)), zero_points(call, op.axis, op.block_size), dtype,
-                               op.saturate != 0));
+  const Spread scale_of(read(converted(scale, precision)), call.input(0).shape(), op.axis, op.block_size);
+  const Spread zero_point_of = zero_points(call, op.axis, op.block_size);
+  call.set_output(0, piece_by_piece(call, call.input(0), dtype, [&](const Tensor& x, Index first) {
+                    Reals steps = read(converted(x, precision));
+                    const Reals scales = scale_of.of(first, steps.size());
+                    for (Index k = 0; k < steps.size(); ++k) steps[k] /= scales[k];
+                    return quantized(read(tensor_of(steps, precision)), zero_point_of.of(first, steps.size()), dtype,
+                                     op.saturate != 0);
+                  }));
 }
 
 inline void dequantize_linear(const ops::DequantizeLinear& op, KernelCall& call) {
-  Reals x = read_widened(call, 0);
   const Tensor scale = kernels::widened(call.input(1));
-  const Reals scales = spread(call, read(scale), x.shape, op.axis, op.block_size),
-              zeros = zero_points(call, op.axis, op.block_size);
-  for (Index k = 0; k < x.size(); ++k) x[k] = (x[k] - zeros[k]) * scales[k];
-  write(call, 0, op.output_dtype != DType::unknown ? op.output_dtype : scale.dtype(), x);
+  const DType dtype = op.output_dtype != DType::unknown ? op.output_dtype : scale.dtype();
+  const Spread scale_of(read(scale), call.input(0).shape(), op.axis, op.block_size);
+  const Spread zero_point_of = zero_points(call, op.axis, op.block_size);
+  call.set_output(0, piece_by_piece(call, call.input(0), dtype, [&](const Tensor& codes, Index first) {
+                    Reals x = read(codes);
+                    const Reals scales = scale_of.of(first, x.size()), zeros = zero_point_of.of(first, x.size());
+                    for (Index k = 0; k < x.size(); ++k) x[k] = (x[k] - zeros[k]) * scales[k];
+                    return tensor_of(x, dtype);
+                  }));
 }
 
 inline void dynamic_quantize_linear(const ops::DynamicQuantizeLinear&, KernelCall& call) {

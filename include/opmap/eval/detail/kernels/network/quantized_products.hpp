@@ -19,8 +19,9 @@ inline Reals read_parameter(const KernelCall& call, std::size_t input, Index cou
 
 inline Reals centered(const KernelCall& call, std::size_t input, const Reals& zero_point) {
   Reals x = read_widened(call, input);
-  const Reals zeros = expanded(call, zero_point, x.shape);
-  for (Index k = 0; k < x.size(); ++k) x[k] -= zeros[k];
+  for (kernels::Rows row(x.shape, kernels::broadcast_strides(zero_point.shape, x.shape)); row; row.next()) {
+    for (Index k = 0; k < row.length; ++k) x[row.position + k] -= zero_point[row.offset[0] + (k * row.step[0])];
+  }
   return x;
 }
 

@@ -71,6 +71,7 @@ inline std::vector<Activation> parse_activations(const Strings& names, const Flo
 
 /// One step of one sequence in one direction.
 struct Cell {
+  const KernelCall& call;
   Index size;
   Index direction;
   double clip;
@@ -86,7 +87,7 @@ struct Cell {
   void recur(const double* state, Index first, Index count) const {
     double* sums = recurrent + (first * size);
     std::copy_n(bias + (first * size), count * size, sums);
-    add_product({1, size, count * size, true}, state, weights + (first * size * size), sums);
+    add_product(call, {1, size, count * size, true}, state, weights + (first * size * size), sums);
   }
 
   [[nodiscard]] double sum(Index gate, Index k) const {
@@ -139,8 +140,10 @@ class Recurrence {
         filled(call, batch_first_ ? Ints{batch, steps, directions(), size_} : Ints{steps, directions(), batch, size_});
     for (Index d = 0; d < directions(); ++d) {
       Reals inputs = filled(call, {steps * batch, width});
+      call.spend(inputs.size(), steps_per_function);
       for (Index k = 0; k < inputs.size(); k += width) std::copy_n(bias.from(2 * d * width), width, inputs.from(k));
-      add_product({steps * batch, x.dim(2), width, true}, x.from(0), w.from(d * width * x.dim(2)), inputs.from(0));
+      add_product(call, {steps * batch, x.dim(2), width, true}, x.from(0), w.from(d * width * x.dim(2)),
+                  inputs.from(0));
       for (Index item = 0; item < batch; ++item) {
         const auto length = static_cast<Index>(lengths[item]);
         if (length < 0 || length > steps)
@@ -149,7 +152,7 @@ class Recurrence {
         for (Index k = 0; k < length; ++k) {
           const Index t = d == 1 || direction_ == Direction::reverse ? length - 1 - k : k;
           const Index row = batch_first_ ? (item * steps) + t : (t * batch) + item;
-          step({size_, d, clip_, functions_.data() + (d * per_direction_), r.from(d * width * size_),
+          step({call, size_, d, clip_, functions_.data() + (d * per_direction_), r.from(d * width * size_),
                 bias.from(((2 * d) + 1) * width), inputs.from(row * width), recurrent.from(0), h.from(state),
                 c.from(state)});
           const Index place = batch_first_ ? (row * directions()) + d : (((t * directions()) + d) * batch) + item;

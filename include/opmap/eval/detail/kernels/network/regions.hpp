@@ -10,6 +10,7 @@
 
 #include "opmap/core/lists.hpp"
 #include "opmap/eval/detail/kernels/network/taps.hpp"
+#include "opmap/eval/detail/kernels/support/results.hpp"
 
 namespace opmap::detail::network {
 
@@ -61,6 +62,7 @@ inline void roi_align(const ops::RoiAlign& op, KernelCall& call) {
                 xs = sample_points(op, call, box[0], box[2], columns, width);
     call.reserve(u8, {ys.size(), xs.size()});  // Nothing is allocated, but this bounds the work.
     const Index down = ys.dim(1), across = xs.dim(1), samples = down * across;
+    call.spend(x.dim(1), ys.size(), xs.size(), 2 * steps_per_function);
     for (Index bin = 0; bin < x.dim(1) * rows * columns; ++bin) {
       const double* plane = image + (bin / (rows * columns) * height * width);
       double sum = 0, most = -infinity;
@@ -98,6 +100,7 @@ inline void max_roi_pool(const ops::MaxRoiPool& op, KernelCall& call) {
     const auto [top, bottom] = extent(box[2], box[4], k / columns % rows, rows, x.dim(2));
     const auto [left, right] = extent(box[1], box[3], k % columns, columns, x.dim(3));
     if (top < bottom && left < right) y[k] = -infinity;
+    call.spend(std::max<Index>(bottom - top, 0), std::max<Index>(right - left, 1));
     for (Index row = top; row < bottom; ++row) {
       for (Index column = left; column < right; ++column) y[k] = larger(y[k], plane[(row * x.dim(3)) + column]);
     }
@@ -146,10 +149,12 @@ inline void non_max_suppression(const ops::NonMaxSuppression& op, KernelCall& ca
     for (Index k = 0; k < count; ++k) {
       if (filters ? score[k] > threshold : !std::isnan(score[k])) candidates.push_back(k);
     }
+    call.spend(candidates.size(), kernels::steps_to_sort);
     sort_by(candidates, [&](Index a, Index b) { return score[a] != score[b] ? score[a] > score[b] : a < b; });
     std::vector<Box> kept;
     for (const Index k : candidates) {
       if (std::ssize(kept) >= limit) break;
+      call.spend(kept.size() + 16, 4);
       const Box box(boxes.from(((list / classes * count) + k) * 4), op.center_point_box != 0);
       if (any_of(kept, [&](const Box& other) { return box.overlap(other) > most_overlap; })) continue;
       kept.push_back(box);

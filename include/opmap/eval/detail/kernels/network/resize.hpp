@@ -177,6 +177,7 @@ class Resizer {
     Reals y = filled(*call_, shape);
     for (Index position = 0; position < axis.output; ++position) {
       const Taps taps = is_outside(axis, position) ? Taps() : taps_around(source<double>(axis, position), axis);
+      call_->spend(taps.size(), (around.outer * around.inner) + static_cast<Index>(steps_per_function));
       for (Index outer = 0; outer < around.outer; ++outer) {
         double* to = y.from(((outer * axis.output) + position) * around.inner);
         if (taps.empty()) std::fill_n(to, around.inner, op_->extrapolation_value);

@@ -16,8 +16,9 @@ using Signal = Buffer<Complex>;
 /// The unscaled discrete Fourier transform of one length, by splitting it into its prime factors.
 class Fourier {
  public:
-  Fourier(const KernelCall& call, Index length, bool inverse) {
+  Fourier(const KernelCall& call, Index length, bool inverse) : call_(&call) {
     call.reserve(DType::c128, {length});
+    call.spend(length, 2 * steps_per_function);
     for (Index k = 0; k < length; ++k) {
       const double turns = static_cast<double>(k) / static_cast<double>(length);
       roots_.values.push_back(std::polar(1.0, (inverse ? 2 : -2) * std::numbers::pi * turns));
@@ -33,6 +34,7 @@ class Fourier {
     for (Index done = 1, factor = 2; done < length; done *= factor) {
       while (length / done % factor != 0) ++factor;
       const Index spectra = length / done / factor;
+      call_->spend(length, factor, steps_per_function / 2);
       for (Index k = 0; k < length; ++k) {
         const Index bin = k / spectra;
         const Complex* parts = x.from((bin % done * factor * spectra) + (k % spectra));
@@ -46,6 +48,7 @@ class Fourier {
   }
 
  private:
+  const KernelCall* call_;
   Signal roots_;
 };
 
@@ -119,6 +122,7 @@ inline void stft(const ops::STFT& op, KernelCall& call) {
 /// a0 - a1 cos(t) + a2 cos(2 t), over one turn.
 inline void write_cosine_window(KernelCall& call, DType dtype, bool periodic, double a0, double a1, double a2) {
   Reals y = filled(call, {read_one<Index>(call, 0)});
+  call.spend(y.size(), 2 * steps_per_function);
   const auto period = static_cast<double>(periodic ? y.size() : y.size() - 1);
   for (Index k = 0; k < y.size(); ++k) {
     const double angle = 2 * std::numbers::pi * static_cast<double>(k) / period;

@@ -11,6 +11,9 @@
 
 namespace opmap::detail::kernels {
 
+/// For each element, in `KernelCall::spend`.
+inline constexpr double steps_to_sort = 128;
+
 /// Holds a result against the memory limit, unless one of the inputs has as many elements.
 inline void reserve_growth(const KernelCall& call, DType dtype, const Ints& shape) {
   const std::size_t count = element_count(shape);
