@@ -1,8 +1,11 @@
 """Memory follows the live values, and the work of folding follows the size of the model."""
 
+import ctypes
 import json
+import os
 import resource
 import subprocess
+import sys
 import unittest
 
 import numpy as np
@@ -74,6 +77,21 @@ class Memory(BoundsCase):
         text = f"(float[1,512] s0) => (float[1,512] s40) {{ {steps('s{j} = MatMul(s{k}, w{k})', 40)} }}"
         self.within(24 * MB, "run", self.saved(text, **weights))
 
+    @unittest.skipUnless(sys.platform == "linux", "it watches the file with inotify")
+    def test_calibration_files_are_read_once(self):
+        source = self.saved("(float[4] x) => (float[4] y) { y = Tanh(x) }")
+        x = self.samples(np.ones(4, np.float32))
+        libc, opened, closed = ctypes.CDLL(None), 0x20, 0x10
+        watch = libc.inotify_init1(os.O_NONBLOCK)
+        self.addCleanup(os.close, watch)
+        libc.inotify_add_watch(watch, bytes(x), opened | closed)
+
+        def events(*more):
+            self.opmap("convert", source, "-o", self.out, "--precision", "fp16", "--calibration", x, *more)
+            return os.read(watch, 4096)
+
+        self.assertEqual(events("--verify"), events())
+
     def test_parts_share_their_history(self):
         layers = steps("m{k} = MatMul(s{k}, w) s{j} = Tanh(m{k})", 400)
         source = self.saved(f"(float[2,32] s0) => (float[2,32] s400) {{ {layers} }}", w=np.ones((32, 32), np.float32))
@@ -94,7 +112,25 @@ class Memory(BoundsCase):
             np.testing.assert_array_equal(got, ReferenceEvaluator(str(source)).run(None, {"x": x})[0])
 
     def test_a_long_running_sum_needs_no_long_triangle(self):
-        target = self.profile("Shape Gather Concat Reshape Range Cast Add Sub Mul Div Min Max Less Not MatMul".split())
+        target = self.profile(
+            [
+                "Shape",
+                "Gather",
+                "Concat",
+                "Reshape",
+                "Range",
+                "Cast",
+                "Add",
+                "Sub",
+                "Mul",
+                "Div",
+                "Min",
+                "Max",
+                "Less",
+                "Not",
+                "MatMul",
+            ]
+        )
         for exclusive, reverse in ((0, 0), (1, 1)):
             body = f"y = CumSum<exclusive = {exclusive}, reverse = {reverse}>(x, axis)"
             source = self.saved(f"(int64[2,N] x) => (int64[2,N] y) {{ {body} }}", axis=np.int64(1))

@@ -3,7 +3,7 @@
 // Bounds the work of constant folding by the size of the model. Steps are counted, so no clock decides a result.
 
 #include <algorithm>
-#include <unordered_map>
+#include <unordered_set>
 
 #include "opmap/graph/detail/work_meter.hpp"
 #include "opmap/graph/kernel.hpp"
@@ -24,15 +24,15 @@ inline double folding_allowance(const Caps& caps, double bytes) {
 /// What a small file can multiply does not count: inlined nodes, copies of a constant, the zeros of sparse tensors.
 inline double own_bytes_of(const Module& module) {
   constexpr double bytes_per_node = 256;
-  std::unordered_map<const void*, std::size_t> weights;
+  double bytes = module.file ? -static_cast<double>(module.file->sparse_bytes) : 0;
+  std::unordered_set<const void*> seen;
   for_each_store(module.main, [&](const Store& store) {
     for (ValueId id = 0; id < store.value_limit(); ++id) {
-      if (const Tensor& weight = store.value(id).constant)
-        weights[TensorAccess::storage(weight).identity()] = weight.byte_size();
+      const Tensor& weight = store.value(id).constant;
+      if (weight && seen.insert(TensorAccess::storage(weight).identity()).second)
+        bytes += static_cast<double>(weight.byte_size());
     }
   });
-  double bytes = module.file ? -static_cast<double>(module.file->sparse_bytes) : 0;
-  for (const auto& [identity, size] : weights) bytes += static_cast<double>(size);
   bytes = std::max(bytes, 0.0);
   for (const Record& record : module.context.history.records())
     bytes += record.step == Step::source ? bytes_per_node : 0;
@@ -47,7 +47,7 @@ inline void open_folding_budget(Module& module) {
 /// To read or write it once.
 inline double steps_over(const Tensor& tensor) {
   double steps = WorkMeter::steps_per_element * static_cast<double>(tensor.size());
-  for (const std::string& text : tensor.strings()) steps += static_cast<double>(sizeof text + text.size());
+  for (const std::string& text : tensor.strings()) steps += static_cast<double>(sizeof(std::string) + text.size());
   return steps;
 }
 
@@ -72,7 +72,8 @@ inline double steps_to_move(const AnyNode& node) {
   for (std::size_t k = 0; const Value operand : node.inputs()) {
     const Tensor tensor = operand ? operand.constant() : Tensor();
     steps += steps_to_read(node, k++, tensor);
-    for (const std::string& text : tensor.strings()) longest_text = std::max(longest_text, sizeof text + text.size());
+    for (const std::string& text : tensor.strings())
+      longest_text = std::max(longest_text, sizeof(std::string) + text.size());
   }
   for (const Value output : node.outputs()) {
     const auto sizes = output && output.has_rank() ? static_sizes(output.shape()) : std::nullopt;
