@@ -23,6 +23,9 @@ inline void add_caps(CLI::App& app, Caps& caps) {
   add("--max-inlined-nodes", caps.max_inlined_nodes, "The nodes that functions may add")->check(is_count);
   add_bytes("--max-sparse-bytes", caps.max_sparse_bytes, "All sparse tensors, once dense; such as 4GB");
   add_bytes("--max-folding-growth", caps.max_folding_growth, "By how much a folded constant may exceed its inputs");
+  add("--max-folding-work", caps.max_folding_work,
+      "The steps of constant folding, beyond 256 for each byte of the model")
+      ->check(is_count);
   add_bytes("--max-memory", caps.max_memory, "The evaluator's results that are alive at once");
   add("--max-loop-trips", caps.max_loop_trips, "The trips of all loops in one run")->check(is_count);
 }

@@ -17,14 +17,14 @@ PreferredLayout layout_request(const std::string& name) {
 
 }  // namespace
 
-ConvertOptions options_for(const Graph<>& graph, const Source& source) {
+ConvertOptions options_for(const Graph<>& graph, const Source& source, SampleSets* calibration) {
   if (!source.host_nodes.empty() && !source.fallback) throw_invalid("--on-host needs --fallback");
   return {.opset = source.opset,
           .simplify = !source.no_simplify,
           .rules = {.skipped = source.skipped_rules, .allowed = source.allowed_rules, .assumed = source.assumptions},
           .stop_after = source.stop_after,
           .explained = source.explained_rules,
-          .precision = precision_for(graph, source),
+          .precision = precision_for(graph, source, calibration),
           .layout = layout_request(source.layout.name),
           .weighs_assumptions = source.weighs_assumptions,
           .on_host = nodes_named(graph, source.host_nodes, "--on-host")};

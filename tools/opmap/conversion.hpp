@@ -9,6 +9,7 @@
 #include "commands.hpp"
 #include "opmap/describe/profile.hpp"
 #include "output.hpp"
+#include "sample_sets.hpp"
 #include "source_model.hpp"
 
 namespace opmap::command {
@@ -29,7 +30,8 @@ Profile find_target(const std::string& name, const std::vector<std::string>& op_
 /// As find_target. With no name and no opset, nobody has asked for standard ops, and the model's own stay.
 Profile target_for(const std::string& name, const Source& source);
 
-ConvertOptions options_for(const Graph<>& graph, const Source& source);
+/// `calibration` receives the samples that it reads.
+ConvertOptions options_for(const Graph<>& graph, const Source& source, SampleSets* calibration = nullptr);
 
 Outcome convert_with(Graph<> graph, const Profile& target, const Source& source, const ConvertOptions& options);
 Outcome convert_for(Graph<> graph, const Profile& target, const Source& source);

@@ -21,20 +21,16 @@ bool is_for_tflite(const Convert& command, const Profile& target) {
 
 /// A narrowed model is held to the inputs that it was made for.
 Outcome convert_and_check(const Graph<>& source, const Profile& target, const Convert& command, ReportFile& findings) {
-  Checks checks = command.checks;
-  if (checks.inputs.empty()) {
-    checks.inputs = command.source.precision.calibration;
-    checks.sets = command.source.precision.sets;
-  }
+  const Checks& checks = command.checks;
   std::optional<Outcome> whole;
   const auto convert_one = [&](Graph<> graph, const ConvertOptions& options) {
     Outcome outcome = convert_with(std::move(graph), target, command.source, options);
     if (!whole) whole = outcome;
     return outcome.graph;
   };
-  const ConvertOptions conversion = options_for(source, command.source);
-  const SampleSets samples =
-      checks.inputs.empty() ? SampleSets() : read_sample_sets(source, command.source, checks.inputs, checks.sets);
+  SampleSets samples;
+  const ConvertOptions conversion = options_for(source, command.source, &samples);
+  if (!checks.inputs.empty()) samples = read_sample_sets(source, command.source, checks.inputs, checks.sets);
   const VerifyOptions options = verify_options(checks, samples.sets);
   try {
     findings.verification = verify_conversion(source, convert_one, conversion, options);

@@ -9,7 +9,7 @@
 
 namespace opmap::command {
 
-Precision precision_for(const Graph<>& graph, const Source& source) {
+Precision precision_for(const Graph<>& graph, const Source& source, SampleSets* samples) {
   const auto& [name, calibration, percentile, max_error, kept_nodes, given, metric] = source.precision;
   if (percentile && !name.starts_with("int8")) throw_invalid("--percentile needs --precision int8");
   if (name.empty()) {
@@ -25,6 +25,7 @@ Precision precision_for(const Graph<>& graph, const Source& source) {
     throw_invalid("there is no precision ", detail::quote(name), "; there are fp16, bf16, int8, int8+fp16, w8 and w4");
   const NodeFilter kept = nodes_named(graph, kept_nodes, "--keep-precision");
   const auto [sets, names] = calibration.empty() ? SampleSets() : read_calibration(graph, source);
+  if (samples != nullptr) *samples = {sets, names};
   if (without_ranges.contains(name)) return without_ranges.at(name)({sets, max_error, metric, kept, names});
   return (name == "int8" ? in_int8
                          : in_int8_and_fp16)({sets, percentile.value_or(100), max_error, metric, kept, names});

@@ -18,6 +18,8 @@ struct Caps {
   std::uint64_t max_sparse_bytes = std::uint64_t{1} << 30U;  ///< Of all sparse tensors, once they are dense.
   /// The bytes by which a folded result may exceed its inputs, and those of a shared constant that a rule may copy.
   std::uint64_t max_folding_growth = std::uint64_t{1} << 18U;
+  /// The steps, of about a nanosecond, that folding may take in one conversion. Each byte of the model adds 256.
+  std::uint64_t max_folding_work = 1'000'000'000;
   /// For the evaluator's results that are alive at once. Inputs and constants do not count.
   std::uint64_t max_memory = std::uint64_t{8} << 30U;
   std::uint64_t max_loop_trips = 1'000'000;  ///< For all Loop, Scan and SequenceMap nodes of a run together.

@@ -31,8 +31,13 @@ class Evaluator;
 class KernelCall {
  public:
   KernelCall(const AnyNode& node, std::span<detail::Datum> operands, std::span<detail::Datum> outputs,
-             std::size_t max_bytes, detail::Evaluator& evaluator)
-      : node_(node), operands_(operands), outputs_(outputs), max_bytes_(max_bytes), evaluator_(&evaluator) {}
+             std::size_t max_bytes, detail::WorkMeter& meter, detail::Evaluator& evaluator)
+      : node_(node),
+        operands_(operands),
+        outputs_(outputs),
+        max_bytes_(max_bytes),
+        meter_(&meter),
+        evaluator_(&evaluator) {}
 
   [[nodiscard]] const AnyNode& node() const { return node_; }
   [[nodiscard]] std::size_t input_count() const { return node_.input_count(); }
@@ -55,6 +60,14 @@ class KernelCall {
     const std::size_t bytes = byte_count(dtype, element_count(shape));
     if (bytes > max_bytes_)
       throw_unsupported(dtype, shape, " takes ", bytes, " bytes, over the limit of ", max_bytes_, " (max_memory)");
+    spend(element_count(shape), detail::WorkMeter::steps_per_element);
+  }
+
+  /// Call this before work that grows faster than the inputs and results: the product of the factors, in steps of
+  /// about a nanosecond. It throws where constant folding would go past its limit.
+  template <class... Numbers>
+  void spend(Numbers... factors) const {
+    meter_->spend((static_cast<double>(factors) * ...));
   }
 
   // For sequences and control flow. The operands are the inputs, then the captures.
@@ -67,6 +80,7 @@ class KernelCall {
   std::span<detail::Datum> operands_;
   std::span<detail::Datum> outputs_;
   std::size_t max_bytes_;
+  detail::WorkMeter* meter_;
   detail::Evaluator* evaluator_;
 };
 

@@ -42,7 +42,7 @@ class BuilderBase {
   }
 
   [[gnu::noinline]] void assume(std::string assumption) {
-    if (origin_ != no_record) store_->context().history[origin_].claims.own.push_back(std::move(assumption));
+    if (origin_ != no_record) store_->context().history.edit(origin_).claims.own.push_back(std::move(assumption));
   }
 
   [[gnu::noinline]] bool may_assume(Assumption assumption) {
@@ -52,7 +52,7 @@ class BuilderBase {
       return false;
     }
     if (origin_ != no_record && !is_in(context.history[origin_].claims.named, assumption))
-      context.history[origin_].claims.named.push_back(assumption);
+      context.history.edit(origin_).claims.named.push_back(assumption);
     return true;
   }
 

@@ -11,6 +11,7 @@
 #include "opmap/graph/assumption.hpp"
 #include "opmap/graph/detail/history.hpp"
 #include "opmap/graph/detail/op_descriptor.hpp"
+#include "opmap/graph/detail/work_meter.hpp"
 #include "opmap/graph/quirk.hpp"
 
 namespace opmap::detail {
@@ -160,6 +161,7 @@ struct Context {
   int opset = 0;                     ///< Of the model that is being converted; 0 if it was built in code.
   const Folding* folding = nullptr;  ///< Set once something has rewritten or run the model.
   std::vector<RuleFailure> rule_failures{};
+  std::optional<FoldingBudget> folding_budget{};  ///< Set once rewriting starts.
 
   /// For a model that is made of some of this one's nodes, and has a history of its own.
   [[nodiscard]] Context for_excerpt() const {

@@ -38,6 +38,7 @@ class ModelReader {
     if (result.opsets.empty()) throw_invalid("the model has no opset_import; the file may be truncated");
     result.extras = to_extras(std::move(extras));
     result.data_files = tensors_.data_files();
+    result.sparse_bytes = tensors_.sparse_bytes();
     return result;
   }
 

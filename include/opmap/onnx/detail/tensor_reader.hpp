@@ -58,6 +58,7 @@ class TensorReader {
       : file_(file), data_files_(path), densify_budget_(max_sparse_bytes) {}
 
   [[nodiscard]] Strings data_files() const { return data_files_.paths(); }
+  [[nodiscard]] std::size_t sparse_bytes() const { return sparse_bytes_; }
 
   FileTensor dense(std::string_view message) {
     TensorFields fields(message);
@@ -82,6 +83,7 @@ class TensorReader {
     FileTensor result = dense(*values);
     try {
       result.tensor = densify(result.tensor, indices ? dense(*indices).tensor : Tensor(), shape, densify_budget_);
+      sparse_bytes_ += result.tensor.byte_size();
     } catch (const Error& error) {
       throw error.within("sparse tensor " + quote(result.name));
     }
@@ -109,6 +111,7 @@ class TensorReader {
 
   std::shared_ptr<const void> file_;
   DataFiles data_files_;
+  std::size_t sparse_bytes_ = 0;
   std::size_t densify_budget_;
 };
 

@@ -97,7 +97,7 @@ class Attempt {
 
   [[nodiscard]] Store& store() const { return store_; }
   [[nodiscard]] AnyNode root() const { return {store_, root_}; }
-  [[nodiscard]] Record& record() const { return store_.context().history[record_]; }
+  [[nodiscard]] Record& record() const { return store_.context().history.edit(record_); }
 
   /// The live nodes that it has added, in execution order.
   [[nodiscard]] std::vector<NodeId> new_nodes() const {

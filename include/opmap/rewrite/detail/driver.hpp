@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "opmap/core/lists.hpp"
+#include "opmap/eval/detail/folding_budget.hpp"
 #include "opmap/rewrite/detail/attempt.hpp"
 #include "opmap/rewrite/detail/matcher.hpp"
 
@@ -190,6 +191,7 @@ inline void prepare_for_rewriting(Module& module) {
     for (const NodeId id : store.node_ids()) normalize_node(store, id);
   });
   remove_dead_code(module.main);
+  open_folding_budget(module);
 }
 
 }  // namespace opmap::detail

@@ -57,7 +57,7 @@ inline void list_instance_fields(void* op, std::vector<Field>& fields) {
 inline void note_assumption(const AnyNode& node, const std::string& assumption) {
   const RecordId origin = Access::data(node).origin;
   if (origin == no_record) return;
-  Strings& assumptions = Access::store(node).context().history[origin].trusted;
+  Strings& assumptions = Access::store(node).context().history.edit(origin).trusted;
   if (count_of(assumptions, assumption) == 0) assumptions.push_back(assumption);
 }
 

@@ -82,6 +82,11 @@ inline Json as_json(const Difference& difference) {
           {"cosine", difference.cosine}};
 }
 
+inline Json as_json(const Verification::Threshold& threshold) {
+  const auto& [metric, measured, bound, option, is_default] = threshold;
+  return {{"metric", metric}, {"measured", measured}, {"bound", bound}, {"option", option}, {"is_default", is_default}};
+}
+
 inline Json as_json(const Verification& verification) {
   Json layers = Json::array();
   for (const Verification::Layer& layer : verification.layers) {
@@ -104,11 +109,9 @@ inline Json as_json(const Verification& verification) {
             {"seconds", nullptr},
             {"layers", layers}};
   if (const auto& fault = verification.fault)
-    json["fault"] = {{"node", fault->node},
-                     {"op", fault->op},
-                     {"rule", fault->rule},
-                     {"inputs", fault->inputs},
-                     {"detail", fault->detail}};
+    json["fault"] = {{"node", fault->node},     {"op", fault->op},
+                     {"rule", fault->rule},     {"inputs", fault->inputs},
+                     {"detail", fault->detail}, {"threshold", fault->threshold ? as_json(*fault->threshold) : Json()}};
   if (const auto& timing = verification.timing)
     json["seconds"] = {{"before", timing->reference_seconds}, {"after", timing->result_seconds}};
   return json;

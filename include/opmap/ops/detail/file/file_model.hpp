@@ -96,8 +96,9 @@ struct FileModel {
   FileGraph graph{};
   std::vector<FileFunction> functions{};
   Extras extras{};
-  Strings data_files{};  ///< The paths of the external data that it was read with.
-  std::string path{};    ///< Of the file that it was read from.
+  Strings data_files{};          ///< The paths of the external data that it was read with.
+  std::string path{};            ///< Of the file that it was read from.
+  std::size_t sparse_bytes = 0;  ///< Of its sparse tensors, now that they are dense.
 };
 
 }  // namespace opmap::detail
