@@ -59,6 +59,7 @@ class TensorReader {
       : file_(file), data_files_(path, options.data_files), densify_budget_(as_size(options.caps.max_sparse_bytes)) {}
 
   [[nodiscard]] Strings data_files() const { return data_files_.paths(); }
+  [[nodiscard]] std::size_t sparse_bytes() const { return sparse_bytes_; }
 
   FileTensor dense(std::string_view message) {
     TensorFields fields(message);
@@ -83,6 +84,7 @@ class TensorReader {
     FileTensor result = dense(*values);
     try {
       result.tensor = densify(result.tensor, indices ? dense(*indices).tensor : Tensor(), shape, densify_budget_);
+      sparse_bytes_ += result.tensor.byte_size();
     } catch (const Error& error) {
       throw error.within("sparse tensor " + quote(result.name));
     }
@@ -110,6 +112,7 @@ class TensorReader {
 
   std::shared_ptr<const void> file_;
   DataFiles data_files_;
+  std::size_t sparse_bytes_ = 0;
   std::size_t densify_budget_;
 };
 
