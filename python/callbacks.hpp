@@ -113,7 +113,9 @@ class Call {
       command::save_tflite(graph, file, {});
       return outputs_of("run_tflite", file, inputs);
     };
-    return {.result = file.empty() ? Engine{run_onnx} : Engine{run_tflite}, .unknown_ops = {run_onnx}};
+    Engine result = file.empty() ? Engine{run_onnx} : Engine{run_tflite};
+    result.is_third_party = true;
+    return {.result = std::move(result), .unknown_ops = {run_onnx}};
   }
 
  private:

@@ -7,6 +7,7 @@
 
 #include "callbacks.hpp"
 #include "checks.hpp"
+#include "data_files.hpp"
 #include "opmap/ops/detail/file/export.hpp"
 #include "opmap/version.hpp"
 
@@ -105,7 +106,10 @@ std::vector<Weight> take_weights(detail::FileGraph& graph) {
 
 class Result {
  public:
-  Result(Converted converted, std::string source) : converted_(std::move(converted)), source_(std::move(source)) {}
+  explicit Result(const Convert& job)
+      : source_(std::filesystem::absolute(job.source.model).string()),
+        data_files_(source_),
+        converted_(convert_model(job)) {}
 
   [[nodiscard]] const Converted& converted() const { return converted_; }
 
@@ -116,6 +120,7 @@ class Result {
     {
       const nb::gil_scoped_release no_gil;
       require_onnx_form(converted_);
+      data_files_.require_unchanged();
       const ReportFile& findings = converted_.findings;
       detail::FileModel file = detail::export_model(detail::module_of(*findings.after), opset_of(*findings.conversion));
       weights = take_weights(file.graph);
@@ -129,13 +134,15 @@ class Result {
   void save(const nb::bytes& path) const {
     const std::string out(view_of(path));
     const nb::gil_scoped_release no_gil;
+    data_files_.require_unchanged();
     FilePlan(converted_.plan).writes(out, source_);
     save_result(converted_, out);
   }
 
  private:
-  Converted converted_;
   std::string source_;
+  DataFileStamps data_files_;
+  Converted converted_;
 };
 
 nb::tuple convert_job(nb::handle words, nb::handle given) {
@@ -143,11 +150,12 @@ nb::tuple convert_job(nb::handle words, nb::handle given) {
   auto job = parse_job<Convert>(words);
   hand_over(given, call, job.source);
   hand_over(given, job.checks);
+  job.source.bytes.is_copied = true;
   auto [result, findings] = call.run([&] {
     open_engine(call, job.checks);
-    Converted made = convert_model(job);
-    Findings found(made.findings, job.checks, made.plan);
-    return std::pair(Result(std::move(made), job.source.model), std::move(found));
+    Result made(job);
+    Findings found(made.converted().findings, job.checks, made.converted().plan);
+    return std::pair(std::move(made), std::move(found));
   });
   const nb::bytes refusal = as_bytes(result.converted().refusal);
   return nb::make_tuple(std::move(result), as_bytes(findings.json), refusal, as_bytes(findings.fault));

@@ -10,12 +10,14 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import onnx
 
 from . import _native
-from ._call import Feeds, Hooks, Metric, Model, Path, Progress, Samples, text_of
+from ._call import Feeds, Hooks, Metric, Model, Path, Progress, Samples, as_array, as_word, text_of
 from ._engines import Array, Engine
 from ._errors import Error, InvalidError, RefusalError, Report, UnsupportedError, VerificationError
+from ._exit import daemon_calls
 from ._models import joined
 
 __all__ = [
@@ -46,11 +48,13 @@ class Result:
     @cached_property
     def model(self) -> onnx.ModelProto:
         """A copy with all of its weights. `save` does not see changes to it."""
-        return joined(*self._native.model())
+        with daemon_calls.counted():
+            return joined(*self._native.model())
 
     def save(self, path: Path) -> None:
         """As ONNX, or for LiteRT if the name ends in .tflite."""
-        self._native.save(os.fsencode(path))
+        with daemon_calls.counted():
+            self._native.save(as_word(path))
 
 
 def convert(
@@ -81,7 +85,8 @@ def convert(
 
 def simplify(model: Model, **options: Any) -> onnx.ModelProto:
     """The model of `convert`."""
-    return joined(*convert(model, **options)._native.model())  # Without the Result, only one copy is held.
+    with daemon_calls.counted():
+        return joined(*convert(model, **options)._native.model())  # The Result would hold a second copy.
 
 
 def inspect(
@@ -120,9 +125,9 @@ def run(
     model: Model, inputs: Feeds | Path | None = None, *, progress: Progress | None = None, **options: Any
 ) -> dict[str, Array]:
     """The outputs in the reference evaluator, by name and in order. Without inputs, it generates them."""
-    if isinstance(inputs, list | tuple):
-        raise TypeError("the inputs are a dict of arrays, or one array")
+    if not isinstance(inputs, Mapping | np.ndarray | str | os.PathLike | None):
+        raise TypeError("the inputs are a dict of arrays, one array, or a path")
     with Hooks(progress=progress) as hooks:
         protos = _native.run(hooks.words("run", [model], options | {"inputs": inputs}), hooks)
     tensors = map(onnx.load_tensor_from_string, protos)
-    return {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in tensors}
+    return {tensor.name: as_array(tensor) for tensor in tensors}

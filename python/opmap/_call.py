@@ -16,6 +16,7 @@ from onnx import numpy_helper
 
 from ._engines import Array, Engine, in_litert, in_onnxruntime
 from ._errors import InvalidError
+from ._exit import daemon_calls
 from ._models import SplitModel, split
 
 Path = str | os.PathLike[str]
@@ -33,12 +34,35 @@ def text_of(data: bytes) -> str:
     return data.decode(errors="replace")
 
 
+def as_word(text: Path) -> bytes:
+    word = os.fsencode(text)
+    if b"\0" in word:
+        raise InvalidError(f"{text!r} holds a NUL character")
+    return word
+
+
+def as_proto(name: str, given: ArrayLike) -> bytes:
+    array = np.asarray(given)
+    if array.dtype.kind == "S":
+        array = array.astype(object)
+    elif not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder())
+    try:
+        return bytes(numpy_helper.from_array(array, name).SerializeToString())
+    except (ValueError, TypeError, NotImplementedError) as error:
+        raise InvalidError(f"the array {name!r} of {array.dtype} is no ONNX tensor: {error}") from error
+
+
+def as_array(tensor: onnx.TensorProto) -> Array:
+    return np.require(numpy_helper.to_array(tensor), requirements="W")
+
+
 def as_protos(arrays: Iterable[tuple[str, ArrayLike]]) -> list[bytes]:
-    return [numpy_helper.from_array(np.asarray(array), name).SerializeToString() for name, array in arrays]
+    return [as_proto(name, array) for name, array in arrays]
 
 
 def as_arrays(protos: Iterable[bytes]) -> list[Array]:
-    return [numpy_helper.to_array(onnx.load_tensor_from_string(proto)) for proto in protos]
+    return [as_array(onnx.load_tensor_from_string(proto)) for proto in protos]
 
 
 def values_of(option: str, value: Any) -> Iterator[str]:
@@ -76,6 +100,7 @@ class Hooks(contextlib.ExitStack):
         self.metric = metric
         self.progress = progress
         self.engine: Engine = in_onnxruntime
+        self.enter_context(daemon_calls.counted())
 
     def words(self, job: str, models: Sequence[Model], options: Mapping[str, Any]) -> list[bytes]:
         words = [job]
@@ -85,8 +110,11 @@ class Hooks(contextlib.ExitStack):
             if value is True:
                 words.append(flag)
             elif value is not None and value is not False:
-                words += [f"{flag}={each}" for each in values_of(option, value)]
-        return [os.fsencode(word) for word in [*words, "--", *map(self._name_of, models)]]
+                values = list(values_of(option, value))
+                if "" in values:
+                    raise InvalidError(f"{option} has an empty value")
+                words += [f"{flag}={each}" for each in values]
+        return [as_word(word) for word in [*words, "--", *map(self._name_of, models)]]
 
     def _taken_over(self, option: str, value: Any) -> Any:
         """Keeps what no word can hold, and gives a label for it."""
@@ -112,6 +140,7 @@ class Hooks(contextlib.ExitStack):
         warnings.warn(text_of(text), stacklevel=3)
 
     def report(self, stage: bytes) -> None:
+        daemon_calls.stop_if_exiting()
         if self.progress:
             self.progress(text_of(stage))
 

@@ -8,7 +8,7 @@ import onnx
 from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[Any]
-Engine = Callable[[onnx.ModelProto, Mapping[str, Array]], Sequence[ArrayLike]]
+Engine = Callable[[onnx.ModelProto, dict[str, Array]], Sequence[ArrayLike]]
 
 
 def in_onnxruntime(model: onnx.ModelProto, feeds: Mapping[str, Array]) -> Sequence[ArrayLike]:

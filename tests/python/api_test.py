@@ -1,5 +1,6 @@
 """The calls of the installed package."""
 
+import contextlib
 import os
 import pickle
 import signal
@@ -139,6 +140,54 @@ class Converting(Case):
             opmap.convert(3)
 
 
+class Files(Case):
+    def test_a_result_does_not_change_with_its_source(self):
+        source = self.folder / "m.onnx"
+        onnx.save(NETWORK, source)
+        result = opmap.convert(source)
+        with source.open("wb") as file:
+            file.write(result.model.SerializeToString())
+        np.testing.assert_allclose(in_runtime(onnx.load(source), {"x": X})[0], Y, atol=1e-5)
+
+    def test_changed_external_data_is_noticed(self):
+        copy = onnx.load_from_string(NETWORK.SerializeToString())
+        onnx.save(copy, self.folder / "m.onnx", save_as_external_data=True, location="w.bin", size_threshold=0)
+        result = opmap.convert(self.folder / "m.onnx")
+        (self.folder / "w.bin").write_bytes(b"")
+        for use in lambda: result.model, lambda: result.save(self.folder / "out.onnx"):
+            with self.assertRaisesRegex(opmap.InvalidError, "w.bin' has changed"):
+                use()
+
+    def test_it_saves_after_files_and_folders_have_changed(self):
+        with contextlib.chdir(self.folder):
+            onnx.save(NETWORK, "m.onnx")
+            np.save("x.npy", X)
+            result = opmap.convert("m.onnx", precision="int8", calibration="x.npy")
+            os.remove("x.npy")
+        for name in "q.onnx", "q.onnx", "q.onnx", "m.onnx":
+            result.save(self.folder / name)
+            self.assertEqual(onnx.load(self.folder / name), result.model)
+
+
+class Values(Case):
+    def test_a_name_in_brackets_is_a_name(self):
+        model = parse("(float[2] x) => (float[2] y) { a = Neg(x) b = Exp(a) y = Abs(b) }")
+        model.graph.node[1].output[0] = model.graph.node[2].input[0] = "[a]"
+        self.assertEqual(ops_in(opmap.simplify(model, output="[a]")), ["Neg", "Exp"])
+
+    def test_what_no_word_can_hold_is_refused(self):
+        for options in {"target": ""}, {"report": "a\0.json"}:
+            with self.assertRaisesRegex(opmap.InvalidError, "empty value|NUL"):
+                opmap.convert(NETWORK, **options)
+
+    def test_arrays_come_in_any_byte_order_and_go_out_writable(self):
+        y = opmap.run(NETWORK, {"x": X.astype(">f4")})["y"]
+        y -= Y
+        np.testing.assert_allclose(y, 0, atol=1e-5)
+        with self.assertRaises(TypeError):
+            opmap.run(NETWORK, iter([{"x": X}]))
+
+
 class Precision(Case):
     def test_calibration_is_any_iterable_and_the_metric_a_function(self):
         samples = ({"x": row[None].astype(float)} for row in X)
@@ -189,6 +238,22 @@ class Verifying(Case):
             result = opmap.convert(model, verify=True, engine="onnxruntime", inputs={"x": X[0, 0, :3, :3]})
         self.assertTrue(result.report["verification"]["passed"])
 
+    def test_an_engine_may_treat_nan_in_its_own_way(self):
+        model = parse("(float[1,3,8,8] x) => (float[1,3,7,7] y) { y = MaxPool<kernel_shape = [2, 2]>(x) }")
+        for target, engine in (None, "onnxruntime"), ("litert", "litert"):
+            self.assertTrue(opmap.convert(model, target, verify=True, engine=engine).report["verification"]["passed"])
+
+    def test_an_engine_need_not_give_every_inner_value(self):
+        model = parse("(float[9] x) => (float[9] y) { h = Cast<to = 16>(x) f = Cast<to = 1>(h) y = Exp(f) }")
+        found = opmap.convert(model, verify=True, engine="onnxruntime").report["verification"]
+        self.assertIn("gives only the outputs", " ".join(found["unchecked"]))
+        with self.assertRaises(opmap.VerificationError):
+            opmap.convert(model, verify=True, engine=lambda m, feeds: [y + 1 for y in in_runtime(m, feeds)])
+
+    def test_litert_runs_only_its_own_results(self):
+        with self.assertRaisesRegex(opmap.InvalidError, "only results for the target litert"):
+            opmap.convert(NETWORK, verify=True, engine="litert")
+
     def test_the_command_has_engines(self):
         onnx.save(NETWORK, self.folder / "m.onnx")
         words = [Path(sys.executable).with_name("opmap"), "convert", "m.onnx", "-o", "m.tflite", "--verify", "--engine"]
@@ -212,6 +277,16 @@ class LongRuns(Case):
         threading.Thread(target=lambda: has_started.wait() and os.kill(os.getpid(), signal.SIGINT), daemon=True).start()
         with self.assertRaises(KeyboardInterrupt):
             opmap.run(self.ENDLESS, X[0, 0, 0, :2], max_loop_trips=10**15, progress=lambda stage: has_started.set())
+
+    def test_python_exits_while_a_daemon_thread_runs(self):
+        onnx.save(self.ENDLESS, self.folder / "m.onnx")
+        program = """if True:
+            import threading, opmap
+            started = threading.Event()
+            options = {"max_loop_trips": 10**15, "progress": lambda stage: started.set()}
+            threading.Thread(target=lambda: opmap.run("m.onnx", **options), daemon=True).start()
+            started.wait()"""
+        subprocess.run([sys.executable, "-c", program], cwd=self.folder, check=True, timeout=60)
 
 
 if __name__ == "__main__":

@@ -22,7 +22,9 @@ namespace {
 /// An option that may be given several times, with one value each time.
 void add_repeatable(CLI::App& app, const char* name, std::vector<std::string>& values, const char* form,
                     const char* help) {
-  app.add_option(name, values, help)->allow_extra_args(false)->type_name(form);
+  // Of a list, CLI11 would split a value in brackets, which may be a name.
+  const auto add = [&values](const std::string& value) { values.push_back(value); };
+  app.add_option_function<std::string>(name, add, help)->trigger_on_parse()->type_name(form);
 }
 
 void add_descriptions(CLI::App& app, std::vector<std::string>& paths) {

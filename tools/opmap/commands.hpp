@@ -23,6 +23,7 @@ struct ModelBytes {
   std::string_view bytes;
   std::shared_ptr<const void> owner;  ///< Null for a model in a file.
   onnx::FilesInMemory data_files;
+  bool is_copied = false;  ///< Of a file, whose owner may write to it while the result lives.
 };
 
 /// Each has its tensors by the names of the inputs. One without a name goes by its position.

@@ -105,6 +105,9 @@ Converted convert_model(Convert command) {
   const bool is_for_litert = is_for_tflite(command, target);
   if (command.prompt_length && (!is_for_litert || !command.source.precision.calibration.empty()))
     throw_invalid("--prompt-length makes a second signature, so it needs a .tflite file, and takes no --calibration");
+  if (command.checks.engine == "litert" && (!has_litert_ops(target) || command.source.fallback))
+    throw_invalid(
+        "the engine litert runs only results for the target litert or one that extends it, without --fallback");
   if (is_for_litert) made.extras.integer_ends = take_integer_ends(command.source);
 
   Graph<> source = load(command.source);

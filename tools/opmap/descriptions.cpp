@@ -1,6 +1,7 @@
 #include "descriptions.hpp"
 
 #include "conversion.hpp"
+#include "opmap/eval/evaluate.hpp"
 #include "opmap/onnx.hpp"
 #include "opmap/ops/detail/file/bind.hpp"
 
@@ -12,7 +13,7 @@ bool is_json_text(const std::string& word) {
 }
 
 Graph<> load_model(const std::string& path, const ModelBytes& given, const Caps& caps) {
-  const onnx::LoadOptions options{.caps = caps, .data_files = given.data_files};
+  const onnx::LoadOptions options{.caps = caps, .data_files = given.data_files, .copies_file = given.is_copied};
   return given.owner ? onnx::from_bytes(given.bytes, given.owner, options) : onnx::load(path, options);
 }
 

@@ -46,7 +46,7 @@ fs::path base_of(const fs::path& profile) {
 }  // namespace
 
 void FilePlan::reads(const fs::path& file) {
-  if (const auto id = wire::id_of(file)) inputs_.insert(*id);
+  if (const auto id = wire::id_of(file)) inputs_.emplace(*id, fs::absolute(file));
 }
 
 void FilePlan::reads_model(const std::string& path) {
@@ -57,7 +57,7 @@ void FilePlan::reads_model(const std::string& path) {
 void FilePlan::reads_target(const std::string& name) {
   for (fs::path profile = name;; profile = base_of(profile)) {
     const auto id = wire::id_of(profile);
-    if (!id || !inputs_.insert(*id).second) return;
+    if (!id || !inputs_.emplace(*id, fs::absolute(profile)).second) return;
   }
 }
 
@@ -85,7 +85,9 @@ void FilePlan::reads_samples(const std::string& path) {
 }
 
 void FilePlan::require_unread(const fs::path& file) const {
-  if (const auto id = wire::id_of(file); id && inputs_.contains(*id) && !fs::is_directory(file))
+  const auto id = wire::id_of(file);
+  // The id of an input that was removed since may have passed to another file.
+  if (id && inputs_.contains(*id) && wire::id_of(inputs_.at(*id)) == id && !fs::is_directory(file))
     throw_invalid("cannot write ", cite(file), ": this command reads it; choose another name");
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <filesystem>
-#include <set>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -31,7 +31,7 @@ class FilePlan {
   void reads(const std::filesystem::path& file);
   void require_unread(const std::filesystem::path& file) const;
 
-  std::set<detail::wire::FileId> inputs_;
+  std::map<detail::wire::FileId, std::filesystem::path> inputs_;  ///< Each with its absolute path.
   std::vector<OutputFolder> folders_;
   std::vector<std::filesystem::path> files_;
 };

@@ -21,6 +21,7 @@ using FilesInMemory = std::map<std::string, BytesInMemory, std::less<>>;
 struct LoadOptions {
   Caps caps{};
   FilesInMemory data_files{};  ///< By the location that external data names. Each stands in for that file.
+  bool copies_file = false;    ///< Then the model's file may be written to afterwards. Its data files stay mapped.
 };
 
 struct SaveOptions {

@@ -31,6 +31,10 @@ struct Engine {
 
   /// The time of one run, without the preparation. By default, that of a call of `run`.
   std::function<double(const Graph<>&, const std::vector<Tensor>& inputs)> seconds{};
+
+  /// Another party's runtime may refuse a slice, and treat NaN and infinity in its own way, as ONNX leaves that open.
+  /// The evaluator then stands in for it.
+  bool is_third_party = false;
 };
 
 /// An Engine from `run(const Graph<Ops>&, inputs)`, for the side that has only those ops.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstring>
 #include <filesystem>
 #include <memory>
 #include <optional>
@@ -23,14 +24,21 @@ namespace wire {
 /// Protobuf's parsers refuse a longer message.
 inline constexpr std::uint64_t max_message_bytes = (std::uint64_t{1} << 31U) - 1;
 
+inline onnx::BytesInMemory copy_of(std::string_view bytes) {
+  const std::shared_ptr<std::byte> copy = allocate_bytes(bytes.size());
+  std::memcpy(copy.get(), bytes.data(), bytes.size());
+  return {as_text({copy.get(), bytes.size()}), copy};
+}
+
 template <class Read>
 auto read_file(const std::filesystem::path& path, std::string_view expected, const onnx::LoadOptions& options,
                const Read& read) {
   const auto file = std::make_shared<const MappedFile>(path);
   if (file->bytes().empty()) throw_invalid(cite(path), " is empty");
   try {
-    TensorReader tensors(file, path, options);
-    auto result = read(file->bytes(), tensors);
+    const auto [bytes, owner] = options.copies_file ? copy_of(file->bytes()) : onnx::BytesInMemory{file->bytes(), file};
+    TensorReader tensors(owner, path, options);
+    auto result = read(bytes, tensors);
     // A save replaces the model before its data file, so the same model means the same weights.
     if (!tensors.data_files().empty() && id_of(path) != file->id()) throw_invalid("it was replaced while it was read");
     return result;

@@ -74,6 +74,9 @@ class LayerRun {
   /// Why the result does not run, if so. The layers before that are compared all the same.
   [[nodiscard]] const std::optional<std::string>& failure() const { return failure_; }
 
+  /// Why the result's engine gives no inner values, if so.
+  [[nodiscard]] const std::optional<std::string>& why_only_outputs() const { return why_only_outputs_; }
+
   [[nodiscard]] PairedValues reference_values() const {
     if (!has_engine()) return streamed(exposed_reference(), inputs_);
     return [this](std::size_t pair) { return all_expected_[pair]; };
@@ -135,11 +138,29 @@ class LayerRun {
     }
   }
 
+  /// Sets the values of the outputs alone, if the result gives those. The layers then reach from the inputs to them.
+  bool run_for_outputs() {
+    ValueIds outputs;
+    for (const Pair& pair : pairing_.pairs) {
+      if (pair.output) outputs.push_back(pair.result);
+    }
+    try {
+      const Tensors got = run_on(options_.result, exposing(pairing_.result, outputs), result_inputs());
+      auto next = got.begin();
+      for (const Pair& pair : pairing_.pairs) all_got_->push_back(pair.output ? *next++ : Tensor());
+      why_only_outputs_ = std::exchange(failure_, std::nullopt);
+      return true;
+    } catch (const Error&) {
+      return false;
+    }
+  }
+
   /// Finds by bisection how far the result's engine gets.
   void run_result_engine() {
     all_got_.emplace();
     std::size_t fails = pairing_.pairs.size();
-    for (std::size_t runs = run_first(fails) ? fails : 0; runs + 1 < fails;) {
+    if (run_first(fails) || (options_.result.is_third_party && run_for_outputs())) return;
+    for (std::size_t runs = 0; runs + 1 < fails;) {
       const std::size_t middle = (runs + fails) / 2;
       (run_first(middle) ? runs : fails) = middle;
     }
@@ -311,6 +332,7 @@ class LayerRun {
   Tensors all_expected_;  ///< By pair, and only where an engine takes part.
   std::optional<Tensors> all_got_;
   std::optional<std::string> failure_;
+  std::optional<std::string> why_only_outputs_;
 };
 
 }  // namespace opmap::detail::checking

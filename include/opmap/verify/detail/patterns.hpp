@@ -18,6 +18,8 @@ inline constexpr std::array single_op_fills{Fill::random,   Fill::zeros,        
                                             Fill::negative, Fill::small,         Fill::tiny,   Fill::huge,
                                             Fill::with_nan, Fill::with_infinity, Fill::shifted};
 
+inline bool is_finite_fill(Fill fill) { return fill != Fill::with_nan && fill != Fill::with_infinity; }
+
 /// Equal for layers that differ only in their weights.
 inline std::string signature_of(const Store& store, const Cone& cone) {
   std::string text;
@@ -54,6 +56,15 @@ struct SingleOpFault {
   Tolerance tolerance;
 };
 
+inline bool runs_on(const Engine& engine, const Graph<>& graph, const Tensors& inputs) {
+  try {
+    run_on(engine, graph, inputs);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 /// Holds `result` against the slice `real.graph` on every fill.
 inline std::vector<SingleOpFault> try_alone(const TestCase& real, const Graph<>& result, Tolerance tolerance,
                                             const VerifyOptions& options) {
@@ -64,6 +75,8 @@ inline std::vector<SingleOpFault> try_alone(const TestCase& real, const Graph<>&
   }
   tolerance.is_generated = true;
   tolerance.least_scale = std::min(usual_scale, 1.0);
+  const Engine evaluator;
+  const bool takes_slice = !options.result.is_third_party || runs_on(options.result, result, real.inputs);
   std::vector<SingleOpFault> faults;
   for (const Fill fill : single_op_fills) {
     const Tensors inputs = filled(real.graph, real.inputs, fill, options.seed);
@@ -75,7 +88,8 @@ inline std::vector<SingleOpFault> try_alone(const TestCase& real, const Graph<>&
     } catch (const Error&) {
       continue;  // where the reference has no answer, any answer will do
     }
-    if (auto objection = judge->why_not(options.result, result, options.thresholds))
+    const bool is_spared = options.result.is_third_party && !(takes_slice && is_finite_fill(fill));
+    if (auto objection = judge->why_not(is_spared ? evaluator : options.result, result, options.thresholds))
       faults.push_back({std::move(*objection), judge->test_case(), tolerance});
   }
   return faults;

@@ -127,7 +127,7 @@ class SingleOpLevel {
     if (fill == Fill::random) return false;
     const std::string inputs = cat(fill, " inputs");
     if (inquiry_.excuses(culprit, broken_by(fill), inputs)) return true;
-    const bool is_finite = fill != Fill::with_nan && fill != Fill::with_infinity;
+    const bool is_finite = is_finite_fill(fill);
     const bool is_approximate = fault.tolerance.is_lossy && !(fault.objection.is_gross && is_finite);
     const bool spreads = !is_finite && culprit && any_of(culprit->rewritten.nodes(), sums_products);
     if (!is_approximate && !spreads) return false;

@@ -32,6 +32,8 @@ class WholeModelLevel {
   void check(LayerRun& layers) {
     inquiry_.found.inputs.push_back(describe(layers.inputs()));
     const Outcomes outcomes = refined(layers, layers.compare_layers(inquiry_.namesakes));
+    if (const auto& why = layers.why_only_outputs())
+      inquiry_.unchecked.insert("each layer by itself, as the engine gives only the outputs: " + *why);
     bool is_narrowed = false;
     for (std::size_t k = 0; k < outcomes.size(); ++k) {
       if (!outcomes[k]) continue;
