@@ -8,21 +8,24 @@
 
 #include "opmap/core/dim.hpp"
 #include "opmap/core/dtype.hpp"
+#include "opmap/core/lists.hpp"
 #include "opmap/core/tensor.hpp"
 
 namespace opmap {
 
 using Shape = std::vector<Dim>;
 
+namespace detail {
+inline bool is_static(const Shape& shape) {
+  return lists::all_of(shape, [](const Dim& dim) { return dim.is_constant(); });
+}
+}  // namespace detail
+
 /// The sizes, if all are constants.
 inline std::optional<Ints> static_sizes(const Shape& shape) {
-  Ints sizes;
-  sizes.reserve(shape.size());
-  for (const Dim& dim : shape) {
-    const auto size = dim.constant();
-    if (!size) return std::nullopt;
-    sizes.push_back(*size);
-  }
+  if (!detail::is_static(shape)) return std::nullopt;
+  Ints sizes(shape.size());
+  for (std::size_t k = 0; k < sizes.size(); ++k) sizes[k] = *shape[k].constant();
   return sizes;
 }
 
@@ -70,16 +73,19 @@ namespace detail {
 inline std::optional<std::vector<Dim>> contents_of(const Tensor& tensor) {
   const bool fits = (is_integer(tensor.dtype()) && tensor.dtype() != u64) || tensor.dtype() == boolean;
   if (!fits || tensor.size() > max_contents) return std::nullopt;
-  const Ints elements = tensor.to_vector<std::int64_t>();
-  return std::vector<Dim>(elements.begin(), elements.end());
+  std::vector<Dim> elements(tensor.size());
+  for (std::size_t k = 0; k < elements.size(); ++k) elements[k] = tensor.at<std::int64_t>(k);
+  return elements;
+}
+
+inline bool has_known_contents(const Type& type) {
+  return type.contents && type.shape && is_static(*type.contents) && is_static(*type.shape);
 }
 
 /// The value, if all of its elements are known.
 inline Tensor known_contents(const Type& type) {
-  if (!type.contents || !type.shape) return {};
-  const auto elements = static_sizes(*type.contents);
-  const auto shape = elements ? static_sizes(*type.shape) : std::nullopt;
-  return shape ? Tensor::of(type.dtype, *shape, *elements) : Tensor();
+  if (!has_known_contents(type)) return {};
+  return Tensor::of(type.dtype, *static_sizes(*type.shape), *static_sizes(*type.contents));
 }
 
 /// No value has both types.

@@ -8,13 +8,19 @@
 #include <numeric>
 
 #include "opmap/core/detail/dim_class.hpp"
+#include "opmap/core/detail/dim_memo.hpp"
 #include "opmap/core/detail/dim_polynomial.hpp"
 #include "opmap/core/detail/overflow.hpp"
 
 namespace opmap::detail::dim_algebra {
 
 /// The least values of expressions without an offset, where more is known than their form says.
-using Floors = std::map<Dim, std::int64_t, Before>;
+struct Floors {
+  std::map<Dim, std::int64_t, Before> least;
+  std::uint64_t revision = 0;  ///< No other floors have had this one.
+};
+
+inline std::uint64_t revision_of(const Floors* floors) { return floors != nullptr ? floors->revision : 0; }
 
 inline bool is_infinite(std::int64_t bound) { return bound == lowest || bound == highest; }
 
@@ -50,14 +56,14 @@ inline DimBounds sum_bounds(const Expression& sum, const Floors* floors) {
   Polynomial shifted;
   for (const Term& term : sum.terms) {
     DimBounds product{term.coefficient, term.coefficient};
-    Polynomial expanded(mixed ? term.coefficient : 0);
+    Polynomial expanded = mixed ? Polynomial(term.coefficient) : Polynomial();
     for (const Dim& atom : term.atoms) {
       const DimBounds range = bounds(atom, floors);
       product = product_of(product, range);
       if (mixed) expanded = expanded.times(Polynomial(Parts::with_offset(atom, range.low)));
     }
     total = sum_of(total, product);
-    shifted.add_multiple({1}, expanded);
+    if (mixed) shifted.add_multiple({1}, expanded);
   }
   if (!mixed || shifted.lost()) return total;
   std::int64_t least = 0;
@@ -96,8 +102,8 @@ inline DimBounds bounds(const Dim& dim, const Floors* floors) {
   if (dim.is_constant()) return offset;
   DimBounds range = expression_bounds(*Parts::expression(dim), floors);
   if (floors != nullptr && !dim.is_unknown()) {
-    const auto known = floors->find(Parts::with_offset(dim, 0));
-    if (known != floors->end()) range.low = std::max(range.low, known->second);
+    const auto known = floors->least.find(Parts::with_offset(dim, 0));
+    if (known != floors->least.end()) range.low = std::max(range.low, known->second);
   }
   return sum_of(range, offset);
 }
@@ -106,7 +112,7 @@ inline DimBounds bounds(const Dim& dim, const Floors* floors) {
 inline bool never_negative(const Dim& dim, const Floors* floors, int& steps) {
   const DimBounds range = bounds(dim, floors);
   if (range.low >= 0) return true;
-  if (range.high < 0 || dim.is_unknown() || --steps < 0) return false;
+  if (range.high < 0 || dim.is_unknown() || --steps < 0 || length_of(dim) == 1) return false;
   const Polynomial polynomial(dim);
   for (const Term& term : polynomial.terms()) {
     if (term.atoms.size() != 1 || operands_of(term.atoms[0]).empty()) continue;
@@ -130,10 +136,25 @@ inline bool never_negative(const Dim& dim, const Floors* floors, int& steps) {
   return false;
 }
 
+/// Whether it is negative with all symbols as near to `sample` as they can be. No proof can then succeed.
+inline bool is_negative_at(const Dim& dim, std::int64_t sample) {
+  const Dim value = rebuild(dim, [&](const Dim& part) -> std::optional<Dim> {
+    const Expression& expression = *Parts::expression(part);
+    if (expression.length > 1) return std::nullopt;
+    return std::min(std::max(sample, expression.range.low), expression.range.high);
+  });
+  return value.is_constant() && Parts::offset(value) < 0;
+}
+
 inline bool at_most(const Dim& a, const Dim& b, const Floors* floors) {
-  if (a == b || bounds(a, floors).high <= bounds(b, floors).low) return true;
-  int steps = 12;
-  return !(a.is_constant() && b.is_constant()) && never_negative(b - a, floors, steps);
+  if (a.is_constant() && b.is_constant()) return Parts::offset(a) <= Parts::offset(b);
+  return DimMemo::holds(DimMemo::Question::at_most, a, b, revision_of(floors), [&] {
+    if (a == b || bounds(a, floors).high <= bounds(b, floors).low) return true;
+    const Dim gap = b - a;
+    if (floors == nullptr && (is_negative_at(gap, 0) || is_negative_at(gap, 64))) return false;
+    int steps = 12;
+    return never_negative(gap, floors, steps);
+  });
 }
 
 /// The greatest common divisor of the coefficients, apart from the constant.
@@ -148,11 +169,13 @@ inline std::int64_t common_factor(const Polynomial& polynomial) {
 inline bool differ(const Dim& a, const Dim& b, const Floors* floors) {
   if (a == b) return false;
   if (a.is_constant() && b.is_constant()) return true;
-  const Dim gap = a - b;
-  if (gap.is_constant()) return gap != 0;
-  if (gap.is_unknown()) return false;
-  if (Parts::offset(gap) % common_factor(Polynomial(gap)) != 0) return true;
-  return at_most(1, gap, floors) || at_most(gap, -1, floors);
+  return DimMemo::holds(DimMemo::Question::differ, a, b, revision_of(floors), [&] {
+    const Dim gap = a - b;
+    if (gap.is_constant()) return gap != 0;
+    if (gap.is_unknown()) return false;
+    if (Parts::offset(gap) % common_factor(Polynomial(gap)) != 0) return true;
+    return at_most(1, gap, floors) || at_most(gap, -1, floors);
+  });
 }
 
 }  // namespace opmap::detail::dim_algebra

@@ -2,12 +2,17 @@
 
 #include <atomic>
 #include <concepts>
+#include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
+
+#if __has_include(<sys/single_threaded.h>)
+#include <sys/single_threaded.h>
+#endif
 
 #include "opmap/core/detail/config.hpp"
 #include "opmap/core/error.hpp"
@@ -31,10 +36,22 @@ struct Parts;
 
 /// The base of a shared expression.
 struct Counted {
-  mutable std::atomic<std::size_t> owners{1};
+  /// Returns how many there are now. Like std::shared_ptr, it spares a process of one thread the atomic operation.
+  std::ptrdiff_t add_owners(std::ptrdiff_t more) const noexcept {
+#if __has_include(<sys/single_threaded.h>)
+    if (__libc_single_threaded != 0) {
+      const std::ptrdiff_t count = owners.load(std::memory_order_relaxed) + more;
+      owners.store(count, std::memory_order_relaxed);
+      return count;
+    }
+#endif
+    return owners.fetch_add(more, std::memory_order_acq_rel) + more;
+  }
+
+  mutable std::atomic<std::ptrdiff_t> owners{1};
 };
 
-OPMAP_COMPILED_ONCE void release(const Counted& expression) noexcept;
+OPMAP_COMPILED_ONCE void destroy(const Counted& expression) noexcept;
 
 /// Shares an expression. Sizes are copied everywhere, and a std::shared_ptr takes several times the code for that.
 class Shared {
@@ -42,7 +59,7 @@ class Shared {
   Shared() = default;
   explicit Shared(const Counted* fresh) : counted_(fresh) {}
   Shared(const Shared& other) : counted_(other.counted_) {
-    if (counted_ != nullptr) counted_->owners.fetch_add(1, std::memory_order_relaxed);
+    if (counted_ != nullptr) join(*counted_);
   }
   Shared(Shared&& other) noexcept : counted_(std::exchange(other.counted_, nullptr)) {}
   Shared& operator=(Shared other) noexcept {
@@ -58,7 +75,10 @@ class Shared {
   [[nodiscard]] const Counted* get() const { return counted_; }
 
  private:
-  [[gnu::noinline]] static void leave(const Counted& counted) noexcept { release(counted); }
+  [[gnu::noinline]] static void join(const Counted& counted) noexcept { counted.add_owners(1); }
+  [[gnu::noinline]] static void leave(const Counted& counted) noexcept {
+    if (counted.add_owners(-1) == 0) destroy(counted);
+  }
 
   const Counted* counted_ = nullptr;
 };
@@ -76,8 +96,9 @@ OPMAP_COMPILED_ONCE std::string spell(const Dim& dim);
 }  // namespace detail::dim_algebra
 
 namespace detail {
+class DimMemo;
 inline std::int64_t newest_unnamed(const Dim& dim);
-}
+}  // namespace detail
 
 /// A size, or an element of a small integer tensor: a constant or an expression in symbols, always simplified.
 class Dim {
@@ -130,6 +151,7 @@ class Dim {
 
  private:
   friend detail::dim_algebra::Parts;
+  friend detail::DimMemo;
   friend std::int64_t detail::newest_unnamed(const Dim& dim);
 
   static constexpr std::int64_t unknown_number = std::numeric_limits<std::int64_t>::max();

@@ -10,6 +10,7 @@
 
 #include "opmap/core/detail/dim_bounds.hpp"
 #include "opmap/core/detail/dim_class.hpp"
+#include "opmap/core/detail/dim_memo.hpp"
 #include "opmap/core/detail/overflow.hpp"
 #include "opmap/core/lists.hpp"
 
@@ -88,26 +89,6 @@ inline Dim divide(const Dim& a, const Dim& b) {
   return seal({.kind = Kind::floor_div, .operands = {a, b}});
 }
 
-/// Rebuilds an expression from its leaves up. `replace(part)` sees each atom and sum, without its offset, and may
-/// give something to stand for it.
-template <class Replace>
-Dim rebuild(const Dim& dim, const Replace& replace) {
-  if (dim.is_constant() || dim.is_unknown()) return dim;
-  if (const std::optional<Dim> replaced = replace(Parts::with_offset(dim, 0))) return *replaced + Parts::offset(dim);
-  const Expression& expression = *Parts::expression(dim);
-  if (expression.length == 1) return dim;
-  Dim result = expression.operands.empty() ? 0 : rebuild(expression.operands[0], replace);
-  for (std::size_t k = 1; k < expression.operands.size(); ++k) {
-    result = combine(expression.kind, result, rebuild(expression.operands[k], replace));
-  }
-  for (const Term& term : expression.terms) {
-    Dim product = term.coefficient;
-    for (const Dim& atom : term.atoms) product = product * rebuild(atom, replace);
-    result = result + product;
-  }
-  return result + Parts::offset(dim);
-}
-
 /// Whether combining `kept` and `other` always gives `kept`.
 inline bool absorbs(Kind kind, const Dim& kept, const Dim& other) {
   if (kind == Kind::min) return at_most(kept, other, nullptr);
@@ -143,18 +124,29 @@ inline Dim choose(Kind kind, const Dim& a, const Dim& b) {
   return is_moderate(Parts::offset(kept.back())) ? seal({.kind = kind, .operands = kept}) : Dim::unknown();
 }
 
-OPMAP_COMPILED_ONCE Dim combine(Kind kind, const Dim& a, const Dim& b) {
-  if (a.is_constant() && b.is_constant()) return combine_constants(kind, Parts::offset(a), Parts::offset(b));
+inline Dim shifted(const Dim& dim, std::int64_t step) {
+  const std::int64_t offset = Parts::offset(dim) + step;
+  return is_moderate(offset) ? Parts::with_offset(dim, offset) : Dim::unknown();
+}
+
+inline Dim combine_expressions(Kind kind, const Dim& a, const Dim& b) {
   if (a.is_unknown() || b.is_unknown()) return Dim::unknown();
   if (kind == Kind::min || kind == Kind::max || kind == Kind::broadcast) return a == b ? a : choose(kind, a, b);
   if (!is_moderate(Parts::offset(a)) || !is_moderate(Parts::offset(b))) return Dim::unknown();
-  if (b == (kind == Kind::sum || kind == Kind::difference ? 0 : 1)) return a;
-  if (kind == Kind::floor_div) return divide(a, b);
-  if (kind != Kind::difference && a == (kind == Kind::sum ? 0 : 1)) return b;
+  if (kind == Kind::floor_div) return b == 1 ? a : divide(a, b);
+  if (kind == Kind::product) return b == 1 ? a : a == 1 ? b : Polynomial(a).times(Polynomial(b)).dim();
+  const std::int64_t sign = kind == Kind::sum ? 1 : -1;
+  if (b.is_constant()) return shifted(a, sign * Parts::offset(b));
+  if (a.is_constant() && kind == Kind::sum) return shifted(b, Parts::offset(a));
   Polynomial result(a);
-  if (kind == Kind::product) return result.times(Polynomial(b)).dim();
-  result.add_multiple({kind == Kind::sum ? 1 : -1}, Polynomial(b));
+  result.add_multiple({sign}, Polynomial(b));
   return result.dim();
+}
+
+OPMAP_COMPILED_ONCE Dim combine(Kind kind, const Dim& a, const Dim& b) {
+  if (a.is_constant() && b.is_constant()) return combine_constants(kind, Parts::offset(a), Parts::offset(b));
+  const auto question = static_cast<DimMemo::Question>(kind);
+  return DimMemo::recall(question, a, b, 0, [&] { return combine_expressions(kind, a, b); });
 }
 
 OPMAP_COMPILED_ONCE Dim leaf(Kind kind, std::string name, std::int64_t number) {
@@ -171,9 +163,8 @@ OPMAP_COMPILED_ONCE Dim within(const Dim& symbol, DimBounds range) {
   return Parts::make(std::move(bounded));
 }
 
-OPMAP_COMPILED_ONCE void release(const Counted& expression) noexcept {
-  if (expression.owners.fetch_sub(1, std::memory_order_acq_rel) == 1)
-    delete static_cast<const SharedExpression*>(&expression);
+OPMAP_COMPILED_ONCE void destroy(const Counted& expression) noexcept {
+  delete static_cast<const SharedExpression*>(&expression);
 }
 
 OPMAP_COMPILED_ONCE bool same(const Counted& a, const Counted& b) {

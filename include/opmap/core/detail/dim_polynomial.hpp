@@ -113,6 +113,7 @@ inline int compare(const Expression& a, const Expression& b) {
 
 /// A total order that is the same on every run. Constants come last.
 inline int compare(const Dim& a, const Dim& b) {
+  if (Parts::expression(a) == Parts::expression(b)) return order(Parts::offset(a), Parts::offset(b));
   const int result = a.is_constant() || b.is_constant() ? order(a.is_constant(), b.is_constant())
                                                         : compare(*Parts::expression(a), *Parts::expression(b));
   return result != 0 ? result : order(Parts::offset(a), Parts::offset(b));
@@ -200,7 +201,7 @@ class Polynomial {
     }
     if (varying.empty()) return offset;
     const bool single = varying.size() == 1 && varying[0].coefficient == 1 && varying[0].atoms.size() == 1;
-    const Dim sum = single ? varying[0].atoms[0] : seal({.kind = Kind::sum, .terms = varying});
+    const Dim sum = single ? varying[0].atoms[0] : seal({.kind = Kind::sum, .terms = std::move(varying)});
     return sum.is_unknown() ? sum : Parts::with_offset(sum, offset);
   }
 
@@ -208,6 +209,26 @@ class Polynomial {
   std::vector<Term> terms_;
   bool lost_ = false;
 };
+
+/// Rebuilds an expression from its leaves up. `replace(part)` sees each atom and sum, without its offset, and may
+/// give something to stand for it.
+template <class Replace>
+Dim rebuild(const Dim& dim, const Replace& replace) {
+  if (dim.is_constant() || dim.is_unknown()) return dim;
+  if (const std::optional<Dim> replaced = replace(Parts::with_offset(dim, 0))) return *replaced + Parts::offset(dim);
+  const Expression& expression = *Parts::expression(dim);
+  if (expression.length == 1) return dim;
+  Dim result = expression.operands.empty() ? 0 : rebuild(expression.operands[0], replace);
+  for (std::size_t k = 1; k < expression.operands.size(); ++k) {
+    result = combine(expression.kind, result, rebuild(expression.operands[k], replace));
+  }
+  for (const Term& term : expression.terms) {
+    Dim product = term.coefficient;
+    for (const Dim& atom : term.atoms) product = product * rebuild(atom, replace);
+    result = result + product;
+  }
+  return result + Parts::offset(dim);
+}
 
 /// The polynomial that gives `a` when multiplied by `b`, if there is one. `b` is not 0.
 inline std::optional<Dim> exact_quotient(const Dim& a, const Dim& b) {

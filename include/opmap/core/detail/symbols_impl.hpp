@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <tuple>
@@ -33,7 +34,7 @@ inline void raise_floor(Floors& floors, const Dim& dim, std::int64_t least) {
   if (dim.is_constant() || dim.is_unknown() || !is_moderate(least) || bounds(dim, &floors).low >= least) return;
   const Dim bare = Parts::with_offset(dim, 0);
   least -= Parts::offset(dim);
-  floors[bare] = least;
+  floors.least[bare] = least;
   const Expression& expression = *Parts::expression(bare);
   if (const std::int64_t divisor = constant_divisor(bare); divisor != 0) {
     raise_floor(floors, expression.operands[0], multiply_bounds(least, divisor));
@@ -58,15 +59,20 @@ struct Symbols::Demands {
   dim_algebra::Floors floors;
 };
 
+/// The caller is about to change them, so remembered answers no longer count.
 OPMAP_COMPILED_ONCE Symbols::Demands& Symbols::own_demands() {
   if (demands_.use_count() != 1) demands_ = std::make_shared<Demands>(demands_ ? *demands_ : Demands());
+  static std::atomic<std::uint64_t> revisions = 0;
+  demands_->floors.revision = ++revisions;
   return *demands_;
 }
 
 OPMAP_COMPILED_ONCE Dim Symbols::resolve(const Dim& dim) const {
-  int steps = 32;
-  if (!demands_ || demands_->equalities.empty()) return dim;
-  return dim_algebra::apply_equalities(dim, demands_->equalities, steps);
+  if (dim.is_constant() || !demands_ || demands_->equalities.empty()) return dim;
+  return DimMemo::recall(DimMemo::Question::resolve, dim, 0, demands_->floors.revision, [&] {
+    int steps = 32;
+    return dim_algebra::apply_equalities(dim, demands_->equalities, steps);
+  });
 }
 
 OPMAP_COMPILED_ONCE bool Symbols::equal(const Dim& a, const Dim& b) const { return a == b || resolve(a) == resolve(b); }
@@ -102,7 +108,9 @@ OPMAP_COMPILED_ONCE void Symbols::demand_equal(const Dim& a, const Dim& b) {
 }
 
 OPMAP_COMPILED_ONCE void Symbols::demand_at_least(const Dim& dim, std::int64_t least) {
-  if (recording_ && !dim.is_constant()) dim_algebra::raise_floor(own_demands().floors, dim, least);
+  if (!recording_ || dim.is_constant()) return;
+  const bool is_known = demands_ && dim_algebra::bounds(dim, &demands_->floors).low >= least;
+  if (!is_known) dim_algebra::raise_floor(own_demands().floors, dim, least);
 }
 
 }  // namespace opmap::detail

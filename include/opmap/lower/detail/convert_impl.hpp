@@ -1,5 +1,6 @@
 #pragma once
 
+#include "opmap/core/detail/dim_memo.hpp"
 #include "opmap/lower/detail/pipeline.hpp"
 
 namespace opmap::detail {
@@ -43,6 +44,7 @@ inline std::vector<Report::Gain> weigh_assumptions(const Module& source, Assumpt
 OPMAP_COMPILED_ONCE Report convert_module(Module& module, TargetTable target, const ConvertOptions& options,
                                           std::vector<PartModule>* parts) {
   const ProgressScope scope(options.progress);
+  const DimMemo memo;
   if (options.layout.add_to) options.layout.add_to(target);
   if (options.on_host && parts == nullptr) throw_invalid("only a partition can keep nodes on the host");
   target.on_host = options.on_host;

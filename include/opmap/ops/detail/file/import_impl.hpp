@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "opmap/core/detail/config.hpp"
+#include "opmap/core/detail/dim_memo.hpp"
 #include "opmap/graph/detail/store.hpp"
 #include "opmap/ops/detail/file/binder.hpp"
 #include "opmap/ops/detail/file/file_model.hpp"
@@ -29,6 +30,7 @@ OPMAP_COMPILED_ONCE std::shared_ptr<Module> import_model(FileModel model, const 
       model.opsets.push_back({"", file::implied_opset});
   });
   auto module = std::make_shared<Module>();
+  const DimMemo memo;
   module->context.caps = caps;
   module->opset = file::checked_opset(model.opsets);
   for (const FileFunction& function : model.functions) file::checked_opset(function.opsets);
