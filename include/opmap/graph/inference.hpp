@@ -32,10 +32,12 @@ class InputTypes {
   [[nodiscard]] std::size_t input_count() const { return node().input_count(); }
   [[nodiscard]] std::size_t output_count() const { return node().output_count(); }
   [[nodiscard, OPMAP_COLD, gnu::noinline]] bool has_input(std::size_t index) const {
-    return static_cast<bool>(node().input(index));
+    return find_input(index) != nullptr;
   }
   [[nodiscard, OPMAP_COLD, gnu::noinline]] const Type& input(std::size_t index) const {
-    return node().input(index).type();
+    const detail::ValueData* value = find_input(index);
+    if (value == nullptr) throw_unsupported("an omitted input or output was read");
+    return value->type;
   }
 
   /// Where the rank is unknown, this ends the rule; so set dtypes first.
@@ -47,19 +49,25 @@ class InputTypes {
 
   /// Null unless the input is there and is a constant.
   [[nodiscard, OPMAP_COLD, gnu::noinline]] const Tensor* constant(std::size_t index) const {
-    const Value value = node().input(index);
-    return value.is_constant() ? &value.constant() : nullptr;
+    const detail::ValueData* value = find_input(index);
+    return value != nullptr && value->constant ? &value->constant : nullptr;
   }
 
   /// The elements of a small integer or bool input, constant or symbolic.
   [[nodiscard, OPMAP_COLD, gnu::noinline]] std::optional<std::vector<Dim>> contents(std::size_t index) const {
-    if (!has_input(index)) return std::nullopt;
-    const Tensor* tensor = constant(index);
-    return tensor == nullptr || input(index).contents ? input(index).contents : detail::contents_of(*tensor);
+    const detail::ValueData* value = find_input(index);
+    if (value == nullptr) return std::nullopt;
+    return !value->constant || value->type.contents ? value->type.contents : detail::contents_of(value->constant);
   }
 
  protected:
   friend detail::Access;
+
+  [[nodiscard]] const detail::ValueData* find_input(std::size_t index) const {
+    const detail::NodeData& data = store_->node(id_);
+    const bool is_there = index < data.input_count && data.operands[index].value != detail::no_value;
+    return is_there ? &store_->value(data.operands[index].value) : nullptr;
+  }
 
   detail::Store* store_;
   detail::NodeId id_;

@@ -64,7 +64,7 @@ class Value {
     return shape()[static_cast<std::size_t>(axis < 0 ? axis + rank() : axis)];
   }
 
-  [[nodiscard, gnu::noinline]] bool is_constant() const { return *this && data().constant; }
+  [[nodiscard, gnu::noinline]] bool is_constant() const { return *this && store_->value(id_).constant; }
   /// Throws unless it is a constant. In a rule that is a refusal.
   [[nodiscard, gnu::noinline]] const Tensor& constant() const {
     if (!data().constant) throw_unsupported(label(), " is not a constant");
@@ -156,7 +156,7 @@ class AnyNode {
 
   /// These give an omitted Value for a gap, and past the end.
   [[nodiscard, gnu::noinline]] Value input(std::size_t index) const {
-    return index < input_count() ? Value(*store_, data().operands[index].value) : Value();
+    return index < data().input_count ? Value(*store_, data().operands[index].value) : Value();
   }
   [[nodiscard, gnu::noinline]] Value output(std::size_t index = 0) const {
     return index < output_count() ? Value(*store_, data().outputs[index]) : Value();
@@ -221,9 +221,9 @@ class AnyNode {
   [[nodiscard, gnu::noinline]] bool has_op(detail::OpId op) const { return data().descriptor->id == op; }
 
   [[nodiscard, gnu::noinline]] Values operands(std::size_t first, std::size_t count) const {
-    Values values;
-    values.reserve(count);
-    for (std::size_t k = first; k < first + count; ++k) values.emplace_back(*store_, data().operands[k].value);
+    Values values(count);
+    const detail::Operand* all = data().operands.data();
+    for (std::size_t k = 0; k < count; ++k) values[k] = {*store_, all[first + k].value};
     return values;
   }
 
@@ -264,7 +264,8 @@ class Node : public AnyNode {
 };
 
 [[gnu::noinline]] inline std::optional<AnyNode> Value::producer() const {
-  return data().producer == detail::boundary ? std::nullopt : std::optional(AnyNode(*store_, data().producer));
+  const detail::NodeId node = data().producer;
+  return node == detail::boundary ? std::nullopt : std::optional(AnyNode(*store_, node));
 }
 
 template <class Op>
@@ -275,6 +276,7 @@ std::optional<Node<Op>> Value::produced_by() const {
 
 inline std::vector<AnyNode> Value::users() const {
   std::vector<AnyNode> nodes;
+  nodes.reserve(use_count());
   for (const detail::Use use : data().uses) {
     if (use.node != detail::boundary) nodes.emplace_back(*store_, use.node);
   }

@@ -13,7 +13,8 @@ namespace opmap::query {
 
 template <class... Op>
 bool is_any(const AnyNode& node, OpSet<Op...> = {}) {
-  return (node.is<Op>() || ...);
+  [[maybe_unused]] const detail::OpId op = detail::Access::data(node).descriptor->id;
+  return ((op == detail::op_id<Op>) || ...);
 }
 
 template <class... Op>
@@ -53,7 +54,7 @@ bool lacks_f32(const Handle& handle) {
   return detail::Access::store(handle).context().lacks_f32;
 }
 
-/// That of the model which is being converted, for where a runtime reads an op differently at two. 0 if it has none.
+/// That of the model, for where a runtime reads an op differently at two. 0 if it has none.
 inline int model_opset(Value value) { return detail::Access::store(value).context().opset; }
 
 /// The bounds that the user vouches for, if it is an input of the model.
@@ -126,7 +127,10 @@ inline bool can_fold(const AnyNode& node) {
   const auto is_fixed = [&](detail::Operand operand) {
     return operand.value == detail::no_value || detail::Access::store(node).value(operand.value).constant;
   };
-  return lists::all_of(detail::Access::data(node).operands, is_fixed) || known_result(node);
+  const detail::NodeData& data = detail::Access::data(node);
+  if (lists::all_of(data.operands, is_fixed)) return true;
+  return data.outputs.size() == 1 && data.outputs[0] != detail::no_value &&
+         detail::has_known_contents(detail::Access::store(node).value(data.outputs[0]).type);
 }
 
 // Traits

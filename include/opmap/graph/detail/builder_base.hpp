@@ -74,6 +74,7 @@ class BuilderBase {
   /// Adds a typed and normalized node. `output_count` 0 asks for the fewest that the op can have.
   Values add(const OpDescriptor& descriptor, OpPointer op, const Arguments& arguments, std::size_t output_count) {
     NewNode made{.descriptor = &descriptor, .op = std::move(op), .origin = origin_};
+    made.inputs.reserve(arguments.inputs.size());
     for (std::size_t k = 0; k < arguments.inputs.size(); ++k)
       made.inputs.push_back(input_id(*descriptor.schema, arguments, k));
     for (const Body& body : arguments.bodies) {

@@ -49,15 +49,19 @@ inline std::string qualified_name(std::string_view domain, std::string_view name
 
 inline std::vector<Field> fields_of(const OpDescriptor& descriptor, const void* op) {
   std::vector<Field> fields;
-  if (descriptor.fields != nullptr) descriptor.fields(const_cast<void*>(op), fields);
+  if (descriptor.fields == nullptr) return fields;
+  fields.reserve(8);
+  descriptor.fields(const_cast<void*>(op), fields);
   return fields;
 }
 
 /// Every attribute that has a value, defaults included.
 inline Attributes attributes_of(const OpDescriptor& descriptor, const void* op) {
   if (descriptor.id == opaque_id) return static_cast<const OpaqueOp*>(op)->attributes;
+  const std::vector<Field> fields = fields_of(descriptor, op);
   Attributes attributes;
-  for (const Field& field : fields_of(descriptor, op)) {
+  attributes.reserve(fields.size());
+  for (const Field& field : fields) {
     if (auto value = field.codec->get(field.member)) attributes.push_back({std::string(field.name), std::move(*value)});
   }
   return attributes;

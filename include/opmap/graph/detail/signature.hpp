@@ -3,6 +3,7 @@
 // Holds a node against its op's schema.
 
 #include <algorithm>
+#include <cstring>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -29,45 +30,53 @@ template <class IsPresent>
 void check_arity(std::span<const Port> ports, std::size_t count, std::string_view side, const IsPresent& is_present) {
   if (count > 0 && port_at(ports, count - 1) == nullptr)
     throw_invalid("it has ", count, " ", side, "s, but takes at most ", ports.size());
-  for (std::size_t k = 0; k < std::max(count, fewest_values(ports)); ++k) {
+  const std::size_t end = std::max(count, fewest_values(ports));
+  for (std::size_t k = 0; k < end; ++k) {
+    if (is_present(k)) continue;
     const Port& port = *port_at(ports, k);
     const bool may_be_omitted =
         port.arity == Port::Arity::optional || (port.repeats() && side == "output" && k < count);
-    if (!may_be_omitted && !is_present(k)) throw_invalid("its ", side, " ", quote(port.name), " is missing");
+    if (!may_be_omitted) throw_invalid("its ", side, " ", quote(port.name), " is missing");
   }
+}
+
+/// Null for a gap.
+inline const Type* input_type(const AnyNode& node, std::size_t index) {
+  const ValueId id = Access::data(node).operands[index].value;
+  return id != no_value ? &Access::store(node).value(id).type : nullptr;
 }
 
 /// What the inputs say of the type variable of `port`.
 inline const Type* bound_type(const AnyNode& node, const Port& port) {
-  const std::string_view variable = port.type_variable;
-  if (variable.empty() || port.arity == Port::Arity::mixed_variadic) return nullptr;
-  for (std::size_t k = 0; k < node.input_count(); ++k) {
-    const Value input = node.input(k);
-    if (input && input.dtype() != DType::unknown && port_at(node.schema().inputs, k)->type_variable == variable)
-      return &input.type();
+  if (*port.type_variable == '\0' || port.arity == Port::Arity::mixed_variadic) return nullptr;
+  for (std::size_t k = 0; k < Access::data(node).input_count; ++k) {
+    const Type* input = input_type(node, k);
+    const char* variable = port_at(node.schema().inputs, k)->type_variable;
+    if (input == nullptr || input->dtype == DType::unknown) continue;
+    if (variable == port.type_variable || std::strcmp(variable, port.type_variable) == 0) return input;
   }
   return nullptr;
 }
 
 inline void check_signature(const AnyNode& node) {
   const Schema& schema = node.schema();
-  check_arity(schema.inputs, node.input_count(), "input",
-              [&](std::size_t k) { return static_cast<bool>(node.input(k)); });
-  check_arity(schema.outputs, node.output_count(), "output",
-              [&](std::size_t k) { return static_cast<bool>(node.output(k)); });
+  const NodeData& data = Access::data(node);
+  check_arity(schema.inputs, data.input_count, "input",
+              [&](std::size_t k) { return k < data.input_count && data.operands[k].value != no_value; });
+  check_arity(schema.outputs, data.outputs.size(), "output",
+              [&](std::size_t k) { return k < data.outputs.size() && data.outputs[k] != no_value; });
   if (node.body_count() != schema.bodies.size())
     throw_invalid("it has ", node.body_count(), " subgraphs, but takes ", schema.bodies.size());
   const Port* previous = nullptr;
   const Type* bound = nullptr;
-  for (std::size_t k = 0; k < node.input_count(); ++k) {
-    const Value input = node.input(k);
-    if (!input) continue;
+  for (std::size_t k = 0; k < data.input_count; ++k) {
+    const Type* input = input_type(node, k);
+    if (input == nullptr) continue;
     const Port& port = *port_at(schema.inputs, k);
-    if (!admits(port.types, input.type())) throw_invalid("its input ", quote(port.name), " cannot be ", input.type());
+    if (!admits(port.types, *input)) throw_invalid("its input ", quote(port.name), " cannot be ", *input);
     if (std::exchange(previous, &port) != &port) bound = bound_type(node, port);
-    if (bound != nullptr && input.dtype() != DType::unknown && input.dtype() != bound->dtype) {
-      throw_invalid("its input ", quote(port.name), " must be ", bound->dtype, " like the others, not ", input.dtype());
-    }
+    if (bound != nullptr && input->dtype != DType::unknown && input->dtype != bound->dtype)
+      throw_invalid("its input ", quote(port.name), " must be ", bound->dtype, " like the others, not ", input->dtype);
   }
 }
 

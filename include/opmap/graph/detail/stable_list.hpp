@@ -29,7 +29,11 @@ class StableList {
   }
 
   void truncate(std::size_t count) {
-    while (size_ > count) (*this)[--size_] = T();
+    while (size_ > count) {
+      T* last = &(*this)[--size_];
+      std::destroy_at(last);
+      std::construct_at(last);
+    }
   }
 
  private:

@@ -43,6 +43,9 @@ class Store {
   [[nodiscard]] bool is_body() const { return is_body_; }
   void make_body() { is_body_ = true; }
 
+  /// False if no node has ever had a subgraph.
+  [[nodiscard]] bool may_have_bodies() const { return may_have_bodies_; }
+
   [[nodiscard]] NodeData& node(NodeId id) { return nodes_[id]; }
   [[nodiscard]] const NodeData& node(NodeId id) const { return nodes_[id]; }
   [[nodiscard]] ValueData& value(ValueId id) { return values_[id]; }
@@ -55,6 +58,7 @@ class Store {
   /// The live nodes, in execution order.
   [[nodiscard, gnu::noinline]] std::vector<NodeId> node_ids() const {
     std::vector<NodeId> ids;
+    ids.reserve(nodes_.size());
     for (NodeId id = nodes_[boundary].next; id != boundary; id = nodes_[id].next) ids.push_back(id);
     return ids;
   }
@@ -87,12 +91,13 @@ class Store {
   }
 
   [[gnu::noinline]] ValueId add_constant(Tensor tensor, std::string constant_name = {}) {
-    Type type(tensor);
-    type.contents = contents_of(tensor);
-    return add_value({.role = ValueData::Role::constant,
-                      .name = std::move(constant_name),
-                      .type = std::move(type),
-                      .constant = std::move(tensor)});
+    ValueData& data = values_.add();
+    data.role = ValueData::Role::constant;
+    data.name = std::move(constant_name);
+    data.type = Type(tensor);
+    data.type.contents = contents_of(tensor);
+    data.constant = std::move(tensor);
+    return value_limit() - 1;
   }
 
   [[gnu::noinline]] void add_output(Terminal terminal, ValueId id) {
@@ -114,20 +119,24 @@ class Store {
     while (made.descriptor->id != opaque_id && !made.inputs.empty() && made.inputs.back() == no_value)
       made.inputs.pop_back();
     NodeData& data = nodes_.add();
-    data = NodeData{.descriptor = made.descriptor,
-                    .op = std::move(made.op),
-                    .name = std::move(made.name),
-                    .input_count = static_cast<std::uint32_t>(made.inputs.size()),
-                    .origin = made.origin,
-                    .extras = std::move(made.extras)};
+    data.descriptor = made.descriptor;
+    data.op = std::move(made.op);
+    data.name = std::move(made.name);
+    data.input_count = static_cast<std::uint32_t>(made.inputs.size());
+    data.origin = made.origin;
+    data.extras = std::move(made.extras);
     data.operands.reserve(made.inputs.size());
     for (const ValueId input : made.inputs) add_operand(id, input);
     for (NewBody& body : made.bodies) {
+      may_have_bodies_ = true;
       data.bodies.push_back({std::move(body.name), std::move(body.store),
                              static_cast<std::uint32_t>(data.operands.size()), body.in_list});
       for (const ValueId captured : body.captured) add_operand(id, captured);
     }
-    for (const bool present : made.outputs) data.outputs.push_back(present ? add_value({.producer = id}) : no_value);
+    for (const bool present : made.outputs) {
+      data.outputs.push_back(present ? value_limit() : no_value);
+      if (present) values_.add().producer = id;
+    }
     link(id, before);
     return id;
   }
@@ -256,6 +265,7 @@ class Store {
 
   Context* context_;
   bool is_body_;
+  bool may_have_bodies_ = false;
   StableList<NodeData> nodes_;
   StableList<ValueData> values_;
   std::vector<ValueId> inputs_;
@@ -267,21 +277,21 @@ struct FileModel;
 /// A whole model.
 struct Module {
   Module() = default;
-  Module(const Module& other)
-      : context(other.context), main(other.main, context), file(other.file), opset(other.opset) {}
+  Module(const Module& other) : context(other.context), main(other.main, context), file(other.file) {}
   Module& operator=(const Module&) = delete;
   ~Module() = default;
 
   Context context;
   Store main{context, false};
   std::shared_ptr<const FileModel> file;  ///< All that its file held beside the main graph, if it came from one.
-  int opset = 0;                          ///< The ONNX opset that it came from or was converted to; 0 for neither.
+  int& opset = context.opset;
 };
 
 /// Calls `visit(store)` on a graph and then on each of its subgraphs, at every depth.
 template <class AnyStore>
 void for_each_store(AnyStore& store, std::type_identity_t<FunctionRef<void(AnyStore&)>> visit) {
   visit(store);
+  if (!store.may_have_bodies()) return;
   for (const NodeId id : store.node_ids()) {
     for (const BodyData& body : store.node(id).bodies) for_each_store<AnyStore>(*body.store, visit);
   }

@@ -157,7 +157,7 @@ struct Context {
   Quirks quirks{};                                             ///< Of the target.
   DType index_dtype = i64;                                     ///< Of the target's own ops.
   bool lacks_f32 = false;                                      ///< The target computes only in narrower floats.
-  int opset = 0;                     ///< Of the model that is being converted; 0 if it was built in code.
+  int opset = 0;                     ///< The one that the model came from or was converted to; 0 for neither.
   const Folding* folding = nullptr;  ///< Set once something has rewritten or run the model.
   std::vector<RuleFailure> rule_failures{};
 

@@ -86,7 +86,6 @@ class Pipeline {
     context.references = joined(context.references, target_.references);
     context.folding = &standard_folding();
     context.rule_failures.clear();
-    context.opset = module_.opset;
     take_assumptions();
     detail::bind(module_, target_.custom_ops, target_.unknown_plugins);
     // A graph that was built in code was typed without the target's reference decompositions.

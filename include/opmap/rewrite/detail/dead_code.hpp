@@ -33,14 +33,14 @@ inline void release_unused_captures(Store& store, NodeId id) {
 
 /// Also lets go of the constants that nothing uses, in subgraphs too.
 inline void remove_dead_code(Store& store) {
-  for (const NodeId id : store.node_ids()) {
+  for (const NodeId id : store.may_have_bodies() ? store.node_ids() : std::vector<NodeId>()) {
     for (const BodyData& body : store.node(id).bodies) remove_dead_code(*body.store);
     if (!store.node(id).bodies.empty()) store.drop_unused_captures(id);
   }
   store.erase_unused_nodes();
   for (ValueId id = 0; id < store.value_limit(); ++id) {
     ValueData& value = store.value(id);
-    if (value.role == ValueData::Role::constant && value.uses.empty()) value.constant = {};
+    if (value.role == ValueData::Role::constant && value.uses.empty() && value.constant) value.constant = {};
   }
 }
 

@@ -258,24 +258,32 @@ class GraphReader {
     }
   }
 
+  /// `opset` is the same at every call.
+  const OpVersion* standard_version(std::string_view op, std::int64_t opset) {
+    const auto [entry, is_new] = versions_.try_emplace(op);
+    return is_new ? entry->second = find_version(op, opset) : entry->second;
+  }
+
   /// Returns `boundary` for a node that became a constant.
   NodeId add_node(const FileNode& node, const NodeOrder& order) {
     NewNode made{.outputs = {}, .name = node.name, .origin = reading_.origin, .extras = node.extras};
+    made.inputs.reserve(node.inputs.size());
     for (const std::string& name : node.inputs) {
       const std::optional<ValueId> id = find(name);
       if (!id) throw_invalid("nothing defines its input ", quote(name));
       made.inputs.push_back(*id);
     }
+    made.outputs.reserve(node.outputs.size());
     for (const std::string& name : node.outputs) made.outputs.push_back(!name.empty());
     Attributes attributes;
     for (const FileAttribute& attribute : node.attributes) read_attribute(attribute.name, attribute, attributes, made);
 
     const std::int64_t opset = reading_.version_of(node.domain);
-    const OpVersion* version = node.domain.empty() ? find_version(node.op_type, opset) : nullptr;
+    const OpVersion* version = node.domain.empty() ? standard_version(node.op_type, opset) : nullptr;
     const bool is_call = version == nullptr && reading_.functions.find(node) != nullptr;
     std::string why;
     if (version != nullptr && node.op_type == "Constant") {
-      if (!node.inputs.empty() || !made.bodies.empty() || made.outputs != std::vector{true})
+      if (!node.inputs.empty() || !made.bodies.empty() || made.outputs.size() != 1 || !made.outputs[0])
         throw_invalid("a Constant has no inputs and one output");
       if (Tensor tensor = constant_value(attributes)) {
         add_constant(node.outputs[0], std::move(tensor), nullptr);
@@ -291,6 +299,7 @@ class GraphReader {
     }
     if (version != nullptr && why.empty()) {
       Draft draft{.version = version, .attributes = attributes};
+      draft.inputs.reserve(made.inputs.size());
       for (const ValueId input : made.inputs) draft.inputs.push_back({.value = Value(store_, input)});
       for (const std::string& name : node.outputs) draft.outputs.push_back({!name.empty(), order.is_read(name)});
       why = take_lifted(store_, std::move(draft), made).value_or("");
@@ -330,6 +339,7 @@ class GraphReader {
   NodeId before_ = boundary;
   std::unordered_map<std::string_view, ValueId> values_;
   std::unordered_map<std::string_view, const Type*> hints_;
+  std::unordered_map<std::string_view, const OpVersion*> versions_;
   std::unordered_map<ValueId, ValueId> captures_;  ///< By the value of the enclosing graph.
   std::vector<ValueId> captured_;
 };

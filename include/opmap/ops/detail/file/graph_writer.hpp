@@ -124,7 +124,7 @@ class GraphWriter {
     const ValueData& value = scope.store.value(id);
     if (value.role == ValueData::Role::capture) return name = name_of(*scope.outer, scope.captured.at(id), user);
     if (value.role == ValueData::Role::constant) return name = add_initializer(scope, value, user);
-    return name = value_name(value.name, user + "_output");
+    return name = value_name(value.name, value.name.empty() ? user + "_output" : "");
   }
 
   void write_inputs(Scope& scope) {
@@ -262,6 +262,7 @@ class GraphWriter {
       owner_.name_op(node, written);
     }
     written.name = node_name(node, written.op_type);
+    written.inputs.reserve(draft.inputs.size());
     for (Draft::Input& input : draft.inputs) {
       if (input.made)
         written.inputs.push_back(add_initializer(scope, {.constant = std::move(input.made)}, written.name));

@@ -54,13 +54,14 @@ inline Positions scalar_inputs(const AnyNode& node) {
 /// Gives each input of the node its specified rank. Returns whether any had another.
 inline bool mend_input_ranks(Store& store, NodeId id) {
   const AnyNode node(store, id);
-  const Values before = node.inputs();
+  bool has_changed = false;
   BuilderBase b(store, id, store.node(id).origin);
   const auto has_rank = [&](std::size_t k, std::int64_t rank) {
     return is_ranked_tensor(node.input(k)) && node.input(k).rank() == rank;
   };
   const auto set_input = [&](std::size_t k, Value to) {
     store.set_operand(id, static_cast<std::uint32_t>(k), to.id());
+    has_changed = true;
   };
 
   for (const std::size_t k : scalar_inputs(node)) {
@@ -76,7 +77,7 @@ inline bool mend_input_ranks(Store& store, NodeId id) {
                                       : b(ops::Unsqueeze{}, number, Ints{0}));
   }
   if (node.is<ops::STFT>() && has_rank(0, 2)) set_input(0, b(ops::Unsqueeze{}, node.input(0), Ints{2}));
-  return node.inputs() != before;
+  return has_changed;
 }
 
 }  // namespace opmap::detail::file

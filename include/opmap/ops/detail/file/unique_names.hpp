@@ -12,7 +12,7 @@ class UniqueNames {
  public:
   /// `wanted` if that is still free, or else the first free one of `wanted_1`, `wanted_2`...
   std::string take(const std::string& wanted) {
-    const auto [entry, is_free] = last_suffix_.emplace(wanted, 0);
+    const auto [entry, is_free] = last_suffix_.try_emplace(wanted, 0);
     if (is_free) return wanted;
     std::size_t& suffix = entry->second;
     while (true) {

@@ -46,9 +46,10 @@ struct Canonicalizer<Op> {
 };
 
 [[gnu::noinline]] inline void refuse_huge_ranks(const Inference& node) {
-  for (std::size_t k = 0; k < node.input_count(); ++k) {
-    if (!node.has_input(k) || !node.input(k).shape || node.shape(k).size() <= max_rank) continue;
-    throw_unsupported("the rank ", node.shape(k).size(), " is above ", max_rank);
+  for (std::size_t k = 0, count = node.input_count(); k < count; ++k) {
+    const Type* input = input_type(node.node(), k);
+    if (input != nullptr && input->shape && input->shape->size() > max_rank)
+      throw_unsupported("the rank ", input->shape->size(), " is above ", max_rank);
   }
 }
 

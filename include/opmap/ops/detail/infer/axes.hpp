@@ -86,6 +86,7 @@ inline void infer(const ops::Unsqueeze&, Inference& node) {
   }
   const Axes axes = axes_in(*numbers, rank);
   Shape result;
+  result.reserve(rank);
   auto next = shape.begin();
   for (std::size_t axis = 0; axis < rank; ++axis) result.push_back(holds(axes, axis) ? 1 : *next++);
   set_reshaped(node, std::move(result));
@@ -98,10 +99,11 @@ inline void normalize(ops::Unsqueeze&, Normalization& node) {
 inline Axes permutation(const ops::Transpose& op, std::size_t rank) {
   Axes order = first_axes(rank);
   if (!op.perm) return {order.rbegin(), order.rend()};
-  Ints sorted = *op.perm;
-  std::sort(sorted.begin(), sorted.end());
-  if (sorted != as_ints(order)) throw_invalid("perm must name each of ", rank, " axes once, but is ", *op.perm);
-  return axes_in(*op.perm, rank);
+  const auto is_named = [&](std::size_t axis) { return is_in(*op.perm, static_cast<std::int64_t>(axis)); };
+  if (op.perm->size() != rank || !all_of(order, is_named))
+    throw_invalid("perm must name each of ", rank, " axes once, but is ", *op.perm);
+  for (std::size_t k = 0; k < rank; ++k) order[k] = static_cast<std::size_t>((*op.perm)[k]);
+  return order;
 }
 
 inline void infer(const ops::Transpose& op, Inference& node) {
@@ -109,6 +111,7 @@ inline void infer(const ops::Transpose& op, Inference& node) {
   const Shape shape = op.perm && !node.input(0).shape ? unknown_dims(op.perm->size()) : node.shape(0);
   const Axes order = permutation(op, shape.size());
   Shape& result = node.output().shape.emplace();
+  result.reserve(order.size());
   for (const std::size_t axis : order) result.push_back(shape[axis]);
   if (auto view = ContentsView::of(node, 0)) {
     view->permute(order);
@@ -117,7 +120,7 @@ inline void infer(const ops::Transpose& op, Inference& node) {
 }
 
 inline void normalize(ops::Transpose& op, Normalization& node) {
-  op.perm = as_ints(permutation(op, node.shape(0).size()));
+  if (!op.perm) op.perm = as_ints(permutation(op, node.shape(0).size()));
 }
 
 inline void infer(const ops::Expand&, Inference& node) {

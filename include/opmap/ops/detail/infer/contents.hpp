@@ -2,6 +2,7 @@
 
 // Follows the elements of small integer and bool tensors.
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -10,25 +11,28 @@
 
 namespace opmap::detail::shape_rules {
 
-/// The sizes of a tensor that is small enough to have contents.
-inline std::optional<Ints> small_sizes(const Shape& shape) {
-  const auto small = [](const Dim& dim) {
-    return dim.is_constant() && static_cast<std::size_t>(*dim.constant()) <= max_contents;
-  };
-  return all_of(shape, small) && small(product(shape)) ? static_sizes(shape) : std::nullopt;
+/// The number of elements of a tensor that is small enough to have contents.
+inline std::optional<std::size_t> small_count(const Shape& shape) {
+  std::size_t count = 1;
+  for (const Dim& dim : shape) {
+    const auto size = static_cast<std::uint64_t>(dim.constant().value_or(-1));
+    if (size > max_contents) return std::nullopt;
+    count = std::min(count, max_contents + 1) * static_cast<std::size_t>(size);
+  }
+  return count <= max_contents ? std::optional(count) : std::nullopt;
 }
 
 inline bool has_contents(DType dtype) { return dtype == boolean || (is_integer(dtype) && dtype != u64); }
 
 /// Whether the result can have contents. Its shape must be set.
 inline bool wants_contents(Inference& node, std::size_t output = 0) {
-  return has_contents(node.output(output).dtype) && small_sizes(*node.output(output).shape);
+  return has_contents(node.output(output).dtype) && small_count(*node.output(output).shape);
 }
 
 /// Elements that might wrap around in the result's dtype become unknown.
 inline void set_contents(Inference& node, std::optional<Dims> elements, std::size_t output = 0) {
   Type& type = node.output(output);
-  if (!elements || !wants_contents(node, output) || product(*type.shape) != elements->size()) return;
+  if (!elements || !has_contents(type.dtype) || small_count(*type.shape) != elements->size()) return;
   if (type.dtype != i64 && type.dtype != boolean) {
     const std::int64_t span = std::int64_t{1} << bit_width(type.dtype);
     const std::int64_t low = is_signed_integer(type.dtype) ? -span / 2 : 0;
@@ -51,16 +55,16 @@ inline void set_reshaped(Inference& node, Shape shape) {
 class ContentsView {
  public:
   static std::optional<ContentsView> of(const InputTypes& node, std::size_t index) {
-    if (!node.input(index).shape || !has_contents(node.input(index).dtype)) return std::nullopt;
-    const std::optional<Ints> sizes = small_sizes(node.shape(index));
-    if (!sizes) return std::nullopt;
+    const Type& type = node.input(index);
+    if (!type.shape || !has_contents(type.dtype) || !small_count(*type.shape)) return std::nullopt;
     ContentsView view;
     view.elements_ = *listed(node, index);
-    view.offsets_.resize(sizes->size());
+    view.offsets_.resize(type.shape->size());
     std::size_t stride = 1;
-    for (std::size_t axis = sizes->size(); axis-- > 0; stride *= view.offsets_[axis].size()) {
-      for (std::int64_t k = 0; k < (*sizes)[axis]; ++k)
-        view.offsets_[axis].push_back(static_cast<std::size_t>(k) * stride);
+    for (std::size_t axis = type.shape->size(); axis-- > 0; stride *= view.offsets_[axis].size()) {
+      Offsets& offsets = view.offsets_[axis];
+      offsets.resize(static_cast<std::size_t>(*(*type.shape)[axis].constant()));
+      for (std::size_t k = 0; k < offsets.size(); ++k) offsets[k] = k * stride;
     }
     return view;
   }
@@ -68,6 +72,7 @@ class ContentsView {
   /// Keeps these positions of an axis, all of which must exist.
   void take(std::size_t axis, const Ints& positions) {
     Offsets taken;
+    taken.reserve(positions.size());
     for (const std::int64_t position : positions)
       taken.push_back(offsets_[axis].at(static_cast<std::size_t>(position)));
     offsets_[axis] = std::move(taken);
@@ -99,6 +104,7 @@ class ContentsView {
     std::size_t count = 1;
     for (const Offsets& axis : offsets_) count *= axis.size();
     Dims all;
+    all.reserve(count);
     for (std::size_t k = 0; k < count; ++k) {
       std::size_t offset = 0;
       std::size_t rest = k;
@@ -119,7 +125,9 @@ class ContentsView {
 
 /// The elements of an input, repeated to fill the first result.
 inline std::optional<Dims> repeated_contents(Inference& node, std::size_t index) {
-  std::optional<ContentsView> view = wants_contents(node) ? ContentsView::of(node, index) : std::nullopt;
+  if (!wants_contents(node)) return std::nullopt;
+  if (node.input(index).contents && node.input(index).shape == node.output().shape) return node.input(index).contents;
+  std::optional<ContentsView> view = ContentsView::of(node, index);
   if (!view) return std::nullopt;
   view->repeat_to(*node.output().shape);
   return view->elements();

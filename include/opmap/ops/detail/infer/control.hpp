@@ -92,7 +92,7 @@ inline void infer(const ops::If&, Inference& node) {
       widen(node.symbols(), type.shape, other.shape);
       widen(node.symbols(), type.contents, other.contents);
     }
-    if (!type.shape || !small_sizes(*type.shape)) type.contents.reset();
+    if (!type.shape || !small_count(*type.shape)) type.contents.reset();
     node.output(k) = std::move(type);
   }
 }

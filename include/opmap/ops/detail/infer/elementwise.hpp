@@ -55,8 +55,8 @@ inline Formula formula_of(OpId op) {
 }
 
 inline void infer_elementwise(Inference& node, Formula formula) {
-  Shape shape = node.shape(0);
-  for (std::size_t k = 1; k < node.input_count(); ++k) shape = broadcast_shapes(node, shape, node.shape(k));
+  Shape shape = node.input_count() > 1 ? broadcast_shapes(node, node.shape(0), node.shape(1)) : node.shape(0);
+  for (std::size_t k = 2; k < node.input_count(); ++k) shape = broadcast_shapes(node, shape, node.shape(k));
   node.output().shape = std::move(shape);
   if (formula == nullptr) return;
   std::vector<Dims> operands;

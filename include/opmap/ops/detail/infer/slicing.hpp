@@ -75,15 +75,15 @@ inline const Shape& first_known_shape(const InputTypes& node) {
 
 inline void concatenate_contents(Inference& node, std::size_t axis) {
   const Shape& shape = *node.output().shape;
-  std::vector<Dims> pieces;
-  for (std::size_t k = 0; k < node.input_count(); ++k) {
-    pieces.push_back(listed(node, k).value_or(Dims()));
-  }
-  const auto rows = static_cast<std::size_t>(product(shape) == 0 ? 0 : *product(part(shape, 0, axis)).constant());
+  std::vector<Dims> pieces(node.input_count());
+  for (std::size_t k = 0; k < pieces.size(); ++k) pieces[k] = listed(node, k).value_or(Dims());
+  const std::size_t count = *small_count(shape);
+  const std::size_t rows = count == 0 ? 0 : *small_count(part(shape, 0, axis));
   Dims all;
+  all.reserve(count);
   for (std::size_t row = 0; row < rows; ++row) {
     for (const Dims& piece : pieces) {
-      all = joined(std::move(all), part(piece, row * piece.size() / rows, (row + 1) * piece.size() / rows));
+      for (std::size_t k = row * piece.size() / rows; k < (row + 1) * piece.size() / rows; ++k) all.push_back(piece[k]);
     }
   }
   set_contents(node, std::move(all));
@@ -107,6 +107,7 @@ inline void infer(const ops::Concat& op, Inference& node) {
   const std::size_t axis = axis_in(op.axis, rank);
   std::optional<Shape> others;
   std::vector<Shape> candidates;
+  candidates.reserve(node.input_count());
   Dim total = 0;
   for (std::size_t k = 0; k < node.input_count(); ++k) {
     const Shape shape = shape_of_rank(node, k, rank);

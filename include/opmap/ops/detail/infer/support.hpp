@@ -34,7 +34,13 @@ inline Dims part(const Dims& dims, std::size_t first, std::size_t last = ~std::s
 
 /// `dims`, with the `count` from `at` on replaced by `middle`.
 inline Dims spliced(const Dims& dims, std::size_t at, std::size_t count, const Dims& middle) {
-  return joined(joined(part(dims, 0, at), middle), part(dims, at + count));
+  const std::size_t first = std::min(at, dims.size()), last = std::min(at + count, dims.size());
+  Dims all;
+  all.reserve(dims.size() - (last - first) + middle.size());
+  for (std::size_t k = 0; k < first; ++k) all.push_back(dims[k]);
+  for (const Dim& dim : middle) all.push_back(dim);
+  for (std::size_t k = last; k < dims.size(); ++k) all.push_back(dims[k]);
+  return all;
 }
 
 inline Dim product(const Dims& dims) {
@@ -98,6 +104,7 @@ enum class Repeats : std::uint8_t { refused, dropped };
 
 inline Axes axes_in(const Ints& axes, std::size_t rank, Repeats repeats = Repeats::refused) {
   Axes distinct;
+  distinct.reserve(axes.size());
   for (const std::int64_t axis : axes) {
     if (!holds(distinct, axis_in(axis, rank))) {
       distinct.push_back(axis_in(axis, rank));
@@ -109,8 +116,8 @@ inline Axes axes_in(const Ints& axes, std::size_t rank, Repeats repeats = Repeat
 }
 
 inline Axes first_axes(std::size_t count) {
-  Axes axes;
-  for (std::size_t axis = 0; axis < count; ++axis) axes.push_back(axis);
+  Axes axes(count);
+  for (std::size_t axis = 0; axis < count; ++axis) axes[axis] = axis;
   return axes;
 }
 

@@ -55,6 +55,7 @@ inline void fill_defaults(Draft& node) {
 
 inline void check_types(const Draft& node) {
   std::vector<std::pair<std::string_view, DType>> bound;
+  bound.reserve(4);
   const auto check = [&](const Port& port, const Type& type) {
     if (!admits(port.types, type)) throw_unsupported("this opset does not allow ", type, " for ", quote(port.name));
     const std::string_view variable = port.type_variable;
