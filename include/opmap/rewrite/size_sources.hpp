@@ -29,6 +29,12 @@ struct SizeList {
   bool is_scalar = false;
 };
 
+/// Those that are neither omitted nor constants.
+inline Values variables_among(Values values) {
+  lists::drop_if(values, [](Value value) { return !value || value.is_constant(); });
+  return values;
+}
+
 /// What computing a symbolic size may emit.
 using SizeOps = OpSet<ops::Shape, ops::Gather, ops::Concat, ops::Reshape, ops::Add, ops::Sub, ops::Mul, ops::Div>;
 
@@ -65,9 +71,14 @@ class SizeSources {
   /// it only reads and joins. Where it cannot, it gives an omitted value.
   [[nodiscard]] Value build(Builder<SizeOps> b, const SizeList& sizes, Value model, bool may_calculate) const;
 
+  /// As `build`, for the sizes that `holder` has. That itself is the result if its node already reads what a new one
+  /// would.
+  [[nodiscard]] Value rebuild(Builder<SizeOps> b, const SizeList& sizes, Value holder, bool may_calculate) const;
+
   /// Later sizes are read only from a source, which is a value that cannot itself be read from earlier ones.
   void note(const SizeList& sizes, Value value, bool is_source) {
-    if (!holder_of(sizes)) lists_[sizes] = value;
+    Value& holder = lists_[sizes];
+    if (!holder || !is_alive(holder)) holder = value;
     if (is_source) offer(sizes.elements, value, false);
   }
 
@@ -94,8 +105,9 @@ class SizeSources {
 
   void offer(const Shape& sizes, Value value, bool is_axis) {
     for (std::size_t k = 0; k < sizes.size(); ++k) {
-      if (sizes[k].is_constant() || sizes[k].is_unknown() || source_of(sizes[k]).value) continue;
-      sources_[sizes[k]] = {value, static_cast<std::int64_t>(k), is_axis};
+      if (sizes[k].is_constant() || sizes[k].is_unknown()) continue;
+      Source& source = sources_[sizes[k]];
+      if (!source.value || !is_alive(source.value)) source = {value, static_cast<std::int64_t>(k), is_axis};
     }
   }
 
@@ -109,8 +121,10 @@ class SizeSources::Reader {
   Reader(Builder<SizeOps>& builder, const SizeSources& sources, Value model, bool may_calculate)
       : b_(builder), sources_(sources), model_(model), calculations_left_(may_calculate ? max_calculations : 0) {}
 
-  Value build(const SizeList& sizes) {
-    const Value built = assemble(sizes);
+  /// `old` may already hold the sizes.
+  Value build(const SizeList& sizes, Value old = none) {
+    const Value built = assemble(sizes, old);
+    if (built == old) return old;
     // Otherwise the next sweep would not recognize it, and would build it again.
     return SizeList::in(built) == sizes ? built : none;
   }
@@ -125,15 +139,26 @@ class SizeSources::Reader {
     return held ? held : build(sizes);
   }
 
-  Value assemble(const SizeList& sizes) {
-    if (const Value input = sources_.input_shaped(sizes)) return b_(ops::Shape{}, input);
+  /// Whether it is the result of an `Op` on these inputs, apart from constants.
+  template <class Op>
+  static bool is_made_of(Value old, Values inputs) {
+    const auto node = old.produced_by<Op>();
+    return node && variables_among(node->inputs()) == variables_among(std::move(inputs));
+  }
+
+  Value assemble(const SizeList& sizes, Value old) {
+    if (const Value input = sources_.input_shaped(sizes))
+      return is_made_of<ops::Shape>(old, {input}) ? old : b_(ops::Shape{}, input);
     const std::vector<Shape> runs = runs_in(sizes.elements);
-    if (runs.size() == 1) return read(sizes);
+    if (runs.size() == 1) return read(sizes, old);
     Values pieces;
+    pieces.reserve(runs.size());
     for (const Shape& run : runs) {
-      pieces.push_back(fetch(run));
-      if (!pieces.back()) return none;
+      pieces.push_back(detail::is_static(run) ? none : fetch(run));
+      if (!pieces.back() && !detail::is_static(run)) return none;
     }
+    if (is_made_of<ops::Concat>(old, pieces)) return old;
+    for (std::size_t k = 0; k < runs.size(); ++k) pieces[k] = pieces[k] ? pieces[k] : fetch(runs[k]);
     return b_(ops::Concat{.axis = 0}, pieces);
   }
 
@@ -153,12 +178,13 @@ class SizeSources::Reader {
     return runs;
   }
 
-  Value read(const SizeList& run) {
+  Value read(const SizeList& run, Value old) {
     const Source source = sources_.source_of(run.elements[0]);
     if (!source.value) return run.is_scalar ? none : calculate(run.elements[0]);
     const Value list = source.is_axis ? fetch(source.value.shape()) : source.value;
     if (!list) return none;
     if (list.rank() == 0) return run.is_scalar ? list : b_(ops::Reshape{}, list, Ints{1});
+    if (is_made_of<ops::Gather>(old, {list})) return old;
     if (run.is_scalar) return b_(ops::Gather{}, list, source.index);
     Ints indices;
     for (const Dim& element : run.elements) indices.push_back(sources_.source_of(element).index);
@@ -203,6 +229,10 @@ class SizeSources::Reader {
 
 inline Value SizeSources::build(Builder<SizeOps> b, const SizeList& sizes, Value model, bool may_calculate) const {
   return Reader(b, *this, model, may_calculate).build(sizes);
+}
+
+inline Value SizeSources::rebuild(Builder<SizeOps> b, const SizeList& sizes, Value holder, bool may_calculate) const {
+  return Reader(b, *this, holder, may_calculate).build(sizes, holder);
 }
 
 }  // namespace opmap

@@ -16,6 +16,8 @@
 #include "opmap/lower/options.hpp"
 #include "opmap/ops/quirks.hpp"
 #include "opmap/rewrite/detail/driver.hpp"
+#include "opmap/rules/decompose/searches.hpp"
+#include "opmap/rules/simplify/transposes.hpp"
 
 namespace opmap::detail {
 
@@ -111,19 +113,11 @@ class Optimizer {
     rewrite(shipped_.idioms, [&](Attempt& attempt, const RuleDescriptor&) -> std::optional<std::string> {
       Store& store = attempt.store();
       const NodeId root = attempt.root().id();
+      const auto is_stuck = [&](const AnyNode& node) { return holds_an_obstacle(store, node.id()); };
       const bool helps = legalizer_.why_unplaceable(store, root, shipped_tier) || holds_an_obstacle(store, root) ||
-                         reads_a_stuck_search(store, attempt.root().input(1));
+                         any_of(rules::searches_behind(attempt.root().input(1)), is_stuck);
       return helps ? why_harmful(attempt) : "the target takes it as it is";
     });
-  }
-
-  /// Whether a NonZero that cannot be placed is among the few nodes that compute these indices.
-  bool reads_a_stuck_search(Store& store, Value indices, int depth = 5) {
-    const std::optional<AnyNode> node = indices && depth > 0 ? indices.producer() : std::nullopt;
-    if (!node) return false;
-    if (node->is<ops::NonZero>()) return holds_an_obstacle(store, node->id());
-    return only(Work::merges, *node) &&
-           any_of(node->inputs(), [&](Value input) { return reads_a_stuck_search(store, input, depth - 1); });
   }
 
   /// A target's own fusions have the first choice, and see the results of the others too.
@@ -139,20 +133,8 @@ class Optimizer {
     if (!RuleInfo{std::string(layouts::choose_layout_rule)}.is_enabled(options_.rules)) return false;
     if (!target_.has_layouts) apply(shipped_.without_layouts);
     const layouts::Device device{.why_illegal = [this](const AnyNode& node) { return why_out_of_place(node); },
-                                 .stays = &normalizes_last_axis};
+                                 .stays = &rules::algebra::normalizes_last_axis};
     return watch_.rewrites_left > 0 && layouts::cancel_transposes(module_.main, device);
-  }
-
-  /// The means in x - mean(x) and mean(x^2) belong to a normalization, which runtimes fuse only along the last axis.
-  static bool normalizes_last_axis(const AnyNode& node) {
-    const Value x = node.input(0), axes = node.input(1);
-    if (!node.is<ops::ReduceMean>() || !x.has_rank() || !axes) return false;
-    const double axis = single_number(axes).value_or(0);
-    if (axis != -1 && axis + 1 != static_cast<double>(x.rank())) return false;
-    const auto subtracts_it = [&](const AnyNode& user) { return user.is<ops::Sub>() && user.input(0) == x; };
-    const auto product = x.produced_by<ops::Mul>();
-    const bool is_square = x.produced_by<ops::Pow>() || (product && product->input(0) == product->input(1));
-    return is_square || any_of(node.output().users(), subtracts_it);
   }
 
   /// A moved node must need no other form and no decomposition, unless it would need the same in any order of the axes.

@@ -83,7 +83,9 @@ class Attempt {
     try {
       store_.context().folding = &standard_folding();
       BuilderBase builder(store_, root_, record_, Purpose::rewrite);
-      adopt(rule(builder));
+      const Replacement replacement = rule(builder);
+      if (replacement.refusal()) return replacement.refusal()->reason;
+      adopt(replacement);
     } catch (const RuleFault&) {
       throw;
     } catch (const Error& error) {
@@ -92,7 +94,7 @@ class Attempt {
     } catch (...) {
       rethrow_naming("the rule " + record().name, root());
     }
-    return refusal_;
+    return std::nullopt;
   }
 
   [[nodiscard]] Store& store() const { return store_; }
@@ -136,7 +138,8 @@ class Attempt {
     if (!keeps_root_) store_.erase(root_);
     erase_dead(store_, std::move(suspects));
     for (ValueId id = mark_.values; id < store_.value_limit(); ++id) {
-      if (store_.value(id).uses.empty()) store_.value(id).constant = {};  // the steps of a computation
+      ValueData& value = store_.value(id);
+      if (value.uses.empty() && value.constant) value.constant = {};  // the steps of a computation
     }
     committed_ = true;
     return users;
@@ -175,10 +178,6 @@ class Attempt {
 
   /// Holds the new values as extra graph outputs, so that inner attempts see them as used, and replace them.
   void adopt(const Replacement& replacement) {
-    if (const auto& refusal = replacement.refusal()) {
-      refusal_ = refusal->reason;
-      return;
-    }
     const Values& values = replacement.values();
     const Values outputs = root().outputs();
     if (values.size() > outputs.size())
@@ -221,7 +220,6 @@ class Attempt {
   std::size_t output_count_;
   RecordId record_ = no_record;
   std::vector<ValueId> replaced_;
-  std::optional<std::string> refusal_;
   bool keeps_root_ = false;  ///< The rule gave the node's own results, and replaces only further values.
   bool committed_ = false;
 };

@@ -150,6 +150,7 @@ class Driver {
   bool try_rule(Store& store, const RuleDescriptor& rule, void* memory, const MatchData& match, NodeId& resume,
                 const MarkStale& mark_stale) {
     std::vector<NodeId> matched;
+    matched.reserve(match.nodes.size());
     for (const auto& node : match.nodes) matched.push_back(node.id);
     Attempt attempt(store, std::move(matched), rule.info);
     auto refusal = attempt.build([&](BuilderBase& builder) { return rule.apply(builder, match, options_, memory); });

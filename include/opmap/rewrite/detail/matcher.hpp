@@ -80,6 +80,7 @@ class Matcher {
     std::int64_t sibling_rank = 0;  ///< A rank that the operands beside it are known to reach.
     const Goal* next = nullptr;
     bool only_checks = false;  ///< The step is a predicate whose pattern has matched.
+    mutable bool is_reached = false;
   };
 
   template <class Describe>
@@ -91,6 +92,7 @@ class Matcher {
 
   bool solve(const Goal* goal) {
     if (goal == nullptr) return is_exclusive() && accept_(match_);
+    goal->is_reached = true;
     ++progress_;
     const bool solved = match_value(*goal);
     --progress_;
@@ -135,7 +137,10 @@ class Matcher {
   }
 
   bool match_any_alternative(const PatternStep& step, Goal goal) {
+    const NodeId producer = goal.value ? match_.store->value(goal.value.id()).producer : boundary;
+    const OpId op = match_.store->node(producer).descriptor->id;
     for (; goal.step != &step + step.size; goal.step += goal.step->size) {
+      if (miss_ == nullptr && goal.step->kind == Kind::op && goal.step->op != op) continue;
       if (match_value(goal)) return true;
     }
     return false;
@@ -338,7 +343,12 @@ class Matcher {
         goals[k] = {child, operands[order[k]], rank, k + 1 < goals.size() ? &goals[k + 1] : next};
       }
       // Orders that only swap omitted operands among themselves are the same.
-      if (keeps_omitted_in_order(operands, order) && solve(goals.data())) return true;
+      if (!keeps_omitted_in_order(operands, order)) continue;
+      if (solve(goals.data())) return true;
+      // Orders that differ only at goals which were not reached fail alike, so it skips to the last of them.
+      const auto unreached =
+          std::find_if(goals.begin(), goals.end(), [](const Goal& goal) { return !goal.is_reached; });
+      std::sort(order.begin() + (unreached - goals.begin()), order.end(), std::greater());
     } while (permutes && std::next_permutation(order.begin(), order.end()));
     return false;
   }

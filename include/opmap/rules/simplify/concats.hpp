@@ -61,6 +61,10 @@ struct RemoveEmptyConcatOperands {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Concat>;
 
+  static bool applies(const AnyNode& concat) {
+    return any_of(concat.inputs(), [&](Value operand) { return operand.has_rank() && is_in(operand.shape(), Dim(0)); });
+  }
+
   static Replacement apply(Builder<emits>& b, const auto& match) {
     const Node<ops::Concat> concat = get<"concat">(match);
     Values operands = concat.inputs();
@@ -75,6 +79,8 @@ struct MergeConcats {
   static constexpr auto pattern = is<ops::Concat, "concat">();
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Concat>;
+
+  static bool applies(const AnyNode& concat) { return any_of(concat.inputs(), &comes_from<ops::Concat>); }
 
   static Replacement apply(Builder<emits>& b, const auto& match) {
     using algebra::max_operands;
@@ -119,6 +125,8 @@ struct JoinAdjacentPieces {
   static constexpr auto pattern = is<ops::Concat, "concat">();
   static constexpr auto accuracy = Accuracy::exact;
   using emits = OpSet<ops::Concat, ops::Slice>;
+
+  static bool applies(const AnyNode& concat) { return any_of(concat.inputs(), &comes_from<ops::Split, ops::Slice>); }
 
   static Replacement apply(Builder<emits>& b, const auto& match) {
     const Node<ops::Concat> concat = get<"concat">(match);

@@ -7,7 +7,6 @@
 #include <string_view>
 #include <unordered_map>
 #include <variant>
-#include <vector>
 
 #include "opmap/ops/quirks.hpp"
 #include "opmap/rewrite/language.hpp"
@@ -45,9 +44,9 @@ class SeenConstants {
 
   /// The first constant that was looked up and has the same dtype, shape and bits.
   Value first_like(Value constant) {
-    const auto [known, is_new] = answers_.try_emplace(constant.id(), constant);
-    if (is_new) known->second = look_up(constant);
-    return known->second;
+    if (constant.id() >= answers_.size()) answers_.resize(constant.id() + 1);
+    Value& answer = answers_[constant.id()];
+    return answer ? answer : answer = look_up(constant);
   }
 
  private:
@@ -72,7 +71,7 @@ class SeenConstants {
     return second.constant() == tensor ? second : constant;
   }
 
-  std::unordered_map<std::uint32_t, Value> answers_;
+  Values answers_;  ///< By value.
   std::unordered_map<std::size_t, Value> by_sample_;
   std::unordered_map<std::size_t, Value> by_whole_;
 };
@@ -105,9 +104,9 @@ class SeenNodes {
 
   /// A node without a match enters the table.
   std::optional<AnyNode> match_by_hash(const AnyNode& node) {
-    const std::vector<std::uint32_t> own = wiring(node);
-    std::size_t hash =
-        mix_hash(hash_bytes(std::as_bytes(std::span(own))), std::hash<std::string_view>()(node.schema().name));
+    std::size_t hash = std::hash<std::string_view>()(node.schema().name);
+    for (std::size_t k = 0; k < node.input_count(); ++k) hash = mix_hash(hash, input_id(node, k));
+    for (std::size_t k = 0; k < node.output_count(); ++k) hash = mix_hash(hash, node.output(k) ? 1 : 0);
     for (const Attribute& attribute : node.attributes()) hash = mix_hash(hash, hash_attribute(attribute.value));
 
     const auto [seen, is_new] = nodes_.try_emplace(hash, node);
@@ -119,8 +118,14 @@ class SeenNodes {
   }
 
   bool can_merge(const AnyNode& a, const AnyNode& b) {
-    return a.has_op_of(b) && a.input_count() == b.input_count() && wiring(a) == wiring(b) &&
-           a.attributes() == b.attributes() && !(any_node_overwrites() && has_overwritten_result(b));
+    if (!a.has_op_of(b) || a.input_count() != b.input_count() || a.output_count() != b.output_count()) return false;
+    for (std::size_t k = 0; k < a.input_count(); ++k) {
+      if (input_id(a, k) != input_id(b, k)) return false;
+    }
+    for (std::size_t k = 0; k < a.output_count(); ++k) {
+      if (!a.output(k) != !b.output(k)) return false;
+    }
+    return a.attributes() == b.attributes() && !(any_node_overwrites() && has_overwritten_result(b));
   }
 
   /// This spares most graphs a look at all readers of each matching node.
@@ -129,17 +134,15 @@ class SeenNodes {
     return *overwrites_;
   }
 
-  /// Its inputs, and which outputs it has.
-  std::vector<std::uint32_t> wiring(const AnyNode& node) {
-    std::vector<std::uint32_t> ids{static_cast<std::uint32_t>(node.input_count())};
-    for (const Value input : node.inputs())
-      ids.push_back((input.is_constant() ? constants_.first_like(input) : input).id());
-    // The order of three terms decides the rounding, and that of Max and Min the sign of a zero.
-    if (node.schema().commutative && node.input_count() == 2 && !node.is<ops::Max>() && !node.is<ops::Min>() &&
-        ids[2] < ids[1])
-      std::swap(ids[1], ids[2]);
-    for (const Value output : node.outputs()) ids.push_back(output ? 1 : 0);
-    return ids;
+  std::uint32_t id_of(Value input) { return (input.is_constant() ? constants_.first_like(input) : input).id(); }
+
+  /// Inputs that commute are sorted. The order of three terms decides the rounding, and that of Max and Min the sign
+  /// of a zero.
+  std::uint32_t input_id(const AnyNode& node, std::size_t index) {
+    const bool commutes = node.schema().commutative && node.input_count() == 2 && !is_any<ops::Max, ops::Min>(node);
+    if (!commutes) return id_of(node.input(index));
+    const std::uint32_t first = id_of(node.input(0)), second = id_of(node.input(1));
+    return index == 0 ? std::min(first, second) : std::max(first, second);
   }
 
   Graph<> graph_;
@@ -171,21 +174,22 @@ struct MergeEqualConstants {
   using emits = OpSet<>;
   using memory = SeenConstants;
 
-  static bool applies(const AnyNode& user, memory& seen) { return !merge(user, seen).further().empty(); }
+  static bool applies(const AnyNode& user, memory& seen) {
+    return any_of(user.operands(), [&](Value value) { return repeats(value, seen); });
+  }
 
   static Replacement apply(Builder<emits>&, const auto& match, memory& seen) {
-    Replacement merged = merge(get<"user">(match), seen);
+    const AnyNode user = get<"user">(match);
+    Replacement merged(user.outputs());
+    for (const Value value : user.operands()) {
+      if (repeats(value, seen)) merged = std::move(merged).also(value, seen.first_like(value));
+    }
     if (merged.further().empty()) return refuse("none of its constants equals an earlier one");
     return merged;
   }
 
-  static Replacement merge(const AnyNode& user, memory& seen) {
-    Replacement merged(user.outputs());
-    for (const Value value : user.operands()) {
-      if (!value.is_constant() || value.is_capture()) continue;
-      if (const Value first = seen.first_like(value); first != value) merged = std::move(merged).also(value, first);
-    }
-    return merged;
+  static bool repeats(Value value, memory& seen) {
+    return value.is_constant() && !value.is_capture() && seen.first_like(value) != value;
   }
 };
 

@@ -33,6 +33,8 @@ struct FoldAddIntoGemm {
   static constexpr auto pattern = is<ops::Add>(algebra::any_product, var<"c">);
   using emits = OpSet<ops::Gemm>;
 
+  static bool applies(const AnyNode& sum) { return !sum.output().has_rank() || sum.output().rank() == 2; }
+
   static Replacement apply(Builder<emits>& b, const auto& match) {
     const AnyNode node = *get<"product">(match).producer();
     const Value c = get<"c">(match);

@@ -223,6 +223,12 @@ struct TransposeAsReshape {
   static constexpr auto accuracy = Accuracy::exact;
   using emits = PlannedOps;
 
+  static bool applies(const AnyNode& transpose) {
+    const Value x = transpose.input(0);
+    const auto is_one = [&](const Dim& size) { return resolved(x, size) == 1; };
+    return x.has_rank() && any_of(x.shape(), is_one);
+  }
+
   static Replacement apply(Builder<emits>& b, const auto& match) {
     const AnyNode transpose = get<"transpose">(match);
     const auto moved = MovedFactors::by({transpose});

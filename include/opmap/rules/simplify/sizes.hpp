@@ -27,7 +27,7 @@ struct SimplifySizes {
     if (const Value held = sources.holder_of(*sizes); held && held != y) return held;
 
     // The model's own arithmetic is seldom longer than ours, so only a Shape is replaced by any.
-    const Value built = sources.build(b, *sizes, y, node.is<ops::Shape>());
+    const Value built = sources.rebuild(b, *sizes, y, node.is<ops::Shape>());
     if (built && built != y && !is_as_good(node, built)) return built;
     sources.note(*sizes, y, !built && !only(Work::reshapes, node) && !node.is<ops::Concat>());
     return refuse(built ? "it already reads its sizes from their sources" : "nothing earlier tells its sizes");
@@ -35,16 +35,11 @@ struct SimplifySizes {
 
   /// Whether the node reads what `built` does.
   static bool is_as_good(const AnyNode& node, Value built) {
-    const auto variables = [](const AnyNode& reader) {
-      Values inputs = reader.inputs();
-      drop_if(inputs, [](Value input) { return !input || input.is_constant(); });
-      return inputs;
-    };
     if (const auto gather = built.produced_by<ops::Gather>(); gather && node.is<ops::Shape>()) {
       const auto whole = gather->input(0).produced_by<ops::Shape>();
       return whole && whole->input(0) == node.input(0) && !node.input(0).producer();
     }
-    return built.producer() && variables(*built.producer()) == variables(node);
+    return built.producer() && variables_among(built.producer()->inputs()) == variables_among(node.inputs());
   }
 };
 

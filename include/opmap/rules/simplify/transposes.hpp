@@ -37,6 +37,18 @@ inline std::optional<Ints> permutation_of(Node<ops::Transpose> transpose) {
   return axes == axis_range(0, transpose.input(0).rank()) ? transpose->perm : std::nullopt;
 }
 
+/// The means in x - mean(x) and mean(x^2) belong to a normalization, which runtimes fuse only along the last axis.
+inline bool normalizes_last_axis(const AnyNode& node) {
+  const Value x = node.input(0), axes = node.input(1);
+  if (!node.is<ops::ReduceMean>() || !x.has_rank() || !axes) return false;
+  const double axis = single_number(axes).value_or(0);
+  if (axis != -1 && axis + 1 != static_cast<double>(x.rank())) return false;
+  const auto subtracts_it = [&](const AnyNode& user) { return user.is<ops::Sub>() && user.input(0) == x; };
+  const auto product = x.produced_by<ops::Mul>();
+  const bool is_square = x.produced_by<ops::Pow>() || (product && product->input(0) == product->input(1));
+  return is_square || any_of(node.output().users(), subtracts_it);
+}
+
 /// Exporters of channels-last models run these on images of one row, in place of their forms for one axis.
 inline bool slides_a_window(const AnyNode& node) {
   return is_any<ops::Conv, ops::ConvTranspose, ops::MaxPool, ops::AveragePool>(node);
