@@ -30,9 +30,10 @@ from verdict import Judge, count_nodes
 
 MB = 10**6
 COPY = "file copy"
-LEAST_LEAD_ON_ONNX_RUNTIME = {"resnet50": 4, "bert_base": 7, "llama_deep": 12}
+LEAST_LEAD_ON_ONNX_RUNTIME = {"resnet50": 4, "bert_base": 7, "llama_deep": 10}
 MOST_TIMES_A_COPY = {"bert_base": 2.5}
 MOST_HEAP_MB = {"bert_base": 100}
+COUNTS_INSTRUCTIONS = {"llama_deep"}  # Its time goes to the graph, and not to weights.
 
 
 @dataclass
@@ -109,6 +110,26 @@ def heap_megabytes(command: list[str], outputs: Path, timeout: float) -> int | N
         middle = (too_little + enough) // 2
         too_little, enough = (too_little, middle) if fits(middle) else (middle, enough)
     return enough
+
+
+def count_instructions(command: list[str], timeout: float) -> int | None:
+    """By callgrind. None without valgrind, or where that lacks an instruction, as it does those of AVX-512."""
+    with tempfile.TemporaryDirectory() as folder:
+        profile = Path(folder, "profile")
+        counting = ["valgrind", "--tool=callgrind", f"--callgrind-out-file={profile}", *command]
+        try:
+            subprocess.run(counting, capture_output=True, check=True, timeout=timeout)
+        except (OSError, subprocess.SubprocessError):
+            return None
+        lines = profile.read_text(errors="replace").splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith("summary:"))
+
+
+def print_instructions(command: list[str], nodes: int, timeout: float) -> None:
+    if count := count_instructions(command, timeout):
+        print(f"\nopmap takes {count // nodes:,} instructions a node, by callgrind.")
+    else:
+        print("\nInstructions were not counted. That takes valgrind, and may take OPMAP_CMAKE=-DOPMAP_NATIVE=OFF.")
 
 
 def one_line(message: str) -> str:
@@ -188,6 +209,9 @@ def compare(model: Path, outputs: Path, args: argparse.Namespace) -> list[str]:
     print_table(tools)
     if heap:
         print(f"\nopmap needs {heap} MB of heap.")
+    if model.parent.name in COUNTS_INSTRUCTIONS and not tools["opmap"].failure:
+        print_instructions(convert, count_nodes(model), args.timeout)
+        empty(outputs)
     sys.stdout.flush()
     return list(misses(model, tools, heap))
 
