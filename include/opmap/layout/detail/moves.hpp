@@ -223,6 +223,8 @@ inline Replacement move_node(BuilderBase& base, const AnyNode& node, const Layou
                              Move& move) {
   if (node.schema().random || node.body_count() > 0 || has_layouts(node.schema()) || !node.output())
     return refuse("its layout is fixed");
+  const Value leader = node.schema().elementwise ? node.output() : node.input(0);
+  if (is_ranked_tensor(leader) && !fits_rank(layout, leader.shape().size())) return refuse("it has another rank");
   Mover m(base, node, layout, site, move);
   if (node.schema().elementwise || node.is<ops::Identity>()) return move_elementwise(m);
   if (node.is<ops::Concat>()) return move_concat(m);

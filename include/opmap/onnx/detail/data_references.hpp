@@ -2,6 +2,7 @@
 
 // Finds out which models point at which data files, without loading any.
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <filesystem>
@@ -27,7 +28,7 @@ struct Nesting {
   Message inner;
 };
 
-/// Every way from a model to the external_data of a tensor.
+/// Every way from a model to the external_data of a tensor, sorted by the outer message.
 inline constexpr std::array nestings{
     Nesting{Message::model, model_field::graph, Message::graph},
     Nesting{Message::model, model_field::functions, Message::function},
@@ -61,9 +62,10 @@ inline std::set<std::string_view> external_locations(std::string_view file, Mess
       if (const auto [key, value] = decode_entry(bytes); key == "location") locations.insert(value);
       continue;
     }
+    const auto [first, last] = std::ranges::equal_range(nestings, kind, {}, &Nesting::outer);
     for (Decoder field(bytes); field.next();) {
-      for (const Nesting& nesting : nestings) {
-        if (nesting.outer == kind && nesting.field == field.number) pending.emplace_back(nesting.inner, field.bytes());
+      for (auto nesting = first; nesting != last; ++nesting) {
+        if (nesting->field == field.number) pending.emplace_back(nesting->inner, field.bytes());
       }
     }
   }

@@ -44,6 +44,12 @@ class ModelReader {
  private:
   static std::string_view domain(const Field& field) { return field.bytes() == "ai.onnx" ? "" : field.bytes(); }
 
+  static std::size_t count_fields(std::string_view message, Number number) {
+    std::size_t count = 0;
+    for (Decoder field(message); field.next();) count += field.number == number ? 1 : 0;
+    return count;
+  }
+
   static FileOpset opset(std::string_view message) {
     FileOpset result;
     for (Decoder field(message); field.next();) {
@@ -95,6 +101,7 @@ class ModelReader {
   FileGraph graph(std::string_view message, int depth, FileGraph result = {}) {
     check_nesting(depth, caps_);
     std::string extras = result.extras ? *result.extras : std::string();
+    if (result.nodes.empty()) result.nodes.reserve(count_fields(message, graph_field::node));
     for (Decoder field(message); field.next();) {
       switch (field.number) {
         case graph_field::name: result.name = field.bytes(); break;

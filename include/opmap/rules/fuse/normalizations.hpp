@@ -158,7 +158,19 @@ struct FuseLayerNorm {
   using product = ops::LayerNormalization;
   using emits = spelled::NormOps<product>;
 
-  static Replacement apply(Builder<emits>& b, const auto& match) {
+  /// The mean is that of a value which others read too. This spares a model of RMS normalizations a long search.
+  struct memory {
+    explicit memory(const Graph<>& graph) : has_mean(any_of(graph.nodes(), &may_be_the_mean)) {}
+    static bool may_be_the_mean(const AnyNode& node) {
+      return is_any<ops::ReduceMean, ops::ReduceSum>(node) &&
+             (node.input(0).use_count() > 1 || comes_from<ops::Cast>(node.input(0)));
+    }
+    bool has_mean;
+  };
+
+  static bool applies(const AnyNode&, memory& graph) { return graph.has_mean; }
+
+  static Replacement apply(Builder<emits>& b, const auto& match, memory&) {
     return spelled::fuse_normalization<product>(
         b, match.nodes(),
         {get<"x">(match), get<"total">(match), get<"mean">(match), get<"moment">(match), get<"clamped">(match),
