@@ -82,7 +82,7 @@ class Lowering(DescriptionCase):
         self.assertIn("has no decomposition and stays", self.convert(op, text.replace("int64[2]", "int64[1]")).stderr)
         self.assertNotIn("Shape", self.ops_in_result())
         self.assertEqual(onnx.numpy_helper.to_array(self.result().graph.initializer[0]).tolist(), [8])
-        self.assertIn("not in the target", self.convert(op, text, "--target", "core", status=1).stderr)
+        self.assertIn("the target has no x::Op", self.convert(op, text, "--target", "core", status=1).stderr)
 
     def test_without_a_rule_the_file_is_trusted_and_that_is_said(self):
         done = self.convert(description(), ONE_NODE.format("x.Op(x)"))

@@ -84,8 +84,8 @@ class EngineProfiles(CommandCase):
 
     def test_openvino_needs_ranks(self):
         done = self.opmap("convert", self.model(SQUEEZE_IF_ONE), "-o", self.out, "--target", "openvino", status=1)
-        self.assertIn("the rank of 'X' must be known", done.stderr)
-        self.assertIn("--dim n=N", done.stderr)
+        self.assertIn("the rank of each tensor must be known", done.stderr)
+        self.assertIn("\n  --dim n=9\n", done.stderr)
         self.assertNotIn("If", self.convert(SQUEEZE_IF_ONE, "openvino", "--dim", "n=1"))
 
     def test_tensorrt_has_uint8_only_at_the_ends(self):

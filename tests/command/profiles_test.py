@@ -24,7 +24,7 @@ class ProfilesTest(CommandCase):
     def test_a_static_target_names_the_sizes_to_fix(self):
         source = self.model("(float[n,2] a, float[?,2] b) => (float[n,2] y, float[?,2] z) { y = Sin(a) z = Sin(b) }")
         words = "convert", source, "-o", self.out, "--target", self.profile(ops=["Sin"], tensors={"static": True})
-        self.assertIn("fix them with --dim n=N --input-shape b=...", self.opmap(*words, status=1).stderr)
+        self.assertIn("\n  --dim n=1 --input-shape b=1,2\n", self.opmap(*words, status=1).stderr)
         self.assertEqual(self.opmap(*words, "--dim", "n=3", "--input-shape", "b=1,2").stderr, "")
 
     def test_no_input_of_a_new_loop_is_also_its_output(self):

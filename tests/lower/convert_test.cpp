@@ -214,7 +214,7 @@ TEST_CASE("one message lists every node that cannot be converted, in subgraphs t
                     ContainsSubstring("4 nodes cannot be converted for the target 'Device'") &&
                         ContainsSubstring("Sin 'Sin_0'") && ContainsSubstring("Sin 'Sin_1'") &&
                         ContainsSubstring("Cos 'Cos_3'") && ContainsSubstring("Softmax 'Softmax_4'") &&
-                        ContainsSubstring("SoftmaxViaExp: it needs ReduceMax"));
+                        ContainsSubstring("no Softmax, nor the ReduceMax that its decomposition needs"));
 }
 
 TEST_CASE("subgraphs are lowered, dead code is dropped, and the source stays as it was") {

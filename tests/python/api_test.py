@@ -77,6 +77,7 @@ class Converting(Case):
         error = pickle.loads(pickle.dumps(raised.exception))
         self.assertEqual(list(error.nodes), ["Conv 'c'"])
         self.assertIn("Conv 'c'", str(error))
+        self.assertEqual(str(error).splitlines()[2].strip(), error.report["remedies"][0]["options"])
         self.assertEqual(
             [each["converts"] for each in opmap.inspect(NETWORK, ["core", {"format": 1, "ops": ["Relu"]}])["targets"]],
             [True, False],

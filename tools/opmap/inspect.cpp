@@ -59,57 +59,55 @@ Type with_plain_names(Type type) {
   return type;
 }
 
-/// The refused nodes of one op that are refused for one reason.
-struct ObstacleGroup {
-  const Report::Obstacle* first = nullptr;
-  std::vector<std::pair<std::string, std::string>> nodes{};  ///< With their modules.
-};
-
-std::vector<ObstacleGroup> group_obstacles(const Report& report, const Modules& modules) {
-  std::vector<ObstacleGroup> groups;
-  std::map<std::pair<std::string_view, std::string_view>, std::size_t> index;
-  for (const Report::Obstacle& obstacle : report.obstacles) {
-    const auto [entry, is_first] = index.try_emplace({obstacle.op, obstacle.reason}, groups.size());
-    if (is_first) groups.push_back({&obstacle});
-    const auto module = modules.find(obstacle.source);
-    groups[entry->second].nodes.emplace_back(obstacle.node, module != modules.end() ? module->second : "");
-  }
-  return groups;
-}
-
+/// An entry for the refused nodes of one op that are refused for one reason.
 Json obstacles_as_json(const Report& report, const Modules& modules) {
   Json list = Json::array();
-  for (const auto& [obstacle, nodes] : group_obstacles(report, modules)) {
-    Json cited = Json::array();
-    for (const auto& [node, module] : nodes) cited.push_back({{"node", node}, {"module", module}});
-    Json ways = Json::object();
-    for (const auto& [way, how] : obstacle->ways_out) ways[way] = how;
-    list.push_back({{"op", obstacle->op},
-                    {"nodes", cited},
-                    {"limit", obstacle->limit},
-                    {"found", obstacle->found},
-                    {"reason", obstacle->reason},
-                    {"ways_out", ways}});
+  std::map<std::pair<std::string_view, std::string_view>, std::size_t> index;
+  for (const Report::Obstacle& obstacle : report.obstacles) {
+    const auto [entry, is_first] = index.try_emplace({obstacle.op, obstacle.reason}, list.size());
+    if (is_first) {
+      Json ways = Json::object();
+      for (const auto& [way, how] : obstacle.ways_out) ways[way] = how;
+      list.push_back({{"op", obstacle.op},
+                      {"nodes", Json::array()},
+                      {"limit", obstacle.limit},
+                      {"found", obstacle.found},
+                      {"reason", obstacle.reason},
+                      {"ways_out", ways}});
+    }
+    const auto module = modules.find(obstacle.source);
+    list[entry->second]["nodes"].push_back(
+        {{"node", obstacle.node}, {"module", module != modules.end() ? module->second : ""}});
   }
   return list;
 }
 
-void print_obstacle(const ObstacleGroup& group) {
-  constexpr std::size_t most_nodes = 5;
-  const Report::Obstacle& obstacle = *group.first;
+/// A few of its nodes with their modules. Where no option helps, it also tells how to change the target or the model.
+void print_cause(const Report::Cause& cause, const Modules& modules) {
+  constexpr std::size_t most_nodes = 3;
   Table rows;
-  for (const auto& [node, module] : group.nodes) {
-    if (rows.size() < most_nodes) rows.push_back({"node", node + (module.empty() ? "" : " in " + printable(module))});
+  for (const Report::Obstacle& example : detail::examples_of(cause, most_nodes)) {
+    const auto module = modules.find(example.source);
+    const std::string place = module != modules.end() ? " in " + printable(module->second) : "";
+    rows.push_back({"", "node", detail::shortened(example.node + place, 160)});
   }
-  if (group.nodes.size() > most_nodes)
-    rows.push_back({"", cat("and ", group.nodes.size() - most_nodes, " more; --json lists them")});
-  rows.push_back({"limit", obstacle.limit});
-  if (!obstacle.found.empty()) rows.push_back({"found", obstacle.found});
-  const std::size_t failures = obstacle.reason.find("; ", obstacle.limit.size() + obstacle.found.size());
-  if (failures != std::string::npos) rows.push_back({"tried", obstacle.reason.substr(failures + 2)});
-  for (const auto& [way, how] : obstacle.ways_out) rows.push_back({way, how});
-  print("\n");
+  const Report::Obstacle& first = cause.nodes[0];
+  if (!first.detail.empty()) rows.push_back({"", "detail", detail::shortened(first.detail, 240)});
+  for (const auto& [way, how] : first.ways_out) {
+    if (cause.option.empty() && (way == "decompose" || way == "re-export")) rows.push_back({"", way, how});
+  }
+  print("  " + detail::show_cause(cause) + "\n");
   print_table(rows);
+}
+
+void print_refusal(const Report& report, const Modules& modules) {
+  constexpr std::size_t most_causes = 4;
+  if (detail::refuses_whole_result(report)) return print("does not convert: " + detail::show_refusals(report) + "\n");
+  print(cat("does not convert; it refuses ", detail::counted(report.obstacles.size(), "node"),
+            detail::show_remedies(report), "\nWhy:\n"));
+  for (std::size_t k = 0; k < std::min(report.causes.size(), most_causes); ++k) print_cause(report.causes[k], modules);
+  if (report.causes.size() > most_causes) print("  " + detail::show_further_causes(report.causes, most_causes) + "\n");
+  print("--json lists every node, with what was tried for it.\n");
 }
 
 /// The nodes of the result that cost the target more than 1, by op and dtype.
@@ -183,12 +181,12 @@ void print_matrix(const std::vector<Report>& reports) {
 }
 
 void print_verdict(const Report& report, const Slow& slow, const Modules& modules) {
-  print(cat("\ntarget ", printable(report.target), report.opset > 0 ? cat(" at opset ", report.opset) : "", ": ",
-            report.refusals.empty()
-                ? "converts to " + detail::show_op_counts(report.ops_after)
-                : "does not convert; it refuses " + detail::counted(report.obstacles.size(), "node"),
-            "\n", show_slow(slow), detail::show_caveats(report), detail::show_gains(report)));
-  for (const ObstacleGroup& group : group_obstacles(report, modules)) print_obstacle(group);
+  print(cat("\ntarget ", printable(report.target), report.opset > 0 ? cat(" at opset ", report.opset) : "", ": "));
+  if (report.refusals.empty())
+    print("converts to " + detail::show_op_counts(report.ops_after) + "\n");
+  else
+    print_refusal(report, modules);
+  print(show_slow(slow) + detail::show_caveats(report) + detail::show_gains(report));
 }
 
 struct Inspection {

@@ -20,7 +20,7 @@ struct Converted {
   std::vector<Part<AnyOp>> parts{};
   TfliteExtras extras{};
   FilePlan plan{};
-  std::string refusal{};  ///< The refused nodes, and what would help.
+  std::string refusal{};  ///< What would help, and the causes.
 
   [[nodiscard]] bool is_right() const { return findings.after && (!findings.verification || *findings.verification); }
 };

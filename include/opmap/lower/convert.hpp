@@ -21,7 +21,7 @@ class Conversion {
   [[nodiscard]] const Report& report() const& { return report_; }
   [[nodiscard]] Report report() const&& { return report_; }
 
-  /// Throws an Error that lists every node that could not be converted.
+  /// Throws an Error with the ways out and the causes, if some node could not be converted.
   [[nodiscard]] Graph<Ops> value() const {
     if (!*this) throw_unsupported(detail::show_refusals(report_));
     return Graph<Ops>(module_);

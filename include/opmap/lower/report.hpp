@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/graph/graph.hpp"
 #include "opmap/graph/step.hpp"
 
@@ -58,6 +59,22 @@ struct Report {
     std::string found;   ///< What the node has instead. Empty if there is no value to show.
     std::string reason;  ///< It gives both of those, and why the lowering patterns failed.
     std::vector<WayOut> ways_out{};
+    std::string cause{};   ///< The root cause, in words that hold for all nodes that share it.
+    std::string detail{};  ///< How it shows at this node. It may be empty.
+    bool is_unknown_op = false;
+  };
+
+  /// The nodes that have one root cause.
+  struct Cause {
+    std::string text;
+    std::vector<Obstacle> nodes{};
+    std::string option{};  ///< The option that removes it, such as "--dim", if there is one.
+  };
+
+  /// What to do about a refusal.
+  struct Remedy {
+    std::string text;
+    std::string options{};  ///< They are quoted for a shell.
   };
 
   /// Where a rule came nearest to firing, among the places where it did not.
@@ -118,6 +135,9 @@ struct Report {
   std::vector<Gain> gains;                 ///< Only with `ConvertOptions::weighs_assumptions`.
   std::vector<OutputError> output_errors;  ///< Of a lower precision. The one on held-out samples comes first.
   Strings passes;                          ///< Those that ran, in order.
+  std::vector<Remedy> remedies;
+  std::vector<Cause> causes;       ///< Of the refusals. A node that needs several options is listed under each.
+  std::vector<Cause> host_causes;  ///< Of the fallbacks.
 
   /// The share of a partition's FLOPs that is on the device, from 0 to 1.
   [[nodiscard]] double device_share() const {
@@ -133,6 +153,9 @@ struct Report {
 
 namespace detail {
 
+inline constexpr std::string_view how_to_describe_an_op =
+    "To describe an unknown op, start with `opmap op new MODEL`, and pass the result with --ops.";
+
 inline std::string counted(std::size_t count, std::string_view noun) {
   return cat(count, ' ', noun, count == 1 ? "" : "s");
 }
@@ -141,6 +164,14 @@ inline std::size_t total_of(const std::map<std::string, std::size_t>& counts) {
   std::size_t total = 0;
   for (const auto& [op, count] : counts) total += count;
   return total;
+}
+
+inline std::size_t weight_bytes(const Store& root) {
+  std::size_t bytes = 0;
+  for_each_store(root, [&](const Store& store) {
+    for (const Value constant : Graph<>(store).constants()) bytes += constant.constant().byte_size();
+  });
+  return bytes;
 }
 
 inline std::string show_op_counts(const std::map<std::string, std::size_t>& counts) {
@@ -169,25 +200,113 @@ inline bool refuses_whole_result(const Report& report) {
   return !report.refusals.empty() && report.refusals[0].nodes.empty();
 }
 
-/// Every refused node, by reason.
-inline std::string show_refusals(const Report& report) {
-  if (refuses_whole_result(report)) return report.refusals[0].text;
-  std::size_t count = 0;
-  std::string list;
-  for (const Report::Finding& refusal : report.refusals) {
-    count += refusal.nodes.size();
-    list += cat("\n  ", join(refusal.nodes, ",\n  "), ":\n    ", refusal.text);
-  }
-  return cat(counted(count, "node"), " cannot be converted for the target ", quote(report.target),
-             report.opset > 0 ? cat(" at opset ", report.opset) : "", ":", list);
+inline std::string show_target(const Report& report) {
+  return cat("the target ", quote(report.target), report.opset > 0 ? cat(" at opset ", report.opset) : "");
 }
 
-/// A line for each fallback, assumption, miss and warning.
-inline std::string show_caveats(const Report& report) {
+/// Leaves out the middle of a long text, since the end of a name tells most. The text must be printable.
+inline std::string shortened(const std::string& text, std::size_t most_bytes) {
+  if (text.size() <= most_bytes) return text;
+  const auto start_of_character = [&](std::size_t at) {
+    while (at > 0 && (static_cast<unsigned char>(text[at]) & 0xC0U) == 0x80) --at;
+    return at;
+  };
+  const std::size_t head = most_bytes / 3;
+  return text.substr(0, start_of_character(head)) + "..." +
+         text.substr(start_of_character(text.size() - (most_bytes - head - 3)));
+}
+
+inline std::map<std::string, std::size_t> op_counts(const std::vector<Report::Obstacle>& nodes) {
+  std::map<std::string, std::size_t> counts;
+  for (const Report::Obstacle& node : nodes) ++counts[node.op];
+  return counts;
+}
+
+/// As show_op_counts, but with only the `most` commonest ops.
+inline std::string show_main_ops(const std::map<std::string, std::size_t>& counts, std::size_t most) {
+  std::vector<std::pair<std::string, std::size_t>> ranking(counts.begin(), counts.end());
+  sort_by(ranking, [](const auto& a, const auto& b) { return a.second > b.second; });
+  Strings parts;
+  for (const auto& [op, count] : ranking) {
+    if (parts.size() < most) parts.push_back(cat(shortened(printable(op), 60), ' ', count));
+  }
+  if (ranking.size() > most) parts.push_back(counted(ranking.size() - most, "more op"));
+  return counted(total_of(counts), "node") + (parts.empty() ? "" : ": " + join(parts));
+}
+
+/// The first few of its nodes that come from different source nodes.
+inline std::vector<Report::Obstacle> examples_of(const Report::Cause& cause, std::size_t most) {
+  std::vector<Report::Obstacle> examples;
+  for (const Report::Obstacle& node : cause.nodes) {
+    const auto has_its_source = [&](const Report::Obstacle& example) { return example.source == node.source; };
+    if (examples.size() < most && !any_of(examples, has_its_source)) examples.push_back(node);
+  }
+  return examples;
+}
+
+inline std::string show_cause(const Report::Cause& cause) {
+  const std::size_t count = cause.nodes.size();
+  const std::string need = cause.option.empty() ? "" : cat(count == 1 ? " needs " : " need ", cause.option);
+  return cat(counted(count, "node"), need, ": ", cause.text);
+}
+
+/// One line for the causes from `first` on, which do not fit on a screen.
+inline std::string show_further_causes(const std::vector<Report::Cause>& causes, std::size_t first) {
+  std::vector<Report::Obstacle> nodes;
+  for (std::size_t k = first; k < causes.size(); ++k)
+    nodes.insert(nodes.end(), causes[k].nodes.begin(), causes[k].nodes.end());
+  return cat(counted(causes.size() - first, "more cause"), ", for ", show_main_ops(op_counts(nodes), 8));
+}
+
+/// Each remedy starts a line, and its options have one of their own.
+inline std::string show_remedies(const Report& report) {
   std::string text;
-  for (const auto& [reason, nodes] : report.fallbacks)
-    text += cat("on the host: ", nodes[0], nodes.size() > 1 ? cat(" and ", nodes.size() - 1, " more") : "", ": ",
-                reason, "\n");
+  for (const auto& [advice, options] : report.remedies)
+    text += cat('\n', advice, options.empty() ? "" : "\n  ", options);
+  return text;
+}
+
+/// The ways out, and then the main causes with a few nodes each. It fits on a screen.
+inline std::string show_refusals(const Report& report) {
+  if (refuses_whole_result(report)) return report.refusals[0].text;
+  constexpr std::size_t most_causes = 5;
+  const std::size_t most_nodes = report.causes.size() <= 3 ? 3 : 2;
+  std::string text = cat(counted(report.obstacles.size(), "node"), " cannot be converted for ", show_target(report),
+                         '.', show_remedies(report), "\nWhy:");
+  bool omits_nodes = report.causes.size() > most_causes;
+  for (std::size_t k = 0; k < std::min(report.causes.size(), most_causes); ++k) {
+    const Report::Cause& cause = report.causes[k];
+    text += "\n  " + show_cause(cause);
+    const std::vector<Report::Obstacle> examples = examples_of(cause, most_nodes);
+    omits_nodes = omits_nodes || cause.nodes.size() > examples.size();
+    std::string_view told;
+    for (const Report::Obstacle& example : examples) {
+      const bool is_news = !example.detail.empty() && example.detail != told;
+      text += cat("\n    ", shortened(example.node, 100), is_news ? ": " + shortened(example.detail, 240) : "");
+      told = example.detail;
+    }
+  }
+  if (report.causes.size() > most_causes) text += "\n  " + show_further_causes(report.causes, most_causes);
+  return text + (omits_nodes ? "\nThe report lists every node (--json, --report)." : "");
+}
+
+/// A line for each of the main causes.
+inline std::string show_fallbacks(const Report& report) {
+  constexpr std::size_t most_causes = 8;
+  const std::vector<Report::Cause>& causes = report.host_causes;
+  std::string text;
+  for (std::size_t k = 0; k < std::min(causes.size(), most_causes); ++k) {
+    const std::vector<Report::Obstacle>& nodes = causes[k].nodes;
+    text += cat("on the host: ", nodes[0].node, nodes.size() > 1 ? cat(" and ", nodes.size() - 1, " more") : "", ": ",
+                causes[k].text, nodes[0].detail.empty() ? "" : "; ", shortened(nodes[0].detail, 240), "\n");
+  }
+  return causes.size() > most_causes ? cat(text, "on the host: ", show_further_causes(causes, most_causes), "\n")
+                                     : text;
+}
+
+/// Lines for the fallbacks, and one for each assumption, miss and warning.
+inline std::string show_caveats(const Report& report) {
+  std::string text = show_fallbacks(report);
   for (const auto& [assumption, nodes] : report.assumptions) {
     text += cat("assumed: ", assumption, ", for ", nodes[0],
                 nodes.size() > 1 ? cat(" and ", nodes.size() - 1, " more") : "", "\n");

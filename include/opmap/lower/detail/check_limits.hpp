@@ -20,8 +20,9 @@ struct Violation {
 
   Cause cause = Cause::other;
   std::string limit{};
-  std::string found{};  ///< Empty if there is no value to show.
-  std::string hint{};   ///< It names an option that would fix the violation, if there is one.
+  std::string found{};                  ///< Empty if there is no value to show.
+  std::string hint{};                   ///< It names an option that would fix the violation, if there is one.
+  const Limit* on_all_ports = nullptr;  ///< The target's limit, if it names no port.
 
   [[nodiscard]] std::string text() const {
     return cat(limit, found.empty() ? "" : ", but it has ", found, hint.empty() ? "" : cat(" (try ", hint, ")"));
@@ -202,7 +203,10 @@ inline std::optional<Violation> violation_of_ports(const Limit& limit, const Any
     if (!limit.subject.empty() && limit.subject != port.name) continue;
     for (const Value value : values_at(node, index)) {
       if (on_all_dtypes && is_constant_parameter(node, port, value)) continue;
-      if (!allows_value(limit, node, value, index < schema.inputs.size())) return violation_at_port(limit, port, value);
+      if (allows_value(limit, node, value, index < schema.inputs.size())) continue;
+      Violation violation = violation_at_port(limit, port, value);
+      violation.on_all_ports = limit.subject.empty() ? &limit : nullptr;
+      return violation;
     }
   }
   return std::nullopt;

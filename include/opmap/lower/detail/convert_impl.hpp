@@ -1,6 +1,7 @@
 #pragma once
 
 #include "opmap/lower/detail/pipeline.hpp"
+#include "opmap/lower/detail/remedies.hpp"
 
 namespace opmap::detail {
 
@@ -50,6 +51,7 @@ OPMAP_COMPILED_ONCE Report convert_module(Module& module, TargetTable target, co
   add_shipped_patterns(target, shipped);
   const std::unique_ptr<Module> source = options.weighs_assumptions ? std::make_unique<Module>(module) : nullptr;
   Report report = Pipeline(module, target, shipped, options, parts).run();
+  if (!report.causes.empty()) RemedySearch(module, target, shipped, options, parts != nullptr).explain(report);
   if (source)
     report.gains = weigh_assumptions(*source, module.context.denied, target, shipped, options, parts != nullptr);
   return report;

@@ -6,6 +6,8 @@
 #include <string>
 
 #include "opmap/core/lists.hpp"
+#include "opmap/eval/detail/samples/input_sizes.hpp"
+#include "opmap/lower/detail/diagnosis.hpp"
 #include "opmap/lower/detail/legality.hpp"
 #include "opmap/lower/report.hpp"
 
@@ -45,20 +47,49 @@ inline std::string how_to_export(const AnyNode& node, const Violation& violation
   return "change the layer in the source model so that it keeps the limit";
 }
 
-/// The options that would make all sizes of the inputs static.
-inline Strings options_to_fix_sizes(const Store& store) {
+/// Quotes it, unless a shell takes it as it is.
+inline std::string shell_word(std::string_view text) {
+  constexpr std::string_view plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,:/@=";
+  std::string word = printable(text);
+  if (word.find_first_not_of(plain) == std::string::npos) return word;
+  std::string quoted = "'";
+  for (const char letter : word) quoted += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
+  return quoted + "'";
+}
+
+/// Examples of the inputs' dynamic sizes, with a batch of 1. The likeliest to suit the model come first.
+inline std::vector<DimBindings> example_sizes(const Store& store) {
+  return samples::InputSizes(Graph<>(store), 1).candidates();
+}
+
+/// The options that give the inputs these sizes: --dim for those with a name, and else --input-shape.
+inline Strings options_to_fix_sizes(const Store& store, const DimBindings& sizes) {
   Strings options;
   for (const ValueId id : store.inputs()) {
     const Value input(store, id);
-    const std::string whole_shape = cat("--input-shape ", printable(input.name()), "=...");
-    if (input.type().kind == Type::Kind::tensor && !input.has_rank()) options.push_back(whole_shape);
+    if (input.type().kind == Type::Kind::tensor && !input.has_rank())
+      options.push_back("--input-shape " + shell_word(input.name() + "=..."));
+    Shape fixed;
+    Strings by_name;
+    bool lacks_name = false;
     for (const Dim& dim : input.type().shape.value_or(Shape())) {
-      if (dim.is_constant()) continue;
-      const std::string option = dim.symbol_name() ? cat("--dim ", printable(*dim.symbol_name()), "=N") : whole_shape;
-      if (count_of(options, option) == 0) options.push_back(option);
+      fixed.push_back(substitute(dim, sizes));
+      for (const Dim& symbol : symbols_in(dim)) {
+        const auto name = symbol.symbol_name();
+        lacks_name = lacks_name || !name;
+        if (name) by_name.push_back("--dim " + shell_word(cat(*name, '=', substitute(symbol, sizes))));
+      }
+    }
+    const Strings whole{"--input-shape " + shell_word(cat(input.name(), '=', join(fixed, ",")))};
+    for (const std::string& option : lacks_name ? whole : by_name) {
+      if (!is_in(options, option)) options.push_back(option);
     }
   }
   return options;
+}
+
+inline bool demands(const TargetTable& target, Limit::Kind kind) {
+  return any_of(target.limits, [&](const Limit& limit) { return limit.kind == kind; });
 }
 
 inline bool has_unknown_rank(const Store& store) {
@@ -73,15 +104,12 @@ inline bool has_unknown_rank(const Store& store) {
 
 /// One line in place of the same advice for every node, if the target demands static sizes or known ranks.
 inline std::optional<std::string> advice_on_dynamic_inputs(const TargetTable& target, const Store& store) {
-  const auto demands = [&](Limit::Kind kind) {
-    return any_of(target.limits, [&](const Limit& limit) { return limit.kind == kind; });
-  };
-  const std::string options = join(options_to_fix_sizes(store), " ");
-  if (demands(Limit::Kind::static_shape) && !options.empty())
-    return "the target takes only static shapes, but the inputs have dynamic sizes; fix them with " + options;
-  if (!demands(Limit::Kind::rank) || !has_unknown_rank(store)) return std::nullopt;
+  const std::string options = join(options_to_fix_sizes(store, example_sizes(store)[0]), " ");
+  if (demands(target, Limit::Kind::static_shape) && !options.empty())
+    return "the target takes only static shapes, but the inputs have dynamic sizes; fix them, as with " + options;
+  if (!demands(target, Limit::Kind::rank) || !has_unknown_rank(store)) return std::nullopt;
   return cat("the target needs to know every rank; let simplification run, and fix ",
-             options.empty() ? "" : cat("the sizes with ", options, ", or "),
+             options.empty() ? "" : cat("the sizes, as with ", options, ", or "),
              "an input that decides a rank with --input-value");
 }
 
@@ -95,13 +123,50 @@ inline void check_empty_outputs(const TargetTable& target, Store& store) {
   }
 }
 
-/// `reason` also tells why the node's lowering patterns failed.
-inline Report::Obstacle obstacle_at(const Legality& target, const AnyNode& node, const std::string& reason) {
-  const Violation violation = target.violation(node).value();
-  const History& history = Access::store(node).context().history;
-  const RecordId source = history.first_source(Access::data(node).origin);
-  Report::Obstacle obstacle{node.label(),    node.op_name(),  source != no_record ? history[source].name : node.name(),
-                            violation.limit, violation.found, reason};
+/// It has nothing that is particular to one node, so that nodes can be grouped by it.
+inline std::string show_root_cause(const RootCause& root, const AnyNode& node, int opset) {
+  const std::string op = printable(root.op);
+  const Violation& violation = root.violation;
+  if (node.opaque() != nullptr) return violation.limit;
+  if (root.kind == RootCause::Kind::no_mapping)
+    return cat("the target's lowering patterns do not take this form of ", op);
+  if (root.kind == RootCause::Kind::missing_op && root.op == node.op_name())
+    return cat("the target has no ", op, ", and no decomposition applies");
+  if (root.kind == RootCause::Kind::missing_op)
+    return cat("the target has no ", printable(node.op_name()), ", nor the ", op, " that its decomposition needs");
+  if (violation.cause == Violation::Cause::opset) return cat("opset ", opset, " cannot express this ", op);
+  const std::string hint = violation.hint.empty() ? "" : cat(" (try ", violation.hint, ")");
+  if (violation.on_all_ports != nullptr) return show_demand(*violation.on_all_ports, "each tensor") + hint;
+  return cat("the target limits ", op, ": ", violation.limit, hint);
+}
+
+inline std::string show_detail(const RootCause& root, const AnyNode& node) {
+  const Violation& violation = root.violation;
+  if (root.kind == RootCause::Kind::missing_op) return root.declined;
+  const std::string needs = root.op == node.op_name() ? "" : cat("it needs ", printable(root.op));
+  if (root.kind == RootCause::Kind::no_mapping || violation.cause == Violation::Cause::opset)
+    return cat(needs, needs.empty() ? "" : "; ", root.declined.empty() ? violation.limit : root.declined);
+  if (violation.found.empty()) return needs;
+  return cat(needs.empty() ? "it has " : needs + ", which would have ", violation.found);
+}
+
+/// `failure` is that of the search for a decomposition, if there was one.
+inline Report::Obstacle obstacle_at(const Legality& target, const AnyNode& node, const Outcome& failure) {
+  const std::optional<Violation> violated = target.violation(node);
+  if (!violated || target.why_kept_on_host(node))
+    return {node.label(), node.op_name(), "", failure.reason, "", failure.reason};
+  const Violation& violation = *violated;
+  const auto kind = violation.cause == Violation::Cause::op ? RootCause::Kind::missing_op : RootCause::Kind::limit;
+  const RootCause root = failure.root ? *failure.root : RootCause{kind, node.op_name(), violation};
+  Report::Obstacle obstacle{.node = node.label(),
+                            .op = node.op_name(),
+                            .source = {},
+                            .limit = violation.limit,
+                            .found = violation.found,
+                            .reason = failure.reason,
+                            .cause = show_root_cause(root, node, target.opset()),
+                            .detail = show_detail(root, node),
+                            .is_unknown_op = node.opaque() != nullptr};
   if (!violation.hint.empty()) obstacle.ways_out.push_back({"narrow", "convert it with " + violation.hint});
   obstacle.ways_out.push_back({"decompose", how_to_decompose(node, target.find_entry(node))});
   if (violation.cause != Violation::Cause::opset) {

@@ -14,6 +14,22 @@
 
 namespace opmap::detail {
 
+/// Unknown ops come first, since they hide the types behind them. Then come the causes with the most nodes.
+inline std::vector<Report::Cause> by_cause(const std::vector<Report::Obstacle>& obstacles) {
+  std::vector<Report::Cause> causes;
+  std::map<std::string_view, std::size_t> index;
+  for (const Report::Obstacle& obstacle : obstacles) {
+    const auto [entry, is_first] = index.try_emplace(obstacle.cause, causes.size());
+    if (is_first) causes.push_back({obstacle.cause});
+    causes[entry->second].nodes.push_back(obstacle);
+  }
+  const auto weight = [](const Report::Cause& cause) {
+    return std::pair(cause.nodes[0].is_unknown_op, cause.nodes.size());
+  };
+  sort_by(causes, [&](const Report::Cause& a, const Report::Cause& b) { return weight(a) > weight(b); });
+  return causes;
+}
+
 /// Writes a conversion's Report, mostly from the model's history.
 class Reporter {
  public:
@@ -21,7 +37,7 @@ class Reporter {
   Reporter(const Module& module, std::string target, int opset) : module_(module), first_record_(history().size()) {
     report_.target = std::move(target);
     report_.opset = opset;
-    old_weight_bytes_ = weight_bytes();
+    old_weight_bytes_ = weight_bytes(module_.main);
     for_each_node_in(module_.main, [&](const AnyNode& node) {
       ++report_.ops_before[node.op_name()];
       if (origin_of(node) != no_record) sources_.emplace_back(origin_of(node), node.op_name());
@@ -43,8 +59,11 @@ class Reporter {
   }
 
   void refuse(const AnyNode& node, Report::Obstacle obstacle) {
-    if (const auto wide = why_wide_.find(node.label()); wide != why_wide_.end())
-      obstacle.reason += "; it stays in f32, as " + wide->second;
+    complete(obstacle, node);
+    if (const auto wide = why_wide_.find(node.label()); wide != why_wide_.end()) {
+      obstacle.detail = "it stays in f32, as " + wide->second;
+      obstacle.reason += "; " + obstacle.detail;
+    }
     add_finding(report_.refusals, refusal_index_, obstacle.reason, node.label());
     report_.obstacles.push_back(std::move(obstacle));
     refused_.insert(history().first_source(origin_of(node)));
@@ -61,8 +80,10 @@ class Reporter {
         {"the result", "precision", "", "its error must be measured, and within the bound", reason, reason});
   }
 
-  void fall_back(const AnyNode& node, const std::string& reason) {
-    add_finding(report_.fallbacks, fallback_index_, reason, node.label());
+  void fall_back(const AnyNode& node, Report::Obstacle obstacle) {
+    complete(obstacle, node);
+    add_finding(report_.fallbacks, fallback_index_, obstacle.reason, node.label());
+    host_obstacles_.push_back(std::move(obstacle));
     on_host_.insert(history().first_source(origin_of(node)));
   }
 
@@ -94,6 +115,8 @@ class Reporter {
     });
     add_rewrites(fates);
     add_assumptions();
+    if (!refuses_whole_result(report_)) report_.causes = by_cause(report_.obstacles);
+    report_.host_causes = by_cause(host_obstacles_);
 
     std::map<std::tuple<std::string, std::string_view, std::string_view>, std::size_t> counts;
     for (const auto& [record, op] : sources_) {
@@ -111,11 +134,11 @@ class Reporter {
     if (!has_refusals()) warn_if_weights_grow();
     warn_of_listed_weights();
     warn_of_rule_failures();
+    if (has_refusals()) return std::move(report_);
     for (const auto& [op, count] : without_reference)
       warn(cat(quote(op), " has no decomposition and stays as it is (", counted(count, "node"), ")"));
-    for (const auto& [op, count] : unknown) {
-      if (!has_refusals()) warn(cat(quote(op), " is unknown and stays as it is (", counted(count, "node"), ")"));
-    }
+    for (const auto& [op, count] : unknown)
+      warn(cat(quote(op), " is unknown and stays as it is (", counted(count, "node"), ")"));
     return std::move(report_);
   }
 
@@ -125,6 +148,22 @@ class Reporter {
 
   [[nodiscard]] const History& history() const { return module_.context.history; }
   static RecordId origin_of(const AnyNode& node) { return Access::data(node).origin; }
+
+  /// Nodes come in execution order, so an unknown op is met before those that it leaves without types. An obstacle
+  /// without a detail holds for the op as such, whatever the types.
+  void complete(Report::Obstacle& obstacle, const AnyNode& node) {
+    const RecordId source = history().first_source(origin_of(node));
+    obstacle.source = source != no_record ? history()[source].name : node.name();
+    if (obstacle.cause.empty()) obstacle.cause = obstacle.reason;
+    const auto is_untyped = [](Value x) {
+      return x && (x.dtype() == DType::unknown || (x.type().kind == Type::Kind::tensor && !x.has_rank()));
+    };
+    if (has_met_unknown_op_ && !obstacle.detail.empty() && any_of(node.inputs(), is_untyped)) {
+      obstacle.cause = "the types behind an unknown op are unknown too";
+      obstacle.detail.clear();
+    }
+    has_met_unknown_op_ = has_met_unknown_op_ || obstacle.is_unknown_op;
+  }
 
   static void add_finding(std::vector<Report::Finding>& findings, Index& index, const std::string& text,
                           std::string node) {
@@ -142,17 +181,10 @@ class Reporter {
              "--freeze-initializers makes constants of such inputs"));
   }
 
-  [[nodiscard]] std::size_t weight_bytes() const {
-    std::size_t bytes = 0;
-    for_each_store(module_.main, [&](const Store& store) {
-      for (const Value constant : Graph<>(store).constants()) bytes += constant.constant().byte_size();
-    });
-    return bytes;
-  }
-
   void warn_if_weights_grow() {
     constexpr std::size_t slack = std::size_t{1} << 16U;  // This leaves room for the tables of patterns.
-    if (const std::size_t bytes = weight_bytes(); bytes > old_weight_bytes_ + (old_weight_bytes_ / 4) + slack)
+    if (const std::size_t bytes = weight_bytes(module_.main);
+        bytes > old_weight_bytes_ + (old_weight_bytes_ / 4) + slack)
       warn(cat("the weights grow from ", old_weight_bytes_, " to ", bytes, " bytes"));
   }
 
@@ -214,6 +246,8 @@ class Reporter {
   std::vector<std::pair<RecordId, std::string>> sources_;
   std::set<RecordId> refused_;
   std::set<RecordId> on_host_;
+  std::vector<Report::Obstacle> host_obstacles_;
+  bool has_met_unknown_op_ = false;
   std::map<std::string, std::string> why_wide_;
   Index refusal_index_;
   Index fallback_index_;
