@@ -38,6 +38,7 @@ inline Json as_json(const Costs& costs) {
 OPMAP_COMPILED_ONCE std::string to_json(const ReportFile& report) {
   using namespace detail::reporting;
   Json json{{"format", report_format}, {"title", report.title}};
+  if (report.failure) json["error"] = as_json(*report.failure);
   if (report.conversion) {
     json.update(as_json(*report.conversion));
     Json& nodes = json["nodes"] = Json::array();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -29,8 +30,11 @@ class ErrorPlot {
       if (layers_[k].accumulated.relative > 0) points += cat(x(k), ',', y(layers_[k].accumulated.relative), ' ');
     }
     picture += tag(cat("polyline class=accumulated points='", points, "'"));
+    std::set<std::pair<long, long>> taken;  // Of thousands of dots, most would lie under others.
     for (std::size_t k = 0; k < layers_.size(); ++k) {
       const Verification::Layer& layer = layers_[k];
+      const bool is_hidden = !taken.emplace(x(k) / 3, y(layer.own.relative) / 3).second;
+      if (is_hidden && layer.passed) continue;
       picture += tag(cat("circle class='", layer.passed ? "own" : "fault", "' r='", layer.passed ? 3 : 6, "' cx='",
                          x(k), "' cy='", y(layer.own.relative), "'"),
                      tag("title", cat(layer.op, ' ', layer.node, ": own ", rough(layer.own.relative), ", accumulated ",

@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "opmap/describe/report_contents.hpp"
 #include "opmap/lower/report.hpp"
 #include "opmap/verify/verification.hpp"
 
@@ -23,7 +24,24 @@ inline Json findings_as_json(const std::vector<Report::Finding>& findings, const
   return list;
 }
 
+inline Json as_json(const std::vector<Report::Cause>& causes) {
+  Json list = Json::array();
+  for (const auto& [text, obstacles, option] : causes) {
+    Json nodes = Json::array();
+    for (const Report::Obstacle& each : obstacles)
+      nodes.push_back({{"node", each.node}, {"op", each.op}, {"source", each.source}, {"detail", each.detail}});
+    list.push_back({{"cause", text}, {"option", option}, {"nodes", nodes}});
+  }
+  return list;
+}
+
+inline Json as_json(const ReportFile::Failure& failure) {
+  return {{"kind", failure.kind}, {"message", failure.message}};
+}
+
 inline Json as_json(const Report& report) {
+  Json remedies = Json::array();
+  for (const auto& [text, options] : report.remedies) remedies.push_back({{"text", text}, {"options", options}});
   Json rewrites = Json::array();
   for (const auto& [step, rule, count, unchecked] : report.rewrites) {
     rewrites.push_back(
@@ -57,6 +75,9 @@ inline Json as_json(const Report& report) {
   return {{"target", report.target},
           {"opset", report.opset},
           {"converts", report.refusals.empty()},
+          {"remedies", remedies},
+          {"causes", as_json(report.causes)},
+          {"host_causes", as_json(report.host_causes)},
           {"ops_before", report.ops_before},
           {"ops_after", report.ops_after},
           {"rewrites", rewrites},

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <initializer_list>
 #include <string>
 #include <string_view>
@@ -46,8 +48,10 @@ inline Markup tag(std::string_view opening, const Markup& content = {}) {
   return Markup::verbatim(cat('<', opening, '>', content.html(), "</", opening.substr(0, opening.find(' ')), ">\n"));
 }
 
+using Rows = std::vector<std::vector<Markup>>;
+
 /// A heading that starts with '#' is that of a column of numbers.
-inline Markup table(const std::vector<std::string>& headings, const std::vector<std::vector<Markup>>& rows) {
+inline Markup table(const std::vector<std::string>& headings, const Rows& rows) {
   const auto cell = [&](std::string_view name, std::size_t column, const Markup& content) {
     return tag(cat(name, headings[column].starts_with('#') ? " class=number" : ""), content);
   };
@@ -63,8 +67,30 @@ inline Markup table(const std::vector<std::string>& headings, const std::vector<
   return tag("div class=scroll", tag("table", body));
 }
 
-inline Markup folded(const Markup& summary, const Markup& content) {
-  return tag("details", tag("summary", summary) + content);
+inline Markup folded(const Markup& summary, const Markup& content, bool is_open = false) {
+  return tag(is_open ? "details open" : "details", tag("summary", summary) + content);
 }
+
+inline Markup name(const std::string& text) { return tag("bdi class=name", text); }
+
+inline Markup lines_of(const std::string& text) {
+  Markup lines;
+  for (std::size_t start = 0; start < text.size();) {
+    const std::size_t end = std::min(text.find('\n', start), text.size());
+    lines += tag("div", text.substr(start, end - start));
+    start = end + 1;
+  }
+  return lines;
+}
+
+inline std::string with_prefix(double number, std::string_view unit) {
+  constexpr std::array prefixes{"", "k", "M", "G", "T", "P"};
+  std::size_t power = 0;
+  for (; number >= 999.5 && power + 1 < prefixes.size(); ++power) number /= 1000;
+  return cat(number < 99.95 ? std::round(number * 10) / 10 : std::round(number), ' ', prefixes[power], unit);
+}
+
+/// It rounds down, so that only the whole is 100%.
+inline std::string as_percent(double share) { return cat(std::floor(1000 * share) / 10, '%'); }
 
 }  // namespace opmap::detail::reporting
