@@ -112,10 +112,13 @@ class FilesTest(CommandCase):
     def test_a_failed_run_leaves_no_older_report(self):
         for report in self.folder / "r.json", self.folder / "r.html":
             words = "convert", self.source, "-o", self.out, "--verify", "--report", report
-            for fault in ["--target", "npux"], ["--frobnicate"]:
-                self.opmap(*words)
-                self.opmap(*words, *fault, status=2)
-                self.assertFalse(report.exists())
+            self.opmap(*words)
+            self.opmap(*words, "--frobnicate", status=2)
+            self.assertFalse(report.exists())
+            self.opmap(*words)
+            self.opmap(*words, "--target", "npux", status=2)
+            self.assertIn("there is no target", report.read_text())
+            self.assertNotRegex(report.read_text(), '"verification"|Verified')
             report.write_text("no report")
             self.refuses("npux", *words, "--target", "npux")
 

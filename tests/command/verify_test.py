@@ -326,7 +326,7 @@ class VerifyTest(CommandCase):
         os.close(main)
         self.assertEqual(done.returncode, 1)
         self.assertIn("and the bound is -101%", said)
-        self.assertNotIn("verifying:", self.opmap("verify", source, source, "--max-slowdown", "1e9").stderr)
+        self.assertNotIn("\x1b", self.opmap("verify", source, source, "--max-slowdown", "1e9").stderr)
 
 
 if __name__ == "__main__":

@@ -2,15 +2,14 @@
 
 #include <algorithm>
 #include <csignal>
-#include <cstdio>
 #include <exception>
-#include <new>
 
 #include <CLI/CLI.hpp>
 
 #include "caps.hpp"
 #include "checks.hpp"
 #include "commands.hpp"
+#include "failure.hpp"
 #include "opmap/core/error.hpp"
 #include "opmap/core/progress.hpp"
 #include "opmap/version.hpp"
@@ -32,7 +31,8 @@ void add_descriptions(CLI::App& app, std::vector<std::string>& paths) {
 void add_source(CLI::App& app, Source& source) {
   app.add_option("MODEL", source.model, "An ONNX file")->required();
   app.add_option_function<int>(
-      "--opset", [&](int opset) { source.opset = opset; }, "The result's opset; by default the model's own");
+         "--opset", [&](int opset) { source.opset = opset; }, "The result's opset; by default the model's own")
+      ->take_last();  // A refusal's options may follow the user's.
   add_repeatable(app, "--dim", source.dims, "NAME=EXPRESSION",
                  "Fix a dimension of the inputs: batch=1, or total=past+seq");
   add_repeatable(app, "--dim-range", source.dim_ranges, "NAME=LO:HI",
@@ -69,6 +69,7 @@ void add_source(CLI::App& app, Source& source) {
   add_repeatable(app, "--io-layout", source.layout.io, "[NAME=]LAYOUT",
                  "Give this layout to one input or output, or to all of its rank");
   app.add_option("--precision", source.precision.name, "Compute in this precision")
+      ->take_last()
       ->type_name("fp16|bf16|int8|int8+fp16|w8|w4");
   app.add_option("--calibration", source.precision.calibration, "Sample inputs, in the model's own dtypes and layouts")
       ->type_name("DIR|FILE.npy|FILE.npz");
@@ -103,14 +104,10 @@ std::vector<CLI::Option*> add_checks(CLI::App& app, Checks& checks) {
       app.add_option("--case", checks.case_folder, "The folder for the minimal case of a fault")->type_name("DIR")};
 }
 
-bool is_about_an_unknown_op(std::string_view message) {
-  return message.find("the op is unknown") != message.npos || message.find("has no such op") != message.npos;
-}
-
 enum class Caller : std::uint8_t { shell, program };
 
-/// Absent if it has only printed help. For a shell, misuse is printed and gives no command either, but a status.
-std::optional<Command> parse(std::vector<std::string> words, Caller caller, ExitStatus& status) {
+/// Absent if it has only printed help. For a shell, it prints a `misuse` too, and then gives no command either.
+std::optional<Command> parse(std::vector<std::string> words, Caller caller, std::optional<std::string>& misuse) {
   CLI::App app("Rewrites neural-network graphs onto the operators that an engine has.", "opmap");
   app.require_subcommand(1);
   app.set_version_flag("--version", OPMAP_VERSION);
@@ -214,7 +211,6 @@ std::optional<Command> parse(std::vector<std::string> words, Caller caller, Exit
   importing.add_option("--domain", op_import.domain, "The ops' domain; by default ascend")->type_name("NAME");
   importing.add_flag("--json", op_import.json, json_help);
 
-  std::optional<std::string> misuse;
   try {
     std::ranges::reverse(words);
     app.parse(words);
@@ -226,10 +222,7 @@ std::optional<Command> parse(std::vector<std::string> words, Caller caller, Exit
     for (const std::string& report : each->get_option("--report")->results()) remove_old_report(report);
   }
   if (misuse && caller == Caller::program) throw_invalid(detail::printable(*misuse));
-  if (misuse) {
-    status = bad_input;
-    return std::nullopt;
-  }
+  if (misuse) return std::nullopt;
   inspect.source.weighs_assumptions = true;
   convert.source.weighs_assumptions = convert.json || !convert.checks.report.empty();
   op_check.runs = testing.parsed();
@@ -244,10 +237,14 @@ std::optional<Command> parse(std::vector<std::string> words, Caller caller, Exit
   return convert;
 }
 
-ExitStatus parse_and_execute(const std::vector<std::string>& words, const FindEngines& find_engines) {
-  ExitStatus status = done;
-  std::optional<Command> command = parse(words, Caller::shell, status);
-  if (!command) return status;
+/// It must be known even of words that cannot be parsed.
+bool asks_for_json(const std::vector<std::string>& words) {
+  const auto last_option = std::ranges::find(words, "--");
+  return std::find(words.begin(), last_option, "--json") != last_option;
+}
+
+ExitStatus execute_with_engines(Command& command, const FindEngines& find_engines) {
+  const ProgressLine progress;
   const auto execute_one = [&](auto& each) {
     if constexpr (requires { each.checks; }) {
       Checks& checks = each.checks;
@@ -257,38 +254,34 @@ ExitStatus parse_and_execute(const std::vector<std::string>& words, const FindEn
     }
     return execute(each);
   };
-  return std::visit(execute_one, *command);
+  return std::visit(execute_one, command);
 }
 
 }  // namespace
 
 Command parse_call(const std::vector<std::string>& words) {
-  ExitStatus unused = done;
+  std::optional<std::string> unused;
   return *parse(words, Caller::program, unused);
 }
 
 ExitStatus run_command(const std::vector<std::string>& words, const FindEngines& find_engines) {
   std::signal(SIGXFSZ, SIG_IGN);  // A file size limit is then an error that can be told.
+  pending_output = {};
+  bool wants_json = asks_for_json(words);
   try {
-    const ExitStatus status = parse_and_execute(words, find_engines);
+    std::optional<std::string> misuse;
+    std::optional<Command> command = parse(words, Caller::shell, misuse);
+    if (misuse) return end_with({"usage", detail::printable(*misuse)}, wants_json);
+    if (command) wants_json = std::visit([](const auto& each) { return each.json; }, *command);
+    const ExitStatus status = command ? execute_with_engines(*command, find_engines) : done;
+    print(pending_output.json);
+    wants_json = false;  // There is only ever one object.
     finish_printing();
     return status;
   } catch (const Cancelled&) {
     throw;
-  } catch (const opmap::Error& error) {
-    std::fprintf(stderr, "opmap: %s\n", error.what());
-    if (is_about_an_unknown_op(error.what()))
-      std::fputs("To describe an unknown op, start with `opmap op new MODEL`, and pass the result with --ops.\n",
-                 stderr);
-    if (const std::string option = option_to_raise(error.what()); !option.empty())
-      std::fprintf(stderr, "If you trust the model, raise that with %s.\n", option.c_str());
-    return error.kind() == opmap::Error::Kind::invalid ? bad_input : refused;
-  } catch (const std::bad_alloc&) {
-    std::fputs("opmap: out of memory\n", stderr);
-    return refused;
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "opmap: %s\n", opmap::detail::printable(error.what()).c_str());
-    return bad_input;
+  } catch (const std::exception&) {
+    return end_with(tell_of_exception(), wants_json);
   }
 }
 

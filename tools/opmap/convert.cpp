@@ -6,6 +6,7 @@
 #include "conversion.hpp"
 #include "jobs.hpp"
 #include "litert.hpp"
+#include "opmap/core/progress.hpp"
 #include "opmap/onnx.hpp"
 #include "opmap/verify/verify.hpp"
 #include "parts.hpp"
@@ -76,14 +77,10 @@ void require_no_host(const std::vector<Part<AnyOp>>& parts) {
                     "--target litert --parts DIR, each of the device's parts becomes one");
 }
 
-/// The refused nodes, and then what would help. Only now is it worth the time to weigh the assumptions.
-std::string explain_refusal(const Report& report, const Profile& target, Source source) {
-  const bool is_weighed = std::exchange(source.weighs_assumptions, true);
-  Strings lines = detail::joined(Strings{detail::show_refusals(report)}, report.warnings);
-  for (const Report::Gain& gain : is_weighed ? report.gains : convert_for(load(source), target, source).report.gains) {
-    if (gain.converts) lines.push_back(detail::show_gain(gain));
-  }
-  return detail::join(lines, "\n");
+std::string explain_refusal(const Report& report) {
+  std::string text = detail::show_refusals(report);
+  for (const std::string& warning : report.warnings) text += "\nwarning: " + warning;
+  return text;
 }
 
 /// The same decoder for `--prompt-length` tokens at once. Samples fit only the graph of a step.
@@ -119,11 +116,17 @@ Converted convert_model(Convert command) {
   const Report& report = findings.conversion.emplace(std::move(outcome.report));
   findings.after = std::move(outcome.graph);
   made.parts = std::move(outcome.parts);
+  if (findings.before) {
+    for (const Part<AnyOp>& part : made.parts) findings.parts.push_back(part.graph);
+  }
 
-  if (!findings.after) made.refusal = explain_refusal(report, target, command.source);
+  if (!findings.after) made.refusal = explain_refusal(report);
   if (findings.after && is_tflite(command.out)) require_no_host(made.parts);
   if (made.is_right() && command.prompt_length) made.extras.prompt = convert_prompt_graph(command, target);
-  if (made.is_right() && !command.parts.empty()) save_parts(made.parts, command.parts, report);
+  if (made.is_right() && !command.parts.empty()) {
+    ProgressScope::begin("write");
+    save_parts(made.parts, command.parts, report);
+  }
   return made;
 }
 
@@ -133,6 +136,7 @@ void require_onnx_form(const Converted& converted) {
 }
 
 void save_result(const Converted& converted, const std::filesystem::path& out) {
+  ProgressScope::begin("write");
   const ReportFile& findings = converted.findings;
   if (!is_tflite(out)) {
     require_onnx_form(converted);

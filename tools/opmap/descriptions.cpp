@@ -1,6 +1,7 @@
 #include "descriptions.hpp"
 
 #include "conversion.hpp"
+#include "opmap/core/progress.hpp"
 #include "opmap/onnx.hpp"
 #include "opmap/ops/detail/file/bind.hpp"
 
@@ -12,6 +13,7 @@ bool is_json_text(const std::string& word) {
 }
 
 Graph<> load_model(const std::string& path, const ModelBytes& given, const Caps& caps) {
+  ProgressScope::begin("load");
   return given.owner ? onnx::from_bytes(given.bytes, given.owner, {.caps = caps}) : onnx::load(path, {.caps = caps});
 }
 

@@ -6,6 +6,7 @@
 #include "descriptions.hpp"
 #include "file_plan.hpp"
 #include "opmap/ascend/files.hpp"
+#include "opmap/core/progress.hpp"
 #include "opmap/lower/report.hpp"
 #include "opmap/onnx/test_case.hpp"
 #include "output.hpp"
@@ -25,9 +26,11 @@ ExitStatus execute(const Extract& command) {
   const Graph<> graph = load_bound(command.model, command.op_descriptions, command.caps);
   const std::vector<Tensor> inputs =
       command.inputs.empty() ? std::vector<Tensor>() : read_inputs(graph, command.inputs);
+  ProgressScope::begin("extract");
   const TestCase extracted = command.node.empty() ? extract_slice(graph, command.from, command.to, inputs)
                                                   : extract_node(graph, command.node, inputs);
   const ascend::Exported single_op = command.ascend ? ascend::export_node(extracted.graph) : ascend::Exported();
+  ProgressScope::begin("write");
   folder.write([&](const std::filesystem::path& staging) {
     detail::write_case_files(extracted, staging);
     if (command.ascend) detail::wire::write_text_file(staging / "single_op.json", single_op.text);

@@ -6,6 +6,7 @@
 #include "commands.hpp"
 #include "descriptions.hpp"
 #include "op_samples.hpp"
+#include "opmap/core/progress.hpp"
 #include "opmap/eval/evaluate.hpp"
 #include "opmap/onnx.hpp"
 #include "opmap/verify/compare.hpp"
@@ -211,12 +212,13 @@ void print_findings(const Description& op, const OpFindings& findings, const std
 
 ExitStatus execute(const OpCheck& command) {
   const OpDescriptions all = load_descriptions(command.descriptions);
-  const auto model = command.model.empty()
-                         ? std::nullopt
-                         : std::optional(bound(onnx::load(command.model, {.caps = command.caps}), all));
+  const auto model =
+      command.model.empty() ? std::nullopt : std::optional(bound(load_model(command.model, {}, command.caps), all));
   Json list = Json::array();
   bool has_failed = false;
   for (const auto& op : detail::Access::data(all)) {
+    ProgressScope::begin(command.runs ? "test" : "check");
+    ProgressScope::count({"ops", list.size(), detail::Access::data(all).size()});
     OpChecker checker(*op, all, command.runs);
     if (model) checker.check_in(*model);
     const OpFindings& findings = checker.findings;

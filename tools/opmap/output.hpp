@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "opmap/describe/detail/report/json.hpp"
+#include "progress.hpp"
 
 namespace opmap::command {
 
@@ -13,6 +14,8 @@ using detail::reporting::dump, detail::reporting::Json;
 using Table = std::vector<std::vector<std::string>>;
 
 inline void print(const std::string& text, std::FILE* stream = stdout) {
+  ProgressLine::hide();
+  if (stream == stderr) std::fflush(stdout);  // Both may go to one file.
   std::fwrite(text.data(), 1, text.size(), stream);
 }
 
@@ -41,7 +44,14 @@ inline std::string dump_versioned(const Json& object) {
   return dump(versioned);
 }
 
-inline void print_json(const Json& json) { print(dump_versioned(json)); }
+/// What this thread's run of the command leaves for its end, when it is known whether it has failed.
+struct PendingOutput {
+  std::string json{};    ///< The one object that --json prints.
+  std::string report{};  ///< The file that --report names, once it is known to be safe to write.
+};
+inline thread_local PendingOutput pending_output;
+
+inline void print_json(const Json& json) { pending_output.json = dump_versioned(json); }
 
 inline void print_table(const Table& rows) {
   std::vector<std::size_t> widths;

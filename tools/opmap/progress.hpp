@@ -1,34 +1,26 @@
 #pragma once
 
-#include <chrono>
-#include <cstdio>
-#include <string_view>
+#include <memory>
 
 namespace opmap::command {
 
-/// One line on standard error that rewrites itself, and goes at the end. A short run shows none.
+/// While it lives, one line on standard error tells the stage of this thread's work, and rewrites itself. There is none
+/// for a short run, nor unless standard error is a terminal.
 class ProgressLine {
  public:
-  ProgressLine() = default;
+  ProgressLine();
   ProgressLine(const ProgressLine&) = delete;
   ProgressLine& operator=(const ProgressLine&) = delete;
-  ~ProgressLine() {
-    if (is_shown_) std::fputs("\r\x1b[K", stderr);
-  }
+  ~ProgressLine();
 
-  void show(std::string_view stage, std::size_t finished, std::size_t total) {
-    if (Clock::now() < next_) return;
-    std::fprintf(stderr, "\r\x1b[Kverifying: %.*s, %zu of %zu", static_cast<int>(stage.size()), stage.data(),
-                 finished + 1, total);
-    is_shown_ = true;
-    next_ = Clock::now() + std::chrono::milliseconds(100);
-  }
+  /// Takes the line away until the work goes on, so that something else can be printed.
+  static void hide();
 
  private:
-  using Clock = std::chrono::steady_clock;
+  class Display;
+  static thread_local Display* current_;
 
-  Clock::time_point next_ = Clock::now() + std::chrono::milliseconds(300);
-  bool is_shown_ = false;
+  std::unique_ptr<Display> display_;
 };
 
 }  // namespace opmap::command

@@ -7,6 +7,7 @@
 #include "descriptions.hpp"
 #include "file_plan.hpp"
 #include "jobs.hpp"
+#include "opmap/core/progress.hpp"
 #include "opmap/eval/evaluate.hpp"
 #include "opmap/onnx.hpp"
 #include "opmap/verify/plausible_inputs.hpp"
@@ -68,6 +69,7 @@ class Timings {
 OutputFolder outputs_folder(const std::string& folder) { return {folder, "outputs", {"output_*.pb"}}; }
 
 void save_outputs(const std::vector<onnx::NamedTensor>& outputs, const std::string& folder) {
+  ProgressScope::begin("write");
   outputs_folder(folder).write([&](const fs::path& staging) {
     for (std::size_t k = 0; k < outputs.size(); ++k) onnx::save_tensor(outputs[k], staging / cat("output_", k, ".pb"));
   });
@@ -82,6 +84,7 @@ std::vector<Tensor> inputs_for(const Graph<>& graph, const Run& command) {
 
 std::vector<onnx::NamedTensor> run_model(const Run& command, const EvalOptions& options) {
   const Graph<> graph = load_bound(command.model, command.op_descriptions, command.caps, command.bytes);
+  ProgressScope::begin("run");
   const std::vector<Tensor> results = evaluate(graph, inputs_for(graph, command), options);
   std::vector<onnx::NamedTensor> outputs;
   for (const auto& output : graph.outputs()) outputs.push_back({output.name, results[outputs.size()]});
