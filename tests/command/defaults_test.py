@@ -242,7 +242,7 @@ class Numbers(Case):
     def test_what_onnx_runtime_computes_otherwise_is_not_decomposed(self):
         self.write("""(float[1, 1, h, w] x) => (float[1, 1, a, b] y) <float[4] s = {1, 1, 1.2, 1.2}> {
             y = Resize<mode = "linear">(x, "", s) }""")
-        self.assertIn("--assume onnx-semantics would let it convert", self.convert("--target", "core", status=1))
+        self.assertIn("Convert it with:\n  --assume onnx-semantics\n", self.convert("--target", "core", status=1))
         self.convert("--target", "core", "--assume", "onnx-semantics")
         self.convert("--target", "core", "--dim-range", "h=8:")
         self.check(x=normal(1, 1, 8, 4))

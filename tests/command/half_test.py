@@ -366,7 +366,7 @@ class Half(PrecisionCase):
     def test_a_target_with_only_f16(self):
         self.source(MASKED, w=W)
         target = self.profile(["Cast", "MatMul", "Add", "Sub", "Mul", "Softmax"], **ONLY_F16)
-        self.assertIn("try --precision fp16", self.refusal(*target))
+        self.assertIn("Convert it with:\n  --precision fp16\n", self.refusal(*target))
         self.convert(*FP16, *target)
         self.assertEqual(self.ops["Cast"], 3)
         self.assertIn("the target has no f32 for it, though it works with a mask", " ".join(self.report["warnings"]))

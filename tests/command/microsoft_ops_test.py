@@ -647,7 +647,7 @@ class MicrosoftOps(CommandCase):
         op.inputs[4] = i32(np.arange(64) // 16)
         model, feeds = model_of([op], 14)
         words = "convert", self.save(model, expected), "-o", self.out, "--target", "core"
-        self.assertIn("--assume onnx-semantics would let it convert", self.opmap(*words, status=1).stderr)
+        self.assertIn("Convert it with:\n  --assume onnx-semantics\n", self.opmap(*words, status=1).stderr)
         self.opmap(*words, "--assume", "onnx-semantics")
         self.assert_close(["y"], outputs_of(self.result(), feeds)[0], expected)
 

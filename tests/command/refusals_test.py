@@ -121,7 +121,8 @@ class RefusalsTest(CommandCase):
         self.assertEqual(causes, ["the op is unknown", "the types behind an unknown op are unknown too"])
 
     def test_many_causes_fit_on_a_screen(self):
-        layers = " ".join(f"v{k + 1} = {op}(v{k})" for k, op in enumerate(9 * "Sin Cos Tan Exp Log Erf Asin".split()))
+        ops = 9 * ["Sin", "Cos", "Tan", "Exp", "Log", "Erf", "Asin"]
+        layers = " ".join(f"v{k + 1} = {op}(v{k})" for k, op in enumerate(ops))
         source = self.model(f"(float[2] v0) => (float[2] v63) {{ {layers} }}")
         lines, report = self.refuse(source, *self.profile(["Relu"]))
         self.assertLessEqual(len(lines), 24)

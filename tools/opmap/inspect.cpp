@@ -88,7 +88,8 @@ void print_cause(const Report::Cause& cause, const Modules& modules) {
   Table rows;
   for (const Report::Obstacle& example : detail::examples_of(cause, most_nodes)) {
     const auto module = modules.find(example.source);
-    const std::string place = module != modules.end() ? " in " + printable(module->second) : "";
+    const bool is_news = module != modules.end() && example.source.find(module->second) == std::string::npos;
+    const std::string place = is_news ? " in " + printable(module->second) : "";
     rows.push_back({"", "node", detail::shortened(example.node + place, 160)});
   }
   const Report::Obstacle& first = cause.nodes[0];

@@ -109,8 +109,19 @@ inline CandidateOptions frozen_initializers_option(const Store& store) {
            [](TrialInput& trial) { trial.graph = with_frozen_initializers(std::move(trial.graph)); }}};
 }
 
+/// Whether some limit of the target may take `narrow` where it does not take `wide`.
+inline bool may_prefer(const TargetTable& target, DType narrow, DType wide) {
+  const auto has_it = [&](const Limit::Row& row) { return is_in(row, narrow); };
+  const auto prefers_it = [&](const Limit& limit) {
+    return (limit.dtypes.contains(narrow) && !limit.dtypes.contains(wide)) || any_of(limit.rows, has_it);
+  };
+  const auto op_prefers_it = [&](const auto& op) { return any_of(op.second.limits, prefers_it); };
+  return any_of(target.limits, prefers_it) || any_of(target.ops, op_prefers_it);
+}
+
 /// One for the inputs and one for the outputs, if there are any in i64.
-inline CandidateOptions int32_io_options(const Graph<>& graph) {
+inline CandidateOptions int32_io_options(const Graph<>& graph, const TargetTable& target) {
+  if (!may_prefer(target, i32, i64)) return {};
   CandidateOptions all;
   const auto add = [&](std::string_view side, const Strings& names) {
     Strings options;
@@ -134,16 +145,10 @@ inline CandidateOptions int32_io_options(const Graph<>& graph) {
   return all;
 }
 
-/// If some limit of the target takes fp16 or bf16 where it does not take f32.
 inline CandidateOptions half_precision_option(const TargetTable& target, const PrecisionRequest& request) {
   if (request.floats != f32 || (request.start && !request.has_integer_layers) || lacks_floats(target)) return {};
   for (const DType narrow : {f16, bf16}) {
-    const auto has_it = [&](const Limit::Row& row) { return is_in(row, narrow); };
-    const auto prefers_it = [&](const Limit& limit) {
-      return (limit.dtypes.contains(narrow) && !limit.dtypes.contains(f32)) || any_of(limit.rows, has_it);
-    };
-    const auto op_prefers_it = [&](const auto& op) { return any_of(op.second.limits, prefers_it); };
-    if (!any_of(target.limits, prefers_it) && !any_of(target.ops, op_prefers_it)) continue;
+    if (!may_prefer(target, narrow, f32)) continue;
     if (request.has_integer_layers && narrow != f16) break;
     const char* const name = request.has_integer_layers ? "int8+fp16" : narrow == f16 ? "fp16" : "bf16";
     return {{"--precision", cat("--precision ", name), cat("the target computes them in ", narrow, ", but not in f32"),

@@ -49,7 +49,7 @@ class RemedySearch {
     for (const CandidateOptions& some :
          {approximations(target_, options_.rules), static_shapes_option(graph_, target_),
           assumptions_beyond(module_of(graph_).context.assumed), frozen_initializers_option(Access::store(graph_)),
-          int32_io_options(graph_), half_precision_option(target_, options_.precision.request)})
+          int32_io_options(graph_, target_), half_precision_option(target_, options_.precision.request)})
       chosen_ = joined(chosen_, some);
     const bool may_choose_opset = opset > 0 && (options_.opset || target_.opset == source_opset);
     if (may_choose_opset && opset < newest_opset()) chosen_.push_back(opset_option(newest_opset(), opset));
@@ -163,10 +163,15 @@ class RemedySearch {
     drop_if(nodes, [&](const Report::Obstacle& obstacle) { return !is_helped(obstacle); });
     if (nodes.empty()) return;
     drop_if(rest, is_helped);
-    const std::string cause =
-        cat(for_all_ops ? "the target has no floats" : "the target has these layers only in integers",
-            "; DIR is a folder of sample inputs");
-    chosen_.push_back({"--precision", "--precision int8 --calibration DIR", cause});
+    const std::string cause = for_all_ops ? "the target has no floats" : "the target has these layers only in integers";
+    const bool has_own_ranges = target_.quantization && any_of(graph_.nodes(), [](const AnyNode& node) {
+                                  return node.is<ops::QuantizeLinear>();
+                                });
+    if (has_own_ranges)
+      chosen_.push_back({"--precision", "--precision int8", cause});
+    else
+      chosen_.push_back(
+          {"--precision", "--precision int8 --calibration DIR", cause + "; DIR is a folder of sample inputs"});
     causes.push_back(cause_for(chosen_.back(), std::move(nodes)));
   }
 
