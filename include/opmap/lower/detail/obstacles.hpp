@@ -143,7 +143,7 @@ inline std::string show_root_cause(const RootCause& root, const AnyNode& node, i
 inline std::string show_detail(const RootCause& root, const AnyNode& node) {
   const Violation& violation = root.violation;
   if (root.kind == RootCause::Kind::missing_op) return root.declined;
-  const std::string needs = root.op == node.op_name() ? "" : cat("it needs ", printable(root.op));
+  std::string needs = root.op == node.op_name() ? "" : cat("it needs ", printable(root.op));
   if (root.kind == RootCause::Kind::no_mapping || violation.cause == Violation::Cause::opset)
     return cat(needs, needs.empty() ? "" : "; ", root.declined.empty() ? violation.limit : root.declined);
   if (violation.found.empty()) return needs;
