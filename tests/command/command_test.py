@@ -25,7 +25,7 @@ class CommandTest(CommandCase):
             "(float[2,2] a) => (float y) { [one] b = x.Odd(a) [two] c = x.Odd(a) d = Add(b, c) [three] y = Det(d) }"
         )
         said = self.opmap("convert", source, "-o", self.out, "--target", "core", status=1).stderr
-        for words in "3 nodes", "x::Odd 'one'", "x::Odd 'two'", "the op is unknown", "Det 'three'", "has no Det":
+        for words in "3 nodes", "x::Odd 'one'", "x::Odd 'two'", "the op is unknown", "Det 'three'", "types behind":
             self.assertIn(words, said)
         self.assertEqual(list(self.folder.iterdir()), [source])
         fates = json.loads(self.opmap("inspect", source, "--target", "core", "--json", status=1).stdout)["targets"][0][
