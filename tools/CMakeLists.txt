@@ -1,4 +1,5 @@
 find_package(CLI11 CONFIG REQUIRED)
+find_package(Threads REQUIRED)
 # Debian's CMake package for libzip fails unless its tools are installed too.
 find_path(OPMAP_ZIP_INCLUDE_DIR zip.h REQUIRED)
 find_library(OPMAP_ZIP_LIBRARY zip REQUIRED)
@@ -17,7 +18,7 @@ target_include_directories(opmap_command SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_D
 target_include_directories(opmap_command INTERFACE opmap)
 target_compile_options(opmap_command PUBLIC $<$<CONFIG:Release>:-O1>)
 target_link_libraries(opmap_command PUBLIC opmap::onnx_compiled opmap::describe_compiled opmap::ascend_compiled opmap::litert
-                      PRIVATE CLI11::CLI11 ${OPMAP_ZIP_LIBRARY})
+                      PRIVATE CLI11::CLI11 Threads::Threads ${OPMAP_ZIP_LIBRARY})
 target_link_options(opmap_command INTERFACE $<$<PLATFORM_ID:Linux>:LINKER:--as-needed>) # protobuf names some 80 libraries
 
 add_executable(opmap opmap/main.cpp)

@@ -1,5 +1,6 @@
 """The command, with the engines that Python has."""
 
+import json
 import os
 import sys
 
@@ -16,6 +17,8 @@ def main() -> int:
             return _native.command([os.fsencode(word) for word in sys.argv[1:]], hooks)
     except InvalidError as error:
         print(f"opmap: {error}", file=sys.stderr)
+        if "--json" in sys.argv:
+            print(json.dumps({"format": 1, "error": {"kind": "invalid", "message": str(error)}}, indent=2))
         return BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED

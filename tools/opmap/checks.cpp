@@ -5,11 +5,11 @@
 
 #include <unistd.h>
 
+#include "opmap/core/progress.hpp"
 #include "opmap/describe/detail/report/page.hpp"
 #include "opmap/eval/evaluate.hpp"
 #include "opmap/onnx/test_case.hpp"
 #include "output.hpp"
-#include "progress.hpp"
 
 namespace opmap::command {
 namespace {
@@ -22,7 +22,8 @@ bool is_report(const std::string& path) {
   if (path.ends_with(".html")) return file.bytes().starts_with(head.substr(0, head.find("body {")));
   if (!path.ends_with(".json")) return false;
   const Json json = Json::parse(file.bytes(), nullptr, false);
-  return json.contains("verification") || json.contains("converts");
+  return json.contains("verification") || json.contains("converts") ||
+         (json.contains("format") && json.contains("error"));
 }
 
 /// Returns a line that says where it went.
@@ -63,6 +64,7 @@ void plan_report(FilePlan& plan, const Checks& checks) {
   if (!checks.report.ends_with(".html") && !checks.report.ends_with(".json"))
     throw_invalid("a report's name ends in .html or .json, unlike ", detail::quote(checks.report));
   plan.writes(checks.report);
+  pending_output.report = checks.report;
 }
 
 VerifyOptions verify_options(const Checks& checks, std::vector<std::vector<Tensor>> inputs) {
@@ -75,12 +77,9 @@ VerifyOptions verify_options(const Checks& checks, std::vector<std::vector<Tenso
       return lists::all_of(graph.nodes(), &detail::can_evaluate) ? evaluate(graph, tensors) : otherwise(graph, tensors);
     };
   }
-  if (collected_warnings == nullptr && ::isatty(STDERR_FILENO) != 0) {
-    options.progress = [line = std::make_shared<ProgressLine>()](std::string_view stage, std::size_t finished,
-                                                                 std::size_t total) {
-      line->show(stage, finished, total);
-    };
-  }
+  options.progress = [](std::string_view what, std::size_t finished, std::size_t total) {
+    ProgressScope::count({what, finished, total});
+  };
   return options;
 }
 
@@ -104,7 +103,7 @@ std::string explain_fault(const ReportFile& findings, const std::string& case_fo
 
 void publish(const ReportFile& findings, const Checks& checks, const FilePlan& plan, const std::string& default_case,
              bool as_data) {
-  if (as_data) print(to_json(findings));
+  if (as_data) pending_output.json = to_json(findings);
   if (findings.verification && !as_data) print(detail::show_checks(*findings.verification));
   warn_of_cost(findings);
   if (!checks.report.empty()) finish_printing();

@@ -20,7 +20,6 @@ void remove_old_report(const std::string& path);
 void plan_checks(FilePlan& plan, const Checks& checks);
 void plan_report(FilePlan& plan, const Checks& checks);
 
-/// With progress shown if standard error is a terminal.
 VerifyOptions verify_options(const Checks& checks, std::vector<std::vector<Tensor>> inputs);
 
 /// If one is asked for.

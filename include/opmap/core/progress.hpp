@@ -32,9 +32,24 @@ class ProgressScope {
   static void begin(std::string_view stage) {
     for (ProgressScope* scope = innermost(); scope != nullptr; scope = scope->outer_) {
       scope->stage_ = stage;
+      scope->steps_ = {};
       scope->report();
     }
   }
+
+  /// How far a stage has come, if it counts its work. `what` must outlive the scopes.
+  struct Steps {
+    std::string_view what{};
+    std::size_t done = 0;
+    std::size_t total = 0;
+  };
+
+  static void count(Steps steps) {
+    for (ProgressScope* scope = innermost(); scope != nullptr; scope = scope->outer_) scope->steps_ = steps;
+    go_on();
+  }
+
+  [[nodiscard]] const Steps& steps() const { return steps_; }
 
   /// Cheap enough for every node.
   static void go_on() {
@@ -61,6 +76,7 @@ class ProgressScope {
   Progress progress_;
   ProgressScope* outer_;
   std::string_view stage_ = "start";
+  Steps steps_{};
   Clock::time_point next_{};
 };
 

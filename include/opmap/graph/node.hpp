@@ -202,7 +202,7 @@ class AnyNode {
     std::string op = detail::printable(op_name());
     if (source == detail::no_record) return name().empty() ? op : op + " " + detail::quote(name());
     const std::string cited = detail::printable(history[source].op) + " " + detail::quote(history[source].name);
-    return source == data().origin && history[source].op == op_name() ? cited : op + " (from " + cited + ")";
+    return history[source].op == op_name() ? cited : op + " (from " + cited + ")";
   }
 
  protected:

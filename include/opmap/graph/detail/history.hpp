@@ -40,7 +40,7 @@ struct Record {
   Step step = Step::source;
   std::string name{};               ///< Of the source node (else of its first output), or of the rule.
   std::string op{};                 ///< Of the source node, or of the node that was replaced.
-  std::vector<RecordId> parents{};  ///< The origins of the matched nodes, the root's first.
+  std::vector<RecordId> parents{};  ///< The origins of the matched nodes, the principal one's first.
   Claims claims{};
   std::vector<std::string> trusted{};  ///< What the shape rules of described ops could not confirm. It excuses nothing.
   bool unchecked = false;              ///< The rewrite is itself the only definition of one of its sides.
@@ -62,6 +62,15 @@ class History {
   [[nodiscard]] const std::vector<Record>& records() const { return records_; }
   Record& operator[](RecordId id) { return records_[id]; }
   const Record& operator[](RecordId id) const { return records_[id]; }
+
+  /// Makes `parent` the one by whose source the rewrite is cited.
+  void lead_with(RecordId id, RecordId parent) {
+    std::vector<RecordId>& parents = records_[id].parents;
+    const auto found = std::find(parents.begin(), parents.end(), parent);
+    if (found == parents.end()) return;
+    std::iter_swap(parents.begin(), found);
+    first_sources_[id] = first_source(parent);
+  }
 
   void truncate(RecordId count) {
     records_.resize(count);

@@ -49,7 +49,7 @@ inline Place place_of(Legalizer& device, const AnyNode& node) {
 /// Legalizes the host's nodes to standard ops of the opset, as far as there are decompositions.
 inline void lower_for_host(Module& module, const TargetTable& target, Legalizer& device, int opset,
                            const RuleOptions& options) {
-  const auto stays = [](const AnyNode&, const std::string&) {};
+  const auto stays = [](const AnyNode&, const Outcome&) {};
   const auto is_on_device = [&](const AnyNode& node) {
     return device.has_deferred() && place_of(device, node) != Place::host;
   };

@@ -20,7 +20,7 @@ class Legalizer : public Legality {
   /// How much of the lowering is put off, so that passes work on standard ops. What is put off counts as done.
   enum class Deferred : std::uint8_t { nothing, mappings_of_casts, mappings, forms_and_mappings };
 
-  using Refused = FunctionRef<void(const AnyNode& node, const std::string& reason)>;
+  using Refused = FunctionRef<void(const AnyNode& node, const Outcome& failure)>;
   using Skips = FunctionRef<bool(const AnyNode& node)>;
 
   /// `opset` 0 sets no limit. `watch` gets the misses of the patterns that it asks about.
@@ -43,12 +43,12 @@ class Legalizer : public Legality {
       if (store.node(id).erased || skips({store, id}) || why_kept_on_host({store, id})) continue;
       for (const BodyData& body : store.node(id).bodies) run(*body.store, refused, skips);
       const Outcome outcome = settle({store, id, tier_count, true});
-      if (!outcome) refused(AnyNode(store, id), outcome.reason);
+      if (!outcome) refused(AnyNode(store, id), outcome);
     }
   }
 
   void run(Store& store) {
-    run(store, [](const AnyNode&, const std::string&) {}, [](const AnyNode&) { return false; });
+    run(store, [](const AnyNode&, const Outcome&) {}, [](const AnyNode&) { return false; });
   }
 
   /// Why the node is neither legal, nor will be once what is put off has been done. Changes nothing.
@@ -182,7 +182,7 @@ class Legalizer : public Legality {
       if (outcome || outcome.kind == Kind::over_budget) return outcome;
     }
     if (try_folding(task, max_forced_growth)) return {Kind::placed, forced_folding_cost};
-    return std::move(diagnosis).sum_up(violated);
+    return std::move(diagnosis).sum_up(node, violated);
   }
 
   Outcome choose(const Task& task, std::vector<Alternative> alternatives, std::optional<Alternative>& chosen,
@@ -365,7 +365,7 @@ class Legalizer : public Legality {
         total += outcome.cost;
         continue;
       }
-      Outcome failure{outcome.kind, 0, cat("it needs ", op, " (", outcome.short_reason, ")")};
+      Outcome failure = failure_for_want_of(op, outcome);
       if (!may_go_with_its_users(AnyNode(store, id))) return failure;
       left_to_users.emplace_back(id, std::move(failure));
     }

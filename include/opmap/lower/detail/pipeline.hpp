@@ -260,8 +260,8 @@ class Pipeline {
 
   /// `skipped` are nodes of the main graph.
   void lower_all_but(const std::set<NodeId>& skipped) {
-    const auto refused = [&](const AnyNode& node, const std::string& reason) {
-      failures_[{&Access::store(node), node.id()}] = reason;
+    const auto refused = [&](const AnyNode& node, const Outcome& failure) {
+      failures_[{&Access::store(node), node.id()}] = failure;
     };
     const auto skips = [&](const AnyNode& node) {
       return !Access::store(node).is_body() && skipped.contains(node.id());
@@ -286,11 +286,11 @@ class Pipeline {
         if (!illegal) legalizer_.drop_forbidden_outputs(store, id);
         if (!illegal) continue;
         const auto found = failures_.find({&store, id});
-        const std::string& reason = found != failures_.end() ? found->second : *illegal;
+        const Outcome failure = found != failures_.end() ? found->second : Outcome{.reason = *illegal};
         if (parts_ != nullptr && (opset_ == 0 || !why_inexpressible(node, opset_)))
-          reporter_.fall_back(node, reason);
+          reporter_.fall_back(node, obstacle_at(legalizer_, node, failure));
         else
-          reporter_.refuse(node, obstacle_at(legalizer_, node, reason));
+          reporter_.refuse(node, obstacle_at(legalizer_, node, failure));
       }
     });
   }
@@ -318,7 +318,7 @@ class Pipeline {
   PassState state_{module_, target_, options_, opset_, legalizer_, optimizer_, reporter_};
   std::vector<Pass> added_ = joined(target_.passes, options_.passes);
   std::set<std::string> rule_names_;  ///< Those that the added passes have used.
-  std::map<std::pair<const Store*, NodeId>, std::string> failures_;
+  std::map<std::pair<const Store*, NodeId>, Outcome> failures_;
   bool is_legalized_ = false;
   std::shared_ptr<PrecisionPass> precision_ =
       options_.precision.request.start ? options_.precision.request.start() : nullptr;

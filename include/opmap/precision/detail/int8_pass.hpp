@@ -110,7 +110,7 @@ class Int8Pass : public PrecisionPass {
     const bool has_pairs =
         context.target.quantization && any_of(Graph<>(context.module.main).nodes(),
                                               [](const AnyNode& node) { return node.is<ops::QuantizeLinear>(); });
-    if (!is_calibrated() && !has_pairs) throw_invalid("int8 needs calibration data (--calibration)");
+    if (!is_calibrated() && !has_pairs) throw_invalid(how_to_calibrate(context.module.main));
     samples_ = is_calibrated() ? given_samples(options_->calibration, options_->sample_names)
                                : generated_samples(context.module.main);
   }

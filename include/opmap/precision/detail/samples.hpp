@@ -8,7 +8,9 @@
 
 #include "opmap/core/function_ref.hpp"
 #include "opmap/core/lists.hpp"
+#include "opmap/core/progress.hpp"
 #include "opmap/eval/detail/samples/input_plan.hpp"
+#include "opmap/lower/report.hpp"
 #include "opmap/precision/detail/calibration.hpp"
 
 namespace opmap::detail::precision {
@@ -31,6 +33,15 @@ inline Samples given_samples(const TensorSets& sets, const Strings& names) {
     all.push_back({sets[k], cat("calibration set ", k < names.size() ? quote(names[k]) : cat(k)),
                    sets.size() >= period && k % period == period / 2});
   return all;
+}
+
+inline std::string how_to_calibrate(const Store& store) {
+  Strings names;
+  for (const Terminal& input : store.input_terminals) {
+    if (!input.default_value) names.push_back(quote(input.name));
+  }
+  return cat("int8 needs calibration data. Convert it with:\n  --calibration DIR\n",
+             "DIR holds a .npz file for each sample, with arrays named ", shortened(join(names), 200));
 }
 
 /// Throws if the model runs on no generated inputs.
@@ -60,13 +71,16 @@ inline double least_scale_of(const Samples& all, std::size_t output) {
 /// Sets the outputs of each sample to what `run` gives. Those that are held out come last.
 inline void run_samples(Samples& all, FunctionRef<std::vector<Tensor>(Sample&)> run) {
   put_first(all, [](const Sample& sample) { return !sample.is_held_out; });
+  ProgressScope::begin("calibrate");
   for (Sample& sample : all) {
+    ProgressScope::count({"samples", static_cast<std::size_t>(&sample - all.data()), all.size()});
     try {
       sample.outputs = run(sample);
     } catch (const Error& error) {
       throw error.within(sample.name);
     }
   }
+  ProgressScope::count({});
   for (std::size_t k = 0; !all.empty() && k < all[0].outputs.size(); ++k) {
     const double scale = least_scale_of(all, k);
     for (Sample& sample : all) sample.least_scales.push_back(scale);

@@ -10,6 +10,7 @@
 #include "opmap/eval/evaluate.hpp"
 #include "opmap/graph/detail/rethrow.hpp"
 #include "opmap/rewrite/detail/dead_code.hpp"
+#include "opmap/rewrite/detail/principal_node.hpp"
 #include "opmap/rewrite/detail/rule_descriptor.hpp"
 
 namespace opmap::detail {
@@ -127,6 +128,7 @@ class Attempt {
     }
     store_.truncate_outputs(output_count_);
     std::vector<NodeId> suspects = new_nodes();
+    const std::vector<NodeId> added = matched_.size() > 1 ? suspects : std::vector<NodeId>();
     if (!suspects.empty() && !store_.node(suspects.back()).extras)
       store_.node(suspects.back()).extras = store_.node(root_).extras;
     for (const Operand operand : store_.node(root_).operands) {
@@ -135,6 +137,8 @@ class Attempt {
     for (const ValueId from : replaced_) suspects.push_back(store_.value(from).producer);
     if (!keeps_root_) store_.erase(root_);
     erase_dead(store_, std::move(suspects));
+    if (!added.empty())
+      store_.context().history.lead_with(record_, store_.node(principal_node(store_, matched_, added)).origin);
     for (ValueId id = mark_.values; id < store_.value_limit(); ++id) {
       if (store_.value(id).uses.empty()) store_.value(id).constant = {};  // the steps of a computation
     }

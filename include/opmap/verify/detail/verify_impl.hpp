@@ -107,6 +107,7 @@ inline Verification verify_pairs(Pairing pairing, const VerifyOptions& options, 
   Inquiry inquiry{std::move(pairing), options, recipe};
   Verification& found = inquiry.found;
   note_what_is_unchecked(inquiry);
+  ProgressScope::begin("verify");
   WholeModelLevel whole(inquiry);
   std::vector<Tensors> sets = options.inputs;
   std::vector<samples::InputPlan> plans;
@@ -116,7 +117,6 @@ inline Verification verify_pairs(Pairing pairing, const VerifyOptions& options, 
     sets.push_back(samples::draw_inputs(reference, plans.back()));
   }
   for (std::size_t k = 0; k < sets.size() && !found.fault; ++k) {
-    ProgressScope::begin("verify");
     if (options.progress) options.progress("inputs", k, sets.size());
     LayerRun layers = run_reference(inquiry, sets[k]);
     whole.check(layers);
