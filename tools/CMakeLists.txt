@@ -1,4 +1,5 @@
 find_package(CLI11 CONFIG REQUIRED)
+find_package(Threads REQUIRED)
 
 foreach(name ethos-u55 ethos-u85 openvino tensorrt tvm)
   file(READ ${PROJECT_SOURCE_DIR}/profiles/${name}.json ${name}_profile)
@@ -14,7 +15,7 @@ target_include_directories(opmap_command SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_D
 target_include_directories(opmap_command INTERFACE opmap)
 target_compile_options(opmap_command PUBLIC $<$<CONFIG:Release>:-O1>)
 target_link_libraries(opmap_command PUBLIC opmap::onnx_compiled opmap::describe_compiled opmap::ascend_compiled opmap::litert
-                      opmap::samples PRIVATE CLI11::CLI11)
+                      opmap::samples PRIVATE CLI11::CLI11 Threads::Threads)
 target_link_options(opmap_command INTERFACE $<$<PLATFORM_ID:Linux>:LINKER:--as-needed>) # protobuf names some 80 libraries
 
 add_executable(opmap opmap/main.cpp)

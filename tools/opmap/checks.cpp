@@ -4,6 +4,7 @@
 
 #include <unistd.h>
 
+#include "opmap/core/progress.hpp"
 #include "opmap/describe/detail/report/page.hpp"
 #include "opmap/eval/evaluate.hpp"
 #include "opmap/onnx/test_case.hpp"
@@ -20,7 +21,8 @@ bool is_report(const std::string& path) {
   if (path.ends_with(".html")) return file.bytes().starts_with(head.substr(0, head.find("body {")));
   if (!path.ends_with(".json")) return false;
   const Json json = Json::parse(file.bytes(), nullptr, false);
-  return json.contains("verification") || json.contains("converts");
+  return json.contains("verification") || json.contains("converts") ||
+         (json.contains("format") && json.contains("error"));
 }
 
 /// Returns a line that says where it went.
@@ -61,6 +63,7 @@ void plan_report(FilePlan& plan, const Checks& checks) {
   if (!checks.report.ends_with(".html") && !checks.report.ends_with(".json"))
     throw_invalid("a report's name ends in .html or .json, unlike ", detail::quote(checks.report));
   plan.writes(checks.report);
+  pending_output.report = checks.report;
 }
 
 VerifyOptions verify_options(const Checks& checks, std::vector<std::vector<Tensor>> inputs) {
@@ -96,7 +99,7 @@ std::string explain_fault(const ReportFile& findings, const std::string& case_fo
 
 void publish(const ReportFile& findings, const Checks& checks, const FilePlan& plan, const std::string& default_case,
              bool as_data) {
-  if (as_data) print(to_json(findings));
+  if (as_data) pending_output.json = to_json(findings);
   if (findings.verification && !as_data) print(detail::show_checks(*findings.verification));
   warn_of_cost(findings);
   if (!checks.report.empty()) finish_printing();

@@ -115,6 +115,7 @@ inline Verification verify_pairs(Pairing pairing, const VerifyOptions& options, 
   Inquiry inquiry{std::move(pairing), options, recipe};
   Verification& found = inquiry.found;
   note_what_is_unchecked(inquiry);
+  ProgressScope::begin("verify");
   WholeModelLevel whole(inquiry);
   std::vector<Tensors> sets = options.inputs;
   std::vector<samples::InputPlan> plans;
@@ -125,6 +126,7 @@ inline Verification verify_pairs(Pairing pairing, const VerifyOptions& options, 
   }
   for (std::size_t k = 0; k < sets.size() && !found.fault; ++k) {
     ProgressScope::begin("verify");
+    ProgressScope::count({"inputs", k, sets.size()});
     LayerRun layers = layers_on(inquiry, sets[k], options.inputs.empty());
     whole.check(layers);
     if (k + 1 < sets.size()) continue;
