@@ -68,11 +68,11 @@ class History {
 
   /// Makes `parent` the one by whose source the rewrite is cited.
   void lead_with(RecordId id, RecordId parent) {
-    std::vector<RecordId>& parents = records_[id].parents;
+    std::vector<RecordId>& parents = edit(id).parents;
     const auto found = std::find(parents.begin(), parents.end(), parent);
     if (found == parents.end()) return;
     std::iter_swap(parents.begin(), found);
-    first_sources_[id] = first_source(parent);
+    own_log().first_sources[id] = first_source(parent);
   }
 
   void truncate(RecordId count) {

@@ -111,7 +111,6 @@ inline void check_speed(Inquiry& inquiry, const Tensors& inputs, const Tensors& 
 inline Verification verify_pairs(Pairing pairing, const VerifyOptions& options, const Conversions* recipe) {
   if (!options.reference.run) require_known_ops(pairing.reference);
   if (!options.result.run) require_known_ops(pairing.result);
-  ProgressScope::begin("verify");
   Inquiry inquiry{std::move(pairing), options, recipe};
   Verification& found = inquiry.found;
   note_what_is_unchecked(inquiry);
