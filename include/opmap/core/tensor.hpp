@@ -201,22 +201,6 @@ class Tensor {
     return tensor;
   }
 
-  /// LOCAL STAND-IN: take the one from `weights`.
-  [[nodiscard]] Tensor transient() const {
-    if (byte_size() < 4096) return *this;
-    struct Copy final : Recipe {
-      std::shared_ptr<const Storage> from;
-      void write(std::size_t offset, std::span<std::byte> out) const override { from->read(offset, out); }
-    };
-    if (storage_->is_pending()) {
-      const auto copy = std::make_shared<Copy>();
-      copy->from = storage_;
-      return deferred(dtype_, shape_, copy);
-    }
-    if (reinterpret_cast<std::uintptr_t>(bytes().data()) % 8 == 0) return *this;
-    return {dtype_, shape_, bytes(), storage_};
-  }
-
   /// Copies some of its bytes. Unlike `bytes`, this neither maps nor computes the others where it can avoid that.
   void read_bytes(std::size_t offset, std::span<std::byte> into) const { storage_->read(offset, into); }
 
