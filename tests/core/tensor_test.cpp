@@ -59,8 +59,8 @@ TEST_CASE("a deferred tensor is computed once, and not before all of it is asked
   CHECK(tensor.reshaped({4}).byte_size() == 4);
   CHECK(recipe->written == 1);
 
-  CHECK(tensor.reshaped({4}) == Tensor::of(u8, {4}, {0, 1, 2, 3}));
   CHECK(tensor.at(3) == 3);
+  CHECK(tensor.reshaped({4}) == Tensor::of(u8, {4}, {0, 1, 2, 3}));
   CHECK(recipe->written == 5);
   CHECK(recipe.use_count() == 1);
   CHECK(storage.identity() == identity);

@@ -64,7 +64,7 @@ TEST_CASE("Two threads convert and run one graph at once") {
 TEST_CASE("Two threads save and run a result whose folded weights are still to be computed") {
   const onnx_test::Folder folder;
   GraphBuilder<> b;
-  const Value product = b(ops::MatMul{}, b.input("x", Type(f32, {2, 64})), generate_tensor(f32, {64, 64}, 1));
+  const Value product = b(ops::MatMul{}, b.input("x", Type(f32, {2, 512})), generate_tensor(f32, {512, 64}, 1));
   b.output("y", b(ops::Mul{}, product, generate_tensor(f32, {64}, 2)));
   const Graph<> result = convert<targets::Onnx>(b.finish()).value();
   REQUIRE(detail::TensorAccess::storage(result.constants()[0].constant()).is_pending());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -10,8 +11,10 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/blocks.hpp"
 #include "opmap/core/detail/tensor_storage.hpp"
 #include "opmap/core/element.hpp"
+#include "opmap/core/function_ref.hpp"
 
 namespace opmap {
 
@@ -46,8 +49,12 @@ inline unsigned read_bits(const std::byte* bytes, std::size_t first, std::size_t
 
 /// Packs the lowest `width` bits of each code into `bytes`, with zeros after the last.
 inline void pack_codes(std::span<const std::byte> codes, std::size_t width, std::span<std::byte> bytes) {
-  for (std::byte& byte : bytes) byte = std::byte{0};
-  for (std::size_t k = 0; k < codes.size(); ++k) {
+  const std::size_t pairs = width == 4 ? codes.size() / 2 : 0;
+  transform_elements<std::uint16_t>(codes.data(), bytes.data(), pairs, [](unsigned pair, std::size_t) {
+    return static_cast<std::uint8_t>((pair & 0x0FU) | ((pair >> 4U) & 0xF0U));
+  });
+  for (std::byte& byte : bytes.subspan(pairs)) byte = std::byte{0};
+  for (std::size_t k = 2 * pairs; k < codes.size(); ++k) {
     const std::size_t first = k * width;
     const unsigned window = (std::to_integer<unsigned>(codes[k]) & ((1U << width) - 1)) << (first % 8);
     bytes[first / 8] |= static_cast<std::byte>(window & 0xFFU);
@@ -55,13 +62,28 @@ inline void pack_codes(std::span<const std::byte> codes, std::size_t width, std:
   }
 }
 
+/// Gives each code of `width` bits a byte of its own.
+inline void unpack_codes(const std::byte* bytes, std::size_t width, std::span<std::byte> codes) {
+  const std::size_t pairs = width == 4 ? codes.size() / 2 : 0;
+  transform_elements<std::uint8_t>(bytes, codes.data(), pairs, [](unsigned pair, std::size_t) {
+    return static_cast<std::uint16_t>((pair & 0x0FU) | ((pair & 0xF0U) << 4U));
+  });
+  for (std::size_t k = 2 * pairs; k < codes.size(); ++k)
+    codes[k] = static_cast<std::byte>(read_bits(bytes, k * width, width));
+}
+
 struct TensorAccess;
 
 }  // namespace detail
 
 /// An immutable row-major array. Copies share the elements. A default Tensor is absent, and false.
+///
+/// A large constant that was computed from others is only a recipe. `bytes`, `elements` and `at` run that once, and
+/// keep the result for as long as any copy lives. Call them on `transient()` to read a weight without keeping it.
 class Tensor {
  public:
+  using Ends = detail::TensorStorage::Ends;
+
   Tensor() = default;
 
   // Inlined wherever a tensor is handled, these would be a large part of the code, and of the time to compile it.
@@ -147,7 +169,14 @@ class Tensor {
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] std::size_t byte_size() const { return storage_ ? storage_->size() : 0; }
 
-  /// Perhaps misaligned. Those of a file are not copied; those that a rule made may be computed now, once.
+  /// The same elements. What is computed or aligned for the result is freed with it, which ends its spans.
+  [[nodiscard, gnu::noinline]] Tensor transient() const {
+    Tensor result = *this;
+    result.storage_ = Storage::transient(storage_, std::clamp<std::size_t>(bit_width(dtype_) / 8, 1, 8));
+    return result;
+  }
+
+  /// Perhaps misaligned. Those of a file are not copied.
   [[nodiscard]] std::span<const std::byte> bytes() const { return storage_ ? storage_->bytes() : Bytes(); }
   [[nodiscard]] std::span<const std::string> strings() const {
     return storage_ ? storage_->strings : std::span<const std::string>();
@@ -171,11 +200,41 @@ class Tensor {
   template <class T = double>
   [[nodiscard, gnu::noinline]] std::vector<T> to_vector() const {
     std::vector<T> values(size_);
-    const std::byte* all = bytes().data();
+    const Storage::Pointer own = Storage::transient(storage_, 1);
+    const std::byte* all = own ? own->bytes().data() : nullptr;
     detail::visit_element_type(dtype_, [&]<class From>(From) {
       for (std::size_t k = 0; k < size_; ++k) values[k] = load<T, From>(all, k);
     });
     return values;
+  }
+
+  /// Whether every element passes. It stops at the first that does not.
+  [[nodiscard, gnu::noinline]] bool all_elements(FunctionRef<bool(double)> passes) const {
+    return detail::visit_element_type(dtype_, [&]<class From>(From) {
+      return all_pieces([&](Bytes piece) {
+        for (std::size_t k = 0; k < piece.size() / sizeof(From); ++k) {
+          if (!passes(load<double, From>(piece.data(), k))) return false;
+        }
+        return true;
+      });
+    });
+  }
+
+  /// `count` positions along the first axis, from `first` on, shared. They must start and end on whole bytes.
+  [[nodiscard, gnu::noinline]] Tensor rows(std::int64_t first, std::int64_t count) const {
+    if (shape_.empty() || first < 0 || count < 0 || count > shape_[0] - first)
+      throw_invalid(dtype_, shape_, " has no ", count, " rows from ", first, " on");
+    if (count == shape_[0]) return *this;
+    const std::size_t row_bits = element_count(std::span(shape_).subspan(1)) * bit_width(dtype_);
+    const std::size_t skipped = static_cast<std::size_t>(first) * row_bits;
+    const std::size_t taken = static_cast<std::size_t>(count) * row_bits;
+    if (bit_width(dtype_) == 0 || skipped % 8 != 0 || taken % 8 != 0)
+      throw_invalid("these rows of ", dtype_, shape_, " are no whole bytes");
+    Ints shape = shape_;
+    shape[0] = count;
+    Tensor result(dtype_, std::move(shape));
+    result.storage_ = Storage::stretch(storage_, skipped / 8, taken / 8);
+    return result;
   }
 
   /// The same elements, shared, in another shape.
@@ -190,9 +249,16 @@ class Tensor {
   friend bool operator==(const Tensor& a, const Tensor& b) {
     if (a.dtype_ != b.dtype_ || a.shape_ != b.shape_ || !a != !b) return false;
     if (a.storage_ == b.storage_) return true;
-    return a.storage_->strings == b.storage_->strings &&
-           (a.bytes().empty() || std::memcmp(a.bytes().data(), b.bytes().data(), a.bytes().size()) == 0);
+    return a.storage_->strings == b.storage_->strings && a.has_bytes_of(b);
   }
+
+  /// Whatever the dtypes and shapes. Neither may be absent.
+  [[nodiscard]] bool has_bytes_of(const Tensor& other) const {
+    return Storage::have_same_bytes(storage_, other.storage_);
+  }
+
+  /// Its first and its last bytes, up to 64 of each, and then zeros. They tell most weights apart at little cost.
+  [[nodiscard]] Ends ends() const { return storage_->ends(); }
 
   /// Its elements take no memory until someone asks for all of them at once.
   static Tensor deferred(DType dtype, Ints shape, std::shared_ptr<const Recipe> recipe) {
@@ -204,15 +270,17 @@ class Tensor {
   /// Copies some of its bytes. Unlike `bytes`, this neither maps nor computes the others where it can avoid that.
   void read_bytes(std::size_t offset, std::span<std::byte> into) const { storage_->read(offset, into); }
 
-  /// Calls `visit(std::span<const std::byte>)` for all of its bytes in order, and keeps none that it must compute.
-  void for_each_piece(const auto& visit) const { storage_->for_each_piece(visit); }
+  /// Visits all of its bytes in order, and keeps none that it must compute. A piece holds whole elements.
+  void for_each_piece(FunctionRef<void(std::span<const std::byte>)> visit) const { storage_->for_each_piece(visit); }
+
+  /// The same, until a piece fails.
+  [[nodiscard]] bool all_pieces(FunctionRef<bool(std::span<const std::byte>)> passes) const {
+    return storage_->all_pieces(passes);
+  }
 
   [[nodiscard]] bool has_infinity() const {
     if (dtype_ == f32) return storage_->has_infinity();
-    for (std::size_t k = 0; is_float(dtype_) && k < size_; ++k) {
-      if (std::isinf(at(k))) return true;
-    }
-    return false;
+    return is_float(dtype_) && !all_elements([](double x) { return !std::isinf(x); });
   }
 
  private:
@@ -251,6 +319,12 @@ class Tensor {
 struct detail::TensorAccess {
   /// The tensor must not be absent.
   static const TensorStorage& storage(const Tensor& tensor) { return *tensor.storage_; }
+
+  /// The same elements, for one thread that reads them in order.
+  static Tensor opened(Tensor tensor) {
+    tensor.storage_ = TensorStorage::opened(tensor.storage_);
+    return tensor;
+  }
 };
 
 /// A scalar or a short list by its elements; anything else by its type.

@@ -5,6 +5,7 @@
 
 #include "opmap/core/detail/config.hpp"
 #include "opmap/core/lists.hpp"
+#include "opmap/eval/detail/deferred_folding.hpp"
 #include "opmap/eval/detail/evaluator.hpp"
 #include "opmap/eval/detail/folding.hpp"
 #include "opmap/eval/detail/kernels/groups.hpp"
@@ -30,10 +31,14 @@ OPMAP_COMPILED_ONCE std::vector<Tensor> evaluate_constant_node(const AnyNode& no
   return Evaluator(&find_standard_kernel, standard_folding(), caps, {}).run_constant_node(node);
 }
 
+inline std::vector<Tensor> fold_node(const AnyNode& node, const Caps& caps) {
+  return DeferredFolding(node, caps, &evaluate_constant_node).results();
+}
+
 OPMAP_COMPILED_ONCE Replacement fold_to_constants(BuilderBase& b, const AnyNode& node, std::size_t forced_growth) {
   if (const char* reason = forced_growth == 0 ? why_left_unfolded(node) : nullptr) return refuse(reason);
   const std::size_t growth = std::max(forced_growth, as_size(caps_of(node).max_folding_growth));
-  const Folded folded = fold_within(node, growth, &evaluate_constant_node);
+  const Folded folded = fold_within(node, growth, &fold_node);
   if (!folded.refusal.empty()) return refuse(folded.refusal);
   Values results;
   for (const Tensor& tensor : folded.results) results.push_back(tensor ? b.constant(tensor) : Value());
@@ -44,13 +49,13 @@ inline std::vector<Tensor> compute_now(const AnyNode& node) {
   for (const Value input : node.inputs()) {
     if (input && !input.is_constant()) throw_unsupported(input.label(), " is not a constant");
   }
-  return evaluate_constant_node(node, caps_of(node));
+  return fold_node(node, caps_of(node));
 }
 
 inline std::vector<Tensor> fold_if_worthwhile(const AnyNode& node) {
   if (why_left_unfolded(node) != nullptr) return {};
   try {
-    return fold_within(node, as_size(caps_of(node).max_folding_growth), &evaluate_constant_node).results;
+    return fold_within(node, as_size(caps_of(node).max_folding_growth), &fold_node).results;
   } catch (const Error&) {
     return {};  // The engine that runs the node may still have an answer.
   }

@@ -151,9 +151,8 @@ struct GatherAsMatMul {
     const Value table = gather.input(0);
     if (gather->axis != 0 || table.rank() != 2 || !is_float(table.dtype()))
       return refuse("it does not take rows of a matrix of floats");
-    for (std::size_t k = 0; k < table.constant().size(); ++k) {
-      if (!std::isfinite(table.constant().at(k))) return refuse("zero times an element that is not finite is NaN");
-    }
+    if (!table.constant().all_elements([](double x) { return std::isfinite(x); }))
+      return refuse("zero times an element that is not finite is NaN");
     const auto i = b.term(gather.input(1));
     if (!i.has_rank()) return refuse("the rank of its indices is unknown");
     // ONNX Runtime has kernels only for a depth of the indices' dtype, and ONNX takes no scalar indices.

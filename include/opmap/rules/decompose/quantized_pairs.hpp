@@ -178,8 +178,8 @@ struct DequantizeSignedWeight {
     const Value given = zero ? as(f32, zero) : filled(0);
     if (w.dtype() == dtype && !needs_zero_point(given)) return refuse("it is signed, and lies around 0");
     const Value centred = less(given);
-    const auto fits = [&](float level) { return level >= -half && level < half; };
-    if (std::ranges::all_of(centred.constant().elements<float>(), fits)) return with(centred, filled(0));
+    const auto fits = [bound = static_cast<double>(half)](double level) { return level >= -bound && level < bound; };
+    if (constant_where(centred, fits)) return with(centred, filled(0));
     if (w.dtype() == dtype) return refuse("less its zero point, it does not fit its dtype");
     return with(less(filled(half)), b.compute(ops::Sub{}, given, half));
   }

@@ -96,7 +96,7 @@ inline bool ends_spelled_out_layer(Value y) {
 inline PerChannel bias_with_shifted_input(const WeightedLayer& layer, const PerChannel& shift) {
   // The shift and the data now cancel only after they are summed, which costs digits in proportion to their size.
   constexpr double max_cancelled = 64;
-  const Tensor& weights = layer.weights().constant();
+  const Tensor weights = layer.weights().constant().transient();
   if (const auto conv = layer.node().as<ops::Conv>(); conv && !all_equal((*conv)->pads.value_or(Ints{1}), 0))
     throw_unsupported("the padding would be shifted too");
   if (!layer.has_room_for_bias()) throw_unsupported("the layer has no bias to shift");

@@ -6,14 +6,14 @@
 #include <array>
 #include <bit>
 #include <cmath>
-#include <cstring>
 #include <limits>
-#include <memory>
 #include <optional>
 #include <span>
 #include <type_traits>
 #include <utility>
 
+#include "opmap/core/blocks.hpp"
+#include "opmap/core/row_formula.hpp"
 #include "opmap/rewrite/language.hpp"
 #include "opmap/rules/simplify/affine_step.hpp"
 
@@ -70,23 +70,6 @@ class ChannelRuns {
   std::size_t runs_per_group_ = 1;
 };
 
-inline constexpr std::size_t block_length = 16;
-
-/// Calls `visit(first, length, elements)` on copies, as weights in a mapped file may be misaligned. The length is a
-/// constant, which lets compilers vectorize.
-template <class T, class Visit>
-void for_each_block(const std::byte* bytes, std::size_t count, const Visit& visit) {
-  const auto take = [&](std::size_t first, auto length) {
-    std::array<T, length> elements;
-    std::memcpy(static_cast<void*>(elements.data()), bytes + (first * sizeof(T)), sizeof(elements));
-    visit(first, length, elements);
-  };
-  std::size_t done = 0;
-  for (; done + block_length <= count; done += block_length)
-    take(done, std::integral_constant<std::size_t, block_length>());
-  for (; done < count; ++done) take(done, std::integral_constant<std::size_t, 1>());
-}
-
 /// It is NaN if any element is. Magnitudes are ordered as their bits are, which compare faster.
 template <class T>
 double greatest_magnitude(const std::byte* bytes, std::size_t count) {
@@ -103,42 +86,36 @@ double greatest_magnitude(const std::byte* bytes, std::size_t count) {
   return static_cast<double>(std::bit_cast<T>(top));
 }
 
-/// Fresh memory costs more than the products do, so they are made while they are saved.
+/// The weights of a slab, each times the scale of its channel.
 template <class T>
-class ScaledWeights final : public Recipe {
- public:
-  ScaledWeights(Tensor weights, const ChannelRuns& runs, PerChannel scale)
-      : weights_(std::move(weights)), runs_(runs), scale_(std::move(scale)) {}
-
-  void write(std::size_t offset, std::span<std::byte> out) const override {
-    const std::byte* bytes = weights_.bytes().data();
-    const auto scale_run = [&](std::size_t weight, std::size_t count, std::size_t channel) {
-      std::byte* run = out.data() + ((weight * sizeof(T)) - offset);
-      const double factor = scale_[channel];
-      for_each_block<T>(bytes + (weight * sizeof(T)), count, [=](std::size_t first, auto length, auto& elements) {
-        for (std::size_t k = 0; k < length; ++k)
-          elements[k] = static_cast<T>(static_cast<double>(elements[k]) * factor);
-        std::memcpy(run + (first * sizeof(T)), elements.data(), sizeof(elements));
-      });
-    };
-    runs_.for_each(offset / sizeof(T), (offset + out.size()) / sizeof(T), scale_run);
-  }
-
- private:
-  Tensor weights_;
-  ChannelRuns runs_;
-  PerChannel scale_;
-};
+Tensor scaled_slab(const RowFormula::Slab& slab, const ChannelRuns& runs, const PerChannel& scale) {
+  const Tensor& weights = slab.operands[0];
+  const std::size_t start = static_cast<std::size_t>(slab.first_row) * element_count(std::span(slab.shape).subspan(1));
+  const std::byte* const given = weights.bytes().data();
+  return Tensor::make_bytes(weights.dtype(), slab.shape, [&](std::span<std::byte> scaled) {
+    runs.for_each(start, start + weights.size(), [&](std::size_t first, std::size_t length, std::size_t channel) {
+      const std::size_t offset = (first - start) * sizeof(T);
+      transform_elements<T>(given + offset, scaled.data() + offset, length,
+                            [factor = scale[channel]](T weight, std::size_t) {
+                              return static_cast<T>(static_cast<double>(weight) * factor);
+                            });
+    });
+  });
+}
 
 template <class T>
 Tensor scaled_as(const Tensor& weights, const ChannelRuns& runs, const PerChannel& scale) {
   PerChannel largest(scale.size(), 0);
   bool has_nan = false;
-  const std::byte* bytes = weights.bytes().data();
-  runs.for_each(0, weights.size(), [&](std::size_t first, std::size_t length, std::size_t channel) {
-    const double product = greatest_magnitude<T>(bytes + (first * sizeof(T)), length) * scale[channel];
-    has_nan = has_nan || std::isnan(product);
-    largest[channel] = std::max(largest[channel], std::fabs(product));
+  std::size_t start = 0;
+  weights.for_each_piece([&](std::span<const std::byte> piece) {
+    const std::size_t end = start + (piece.size() / sizeof(T));
+    runs.for_each(start, end, [&](std::size_t first, std::size_t length, std::size_t channel) {
+      const double product = greatest_magnitude<T>(&piece[(first - start) * sizeof(T)], length) * scale[channel];
+      has_nan = has_nan || std::isnan(product);
+      largest[channel] = std::max(largest[channel], std::fabs(product));
+    });
+    start = end;
   });
   const DType dtype = weights.dtype();
   for (std::size_t c = 0; c < scale.size(); ++c) {
@@ -147,7 +124,8 @@ Tensor scaled_as(const Tensor& weights, const ChannelRuns& runs, const PerChanne
     if (largest[c] > 0 && largest[c] < smallest_normal(dtype) && std::fabs(scale[c]) < 1)
       throw_unsupported("the folded weights underflow in ", dtype);
   }
-  return Tensor::deferred(dtype, weights.shape(), std::make_shared<ScaledWeights<T>>(weights, runs, scale));
+  const auto compute = [runs, scale](const RowFormula::Slab& slab) { return scaled_slab<T>(slab, runs, scale); };
+  return computed_on_demand(dtype, weights.shape(), {weights.shape()[0], {{weights, true}}, compute});
 }
 
 inline Tensor scaled_weights(const Tensor& weights, const ChannelRuns& runs, const PerChannel& scale) {

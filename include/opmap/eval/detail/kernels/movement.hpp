@@ -78,9 +78,7 @@ struct Kernel<ops::Transpose> {
     const Tensor& x = call.input(0);
     Ints reversed = detail::kernels::count_up(x.rank());
     std::ranges::reverse(reversed);
-    const Ints perm = op.perm.value_or(reversed);
-    call.set_output(0, call.evaluator().is_folding() ? detail::kernels::transposed_later(x, perm)
-                                                     : detail::kernels::transposed(x, perm));
+    call.set_output(0, detail::kernels::transposed(x, op.perm.value_or(reversed)));
   }
 };
 

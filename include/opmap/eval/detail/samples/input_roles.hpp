@@ -94,7 +94,8 @@ class InputRole {
   }
 
   static std::int64_t largest_row_of(const Tensor& table) {
-    const auto elements = table.elements<float>();
+    const Tensor own = table.transient();
+    const auto elements = own.elements<float>();
     const auto largest = std::ranges::max_element(elements, {}, [](float x) { return std::fabs(x); });
     return (largest - elements.begin()) / (static_cast<std::int64_t>(table.size()) / table.shape()[0]);
   }

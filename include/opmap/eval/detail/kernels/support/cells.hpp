@@ -12,9 +12,16 @@ OPMAP_COMPILED_ONCE Tensor filled(DType dtype, const Ints& shape, const Tensor& 
 /// The elements of `x` at `first` + index · `strides`, which must all lie inside it.
 OPMAP_COMPILED_ONCE Tensor strided(const Tensor& x, const Ints& shape, const Ints& strides, std::int64_t first = 0);
 
+/// The sizes or strides of a transpose.
+inline Ints permuted(const Ints& by_axis, const Ints& perm) {
+  if (perm.size() != by_axis.size())
+    throw_invalid("the permutation ", perm, " does not fit a rank of ", by_axis.size());
+  Ints result;
+  for (const std::size_t axis : checked_axes(perm, by_axis.size())) result.push_back(by_axis[axis]);
+  return result;
+}
+
 OPMAP_COMPILED_ONCE Tensor transposed(const Tensor& x, const Ints& perm);
-/// The same, but a large result is computed while it is written, and so takes no memory.
-OPMAP_COMPILED_ONCE Tensor transposed_later(const Tensor& x, const Ints& perm);
 
 OPMAP_COMPILED_ONCE Tensor expanded(const Tensor& x, const Ints& shape);
 

@@ -7,8 +7,8 @@
 #include <string>
 #include <utility>
 
-#include "opmap/core/recipe.hpp"
 #include "opmap/eval/detail/kernels/support/canvas.hpp"
+#include "opmap/eval/detail/kernels/support/tiles.hpp"
 
 namespace opmap::detail::kernels {
 
@@ -17,13 +17,9 @@ OPMAP_COMPILED_ONCE Cells::Cells(const Tensor& tensor)
   const std::size_t bits = bit_width(tensor.dtype());
   if (bits >= 8) return;
   unpacked_ = allocate_bytes(tensor.size() * static_cast<std::size_t>(width_));
-  for (std::size_t k = 0; k < tensor.size(); ++k) {
-    if (tensor.dtype() == DType::string) {
-      reinterpret_cast<const std::string**>(unpacked_.get())[k] = &tensor.strings()[k];
-    } else {
-      unpacked_.get()[k] = static_cast<std::byte>(read_bits(data_, k * bits, bits));
-    }
-  }
+  if (bits > 0) unpack_codes(data_, bits, {unpacked_.get(), tensor.size()});
+  for (std::size_t k = 0; k < tensor.strings().size(); ++k)
+    reinterpret_cast<const std::string**>(unpacked_.get())[k] = &tensor.strings()[k];
   data_ = unpacked_.get();
 }
 
@@ -57,13 +53,18 @@ void copy_rows(std::byte* to, const std::byte* from, Rows& row) {
 OPMAP_COMPILED_ONCE void Canvas::copy(std::int64_t to, const Ints& to_strides, const std::byte* from,
                                       const Ints& from_strides, const Ints& shape) const {
   if (element_count(shape) == 0) return;
+  if (is_stack_of_transposes(shape, to_strides, from_strides)) {
+    return visit_cell_width(dtype_, [&](auto width) {
+      transpose_in_tiles<decltype(width)::value>(at(to), to_strides, from, from_strides, shape);
+    });
+  }
   const auto copy_block = [&](std::int64_t skipped, const Ints& block) {
     Rows rows(block, to_strides, from_strides);
     std::byte* target = at(to + (skipped == 0 ? 0 : skipped * to_strides.back()));
     const std::byte* source = from + (skipped == 0 ? 0 : skipped * from_strides.back() * width_);
     visit_cell_width(dtype_, [&](auto width) { copy_rows<decltype(width)::value>(target, source, rows); });
   };
-  // A transposition goes in strips, so that the cache lines read for one row serve the next rows too.
+  // Any other transposition goes in strips, so that the cache lines read for one row serve the next rows too.
   constexpr std::int64_t strip = 32;
   if (shape.size() < 2 || from_strides.back() < strip) return copy_block(0, shape);
   Ints block = shape;
@@ -115,47 +116,8 @@ OPMAP_COMPILED_ONCE Tensor strided(const Tensor& x, const Ints& shape, const Int
   return canvas.finish();
 }
 
-class Transposition final : public Recipe {
- public:
-  Transposition(Tensor x, const Ints& perm) : x_(std::move(x)) {
-    if (perm.size() != x_.rank()) throw_invalid("the permutation ", perm, " does not fit the shape ", x_.shape());
-    const Ints own_strides = strides_of(x_.shape());
-    for (const std::size_t axis : checked_axes(perm, x_.rank())) {
-      shape_.push_back(x_.shape()[axis]);
-      strides_.push_back(own_strides[axis]);
-    }
-  }
-
-  [[nodiscard]] const Ints& shape() const { return shape_; }
-  [[nodiscard]] Tensor whole() const { return strided(x_, shape_, strides_, 0); }
-  [[nodiscard]] bool moves_nothing() const { return std::cmp_equal(Rows(shape_, strides_).length, x_.size()); }
-
-  /// The bytes of one position along the result's first axis.
-  [[nodiscard]] std::size_t row_bytes() const { return x_.byte_size() / static_cast<std::size_t>(shape_[0]); }
-
-  void write(std::size_t offset, std::span<std::byte> out) const override {
-    const std::size_t first = offset / row_bytes(), end = (offset + out.size() + row_bytes() - 1) / row_bytes();
-    Ints slab = shape_;
-    slab[0] = static_cast<std::int64_t>(end - first);
-    const Tensor rows = strided(x_, slab, strides_, static_cast<std::int64_t>(first) * strides_[0]);
-    rows.read_bytes(offset - (first * row_bytes()), out);
-  }
-
- private:
-  Tensor x_;
-  Ints shape_;
-  Ints strides_;
-};
-
-OPMAP_COMPILED_ONCE Tensor transposed(const Tensor& x, const Ints& perm) { return Transposition(x, perm).whole(); }
-
-OPMAP_COMPILED_ONCE Tensor transposed_later(const Tensor& x, const Ints& perm) {
-  constexpr std::size_t few_bytes = std::size_t{1} << 18U;
-  const auto recipe = std::make_shared<const Transposition>(x, perm);
-  if (x.byte_size() <= few_bytes || bit_width(x.dtype()) < 8 || recipe->row_bytes() > few_bytes ||
-      recipe->moves_nothing())
-    return recipe->whole();
-  return Tensor::deferred(x.dtype(), recipe->shape(), recipe);
+OPMAP_COMPILED_ONCE Tensor transposed(const Tensor& x, const Ints& perm) {
+  return strided(x, permuted(x.shape(), perm), permuted(strides_of(x.shape()), perm), 0);
 }
 
 OPMAP_COMPILED_ONCE Tensor expanded(const Tensor& x, const Ints& shape) {

@@ -7,16 +7,24 @@
 #include "opmap/core/detail/config.hpp"
 #include "opmap/core/lists.hpp"
 #include "opmap/core/tensor.hpp"
+#include "opmap/eval/detail/kernels/support/short_floats.hpp"
 
 namespace opmap::detail::kernels {
 
 template <class To, class From>
 void convert_elements(const std::byte* from, std::byte* to, std::size_t count) {
-  for (std::size_t k = 0; k < count; ++k) {
-    // A file may hold any byte for true.
-    std::conditional_t<std::is_same_v<From, bool>, std::uint8_t, From> stored{};
-    std::memcpy(static_cast<void*>(&stored), from + (k * sizeof(From)), sizeof(From));
-    reinterpret_cast<To*>(to)[k] = convert_element<To>(convert_element<From>(stored));
+  if constexpr (std::is_class_v<From> && std::is_same_v<To, float>) {
+    transform_elements<std::uint16_t>(from, to, count,
+                                      [](std::uint16_t x, std::size_t) { return float_from<From>(x); });
+  } else if constexpr (std::is_same_v<From, float> && std::is_class_v<To>) {
+    transform_elements<float>(from, to, count, [](float x, std::size_t) { return bits_from<To>(x); });
+  } else {
+    for (std::size_t k = 0; k < count; ++k) {
+      // A file may hold any byte for true.
+      std::conditional_t<std::is_same_v<From, bool>, std::uint8_t, From> stored{};
+      std::memcpy(static_cast<void*>(&stored), from + (k * sizeof(From)), sizeof(From));
+      reinterpret_cast<To*>(to)[k] = convert_element<To>(convert_element<From>(stored));
+    }
   }
 }
 
