@@ -3,7 +3,6 @@
 // The bytes of a .tflite file. Fields are added by their numbers in LiteRT's schema, so no generated header ties users
 // to one version of FlatBuffers. The weights follow the tables, straight from where they are.
 
-#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <span>
@@ -65,9 +64,9 @@ class Container {
   /// Buffer 0 is that of all tensors without data. Equal weights share one, also across subgraphs.
   std::uint32_t buffer_of(const Tensor& weight) {
     if (weight.byte_size() == 0) return 0;
-    std::vector<std::uint32_t>& alike = buffers_by_start_[{weight.byte_size(), piece_of(weight, 0, start_bytes)}];
+    std::vector<std::uint32_t>& alike = buffers_by_ends_[{weight.byte_size(), weight.ends()}];
     for (const std::uint32_t buffer : alike) {
-      if (have_same_bytes(weights_[buffer - 1], weight)) return buffer;
+      if (weight.has_bytes_of(weights_[buffer - 1])) return buffer;
     }
     weights_.push_back(weight);
     return alike.emplace_back(static_cast<std::uint32_t>(weights_.size()));
@@ -124,26 +123,10 @@ class Container {
 
  private:
   static constexpr std::uint64_t alignment = 16;
-  static constexpr std::size_t start_bytes = 256;
-
-  static std::string piece_of(const Tensor& weight, std::size_t offset, std::size_t most) {
-    std::string piece(std::min(most, weight.byte_size() - offset), '\0');
-    weight.read_bytes(offset, std::as_writable_bytes(std::span(piece)));
-    return piece;
-  }
-
-  /// Unlike ==, this keeps neither in memory.
-  static bool have_same_bytes(const Tensor& a, const Tensor& b) {
-    constexpr std::size_t step = std::size_t{1} << 19U;
-    for (std::size_t offset = 0; offset < a.byte_size(); offset += step) {
-      if (piece_of(a, offset, step) != piece_of(b, offset, step)) return false;
-    }
-    return true;
-  }
 
   flatbuffers::FlatBufferBuilder tables_;
   std::vector<Tensor> weights_;
-  std::map<std::pair<std::size_t, std::string>, std::vector<std::uint32_t>> buffers_by_start_;
+  std::map<std::pair<std::size_t, Tensor::Ends>, std::vector<std::uint32_t>> buffers_by_ends_;
   std::vector<std::uint32_t> links_;  ///< Where each weight's link lies, counted from the end of the tables.
   bool is_inline_ = true;
 };

@@ -50,7 +50,7 @@ inline std::vector<AnyNode> converters_of(Value start) {
 inline bool have_same_parameters(const std::vector<AnyNode>& converters) {
   const auto is_like_first = [&](const AnyNode& node) {
     const bool is_constant = node.input(1).is_constant() && (!node.input(2) || node.input(2).is_constant());
-    return is_constant && query::parameters_of(node) == query::parameters_of(converters[0]);
+    return is_constant && (node == converters[0] || query::parameters_of(node) == query::parameters_of(converters[0]));
   };
   return lists::all_of(converters, is_like_first);
 }

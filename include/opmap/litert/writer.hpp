@@ -13,6 +13,7 @@
 
 #include <flatbuffers/flexbuffers.h>
 
+#include "opmap/core/row_formula.hpp"
 #include "opmap/litert/container.hpp"
 #include "opmap/litert/integer_ends.hpp"
 #include "opmap/litert/placeholders.hpp"
@@ -134,8 +135,10 @@ class Writer {
     const std::vector<AnyNode> sources = converters_of(value);
     if (sources.empty()) return {};
     if (!have_same_parameters(sources)) throw_unsupported(value.label(), " would have two scales or zero points");
-    const Quantization parameters = query::parameters_of(sources[0]);
-    return parameters.block_size > 0 ? table_of_blocks(scope, sources[0].input(1), parameters) : table_of(parameters);
+    const auto dequantize = sources[0].as<ops::DequantizeLinear>();
+    if (dequantize && (*dequantize)->block_size > 0)
+      return table_of_blocks(scope, dequantize->input(1), (*dequantize)->block_size);
+    return table_of(query::parameters_of(sources[0]));
   }
 
   Table table_of(const Quantization& parameters) {
@@ -146,14 +149,19 @@ class Writer {
   }
 
   /// The scales of blocks are a tensor of their own, in f16.
-  Table table_of_blocks(Scope& scope, Value scales, const Quantization& parameters) {
+  Table table_of_blocks(Scope& scope, Value scales, std::int64_t block_size) {
     constexpr std::uint8_t blockwise = 2;
     constexpr std::int32_t no_zero_points = -1;
-    const std::uint32_t buffer = file_.buffer_of(Tensor::of(f16, scales.constant().shape(), parameters.scales));
+    const Tensor& wide = scales.constant();
+    const auto narrow = [](const RowFormula::Slab& slab) {
+      return Tensor::of(f16, slab.shape, slab.operands[0].to_vector<float>());
+    };
+    const std::uint32_t buffer =
+        file_.buffer_of(computed_on_demand(f16, wide.shape(), {wide.shape().at(0), {{wide, true}}, narrow}));
     const Table shape = sizes_of(scales, scales.shape(), 1);
     const auto index = static_cast<std::int32_t>(scope.tensors.size());
     scope.tensors.push_back(file_.table(shape, TensorType::float16, buffer));
-    const Table details = file_.table(index, no_zero_points, static_cast<std::int32_t>(parameters.block_size));
+    const Table details = file_.table(index, no_zero_points, static_cast<std::int32_t>(block_size));
     return file_.table(Table(), Table(), Table(), Table(), blockwise, details);
   }
 

@@ -16,7 +16,9 @@ inline constexpr std::string_view widen_floats_rule = "HalfFloatsInFp32";
 
 class FloatWidener {
  public:
-  FloatWidener(DType half, Legalizer& target) : half_(half), target_(target) {}
+  /// If the dtype `is_unwanted`, it goes even where the target computes in it.
+  FloatWidener(DType half, Legalizer& target, bool is_unwanted = false)
+      : half_(half), target_(target), is_unwanted_(is_unwanted) {}
 
   /// True if the graph computes in the dtype and the target does not. Mere Casts through it are meant to round.
   bool run(Store& graph) {
@@ -24,7 +26,8 @@ class FloatWidener {
     for_each_node_in(graph, [&](const AnyNode& node) {
       computes = computes || (!node.is<ops::Cast>() && any_of(node.outputs(), [&](Value y) { return is_half(y); }));
     });
-    if (!computes || multiplies_in(half_, graph.context()) || !multiplies_in(f32, graph.context())) return false;
+    if (!computes || (!is_unwanted_ && multiplies_in(half_, graph.context())) || !multiplies_in(f32, graph.context()))
+      return false;
     for_each_store(graph, [&](Store& store) {
       for (const NodeId id : store.node_ids()) {
         if (!store.node(id).erased && should_widen({store, id})) widen_node(store, id);
@@ -63,7 +66,8 @@ class FloatWidener {
 
     const bool reads_narrowed = any_of(node.inputs(), [&](Value x) { return is_narrowed(x); });
     if (!node.is<ops::Cast>())
-      return node.body_count() > 0 || (reads_narrowed && only(Work::measures, node)) || target_.why_unsupported(node);
+      return is_unwanted_ || node.body_count() > 0 || (reads_narrowed && only(Work::measures, node)) ||
+             target_.why_unsupported(node);
     if (is_half(node.output())) return node.input(0).dtype() != f32;
     return (reads_narrowed || node.input(0).is_constant()) && node.output().dtype() != DType::string;
   }
@@ -149,6 +153,7 @@ class FloatWidener {
 
   DType half_;
   Legalizer& target_;
+  bool is_unwanted_;
 };
 
 /// True if it has widened either dtype.

@@ -24,18 +24,6 @@ inline constexpr std::string_view kept_by_user = "it is to keep its precision";
 /// Whether there is a bound to keep layers in f32 for.
 inline bool is_budget(const std::optional<double>& max_error) { return max_error && std::isfinite(*max_error); }
 
-/// Dequantizing the weights would take most of each run.
-inline void fold_dequantized_weights(Store& store) {
-  for (const NodeId id : store.node_ids()) {
-    const AnyNode node(store, id);
-    if (!node.is<ops::DequantizeLinear>() ||
-        !all_of(node.operands(), [](Value operand) { return !operand || operand.is_constant(); }))
-      continue;
-    store.replace_uses(node.output().id(), store.add_constant(standard_folding().compute(node)[0]));
-    store.erase(id);
-  }
-}
-
 class ErrorBudget {
  public:
   /// Lowers the precision of all layers but those that are kept.
@@ -109,8 +97,7 @@ class ErrorBudget {
   }
 
   /// Over the first so many sets, until it is more than `enough`. The worst set goes first from then on.
-  double worst_error(Store& store, std::size_t sets, double enough) {
-    fold_dequantized_weights(store);
+  double worst_error(const Store& store, std::size_t sets, double enough) {
     double worst = 0;
     std::size_t worst_place = 0;
     for (std::size_t place = 0; place < sets && worst <= enough; ++place) {

@@ -3,6 +3,7 @@
 // Runs a model on sample inputs, and notes how far its f32 values reach.
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstdint>
@@ -52,18 +53,29 @@ struct Extent {
 
   [[nodiscard]] double reach() const { return static_cast<double>(std::max(-low, high)); }
 
+  /// Widens the bounds by these f32 elements. Magnitudes are ordered as their bits are, which compare faster.
+  void add_to_bounds(std::span<const std::byte> bytes) {
+    constexpr std::int32_t infinity = 0x7F800000;
+    std::array<std::int32_t, block_length> below{}, above{}, not_finite{};
+    for_each_block<std::int32_t>(bytes.data(), bytes.size() / 4, [&](std::size_t, auto length, const auto& bits) {
+      for (std::size_t k = 0; k < length; ++k) {
+        const std::int32_t magnitude = bits[k] & std::numeric_limits<std::int32_t>::max();
+        const std::int32_t finite = magnitude < infinity ? magnitude : 0, if_negative = bits[k] >> 31;
+        below[k] = std::max(below[k], finite & if_negative);
+        above[k] = std::max(above[k], finite & ~if_negative);
+        not_finite[k] |= magnitude ^ finite;
+      }
+    });
+    low = std::min(low, -std::bit_cast<float>(std::ranges::max(below)));
+    high = std::max(high, std::bit_cast<float>(std::ranges::max(above)));
+    is_finite = is_finite && std::ranges::max(not_finite) == 0;
+    is_seen = true;
+  }
+
   void add(const Tensor& tensor) {
-    constexpr float largest = std::numeric_limits<float>::max();
     const float* const first = tensor.elements<float>().data();
     const float* const end = first + tensor.size();
-    is_seen = true;
-    for (const float* x = first; x != end; ++x) {
-      if (*x >= low && *x <= high) continue;
-      if (*x >= -largest && *x <= largest)
-        (*x < low ? low : high) = *x;
-      else
-        is_finite = false;
-    }
+    add_to_bounds(tensor.bytes());
     if (channel_axis && tensor.rank() > 1 && first != end) add_to_channels(tensor);
     for (const float* x = first; x != end && !histogram.empty(); ++x)
       ++histogram[std::bit_cast<std::uint32_t>(*x) >> (32 - histogram_bits)];
@@ -113,7 +125,7 @@ struct Extent {
 
 inline Extent extent_of(const Tensor& constant) {
   Extent extent;
-  extent.add(constant);
+  constant.for_each_piece([&](std::span<const std::byte> piece) { extent.add_to_bounds(piece); });
   return extent;
 }
 

@@ -58,8 +58,9 @@ inline std::vector<double> drift_of(const AnyNode& layer, const Tensor& stored, 
   const std::size_t depth = met.size() / groups, channels = scales.size();
   if (depth * channels != stored.size()) return drift;
   const bool is_by_column = gemm && (*gemm)->transB == 0;
-  const float* const w = layer.input(1).constant().elements<float>().data();
-  const std::byte* const bytes = stored.bytes().data();
+  const Tensor weight = layer.input(1).constant().transient(), codes = stored.transient();
+  const float* const w = weight.elements<float>().data();
+  const std::byte* const bytes = codes.bytes().data();
   const unsigned to_unsigned = stored.dtype() == i8 ? 128 : 0;
   for (std::size_t channel = 0; channel < channels; ++channel) {
     const double* const x = &met[channel / (channels / groups) * depth];
@@ -83,7 +84,8 @@ inline std::vector<double> drift_with_channels_last(const Tensor& weight, std::s
   const std::size_t depth = is_depthwise ? 1 : static_cast<std::size_t>(weight.shape().back());
   if (means.empty()) return drift;
   const std::size_t filters_in_group = scales.size() / (means.size() / depth);
-  const float* const w = weight.elements<float>().data();
+  const Tensor own = weight.transient();
+  const float* const w = own.elements<float>().data();
   for_each_channel_run(weight, axis, [&](std::size_t channel, std::size_t first, std::size_t end) {
     const double* const x = &means[channel / filters_in_group * depth];
     const float scale = scales[channel];

@@ -10,22 +10,13 @@
 
 namespace opmap::detail::precision {
 
-inline bool is_constant_with_only(Value value, bool (*holds)(double)) {
-  if (!value || !value.is_constant()) return false;
-  const Tensor& tensor = value.constant();
-  for (std::size_t k = 0; k < tensor.size(); ++k) {
-    if (!holds(tensor.at(k))) return false;
-  }
-  return true;
-}
-
 inline bool is_positive_constant(Value value) {
-  return is_constant_with_only(value, [](double x) { return x > 0; });
+  return constant_where(value, [](double x) { return x > 0; });
 }
 
 /// A constant factor that leaves what has overflowed large enough to saturate a sigmoid.
 inline bool is_sizable_constant(Value value) {
-  return is_constant_with_only(value, [](double x) { return std::fabs(x) >= 0x1p-6; });
+  return constant_where(value, [](double x) { return std::fabs(x) >= 0x1p-6; });
 }
 
 /// Whether it is made of `base` and constants, and so overflows only where that is far from 0.
@@ -60,11 +51,11 @@ inline bool has_pole_at_zero(const AnyNode& node, Role role, std::size_t input) 
 
 inline bool is_square(const AnyNode& node) {
   if (node.is<ops::Mul>()) return node.input(0) == node.input(1);
-  return node.is<ops::Pow>() && is_constant_with_only(node.input(1), [](double x) { return x == 2; });
+  return node.is<ops::Pow>() && constant_where(node.input(1), [](double x) { return x == 2; });
 }
 
 inline bool is_never_negative(Value value, int depth = 0) {
-  if (value.is_constant()) return is_constant_with_only(value, [](double x) { return x >= 0; });
+  if (value.is_constant()) return constant_where(value, [](double x) { return x >= 0; });
   const auto node = value.producer();
   if (!node || depth > 5) return false;
   if (is_square(*node) || is_any<ops::Abs, ops::Exp, ops::ReduceL1, ops::ReduceL2, ops::ReduceSumSquare, ops::Relu,

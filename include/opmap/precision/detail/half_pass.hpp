@@ -11,6 +11,7 @@
 
 #include "opmap/core/lists.hpp"
 #include "opmap/lower/convert.hpp"
+#include "opmap/lower/detail/float_widening.hpp"
 #include "opmap/precision/detail/budget.hpp"
 #include "opmap/precision/detail/placement.hpp"
 #include "opmap/precision/options.hpp"
@@ -22,7 +23,11 @@ class HalfPass : public PrecisionPass {
   HalfPass(DType narrow, std::shared_ptr<const HalfOptions> options)
       : narrow_(narrow), options_(std::move(options)), constants_(narrow) {}
 
-  void before_lowering(PassState&) override {}
+  /// A model in the other 16-bit float comes by way of f32.
+  void before_lowering(PassState& context) override {
+    if (FloatWidener::rule().is_enabled(context.options.rules))
+      FloatWidener(narrow_ == f16 ? bf16 : f16, context.legalizer, true).run(context.module.main);
+  }
 
   void after_lowering(PassState& context) override {
     if (!only_stores(context)) run(context);

@@ -235,7 +235,6 @@ class Int8Pass : public PrecisionPass {
     const auto error_with = [&](const Ranges& ranges) {
       const auto trial = trial_copy(module);
       quantize(*trial, ranges, {});
-      fold_dequantized_weights(trial->main);
       double sum = 0;
       for (const Sample& sample : std::span(samples_).first(std::min(samples_.size(), most_samples)))
         sum += worst_of(deviations_on(trial->main, sample, options_->metric)).error;

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/row_formula.hpp"
 #include "opmap/graph/builder.hpp"
 #include "opmap/ops/ops.hpp"
 #include "opmap/precision/detail/calibration.hpp"
@@ -43,7 +44,7 @@ struct Format {
   }
 };
 
-/// Reads and converts each f32 constant once, however many copies of a model ask.
+/// Scans each f32 constant once, and gives it one narrow twin, however many copies of a model ask.
 class NarrowConstants {
  public:
   explicit NarrowConstants(DType dtype) : format(Format::of(dtype)) {}
@@ -59,11 +60,16 @@ class NarrowConstants {
 
   /// With the magnitudes brought within these bounds, but for zeros and infinities.
   [[nodiscard]] Tensor bounded(const Tensor& tensor, double least, double most) const {
-    std::vector<double> elements = tensor.to_vector();
-    for (double& x : elements) {
-      if (x != 0 && std::isfinite(x)) x = std::copysign(std::clamp(std::fabs(x), least, most), x);
-    }
-    return Tensor::of(format.dtype, tensor.shape(), elements);
+    const auto compute = [=, dtype = format.dtype](const RowFormula::Slab& slab) {
+      std::vector<double> elements = slab.operands[0].to_vector();
+      for (double& x : elements) {
+        if (x != 0 && std::isfinite(x)) x = std::copysign(std::clamp(std::fabs(x), least, most), x);
+      }
+      return Tensor::of(dtype, slab.shape, elements);
+    };
+    const auto size = static_cast<std::int64_t>(tensor.size());
+    return computed_on_demand(format.dtype, {size}, {size, {{tensor.reshaped({size}), true}}, compute})
+        .reshaped(tensor.shape());
   }
 
   Format format;
@@ -76,12 +82,12 @@ class NarrowConstants {
   };
 
   Entry& entry(const Tensor& tensor) {
-    const auto [found, is_new] = entries_.try_emplace({tensor.bytes().data(), tensor.size()});
+    const auto [found, is_new] = entries_.try_emplace({TensorAccess::storage(tensor).identity(), tensor.size()});
     if (is_new) found->second = {tensor, extent_of(tensor).reach()};
     return found->second;
   }
 
-  std::map<std::pair<const std::byte*, std::size_t>, Entry> entries_;
+  std::map<std::pair<const void*, std::size_t>, Entry> entries_;
 };
 
 }  // namespace opmap::detail::precision

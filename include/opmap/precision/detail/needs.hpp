@@ -173,7 +173,7 @@ class Needs {
   [[nodiscard]] bool is_whole(Value value) const {
     if (!value || !is_float(value.dtype())) return true;
     return whole_.at(&Access::store(value))[value.id()] ||
-           is_constant_with_only(value, [](double x) { return x == std::floor(x); });
+           constant_where(value, [](double x) { return x == std::floor(x); });
   }
 
   /// Finds the roles and the whole values, from the inputs on.

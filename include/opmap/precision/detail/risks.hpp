@@ -141,11 +141,9 @@ class Risks {
     if (holds_coordinates(role, input) || is_idle_bound(node, input, format_)) return {};
     if (is_fine_bound(node, input, format_)) return {Risk::small, Cause::fine_bound};
     const bool divides = (role.is<ops::Div>() && input == 1) || (role.is<ops::BatchNormalization>() && input == 4);
-    if (divides && is_f32_tensor(x) && x.is_constant()) {
-      for (const float each : x.constant().elements<float>()) {
-        if (format_.is_too_small(static_cast<double>(std::fabs(each)))) return {Risk::small, Cause::tiny_constant};
-      }
-    }
+    const auto is_sizable = [&](double each) { return !format_.is_too_small(std::fabs(each)); };
+    if (divides && is_f32_tensor(x) && x.is_constant() && !constant_where(x, is_sizable))
+      return {Risk::small, Cause::tiny_constant};
     return risk_of(x);
   }
 

@@ -33,16 +33,21 @@ inline Samples given_samples(const TensorSets& sets, const Strings& names) {
   return all;
 }
 
-/// Throws if the model runs on no generated inputs.
+/// Throws if the model runs on no generated inputs. A sample has its outputs if the search has just computed them.
 inline Samples generated_samples(const Store& store) {
   const Graph<> graph(store);
-  const auto run = [&](const std::vector<Tensor>& inputs) { return evaluate(graph, inputs); };
+  Sample latest;
+  const auto run = [&](const std::vector<Tensor>& inputs) {
+    latest = {.inputs = inputs, .name = {}, .outputs = evaluate(graph, inputs)};
+    return latest.outputs;
+  };
   constexpr double reach = std::numbers::sqrt3;  // a variance of 1, as models are trained
   Samples all;
   for (std::size_t k = 0; k < 2; ++k) {
     const samples::Style style{.reach = reach, .takes_largest_row = k == 0};
     const samples::InputPlan plan = samples::find_input_plan(graph, k, run, style);
     all.push_back({samples::draw_inputs(graph, plan), "generated inputs", k == 1});
+    if (all.back().inputs == latest.inputs) all.back().outputs = latest.outputs;
   }
   return all;
 }

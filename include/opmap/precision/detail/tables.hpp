@@ -15,7 +15,7 @@ inline void quantize_tables(PassState& context, const NodeFilter& keeps_precisio
       const Value table = gather ? gather->input(0) : none;
       if (!is_f32_tensor(table) || !table.is_constant() || table.rank() != 2 || (*gather)->axis != 0) continue;
       if (table.constant().size() < least_elements || (keeps_precision && keeps_precision(*gather)) ||
-          !is_finite_constant(table))
+          !extent_of(table.constant()).is_finite)
         continue;
       Attempt attempt(store, {id}, {std::string(quantize_table), Accuracy::rounding, Step::quantized});
       const auto refusal = attempt.build([&](BuilderBase& base) {

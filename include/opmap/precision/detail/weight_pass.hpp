@@ -2,47 +2,15 @@
 
 // Stores the weights of layers in 8 or 4 bits, and leaves all other numbers in f32.
 
-#include <algorithm>
-#include <bit>
-#include <cmath>
-#include <limits>
-#include <tuple>
+#include <memory>
+#include <optional>
+#include <vector>
 
 #include "opmap/precision/detail/kernel_choice.hpp"
 #include "opmap/precision/detail/tables.hpp"
+#include "opmap/precision/detail/weight_blocks.hpp"
 
 namespace opmap::detail::precision {
-
-inline constexpr std::int64_t block_size = 32;
-
-/// For the blocks along `axis` of a matrix: of a few scales, the one with the least squared error. Each is exact in
-/// both bf16 and f16, which runtimes store them in.
-inline Tensor block_scales(const Tensor& matrix, std::int64_t axis) {
-  const std::span<const float> w = matrix.elements<float>();
-  const auto columns = static_cast<std::size_t>(matrix.shape()[1]), length = static_cast<std::size_t>(block_size);
-  const std::size_t stride = axis == 0 ? columns : 1;
-  Floats scales(w.size() / length);
-  for (std::size_t block = 0; block < scales.size(); ++block) {
-    const float* const first =
-        &w[axis == 0 ? (block / columns * length * columns) + (block % columns) : block * length];
-    float reach = 0, least = std::numeric_limits<float>::infinity();
-    for (std::size_t k = 0; k < length; ++k) reach = std::max(reach, std::fabs(first[k * stride]));
-    for (const float steps : {7.0F, 7.5F, 8.0F, 8.5F}) {
-      const auto scale = std::bit_cast<float>(
-          std::bit_cast<std::uint32_t>(std::clamp(reach / steps, 0x1p-14F, 0x1p15F)) & 0xFFFF0000U);
-      float error = 0;
-      for (std::size_t k = 0; k < length; ++k) {
-        const float lost =
-            first[k * stride] - (scale * std::clamp(std::nearbyint(first[k * stride] / scale), -8.0F, 7.0F));
-        error += lost * lost;
-      }
-      if (error < least) std::tie(least, scales[block]) = std::pair(error, scale);
-    }
-  }
-  Ints shape = matrix.shape();
-  nth(shape, axis) /= block_size;
-  return Tensor::of(f32, shape, scales);
-}
 
 class WeightPass : public PrecisionPass {
  public:
@@ -51,7 +19,9 @@ class WeightPass : public PrecisionPass {
   void before_lowering(PassState& context) override {
     Store& store = context.module.main;
     why_no_samples_ = find_samples(store, *options_, samples_);
-    run_samples(samples_, [&](const Sample& sample) { return evaluate(Graph<>(store), sample.inputs); });
+    run_samples(samples_, [&](const Sample& sample) {
+      return sample.outputs.empty() ? evaluate(Graph<>(store), sample.inputs) : sample.outputs;
+    });
     quantize_tables(context, options_->keeps_precision);
     if (!context.target.quantization) run(context);
   }
@@ -145,9 +115,8 @@ class WeightPass : public PrecisionPass {
     const std::int64_t axis = weight_axis(node, ports);
     if (bits_ == 4 && weight.rank() == 2 && nth(weight.shape(), axis) >= 4 &&
         nth(weight.shape(), 1 - axis) % block_size == 0) {
-      const Tensor scales = block_scales(weight, 1 - axis);
-      const ops::QuantizeLinear to_blocks{.axis = 1 - axis, .block_size = block_size, .output_dtype = DType::i4};
-      const Value stored = named_like(b, b.compute(to_blocks, w, scales).constant(), w);
+      const auto [codes, scales] = quantized_in_blocks(weight, static_cast<std::size_t>(1 - axis));
+      const Value stored = named_like(b, codes, w);
       return b(ops::DequantizeLinear{.axis = 1 - axis, .block_size = block_size}, stored, scales);
     }
     const Floats scales = channel_scales(weight, static_cast<std::size_t>(axis));
