@@ -107,9 +107,7 @@ inline std::optional<double> single_number(Value value) {
 
 /// Whether it is a constant all of whose elements pass.
 inline bool constant_where(Value value, FunctionRef<bool(double)> passes) {
-  if (!value.is_constant()) return false;
-  const std::vector<double> elements = value.constant().to_vector();
-  return lists::all_of(elements, passes);
+  return value.is_constant() && value.constant().all_elements(passes);
 }
 
 inline bool is_finite_constant(Value value) {

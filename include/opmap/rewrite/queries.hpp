@@ -126,10 +126,17 @@ inline std::optional<Shape> known_elements(Value value) {
 
 inline std::optional<double> only_number_in(const Tensor& tensor) {
   if (!is_computable(tensor.dtype()) || tensor.size() == 0) return std::nullopt;
-  const std::span<const std::byte> bytes = tensor.bytes();
-  const std::size_t width = bytes.size() / tensor.size();
-  if (std::memcmp(bytes.data(), bytes.data() + width, bytes.size() - width) != 0) return std::nullopt;
-  return tensor.at(0);
+  if (tensor.size() == 1) return tensor.at(0);
+  const auto ends = tensor.ends();
+  const std::size_t width = tensor.byte_size() / tensor.size();
+  const auto repeats_first = [&](std::span<const std::byte> bytes) {
+    return std::memcmp(bytes.data(), ends.data(), width) == 0 &&
+           std::memcmp(bytes.data(), bytes.data() + width, bytes.size() - width) == 0;
+  };
+  if (!repeats_first(std::span(ends).first(std::min(ends.size(), tensor.byte_size()))) ||
+      !tensor.all_pieces(repeats_first))
+    return std::nullopt;
+  return Tensor(tensor.dtype(), {}, std::span(ends).first(width), nullptr).at(0);
 }
 
 /// The number that all of its elements are, even if its shape is computed.

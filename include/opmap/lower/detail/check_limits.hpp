@@ -149,14 +149,13 @@ inline bool allows_sizes(const Limit& limit, Value value) {
 
 inline bool allows_elements(const Limit& limit, const Tensor& tensor, std::int64_t rank) {
   if (!is_computable(tensor.dtype())) {  // of packed and 8-bit floats, only zeros are told apart
-    const auto bytes = tensor.bytes();
-    return allows_number(limit, 0) && count_of(bytes, std::byte{0}) == std::ssize(bytes);
+    const auto is_zero = [](std::span<const std::byte> bytes) {
+      return count_of(bytes, std::byte{0}) == std::ssize(bytes);
+    };
+    return allows_number(limit, 0) && tensor.all_pieces(is_zero);
   }
-  for (std::size_t k = 0; k < tensor.size(); ++k) {
-    if (!allows_number(limit, tensor.at(k), tensor.dtype() == f32) && !allows_from_end(limit, tensor.at(k), rank))
-      return false;
-  }
-  return true;
+  return tensor.all_elements(
+      [&](double x) { return allows_number(limit, x, tensor.dtype() == f32) || allows_from_end(limit, x, rank); });
 }
 
 inline bool allows_value(const Limit& limit, const AnyNode& node, Value value, bool is_input) {

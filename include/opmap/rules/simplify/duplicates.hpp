@@ -1,7 +1,5 @@
 #pragma once
 
-#include <algorithm>
-#include <array>
 #include <bit>
 #include <optional>
 #include <string_view>
@@ -23,7 +21,7 @@ inline std::size_t hash_bytes(std::span<const std::byte> bytes) {
 }
 
 inline std::size_t hash_tensor(const Tensor& tensor) {
-  std::size_t hash = hash_bytes(tensor.bytes());
+  std::size_t hash = hash_bytes(tensor.transient().bytes());
   for (const std::string& text : tensor.strings()) hash = mix_hash(hash, std::hash<std::string>()(text));
   return hash;
 }
@@ -52,12 +50,7 @@ class SeenConstants {
 
  private:
   static std::size_t hash_sample(const Tensor& tensor) {
-    constexpr std::size_t most = 64;
-    std::array<std::byte, 2 * most> ends{};
-    const std::size_t length = std::min(tensor.byte_size(), most);
-    tensor.read_bytes(0, std::span(ends).first(length));
-    tensor.read_bytes(tensor.byte_size() - length, std::span(ends).subspan(length, length));
-    std::size_t hash = hash_bytes(std::span(ends).first(2 * length));
+    std::size_t hash = hash_bytes(tensor.ends());
     hash = mix_hash(hash, static_cast<std::size_t>(tensor.dtype()));
     return mix_hash(hash, hash_bytes(std::as_bytes(std::span(tensor.shape()))));
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "opmap/eval/detail/kernels/network/dequantized_weights.hpp"
 #include "opmap/eval/detail/kernels/network/operands.hpp"
 #include "opmap/eval/detail/kernels/support/low_bit.hpp"
 
@@ -67,6 +68,7 @@ inline void quantize_linear(const ops::QuantizeLinear& op, KernelCall& call) {
 }
 
 inline void dequantize_linear(const ops::DequantizeLinear& op, KernelCall& call) {
+  if (Tensor reals = dequantized_in_f32(op, call)) return call.set_output(0, std::move(reals));
   Reals x = read_widened(call, 0);
   const Tensor scale = kernels::widened(call.input(1));
   const Reals scales = spread(call, read(scale), x.shape, op.axis, op.block_size),
