@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "opmap/core/function_ref.hpp"
+#include "opmap/eval/detail/kernels/network/dequantized_weights.hpp"
 #include "opmap/eval/detail/kernels/network/operands.hpp"
 #include "opmap/eval/detail/kernels/support/low_bit.hpp"
 
@@ -110,6 +111,7 @@ inline void quantize_linear(const ops::QuantizeLinear& op, KernelCall& call) {
 }
 
 inline void dequantize_linear(const ops::DequantizeLinear& op, KernelCall& call) {
+  if (Tensor reals = dequantized_in_f32(op, call)) return call.set_output(0, std::move(reals));
   const Tensor scale = kernels::widened(call.input(1));
   const DType dtype = op.output_dtype != DType::unknown ? op.output_dtype : scale.dtype();
   const Spread scale_of(read(scale), call.input(0).shape(), op.axis, op.block_size);
