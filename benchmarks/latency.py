@@ -1,11 +1,12 @@
 #!/usr/bin/env python3
-"""Time converted models in ONNX Runtime against their originals, on one thread.
+"""Time converted models against their originals, in a fully optimizing ONNX Runtime on one thread.
 
-    latency.py OPMAP FOLDER... [-- ARGUMENTS FOR opmap convert]
+    latency.py OPMAP FOLDER... [-- ARGUMENTS FOR opmap convert, by default --target onnxruntime]
 
 A folder holds model.onnx, or folders that do. Inputs come from test_data_set_0 beside it, or else are generated.
-The two models run in turn, and a ratio is the median over those pairs of runs, in the thread's own CPU time.
-Exit status 0: at each optimization level the geometric mean is under 1, and no model is more than 15% slower.
+The models run in turn, and a ratio is the median over those rounds, in the thread's own CPU time.
+"tuned" is the result with those arguments, and "default" that with none.
+Exit status 0: the results are right, and the tuned ones have a geometric mean of at most 0.85, with none above 1.
 """
 
 from __future__ import annotations
@@ -16,15 +17,38 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 import no_telemetry  # noqa: F401
+import numpy as np
 import onnxruntime as ort
 from cases import Feeds, inputs_for, models_in
-from sessions import LEVELS, open_session
+from sessions import open_session, outputs_of
+from verdict import Judge, count_nodes
 
-MOST_SLOWDOWN = 1.15
-SESSIONS = 3  # where a session's buffers happen to lie changes its speed
+GOAL = 0.85
+SESSIONS = 3  # Where a session's buffers happen to lie changes its speed.
+PEERS = "onnxsim", "onnxslim", "onnxruntime"
+CHAOTIC = {"kokoro"}  # One rounding changes the phase of its waveform.
+
+
+class LoudnessJudge(Judge):
+    """Compares the length of a waveform, and its loudness in each of 16 stretches."""
+
+    def fault(self, result: Path) -> str | None:
+        def loudness(outputs: Feeds) -> list[float]:
+            (wave,) = outputs.values()
+            return [float(part.std()) for part in np.array_split(wave.astype(np.float64), 16, axis=-1)]
+
+        session = open_session(result)
+        for feeds, expected in zip(self.inputs, self.expected, strict=True):
+            got = outputs_of(session, feeds)
+            if any(got[name].shape != wave.shape for name, wave in expected.items()):
+                return "its waveform has another length"
+            if not np.allclose(loudness(got), loudness(expected), rtol=0, atol=0.1 * max(loudness(expected))):
+                return "its waveform has another loudness"
+        return None
 
 
 def run_time(session: ort.InferenceSession, feeds: Feeds) -> float:
@@ -33,16 +57,30 @@ def run_time(session: ort.InferenceSession, feeds: Feeds) -> float:
     return time.thread_time() - start
 
 
-def ratio(original: Path, converted: Path, level: str, seconds: float) -> float:
+def ratios_to(original: Path, results: list[Path], seconds: float) -> list[float]:
     feeds = inputs_for(original)
-    ratios = []
+    rounds: list[list[float]] = []
     for _ in range(SESSIONS):
-        before, after = open_session(original, level), open_session(converted, level)
-        for _ in range(2):  # the second run is the first with a memory plan
-            pair = run_time(before, feeds) + run_time(after, feeds)
-        pairs = max(3, int(seconds / SESSIONS / pair))
-        ratios += [run_time(after, feeds) / run_time(before, feeds) for _ in range(pairs)]
-    return statistics.median(ratios)
+        sessions = [open_session(model, "all") for model in (original, *results)]
+        for _ in range(2):  # The second run is the first with a memory plan.
+            one_round = sum(run_time(session, feeds) for session in sessions)
+        for _ in range(max(2, int(seconds / SESSIONS / one_round))):
+            before, *after = (run_time(session, feeds) for session in sessions)
+            rounds.append([each / before for each in after])
+    return [statistics.median(column) for column in zip(*rounds, strict=True)]
+
+
+def nodes_left_by(peer: str, model: Path, result: Path, judge: Judge) -> str:
+    command = [sys.executable, "-B", str(Path(__file__).with_name("timed_run.py")), "peer", peer, str(model)]
+    if subprocess.run([*command, str(result)], capture_output=True, check=False).returncode != 0:
+        return "fails"
+    return f"{count_nodes(result)}{'*' if judge.fault(result) else ''}"
+
+
+def print_row(name: str, cells: Iterable[object]) -> None:
+    print(
+        f"{name:24}", *(f"{cell:11.2f}" if isinstance(cell, float) else f"{cell!s:>11}" for cell in cells), flush=True
+    )
 
 
 def main() -> int:
@@ -51,31 +89,48 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("opmap")
     parser.add_argument("folders", nargs="+", type=Path)
-    parser.add_argument("--seconds", type=float, default=0.6, help="for each model and level; default 0.6")
+    parser.add_argument("--seconds", type=float, default=3, help="of timing for each model; default 3")
+    parser.add_argument("--no-peers", action="store_true", help="do not count the nodes that other optimizers leave")
     args = parser.parse_args(words[:cut])
-    models = models_in(args.folders)
-    ratios: dict[str, list[float]] = {level: [] for level in LEVELS}
-    print(f"converted / original in ONNX Runtime {ort.__version__}, with its optimizations {' and '.join(LEVELS)}")
-    with tempfile.TemporaryDirectory() as scratch:
-        for model in models:
-            converted = Path(scratch, "converted.onnx")
-            command = [args.opmap, "convert", str(model), "-o", str(converted), *words[cut + 1 :]]
-            subprocess.run(command, check=True, capture_output=True)
-            try:
-                open_session(model, "off")
-            except Exception:  # its errors share no narrower class
-                print(f"{model.parent.name:28} ONNX Runtime cannot run the original")
-                continue
-            for level, found in ratios.items():
-                found.append(ratio(model, converted, level, args.seconds))
-            print(f"{model.parent.name:28}", *(f"{found[-1]:5.2f}" for found in ratios.values()), flush=True)
-    if not ratios["off"]:
+    options = {"tuned": words[cut + 1 :] or ["--target", "onnxruntime"], "default": []}
+    peers = () if args.no_peers else PEERS
+
+    print(f"Time over the original's in ONNX Runtime {ort.__version__}; then nodes, without Constants.")
+    print("A * marks a result that fails ONNX's checker, or gives other outputs. onnxruntime is at its basic level.")
+    print_row("", [*options, "original", *options, *peers])
+    ratios, faults = [], []
+    for model in models_in(args.folders):
+        name = model.parent.name
+        try:
+            judge = LoudnessJudge(model) if name in CHAOTIC else Judge(model)
+        except Exception:  # Their errors share no narrower class.
+            print(f"{name:24} the original fails ONNX's checker, or ONNX Runtime cannot run it")
+            continue
+        with tempfile.TemporaryDirectory() as scratch:
+            results = [Path(scratch, f"{label}.onnx") for label in options]
+            counts = [str(count_nodes(model))]
+            for result, extra in zip(results, options.values(), strict=True):
+                subprocess.run([args.opmap, "convert", model, "-o", result, *extra], check=True, capture_output=True)
+                if fault := judge.fault(result):
+                    faults.append(f"{name}, {result.stem}: {fault}")
+                counts.append(f"{count_nodes(result)}{'*' if fault else ''}")
+            counts += [nodes_left_by(peer, model, Path(scratch, f"{peer}.onnx"), judge) for peer in peers]
+            ratios.append(ratios_to(model, results, args.seconds))
+        print_row(name, [*ratios[-1], *counts])
+    if not ratios:
         sys.exit("no model ran")
-    means = [statistics.geometric_mean(found) for found in ratios.values()]
-    worst = [max(found) for found in ratios.values()]
-    print(f"{'geometric mean':28}", *(f"{mean:5.2f}" for mean in means))
-    print(f"{'worst':28}", *(f"{each:5.2f}" for each in worst))
-    return 0 if max(means) < 1 and max(worst) <= MOST_SLOWDOWN else 1
+
+    columns = list(zip(*ratios, strict=True))
+    means, worst = [statistics.geometric_mean(each) for each in columns], [max(each) for each in columns]
+    print_row("geometric mean", means)
+    print_row("worst", worst)
+    if means[0] > GOAL:
+        faults.append(f"the geometric mean, {means[0]:.3f}, is above {GOAL}")
+    if round(worst[0], 2) > 1:
+        faults.append("a tuned result is slower than its original")
+    for fault in faults:
+        print(fault, file=sys.stderr)
+    return 1 if faults else 0
 
 
 if __name__ == "__main__":
