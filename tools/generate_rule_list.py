@@ -39,7 +39,6 @@ STEPS = """## Steps of a conversion
 | `MapQuantizedGroup` | puts a quantized group onto [integer ops](int8.md#targets-with-integer-ops) |
 | `RemoveBranchOfWrongRank` | inlines one branch of an If, where the nodes behind it do not fit the rank of the other |
 """
-NAMED_OTHERWISE = {"NormAsDoubled": "Mapping"}  # A specialization derives from it, and so gives the name.
 STRUCT = re.compile(
     r"^((?:///.*\n)*)(template <.*>\n)?struct (\w+)(?: : (\w+)[^{;]*)? \{(\};|\n(?:.*\n)*?\};)", re.MULTILINE
 )
@@ -66,9 +65,7 @@ def rules_in(header: Path) -> list[Rule]:
             sys.exit(f"{header}: {name} has no comment with its equation")
         accuracy = re.search(r"accuracy = Accuracy::(exact|approximate)", body)
         equation = " ".join(line.removeprefix("///").strip() for line in comment.splitlines())
-        found[name] = Rule(
-            NAMED_OTHERWISE.get(name, name) + "<...>" * bool(template), equation, accuracy[1] if accuracy else ""
-        )
+        found[name] = Rule(name + "<...>" * bool(template), equation, accuracy[1] if accuracy else "")
     return [rule for name, rule in found.items() if name not in bases]
 
 

@@ -13,8 +13,6 @@ using opmap::targets::OnnxRuntime;
 Term conv(Term x) { return x.through(Conv{}, weights(x, x.rank() == 4 ? Ints{3, 3, 1, 1} : Ints{3, 3, 1})); }
 Term gemm(Term x) { return x.through(Gemm{.transB = 1}, weights(x, {4, 8})); }
 Term swapped(Term x) { return x.through(Transpose{.perm = Ints{0, 2, 1}}); }
-Term normed(Term x) { return x.through(LayerNormalization{}, weights(x, {8}), weights(x, {8}, 2)); }
-Term rms_normed(Term x) { return x.through(RMSNormalization{}, weights(x, {8})); }
 
 std::string without_noise(std::string text) {
   for (const std::string noise : {"com.microsoft::", " "}) {
@@ -97,23 +95,6 @@ TEST_CASE("the onnxruntime target has Gelu and Swish at every opset") {
                        {[](Term x) { return (x + weights(x, {3, 1})).through(Gelu{}); }, "y = Gelu(Add(x, f32[3,1]))"},
                        {[](Term x) { return x * sigmoid(x); }, "y = QuickGelu<alpha=1>(x)"}});
   }
-}
-
-TEST_CASE("the onnxruntime target fuses residual sums into normalizations at every opset") {
-  for (const int opset : {13, 23}) {
-    check_conversions(
-        opset, {{[](Term x) { return normed(x + weights(x, {8}, 3) + other(x)); },
-                 "y = SkipLayerNormalization<epsilon=1e-05>(x, u, f32[8], f32[8], f32[8])"},
-                {[](Term x) { return x = x + other(x), x * rms_normed(x); },
-                 "t0, _, _, t1 = SkipSimplifiedLayerNormalization<epsilon=1e-05>(x, u, f32[8]); y = Mul(t1, t0)"}});
-  }
-  check_conversions(13, {{rms_normed, "y = SkipSimplifiedLayerNormalization<epsilon=4e-05>(x, x, f32[8])"}});
-  check_conversions(
-      23,
-      {{[](Term x) { return rms_normed(x + other(x)); }, "y = RMSNormalization(Add(x, u), f32[8])", {2, 2, 2, 8}},
-       {[](Term x) { return rms_normed(x + weights(x, {1, 8})); }, "y = RMSNormalization(Add(x, f32[1,8]), f32[8])"},
-       {[](Term x) { return (x + other(x)).through(RMSNormalization{.axis = 1}, weights(x, {8})); },
-        "y = RMSNormalization<axis=1>(Add(x, u), f32[8])"}});
 }
 
 }  // namespace spelling

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "opmap/targets/onnx_runtime/blocked_layout.hpp"
+#include "opmap/targets/onnx_runtime/faster_forms.hpp"
 #include "opmap/targets/onnx_runtime/kernel_gaps.hpp"
 #include "opmap/targets/onnx_runtime/rules.hpp"
 
@@ -14,9 +16,11 @@ struct OnnxRuntime : ort::RunsInOnnxRuntime {
   static constexpr QuantizationScheme quantization = ort::fused_pairs;
   using op_set = AnyOp;
   using extra_ops = microsoft::Ops;
-  using rules = Rules<microsoft::FuseConvSum, microsoft::FuseConvActivation, microsoft::FuseGemmActivation,
-                      microsoft::FuseMatMulOperands, microsoft::FuseMatMulScale, microsoft::FuseBiasGelu,
-                      microsoft::FuseSkip<ops::LayerNormalization>, microsoft::FuseSkip<ops::RMSNormalization>>;
+  using rules = Rules<microsoft::ConvOnRowImage, microsoft::ActivateRowImage, microsoft::AddToRowImage,
+                      microsoft::AffineAsBatchNorm, microsoft::FuseConvSum, microsoft::FuseConvActivation,
+                      microsoft::FuseGemmActivation, microsoft::FuseMatMulOperands, microsoft::FuseMatMulScale,
+                      microsoft::TransposeWholeRows, microsoft::FuseBiasGelu, microsoft::ResidualAsSum,
+                      microsoft::SquareAsProduct>;
 };
 
 }  // namespace targets
@@ -43,12 +47,6 @@ inline bool has_lists_from(const AnyNode& node, std::size_t first) {
   return true;
 }
 
-inline bool skip_fits(const AnyNode& node) {
-  const Value x = node.input(0);
-  const Value skip = node.input(1);
-  return broadcasts_into(skip, x) && same_size(x, x.dim(-1), skip.dim(-1)) && same_size(x, x.dim(-2), skip.dim(-2));
-}
-
 template <FixedString FirstPort>
 struct GeluKernel {
   static constexpr auto limits = cpu_kernel(
@@ -56,13 +54,9 @@ struct GeluKernel {
       limit::where("a bias is a list as long as the last axis", [](const AnyNode& n) { return has_lists_from(n, 1); }));
 };
 
+/// No rule makes these ops, since in 1.32 they take longer than their steps.
 struct SkipNormKernel {
-  static constexpr auto limits =
-      cpu_kernel(limit::dtype<"input">({f16, f32}), limit::rank<"input">(2, 3), limit::rank<"skip">(2, 3),
-                 limit::unused<"mean">, limit::unused<"inv_std_var">,
-                 limit::where("only the batch of skip is broadcast", [](const AnyNode& n) { return skip_fits(n); }),
-                 limit::where("gamma, beta and bias are lists as long as the last axis",
-                              [](const AnyNode& n) { return has_lists_from(n, 2); }));
+  static constexpr auto limits = cpu_kernel(limit::dtype<"input">({f16, f32}));
 };
 
 }  // namespace targets::ort
@@ -73,8 +67,6 @@ template <> struct Mapping<ops::Gelu, targets::OnnxRuntime>
              MapTo<microsoft::FastGelu, Require<&ops::Gelu::approximate, "tanh">>> {};
 template <> struct Mapping<ops::Swish, targets::OnnxRuntime>
     : MapTo<microsoft::QuickGelu, Rename<&ops::Swish::alpha, &microsoft::QuickGelu::alpha>> {};
-template <> struct Mapping<ops::LayerNormalization, targets::OnnxRuntime> : microsoft::NormAsDoubled<ops::LayerNormalization> {};
-template <> struct Mapping<ops::RMSNormalization, targets::OnnxRuntime> : microsoft::NormAsDoubled<ops::RMSNormalization> {};
 
 template <> struct Support<microsoft::Gelu, targets::OnnxRuntime> : targets::ort::GeluKernel<"X"> {};
 template <> struct Support<microsoft::BiasGelu, targets::OnnxRuntime> : targets::ort::GeluKernel<"A"> {};

@@ -209,6 +209,10 @@ struct FuseHardSigmoid {
     const double alpha = ramp.coefficient(x);
     const double beta = ramp.coefficient(1);
     found.require(ramp, alpha * x + beta);
+    // In (a x + c) gate(a x + c), the steps stay anyway, and the layer before them can take them only for both readers.
+    const Value u = get<"u">(match);
+    if (any_of(match.nodes(), [&](const AnyNode& step) { return step.output() == u; }))
+      return refuse("a step of its argument is a factor too");
     if (ramp.equals(x, 0)) return refuse("it is a plain Clip");
     if (!(std::fabs(beta) <= 8)) return refuse("alpha x + beta would lose digits");
     if (found.multiple_of(clipped) != 1) return refuse("its range is not from 0 to 1");

@@ -146,6 +146,12 @@ struct AttentionGaps {
   static constexpr auto limits = limit::all(no_kernel_from(25), AttentionInOnnxRuntime::limits);
 };
 
+/// Versions 1.26 and 1.32 expand the op into steps that they no longer fuse, which takes 2.6 times as long for a Swish.
+struct SlowerThanItsSteps {
+  static constexpr Limit limits =
+      limit::for_new_nodes(limit::where("it is as fast as its steps", [](const AnyNode&) { return false; }));
+};
+
 template <int Opset>
 struct NoKernelFromOpset {
   static constexpr Limit limits = no_kernel_from(Opset);
@@ -222,7 +228,7 @@ template <> struct KernelGaps<ops::HardSwish> : AllGaps<NoKernelFor<"X", f64, bf
 template <> struct KernelGaps<ops::LayerNormalization> : NoKernelFor<"X", bf16> {};
 template <> struct KernelGaps<ops::Mish> : AllGaps<NoKernelFor<"X", f64, bf16>, RunsOnlyAt18<"X", f64>> {};
 template <> struct KernelGaps<ops::RMSNormalization> : NoKernelFor<"X", bf16> {};
-template <> struct KernelGaps<ops::Swish> : AllGaps<NoKernelFor<"X", bf16>, NoKernelFromOpset<25>> {};
+template <> struct KernelGaps<ops::Swish> : AllGaps<NoKernelFor<"X", bf16>, NoKernelFromOpset<25>, SlowerThanItsSteps> {};
 // clang-format on
 
 template <class Target, class Op>

@@ -4,7 +4,6 @@
 
 #include <cmath>
 #include <limits>
-#include <type_traits>
 #include <utility>
 
 #include "opmap/rewrite/language.hpp"
@@ -75,14 +74,13 @@ inline Value without_swap(Value y, bool& swaps) {
   return transpose->input(0);
 }
 
-template <class Norm>
-using WithSkip = std::conditional_t<std::is_same_v<Norm, ops::LayerNormalization>, SkipLayerNormalization,
-                                    SkipSimplifiedLayerNormalization>;
-
-template <class Norm>
-float epsilon_over_last_axis(Node<Norm> norm) {
-  if (norm->axis != -1 && norm->axis != norm.input(0).rank() - 1) throw_unsupported("it is not over the last axis");
-  return norm->epsilon;
+/// Whether it comes from a product with quantized weights, into which ONNX Runtime fuses a bias itself.
+inline bool is_quantized_product(Value y) {
+  const auto is_cast_product = [](Value x) {
+    return comes_from<ops::Cast>(x) && comes_from<ops::MatMulInteger>(x.producer()->input(0));
+  };
+  if (comes_from<ops::MatMul>(y)) return !is_not_quantized(*y.producer());
+  return comes_from<MatMulNBits>(y) || (comes_from<ops::Mul>(y) && any_of(y.producer()->inputs(), is_cast_product));
 }
 
 /// conv(x) + z = fused_conv(x, z)
@@ -166,48 +164,11 @@ struct FuseBiasGelu {
   static constexpr auto pattern = either(is<ops::Gelu, "gelu">(sum), is<Gelu>(sum), named<"fast">(is<FastGelu>(sum)));
   using emits = OpSet<BiasGelu, FastGelu>;
   static Replacement apply(Builder<emits>& b, const auto& match) {
+    if (is_quantized_product(get<"x">(match))) return refuse("the product adds the bias faster");
     const std::optional<Node<ops::Gelu>> gelu = get_if<"gelu">(match);
     if (get<"fast">(match) || (gelu && (*gelu)->approximate == "tanh"))
       return b(FastGelu{}, get<"x">(match), get<"bias">(match));
     return b(BiasGelu{}, get<"x">(match), get<"bias">(match));
-  }
-};
-
-/// norm(x) = skip_norm(x, x) with 4 epsilon, as a normalization ignores scale. This serves opsets that lack the op.
-template <class Norm>
-struct NormAsDoubled {
-  using emits = OpSet<WithSkip<Norm>>;
-  static Replacement apply(Builder<emits>& b, Node<Norm> norm) {
-    const float epsilon = epsilon_over_last_axis(norm);
-    return b(WithSkip<Norm>{4 * epsilon}, norm.input(0), norm.inputs());
-  }
-};
-
-/// norm(x + skip + bias) = skip_norm(x, skip, bias), which gives the sum too. The bias may be missing.
-template <class Norm>
-struct FuseSkip {
-  using Fused = WithSkip<Norm>;
-  static constexpr auto sum = exported<"sum">(
-      either(is<ops::Add>(var<"x">, var<"skip">, constant<"bias">), is<ops::Add>(var<"x">, var<"skip">)));
-  static constexpr auto pattern =
-      either(is<Norm, "norm">(sum, rest<"parameters">), is<Fused, "doubled">(sum, var<"sum">, rest<"parameters">));
-  using emits = OpSet<Fused>;
-
-  static Replacement apply(Builder<emits>& b, const auto& match) {
-    const std::optional<Node<Norm>> norm = get_if<"norm">(match);
-    const float epsilon = norm ? epsilon_over_last_axis(*norm) : get<"doubled">(match)->epsilon / 4;
-    Values parameters = get<"parameters">(match);
-    const std::size_t before_bias = Fused::schema.inputs.size() - 3;
-    if (parameters.size() > before_bias) return refuse("it has a bias already");
-    if (const Value bias = get<"bias">(match)) {
-      parameters.resize(before_bias);
-      parameters.push_back(bias);
-    }
-    const Value old_sum = get<"sum">(match);
-    const bool is_needed = old_sum.use_count() > (norm ? 1U : 2U);
-    const Values results =
-        b.outputs(is_needed ? 4 : 1, Fused{epsilon}, get<"x">(match), get<"skip">(match), parameters);
-    return is_needed ? Replacement(results[0]).also(old_sum, results[3]) : Replacement(results[0]);
   }
 };
 
