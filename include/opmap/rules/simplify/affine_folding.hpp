@@ -86,7 +86,7 @@ inline bool ends_spelled_out_layer(Value y) {
   constexpr int max_steps = 3;
   for (int steps = 0; steps < max_steps && comes_from<ops::Mul, ops::Div, ops::Add, ops::Sub>(y); ++steps) {
     const Value x = affine_operand(*y.producer());
-    if (!x) return comes_from<ops::Mul, ops::Div>(y);
+    if (!x) return comes_from<ops::Mul, ops::Div>(y) && !any_of(y.producer()->inputs(), comes_from<ops::HardSigmoid>);
     y = x;
   }
   return false;
