@@ -8,7 +8,7 @@
 #endif
 
 #include "opmap/core/detail/dim_impl.hpp"
-#include "opmap/core/detail/row_formula_impl.hpp"
+#include "opmap/core/detail/on_demand_impl.hpp"
 #include "opmap/core/detail/symbols_impl.hpp"
 #include "opmap/eval/detail/evaluate_impl.hpp"
 #include "opmap/eval/detail/kernels/groups/arithmetic_impl.hpp"

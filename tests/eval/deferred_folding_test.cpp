@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "eval/run_op.hpp"
-#include "opmap/core/row_formula.hpp"
+#include "opmap/core/on_demand.hpp"
 #include "opmap/eval/detail/kernels/support/compute_types.hpp"
 
 using namespace opmap;

@@ -6,7 +6,6 @@
 #include <functional>
 #include <vector>
 
-#include "opmap/core/detail/config.hpp"
 #include "opmap/core/tensor.hpp"
 
 namespace opmap {
@@ -34,11 +33,4 @@ struct RowFormula {
   bool is_pointwise = false;
 };
 
-/// The formula's result. Unless that is small, it is a recipe, and takes no memory.
-OPMAP_COMPILED_ONCE Tensor computed_on_demand(DType dtype, const Ints& shape, RowFormula formula);
-
 }  // namespace opmap
-
-#ifndef OPMAP_COMPILED
-#include "opmap/core/detail/row_formula_impl.hpp"
-#endif

@@ -13,7 +13,7 @@
 
 #include <flatbuffers/flexbuffers.h>
 
-#include "opmap/core/row_formula.hpp"
+#include "opmap/core/on_demand.hpp"
 #include "opmap/litert/container.hpp"
 #include "opmap/litert/integer_ends.hpp"
 #include "opmap/litert/placeholders.hpp"

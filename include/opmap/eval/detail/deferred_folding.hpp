@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "opmap/core/row_formula.hpp"
+#include "opmap/core/on_demand.hpp"
 #include "opmap/eval/detail/kernels/support/cells.hpp"
 #include "opmap/eval/detail/work.hpp"
 #include "opmap/graph/queries.hpp"

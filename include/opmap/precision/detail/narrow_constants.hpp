@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "opmap/core/row_formula.hpp"
+#include "opmap/core/on_demand.hpp"
 #include "opmap/graph/builder.hpp"
 #include "opmap/ops/ops.hpp"
 #include "opmap/precision/detail/calibration.hpp"

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "opmap/core/row_formula.hpp"
+#include "opmap/core/on_demand.hpp"
 #include "opmap/eval/detail/kernels/support/scale_runs.hpp"
 #include "opmap/lower/quantization_scheme.hpp"
 #include "opmap/precision/detail/calibration.hpp"

@@ -13,7 +13,7 @@
 #include <utility>
 
 #include "opmap/core/blocks.hpp"
-#include "opmap/core/row_formula.hpp"
+#include "opmap/core/on_demand.hpp"
 #include "opmap/rewrite/language.hpp"
 #include "opmap/rules/simplify/affine_step.hpp"
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string_view>
+
 namespace opmap::detail::reporting {
 
 /// The command tells an older report, which it may replace, by all that precedes "body {".

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "opmap/core/detail/config.hpp"
 #include "opmap/core/lists.hpp"
 #include "opmap/core/row_formula.hpp"
 
