@@ -30,11 +30,16 @@ from verdict import Judge, count_nodes
 GOAL = 0.85
 SESSIONS = 3  # Where a session's buffers happen to lie changes its speed.
 PEERS = "onnxsim", "onnxslim", "onnxruntime"
-CHAOTIC = {"kokoro"}  # One rounding changes the phase of its waveform.
+CHAOTIC = {"kokoro"}  # One rounding changes the phase of its waveform. As published, it fails the full checker.
 
 
 class LoudnessJudge(Judge):
-    """Compares the length of a waveform, and its loudness in each of 16 stretches."""
+    """Compares the length of a waveform, and its loudness in each of 16 stretches. It does without ONNX's checker."""
+
+    def __init__(self, original: Path) -> None:
+        session = open_session(original)
+        self.inputs = [inputs_for(original, data_set) for data_set in range(2)]
+        self.expected = [outputs_of(session, feeds) for feeds in self.inputs]
 
     def fault(self, result: Path) -> str | None:
         def loudness(outputs: Feeds) -> list[float]:
