@@ -21,39 +21,44 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import no_telemetry  # noqa: F401
-import numpy as np
+import onnx
 import onnxruntime as ort
 from cases import Feeds, inputs_for, models_in
 from sessions import open_session, outputs_of
-from verdict import Judge, count_nodes
+from verdict import Judge, count_nodes, difference
 
 GOAL = 0.85
 SESSIONS = 3  # Where a session's buffers happen to lie changes its speed.
 PEERS = "onnxsim", "onnxslim", "onnxruntime"
-CHAOTIC = {"kokoro"}  # One rounding changes the phase of its waveform. As published, it fails the full checker.
+CHAOTIC = {"kokoro"}  # One rounding ahead of its STFT changes the whole waveform.
 
 
-class LoudnessJudge(Judge):
-    """Compares the length of a waveform, and its loudness in each of 16 stretches. It does without ONNX's checker."""
+class JudgeOnSameSpectrum(Judge):
+    """Gives a result the output of the original's STFT in place of its own, and compares the waveforms."""
 
     def __init__(self, original: Path) -> None:
-        session = open_session(original)
+        model = onnx.load(original)
+        model.graph.output.add(name=stft_of(model).output[0])
+        session = open_session(model)
         self.inputs = [inputs_for(original, data_set) for data_set in range(2)]
         self.expected = [outputs_of(session, feeds) for feeds in self.inputs]
 
     def fault(self, result: Path) -> str | None:
-        def loudness(outputs: Feeds) -> list[float]:
-            (wave,) = outputs.values()
-            return [float(part.std()) for part in np.array_split(wave.astype(np.float64), 16, axis=-1)]
-
-        session = open_session(result)
+        model = onnx.load(result)
+        port = onnx.helper.make_tensor_value_info(stft_of(model).output[0], onnx.TensorProto.FLOAT, None)
+        model.graph.input.append(port)
+        model.graph.node.remove(stft_of(model))
+        session = open_session(model)
         for feeds, expected in zip(self.inputs, self.expected, strict=True):
-            got = outputs_of(session, feeds)
-            if any(got[name].shape != wave.shape for name, wave in expected.items()):
-                return "its waveform has another length"
-            if not np.allclose(loudness(got), loudness(expected), rtol=0, atol=0.1 * max(loudness(expected))):
-                return "its waveform has another loudness"
+            wave, spectrum = expected.values()
+            if how := difference(session.run(None, {**feeds, port.name: spectrum})[0], wave):
+                return f"its waveform {how}"
         return None
+
+
+def stft_of(model: onnx.ModelProto) -> onnx.NodeProto:
+    found: list[onnx.NodeProto] = [node for node in model.graph.node if node.op_type == "STFT"]
+    return found[0]
 
 
 def run_time(session: ort.InferenceSession, feeds: Feeds) -> float:
@@ -107,7 +112,7 @@ def main() -> int:
     for model in models_in(args.folders):
         name = model.parent.name
         try:
-            judge = LoudnessJudge(model) if name in CHAOTIC else Judge(model)
+            judge = JudgeOnSameSpectrum(model) if name in CHAOTIC else Judge(model)
         except Exception:  # Their errors share no narrower class.
             print(f"{name:24} the original fails ONNX's checker, or ONNX Runtime cannot run it")
             continue
