@@ -108,7 +108,7 @@ endif()
 if(OPMAP_WITH_ONNX AND OPMAP_NEWEST_PYTHON)
   # Those in which ONNX Runtime is the judge.
   foreach(name defaults described_ops description_guards half int8 layout loading microsoft_ops op_commands decompositions
-          idioms lenient_files quantized_models)
+          idioms lenient_files quantized_models faster_results)
     opmap_add_command_test(newest/${name} ${OPMAP_NEWEST_PYTHON} command/${name}_test.py)
   endforeach()
   opmap_add_command_test(newest/ops ${OPMAP_NEWEST_PYTHON} conformance/newest_ops_test.py)

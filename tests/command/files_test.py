@@ -169,7 +169,7 @@ class FilesTest(CommandCase):
         with open(self.folder / "w.bin", "wb") as file:
             file.truncate(2**26)
         done = subprocess.run(
-            [OPMAP, "convert", self.source, "-o", self.out],
+            [OPMAP, "convert", self.source, "-o", self.out, "--verify"],
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (2**25, 2**25)),
             capture_output=True,
             text=True,

@@ -109,7 +109,7 @@ class Integers(LiteRtCase):
         words = "--target", "ethos-u55", "--precision", "int8", *self.samples({"x": X})
         self.assertIn("Sin 'y'", self.refusal(*words))
         self.layer("y = Conv(x, w)")
-        self.assertIn("try --precision int8", self.refusal(*words[:2]))
+        self.assertIn("Convert it with:\n  --precision int8", self.refusal(*words[:2]))
 
     def test_forms_that_vela_lacks_are_decomposed_or_refused(self):
         for nodes in [

@@ -84,7 +84,7 @@ TEST_CASE("an f32 model converts for a target of f16 ops, if that is asked for")
   const Graph<> source = two_layers(f16);
   const auto refused = opmap::convert<dsp::Halves>(source);
   REQUIRE_FALSE(refused);
-  CHECK(to_string(refused.report()).find("try --precision fp16") != std::string::npos);
+  CHECK(to_string(refused.report()).find("Convert it with:\n  --precision fp16") != std::string::npos);
 
   const auto result = opmap::convert<dsp::Halves>(source, {.precision = opmap::in_fp16()}).value();
   CHECK(result.nodes().size() == 3);

@@ -77,7 +77,8 @@ void add_source(CLI::App& app, Source& source) {
       ->type_name("DIR|FILE.npy|FILE.npz");
   add_repeatable(app, "--keep-precision", source.precision.kept_nodes, "NODE",
                  "Keep this node in f32; * and ? are wildcards");
-  app.add_option("--percentile", source.precision.percentile, "Clip int8 ranges here; by default at the extremes")
+  app.add_option("--percentile", source.precision.percentile,
+                 "Clip int8 ranges here; by default where their error is least")
       ->type_name("P");
   app.add_option("--max-error", source.precision.max_error,
                  "Keep layers wide until the outputs' error is below this; by default, fail above 0.5")

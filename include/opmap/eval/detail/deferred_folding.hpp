@@ -163,10 +163,14 @@ class DeferredFolding {
     return [bare, caps = caps_, evaluate_node = evaluate_node_](const RowFormula::Slab& slab) {
       Module alone;
       alone.context.caps = caps;
+      // To write the slab was paid for when the node was folded, however low the cap is.
+      constexpr std::size_t steps_per_element = 16;
+      auto& steps = alone.context.caps.max_folding_work;
+      steps = std::max<decltype(Caps::max_folding_work)>(steps, steps_per_element * element_count(slab.shape));
       NewNode copy = bare;
       for (const Tensor& operand : slab.operands)
         copy.inputs.push_back(operand ? alone.main.add_constant(operand) : no_value);
-      return evaluate_node({alone.main, alone.main.add_node(std::move(copy))}, caps)[0];
+      return evaluate_node({alone.main, alone.main.add_node(std::move(copy))}, alone.context.caps)[0];
     };
   }
 
