@@ -73,8 +73,8 @@ class Memory(BoundsCase):
         self.assertIn("failed at Neg 'y'", done.stderr)
 
     def test_misaligned_weights_are_copied_one_at_a_time(self):
-        weights = {f"w{k}": RANDOM.standard_normal((1024, 1024), np.float32) / 32 for k in range(40)}
-        text = f"(float[1,1024] s0) => (float[1,1024] s40) {{ {steps('s{j} = MatMul(s{k}, w{k})', 40)} }}"
+        weights = {f"w{k}": RANDOM.standard_normal((512, 512), np.float32) / 23 for k in range(160)}
+        text = f"(float[1,512] s0) => (float[1,512] s160) {{ {steps('s{j} = MatMul(s{k}, w{k})', 160)} }}"
         self.within((24 + 48) * MB, "run", self.saved(text, **weights))  # of 160 MB, 48 may be kept
 
     @unittest.skipUnless(sys.platform == "linux", "it watches the file with inotify")
