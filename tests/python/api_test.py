@@ -274,6 +274,7 @@ class LongRuns(Case):
         self.assertLessEqual({"simplify", "legalize", "verify"}, set(stages))
 
     def test_another_thread_runs_and_can_interrupt(self):
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job starts with it ignored.
         has_started = threading.Event()
         threading.Thread(target=lambda: has_started.wait() and os.kill(os.getpid(), signal.SIGINT), daemon=True).start()
         with self.assertRaises(KeyboardInterrupt):
