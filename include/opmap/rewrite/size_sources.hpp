@@ -2,8 +2,8 @@
 
 // Where a graph can read its sizes, and the shortest way from there to a list of them.
 
-#include <map>
 #include <optional>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -21,9 +21,9 @@ struct SizeList {
   }
 
   friend bool operator==(const SizeList&, const SizeList&) = default;
-  friend bool operator<(const SizeList& a, const SizeList& b) {
-    return a.is_scalar != b.is_scalar ? a.is_scalar : detail::dim_algebra::compare(a.elements, b.elements) < 0;
-  }
+  struct Hash {
+    std::size_t operator()(const SizeList& sizes) const { return detail::dim_algebra::Hash()(sizes.elements); }
+  };
 
   Shape elements;
   bool is_scalar = false;
@@ -111,9 +111,9 @@ class SizeSources {
     }
   }
 
-  std::map<SizeList, Value> lists_;
-  std::map<SizeList, Value> tensors_;
-  std::map<Dim, Source, detail::dim_algebra::Before> sources_;
+  std::unordered_map<SizeList, Value, SizeList::Hash> lists_;
+  std::unordered_map<SizeList, Value, SizeList::Hash> tensors_;
+  std::unordered_map<Dim, Source, detail::dim_algebra::Hash> sources_;
 };
 
 class SizeSources::Reader {

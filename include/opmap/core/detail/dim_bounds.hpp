@@ -3,9 +3,10 @@
 // Proves inequalities between Dims. A part of dim_impl.hpp.
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
-#include <map>
 #include <numeric>
+#include <unordered_map>
 
 #include "opmap/core/detail/dim_class.hpp"
 #include "opmap/core/detail/dim_memo.hpp"
@@ -16,7 +17,7 @@ namespace opmap::detail::dim_algebra {
 
 /// The least values of expressions without an offset, where more is known than their form says.
 struct Floors {
-  std::map<Dim, std::int64_t, Before> least;
+  std::unordered_map<Dim, std::int64_t, Hash> least;
   std::uint64_t revision = 0;  ///< No other floors have had this one.
 };
 
@@ -48,30 +49,42 @@ inline DimBounds product_of(DimBounds a, DimBounds b) {
 
 inline DimBounds bounds(const Dim& dim, const Floors* floors);
 
-inline DimBounds sum_bounds(const Expression& sum, const Floors* floors) {
-  DimBounds total{0, 0};
-  const bool mixed = sum.terms.size() > 1 && sum.terms[0].atoms.size() > 1;
-  // Intervals miss that (a-1)*(b-1) is not negative where a and b are positive. Counting each atom from its least
-  // value finds it.
+/// Intervals miss that (a-1)*(b-1) is not negative where a and b are positive. Counting each atom from its least value
+/// finds it.
+inline std::int64_t least_by_expansion(const Expression& sum, const Floors* floors) {
   Polynomial shifted;
   for (const Term& term : sum.terms) {
-    DimBounds product{term.coefficient, term.coefficient};
-    Polynomial expanded = mixed ? Polynomial(term.coefficient) : Polynomial();
-    for (const Dim& atom : term.atoms) {
-      const DimBounds range = bounds(atom, floors);
-      product = product_of(product, range);
-      if (mixed) expanded = expanded.times(Polynomial(Parts::with_offset(atom, range.low)));
-    }
-    total = sum_of(total, product);
-    if (mixed) shifted.add_multiple({1}, expanded);
+    Polynomial expanded(term.coefficient);
+    for (const Dim& atom : term.atoms)
+      expanded = expanded.times(Polynomial(Parts::with_offset(atom, bounds(atom, floors).low)));
+    shifted.add_multiple({1}, expanded);
   }
-  if (!mixed || shifted.lost()) return total;
+  if (shifted.lost()) return lowest;
   std::int64_t least = 0;
   for (const Term& term : shifted.terms()) {
     if (term.atoms.empty()) least = term.coefficient;
-    if (!term.atoms.empty() && term.coefficient < 0) return total;
+    if (!term.atoms.empty() && term.coefficient < 0) return lowest;
   }
-  return {std::max(total.low, least), total.high};
+  return least;
+}
+
+inline DimBounds sum_bounds(const Expression& sum, const Floors* floors) {
+  DimBounds total{0, 0};
+  bool has_negative_factor = false;
+  for (const Term& term : sum.terms) {
+    DimBounds product{term.coefficient, term.coefficient};
+    for (const Dim& atom : term.atoms) {
+      const DimBounds range = bounds(atom, floors);
+      product = product_of(product, range);
+      has_negative_factor = has_negative_factor || term.coefficient < 0 || range.low < 0;
+    }
+    total = sum_of(total, product);
+  }
+  // No other term can make up for a leading one that is negative.
+  const Term& leading = sum.terms[0];
+  if (has_negative_factor && sum.terms.size() > 1 && leading.atoms.size() > 1 && leading.coefficient > 0)
+    total.low = std::max(total.low, least_by_expansion(sum, floors));
+  return total;
 }
 
 inline DimBounds quotient_bounds(DimBounds a, DimBounds b) {
@@ -136,33 +149,30 @@ inline bool never_negative(const Dim& dim, const Floors* floors, int& steps) {
   return false;
 }
 
-/// Whether it is negative with all symbols as near to `sample` as they can be. No proof can then succeed.
-inline bool is_negative_at(const Dim& dim, std::int64_t sample) {
-  const Dim value = rebuild(dim, [&](const Dim& part) -> std::optional<Dim> {
-    const Expression& expression = *Parts::expression(part);
-    if (expression.length > 1) return std::nullopt;
-    return std::min(std::max(sample, expression.range.low), expression.range.high);
-  });
-  return value.is_constant() && Parts::offset(value) < 0;
+inline constexpr std::array<std::int64_t, 3> samples{0, 1, 64};
+
+/// Whether `a` exceeds `b` with all symbols near `sample`. No proof can then succeed.
+inline bool exceeds_near(const Dim& a, const Dim& b, std::int64_t sample) {
+  const std::optional<std::int64_t> limit = value_near(b, sample);
+  return limit && value_near(a, sample) > limit;
 }
 
 inline bool at_most(const Dim& a, const Dim& b, const Floors* floors) {
   if (a.is_constant() && b.is_constant()) return Parts::offset(a) <= Parts::offset(b);
   return DimMemo::holds(DimMemo::Question::at_most, a, b, revision_of(floors), [&] {
+    if (floors == nullptr && any_of(samples, [&](std::int64_t sample) { return exceeds_near(a, b, sample); }))
+      return false;
     if (a == b || bounds(a, floors).high <= bounds(b, floors).low) return true;
-    const Dim gap = b - a;
-    if (floors == nullptr && (is_negative_at(gap, 0) || is_negative_at(gap, 64))) return false;
     int steps = 12;
-    return never_negative(gap, floors, steps);
+    return never_negative(b - a, floors, steps);
   });
 }
 
 /// The greatest common divisor of the coefficients, apart from the constant.
-inline std::int64_t common_factor(const Polynomial& polynomial) {
+inline std::int64_t common_factor(const Dim& dim) {
+  if (!has_kind(dim, Kind::sum)) return dim.is_constant() ? 0 : 1;
   std::int64_t factor = 0;
-  for (const Term& term : polynomial.terms()) {
-    if (!term.atoms.empty()) factor = std::gcd(factor, term.coefficient);
-  }
+  for (const Term& term : Parts::expression(dim)->terms) factor = std::gcd(factor, term.coefficient);
   return factor;
 }
 
@@ -170,10 +180,15 @@ inline bool differ(const Dim& a, const Dim& b, const Floors* floors) {
   if (a == b) return false;
   if (a.is_constant() && b.is_constant()) return true;
   return DimMemo::holds(DimMemo::Question::differ, a, b, revision_of(floors), [&] {
+    const auto agree_near = [&](std::int64_t sample) {
+      const std::optional<std::int64_t> value = value_near(a, sample);
+      return value && value == value_near(b, sample);
+    };
+    if (floors == nullptr && any_of(samples, agree_near)) return false;
     const Dim gap = a - b;
     if (gap.is_constant()) return gap != 0;
     if (gap.is_unknown()) return false;
-    if (Parts::offset(gap) % common_factor(Polynomial(gap)) != 0) return true;
+    if (Parts::offset(gap) % common_factor(gap) != 0) return true;
     return at_most(1, gap, floors) || at_most(gap, -1, floors);
   });
 }

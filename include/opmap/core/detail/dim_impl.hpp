@@ -16,28 +16,13 @@
 
 namespace opmap::detail::dim_algebra {
 
-inline Dim combine_constants(Kind kind, std::int64_t a, std::int64_t b) {
-  const auto or_unknown = [](std::optional<std::int64_t> size) { return size ? *size : Dim::unknown(); };
-  switch (kind) {
-    case Kind::sum: return or_unknown(exact_sum(a, b));
-    case Kind::difference: return or_unknown(exact_difference(a, b));
-    case Kind::product: return or_unknown(exact_product(a, b));
-    case Kind::min: return std::min(a, b);
-    case Kind::max: return std::max(a, b);
-    case Kind::broadcast: return a == 1 ? b : b == 1 || a == b ? a : Dim::unknown();
-    default:
-      if (b == 0 || (a == lowest && b == -1)) return Dim::unknown();
-      return (a / b) - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
-  }
-}
-
 /// `divisor` is positive.
 inline Dim divide_by_constant(const Dim& dim, std::int64_t divisor) {
   if (has_kind(dim, Kind::min) || has_kind(dim, Kind::max)) {  // dividing inside keeps a chain of them flat
     std::optional<Dim> all;
     for (const Dim& operand : operands_of(dim)) {
-      const Dim quotient = floor_div(operand + Parts::offset(dim), divisor);
-      all = all ? combine(Parts::expression(dim)->kind, *all, quotient) : quotient;
+      const Dim divided = floor_div(operand + Parts::offset(dim), divisor);
+      all = all ? combine(Parts::expression(dim)->kind, *all, divided) : divided;
     }
     return *all;
   }
@@ -52,21 +37,22 @@ inline Dim divide_by_constant(const Dim& dim, std::int64_t divisor) {
       rest.add(term);
     }
   }
-  const Dim dividend = rest.dim();
+  const Dim quotient = std::move(whole).dim();
+  const Dim dividend = Polynomial(rest).dim();
   const DimBounds range = quotient_bounds(bounds(dividend, nullptr), {divisor, divisor});
-  if (range.low == range.high) return whole.dim() + range.low;
+  if (range.low == range.high) return quotient + range.low;
 
-  if (const std::int64_t factor = std::gcd(common_factor(rest), divisor); factor > 1) {
-    return whole.dim() + floor_div(floor_div(dividend, factor), divisor / factor);
+  if (const std::int64_t factor = std::gcd(common_factor(dividend), divisor); factor > 1) {
+    return quotient + floor_div(floor_div(dividend, factor), divisor / factor);
   }
   for (const Term& term : rest.terms()) {  // (x/e + r) / d = (x + e*r) / (e*d)
     if (term.coefficient != 1 || term.atoms.size() != 1) continue;
     const Dim& atom = term.atoms[0];
     if (const Dim inner = constant_divisor(atom); inner != 0) {
-      return whole.dim() + floor_div(operands_of(atom)[0] + (inner * (dividend - atom)), inner * divisor);
+      return quotient + floor_div(operands_of(atom)[0] + (inner * (dividend - atom)), inner * divisor);
     }
   }
-  return whole.dim() + seal({.kind = Kind::floor_div, .operands = {dividend, divisor}});
+  return quotient + seal({.kind = Kind::floor_div, .operands = {dividend, divisor}});
 }
 
 inline Dim divide(const Dim& a, const Dim& b) {
@@ -77,7 +63,7 @@ inline Dim divide(const Dim& a, const Dim& b) {
   if (auto quotient = exact_quotient(a, b)) return *quotient;
   const Polynomial divisor(b);
   std::vector<Dim> factors = divisor.terms()[0].atoms;
-  if (const std::int64_t factor = std::gcd(common_factor(divisor), Parts::offset(b)); factor > 1) {
+  if (const std::int64_t factor = std::gcd(common_factor(b), Parts::offset(b)); factor > 1) {
     factors.push_back(exact_quotient(b, factor).value_or(Dim::unknown()));
     factors.emplace_back(factor);
   }
@@ -140,21 +126,24 @@ inline Dim combine_expressions(Kind kind, const Dim& a, const Dim& b) {
   if (a.is_constant() && kind == Kind::sum) return shifted(b, Parts::offset(a));
   Polynomial result(a);
   result.add_multiple({sign}, Polynomial(b));
-  return result.dim();
+  return std::move(result).dim();
 }
 
 OPMAP_COMPILED_ONCE Dim combine(Kind kind, const Dim& a, const Dim& b) {
-  if (a.is_constant() && b.is_constant()) return combine_constants(kind, Parts::offset(a), Parts::offset(b));
+  if (a.is_constant() && b.is_constant()) {
+    const std::optional<std::int64_t> number = combine_numbers(kind, Parts::offset(a), Parts::offset(b));
+    return number ? *number : Dim::unknown();
+  }
   const auto question = static_cast<DimMemo::Question>(kind);
   return DimMemo::recall(question, a, b, 0, [&] { return combine_expressions(kind, a, b); });
 }
 
 OPMAP_COMPILED_ONCE Dim leaf(Kind kind, std::string name, std::int64_t number) {
-  return Parts::make({.kind = kind, .name = std::move(name), .newest = number});
+  return make_symbol({.kind = kind, .name = std::move(name), .newest = number});
 }
 
 OPMAP_COMPILED_ONCE Dim namesake(std::string name, int occurrence) {
-  return Parts::make({.kind = Kind::named, .name = std::move(name), .occurrence = occurrence});
+  return make_symbol({.kind = Kind::named, .name = std::move(name), .occurrence = occurrence});
 }
 
 OPMAP_COMPILED_ONCE Dim within(const Dim& symbol, DimBounds range) {
@@ -168,7 +157,9 @@ OPMAP_COMPILED_ONCE void destroy(const Counted& expression) noexcept {
 }
 
 OPMAP_COMPILED_ONCE bool same(const Counted& a, const Counted& b) {
-  return expression_in(a).kind != Kind::unknown && compare(expression_in(a), expression_in(b)) == 0;
+  const Expression& left = expression_in(a);
+  const Expression& right = expression_in(b);
+  return left.hash == right.hash && left.kind != Kind::unknown && compare(left, right) == 0;
 }
 
 OPMAP_COMPILED_ONCE std::optional<std::string> name_of(const Counted& counted) {
@@ -213,19 +204,6 @@ OPMAP_COMPILED_ONCE std::string spell(const Dim& dim) {
   return text;
 }
 
-inline void collect_symbols(const Dim& dim, std::vector<Dim>& symbols) {
-  if (dim.is_constant() || dim.is_unknown()) return;
-  const Expression& expression = *Parts::expression(dim);
-  const Dim bare = Parts::with_offset(dim, 0);
-  if (expression.length == 1 && !is_in(symbols, bare)) {
-    symbols.push_back(bare);
-  }
-  for (const Dim& operand : expression.operands) collect_symbols(operand, symbols);
-  for (const Term& term : expression.terms) {
-    for (const Dim& atom : term.atoms) collect_symbols(atom, symbols);
-  }
-}
-
 }  // namespace opmap::detail::dim_algebra
 
 namespace opmap {
@@ -241,7 +219,10 @@ OPMAP_COMPILED_ONCE Dim substitute(const Dim& dim, const DimBindings& bindings) 
 
 OPMAP_COMPILED_ONCE std::vector<Dim> symbols_in(const Dim& dim) {
   std::vector<Dim> symbols;
-  detail::dim_algebra::collect_symbols(dim, symbols);
+  detail::dim_algebra::has_part(dim, [&](const Dim& part) {
+    if (detail::dim_algebra::length_of(part) == 1 && !lists::is_in(symbols, part)) symbols.push_back(part);
+    return false;
+  });
   return symbols;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <bit>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -8,8 +10,13 @@
 
 namespace opmap::detail {
 
+template <std::integral Integer>
+std::uint64_t mix_bits(std::uint64_t hash, Integer more) {
+  return (std::rotl(hash, 29) ^ static_cast<std::uint64_t>(more)) * 0x9E3779B97F4A7C15U;
+}
+
 /// Every layer of a model asks the same of the same few sizes. While a DimMemo lives, its thread remembers the latest
-/// answers. It changes none of them.
+/// expressions and answers. It changes none of them.
 class DimMemo {
  public:
   /// The lower values are the Kinds that `combine` takes.
@@ -26,7 +33,7 @@ class DimMemo {
     DimMemo* memo = innermost();
     if (memo == nullptr) return compute();
     const std::uint64_t topic = (facts << 8U) | static_cast<std::uint8_t>(question);
-    Entry& entry = memo->entries_[mix(mix(topic, a), b) >> (64 - index_bits)];
+    Entry& entry = memo->entries_[mix(mix(mix_bits(0, topic), a), b) >> (64 - index_bits)];
     if (entry.topic == topic && is_copy(entry.a, a) && is_copy(entry.b, b)) return entry.answer;
     Dim answer = compute();
     if (!answer.is_unknown()) entry = {topic, a, b, answer};  // Two unknown results must not be equal.
@@ -38,8 +45,19 @@ class DimMemo {
     return recall(question, a, b, facts, [&] { return Dim(prove() ? 1 : 0); }).offset_ == 1;
   }
 
+  /// The latest expression with a hash like this one, or else 0. Null without a memo.
+  static Dim* slot_for(std::uint64_t hash) {
+    DimMemo* memo = innermost();
+    return memo != nullptr ? &memo->expressions_[hash >> (64 - index_bits)] : nullptr;
+  }
+
+  /// Equal sizes would not do, since a symbol's range is no part of its identity.
+  static bool is_copy(const Dim& a, const Dim& b) {
+    return a.offset_ == b.offset_ && a.expression_.get() == b.expression_.get();
+  }
+
  private:
-  static constexpr unsigned index_bits = 11;
+  static constexpr unsigned index_bits = 12;
 
   /// It owns its sizes, so that no other expression can take their addresses.
   struct Entry {
@@ -52,19 +70,13 @@ class DimMemo {
     return memo;
   }
 
-  /// Equal sizes would not do, since a symbol's range is no part of its identity.
-  static bool is_copy(const Dim& a, const Dim& b) {
-    return a.offset_ == b.offset_ && a.expression_.get() == b.expression_.get();
-  }
-
   static std::uint64_t mix(std::uint64_t hash, const Dim& dim) {
-    constexpr std::uint64_t odd = 0x9E3779B97F4A7C15U;
-    const auto address = reinterpret_cast<std::uintptr_t>(dim.expression_.get());
-    return ((((hash * odd) + address) * odd) + static_cast<std::uint64_t>(dim.offset_)) * odd;
+    return mix_bits(mix_bits(hash, reinterpret_cast<std::uintptr_t>(dim.expression_.get())), dim.offset_);
   }
 
   DimMemo* outer_;
   std::vector<Entry> entries_ = std::vector<Entry>(std::size_t{1} << index_bits);
+  std::vector<Dim> expressions_ = std::vector<Dim>(entries_.size());
 };
 
 }  // namespace opmap::detail

@@ -5,13 +5,17 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <limits>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "opmap/core/detail/dim_class.hpp"
+#include "opmap/core/detail/dim_memo.hpp"
 #include "opmap/core/detail/overflow.hpp"
+#include "opmap/core/lists.hpp"
 
 namespace opmap::detail::dim_algebra {
 
@@ -38,6 +42,7 @@ struct Expression {
   std::size_t length = 1;
   int occurrence = 1;         ///< Tells apart the symbols of one name.
   DimBounds range{.low = 0};  ///< Of a symbol. It is no part of its identity.
+  std::uint64_t hash = 0;     ///< Equal expressions have the same.
 };
 
 struct SharedExpression : Counted {
@@ -64,6 +69,23 @@ struct Parts {
   }
 };
 
+/// For unordered containers of sizes and of lists of them.
+struct Hash {
+  std::size_t operator()(const Dim& dim) const noexcept {
+    return mix_bits(dim.is_constant() ? 0 : Parts::expression(dim)->hash, Parts::offset(dim));
+  }
+  std::size_t operator()(const std::vector<Dim>& dims) const noexcept {
+    std::size_t hash = 0;
+    for (const Dim& dim : dims) hash = mix_bits(hash, (*this)(dim));
+    return hash;
+  }
+};
+
+inline Dim make_symbol(Expression symbol) {
+  symbol.hash = mix_bits(mix_bits(std::hash<std::string>()(symbol.name), symbol.occurrence), symbol.newest);
+  return Parts::make(std::move(symbol));
+}
+
 inline bool has_kind(const Dim& dim, Kind kind) { return !dim.is_constant() && Parts::expression(dim)->kind == kind; }
 inline bool is_atom(const Dim& dim) {
   return !dim.is_constant() && Parts::offset(dim) == 0 && !has_kind(dim, Kind::sum);
@@ -80,6 +102,23 @@ inline std::int64_t constant_divisor(const Dim& atom) {
 /// `divisor` is positive.
 inline std::int64_t divide_down(std::int64_t number, std::int64_t divisor) {
   return (number / divisor) - (number % divisor < 0 ? 1 : 0);
+}
+
+/// Nothing where it overflows or is undefined.
+inline std::optional<std::int64_t> combine_numbers(Kind kind, std::int64_t a, std::int64_t b) {
+  switch (kind) {
+    case Kind::sum: return exact_sum(a, b);
+    case Kind::difference: return exact_difference(a, b);
+    case Kind::product: return exact_product(a, b);
+    case Kind::min: return std::min(a, b);
+    case Kind::max: return std::max(a, b);
+    case Kind::broadcast:
+      if (a != b && a != 1 && b != 1) return std::nullopt;
+      return a == 1 ? b : a;
+    default:
+      if (b == 0 || (a == lowest && b == -1)) return std::nullopt;
+      return (a / b) - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
+  }
 }
 
 template <class Number>
@@ -127,18 +166,35 @@ inline void insert_sorted(std::vector<Dim>& dims, const Dim& dim) {
   dims.insert(std::upper_bound(dims.begin(), dims.end(), dim, Before()), dim);
 }
 
-/// Works out its length and newest symbol.
+/// Whether both are the same operation on the very same parts.
+inline bool is_copy(const Expression& a, const Expression& b) {
+  const auto are_copies = [](const std::vector<Dim>& left, const std::vector<Dim>& right) {
+    return std::equal(left.begin(), left.end(), right.begin(), right.end(), &DimMemo::is_copy);
+  };
+  const auto is_same_term = [&](const Term& left, const Term& right) {
+    return left.coefficient == right.coefficient && are_copies(left.atoms, right.atoms);
+  };
+  return a.kind == b.kind && are_copies(a.operands, b.operands) &&
+         std::equal(a.terms.begin(), a.terms.end(), b.terms.begin(), b.terms.end(), is_same_term);
+}
+
+/// Works out its length, newest symbol and hash. It is interned, so that what was proved of it can be recalled.
 inline Dim seal(Expression expression) {
-  const auto count = [&](const std::vector<Dim>& parts) {
+  const auto count = [&](const std::vector<Dim>& parts, std::int64_t coefficient) {
+    expression.hash = mix_bits(mix_bits(expression.hash, coefficient), Hash()(parts));
     for (const Dim& part : parts) {
       expression.length += length_of(part);
       expression.newest = std::max(expression.newest, newest_unnamed(part));
     }
   };
-  count(expression.operands);
-  for (const Term& term : expression.terms) count(term.atoms);
+  count(expression.operands, static_cast<std::int64_t>(expression.kind));
+  for (const Term& term : expression.terms) count(term.atoms, term.coefficient);
   if (expression.length > max_length || expression.newest == highest) return Dim::unknown();
-  return Parts::make(std::move(expression));
+  Dim* interned = DimMemo::slot_for(expression.hash);
+  if (interned == nullptr) return Parts::make(std::move(expression));
+  if (interned->is_constant() || !is_copy(*Parts::expression(*interned), expression))
+    *interned = Parts::make(std::move(expression));
+  return *interned;
 }
 
 /// A Dim taken apart for arithmetic. The constant is the term without atoms.
@@ -146,6 +202,7 @@ class Polynomial {
  public:
   Polynomial() = default;
   explicit Polynomial(const Dim& dim) : lost_(dim.is_unknown()) {
+    terms_.reserve(4);
     if (has_kind(dim, Kind::sum)) {
       terms_ = Parts::expression(dim)->terms;
     } else if (!dim.is_constant()) {
@@ -191,9 +248,9 @@ class Polynomial {
     return product;
   }
 
-  [[nodiscard]] Dim dim() const {
+  [[nodiscard]] Dim dim() && {
     if (lost_) return Dim::unknown();
-    std::vector<Term> varying = terms_;
+    std::vector<Term> varying = std::move(terms_);
     std::int64_t offset = 0;
     if (!varying.empty() && varying.back().atoms.empty()) {
       offset = varying.back().coefficient;
@@ -209,6 +266,18 @@ class Polynomial {
   std::vector<Term> terms_;
   bool lost_ = false;
 };
+
+/// Whether `test(part)` holds of it or of any atom or sum in it. Parts are given without their offsets.
+template <class Test>
+bool has_part(const Dim& dim, const Test& test) {
+  if (dim.is_constant() || dim.is_unknown()) return false;
+  const auto is_in_any = [&](const std::vector<Dim>& parts) {
+    return any_of(parts, [&](const Dim& part) { return has_part(part, test); });
+  };
+  const Expression& expression = *Parts::expression(dim);
+  return test(Parts::with_offset(dim, 0)) || is_in_any(expression.operands) ||
+         any_of(expression.terms, [&](const Term& term) { return is_in_any(term.atoms); });
+}
 
 /// Rebuilds an expression from its leaves up. `replace(part)` sees each atom and sum, without its offset, and may
 /// give something to stand for it.
@@ -228,6 +297,27 @@ Dim rebuild(const Dim& dim, const Replace& replace) {
     result = result + product;
   }
   return result + Parts::offset(dim);
+}
+
+/// Its value with each symbol as near to `sample` as its range allows. Nothing where that is undefined.
+inline std::optional<std::int64_t> value_near(const Dim& dim, std::int64_t sample) {
+  if (dim.is_constant() || dim.is_unknown()) return dim.constant();
+  const Expression& expression = *Parts::expression(dim);
+  std::optional<std::int64_t> value = 0;
+  const auto include = [](std::optional<std::int64_t>& all, Kind kind, std::optional<std::int64_t> next) {
+    all = all && next ? combine_numbers(kind, *all, *next) : std::nullopt;
+  };
+  if (expression.length == 1) value = std::min(std::max(sample, expression.range.low), expression.range.high);
+  if (!expression.operands.empty()) value = value_near(expression.operands[0], sample);
+  for (std::size_t k = 1; k < expression.operands.size(); ++k)
+    include(value, expression.kind, value_near(expression.operands[k], sample));
+  for (const Term& term : expression.terms) {
+    std::optional<std::int64_t> product = term.coefficient;
+    for (const Dim& atom : term.atoms) include(product, Kind::product, value_near(atom, sample));
+    include(value, Kind::sum, product);
+  }
+  include(value, Kind::sum, Parts::offset(dim));
+  return value;
 }
 
 /// The polynomial that gives `a` when multiplied by `b`, if there is one. `b` is not 0.
@@ -250,7 +340,7 @@ inline std::optional<Dim> exact_quotient(const Dim& a, const Dim& b) {
     step.coefficient = -step.coefficient;
     rest.add_multiple(step, divisor);
   }
-  return rest.lost() ? std::nullopt : std::optional(quotient.dim());
+  return rest.lost() ? std::nullopt : std::optional(std::move(quotient).dim());
 }
 
 }  // namespace opmap::detail::dim_algebra

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <atomic>
-#include <map>
 #include <memory>
 #include <tuple>
+#include <unordered_map>
 
 #include "opmap/core/detail/symbols.hpp"
 #include "opmap/core/lists.hpp"
@@ -14,19 +14,19 @@ namespace opmap::detail {
 namespace dim_algebra {
 
 /// From an expression without an offset to a better known one.
-using Equalities = std::map<Dim, Dim, Before>;
+using Equalities = std::unordered_map<Dim, Dim, Hash>;
 
 /// Stopping early, when `steps` run out, still gives an equal Dim.
 inline Dim apply_equalities(const Dim& dim, const Equalities& equalities, int& steps) {
+  if (!has_part(dim, [&](const Dim& part) { return equalities.contains(part); })) return dim;
   const auto look_up = [&](const Dim& part) -> std::optional<Dim> {
     const auto found = equalities.find(part);
     if (found == equalities.end() || --steps < 0) return std::nullopt;
     return apply_equalities(found->second, equalities, steps);
   };
-  const int before = steps;
   const Dim result = rebuild(dim, look_up);
   if (result.is_unknown()) return dim;
-  return steps == before || steps < 0 ? result : apply_equalities(result, equalities, steps);
+  return steps < 0 ? result : apply_equalities(result, equalities, steps);
 }
 
 /// Notes `dim >= least`, and what follows for its parts.

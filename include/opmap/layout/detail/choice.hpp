@@ -13,6 +13,7 @@
 #include <optional>
 #include <vector>
 
+#include "opmap/core/detail/dim_polynomial.hpp"
 #include "opmap/core/lists.hpp"
 #include "opmap/graph/queries.hpp"
 #include "opmap/layout/detail/min_cut.hpp"
@@ -21,14 +22,12 @@
 
 namespace opmap::detail::layouts {
 
-/// With each dynamic size of the model taken as 64.
+/// With each dynamic size of the model taken as 64, or as near to that as its range allows.
 inline std::int64_t nominal_bytes(Value value, std::size_t element_bits) {
   auto bytes = static_cast<double>(std::max<std::size_t>(element_bits, 8)) / 8;
   for (const Dim& dim : value.shape()) {
     const Dim size = symbols_of(value).resolve(dim);
-    DimBindings nominal;
-    for (const Dim& symbol : symbols_in(size)) nominal.emplace_back(symbol, 64);
-    bytes *= static_cast<double>(std::max<std::int64_t>(substitute(size, nominal).constant().value_or(64), 1));
+    bytes *= static_cast<double>(std::max<std::int64_t>(dim_algebra::value_near(size, 64).value_or(64), 1));
   }
   return static_cast<std::int64_t>(std::min(bytes, 0x1p34));
 }

@@ -26,12 +26,7 @@ static_assert(std::endian::native == std::endian::little, "opmap: weights are vi
 }
 
 /// A stream counts in ints, so each number gets its own, and a message may be longer than 2 GB.
-inline std::uint64_t take_varint(std::string_view& rest) {
-  if (!rest.empty() && static_cast<std::uint8_t>(rest[0]) < 0x80U) {
-    const auto small = static_cast<std::uint8_t>(rest[0]);
-    rest.remove_prefix(1);
-    return small;
-  }
+[[gnu::noinline]] inline std::uint64_t take_long_varint(std::string_view& rest) {
   constexpr std::size_t longest = 10;
   google::protobuf::io::CodedInputStream stream(reinterpret_cast<const std::uint8_t*>(rest.data()),
                                                 static_cast<int>(std::min(rest.size(), longest)));
@@ -39,6 +34,14 @@ inline std::uint64_t take_varint(std::string_view& rest) {
   if (!stream.ReadVarint64(&value)) throw_damaged("a number has no end");
   rest.remove_prefix(static_cast<std::size_t>(stream.CurrentPosition()));
   return value;
+}
+
+/// Nearly all tags and lengths take one byte.
+inline std::uint64_t take_varint(std::string_view& rest) {
+  if (rest.empty() || static_cast<std::uint8_t>(rest[0]) >= 0x80U) return take_long_varint(rest);
+  const auto small = static_cast<std::uint8_t>(rest[0]);
+  rest.remove_prefix(1);
+  return small;
 }
 
 struct Field {

@@ -116,7 +116,7 @@ struct Draft {
 inline Draft draft_of(const AnyNode& node) {
   Draft draft{.attributes = node.attributes(), .holder = node};
   draft.inputs.reserve(node.input_count());
-  for (std::size_t k = 0; k < node.input_count(); ++k) draft.inputs.push_back({.value = node.input(k)});
+  for (std::size_t k = 0; k < node.input_count(); ++k) draft.inputs.emplace_back().value = node.input(k);
   for (std::size_t k = 0; k < node.output_count(); ++k) {
     const Value output = node.output(k);
     draft.outputs.push_back({static_cast<bool>(output), output && output.use_count() > 0, output});
