@@ -164,6 +164,7 @@ class FoldingWork(BoundsCase):
             ("Conv", "y = Conv(a, b)", {"a": (1, 1, 64, 64), "b": (1, 1, 32, 32)}, image, {}),
             ("MaxPool", "y = MaxPool<kernel_shape = [32, 32]>(a)", {"a": (1, 1, 64, 64)}, image, {}),
             ("LRN", "y = LRN<size = 2001>(a)", {"a": (1, 2000, 1, 1)}, image, {}),
+            ("LRN", "y = LRN<size = 201>(a)", {"a": (1, 200, 10, 10)}, image, {}),
             ("DFT", "y = DFT(a)", {"a": (1, 1009, 1)}, "float[?,?,?]", {}),
             (
                 "NonMaxSuppression",

@@ -26,9 +26,9 @@ def run(path, x, level):
 
 
 class FasterResults(CommandCase):
-    def convert(self, shape, body, inputs, opset=17, target="onnxruntime", **weights):
+    def convert(self, shape, body, inputs, opset=17, target="onnxruntime", rank=None, **weights):
         """Checks the result on inputs of these shapes, and counts its ops."""
-        sizes = ", ".join("?" * len(inputs[0]))
+        sizes = ", ".join("?" * (rank or len(inputs[0])))
         imports = f'<ir_version: 8, opset_import: ["": {opset}]>'
         model = onnx.parser.parse_model(f"{imports} main (float[{shape}] x) => (float[{sizes}] y) {{ {body} }}")
         for name, value in weights.items():
@@ -61,6 +61,23 @@ class FasterResults(CommandCase):
             inputs = [(2, shape[1], 70)]
             ops = self.convert(f"n, {shape[1]}, t", "y = Conv<strides = [2]>(x, w)", inputs, w=normal(*shape))
             self.assertEqual(ops["Squeeze"], squeezes, shape)
+
+    def test_the_columns_of_a_reshaped_product_are_not_taken_for_channels(self):
+        weights = {"w": normal(8, 16), "image": [1, 16, 8, 8], "c": normal(16, 1, 1), "v": normal(16, 16, 3, 3)}
+        body = "p = MatMul(x, w) i = Reshape(p, image) a = Add(i, c) y = Conv<pads = [1, 1, 1, 1]>(a, v)"
+        self.assertNotIn("BatchNormalization", self.convert("64, 8", body, [(64, 8)], rank=4, **weights))
+        weights = {"w": normal(8, 16), "image": [1, 16, 8, 8], "k": 1 + normal(16) ** 2}
+        body = "p = MatMul(x, w) f = Flatten<axis = 0>(p) i = Reshape(f, image) y = BatchNormalization(i, k, k, k, k)"
+        self.convert("64, 8", body, [(64, 8)], target="onnx", rank=4, **weights)
+
+    def test_channels_that_are_only_declared_make_no_large_constants(self):
+        body = "a = Add(x, c) y = GlobalAveragePool(a)"
+        self.convert("1, 65536, h, w", body, [(1, 65536, 2, 1)], c=1.5)
+        self.assertLess(self.out.stat().st_size, 1000)
+
+    def test_empty_keys_still_broadcast_the_batch(self):
+        body = "k = Transpose<perm = [0, 2, 3, 1]>(x) y = MatMul(q, k)"
+        self.convert("3, n, h, 4", body, [(3, 0, 2, 4), (3, 5, 2, 4)], q=normal(3, 1, 1, 4))
 
     def test_affine_steps_around_a_hard_swish(self):
         body = """c = Conv(x, w) m = Mul(c, k) s = Add(m, k) t = Add(s, three) g = Clip(t, zero, six) p = Mul(s, g)

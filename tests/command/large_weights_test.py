@@ -19,6 +19,9 @@ STEPS = {
     "scaled": "p{k} = MatMul(s{k}, w{k})  m{k} = Mul(p{k}, row)",
     "computed": """a{k}, b{k} = Split<axis = 1>(w{k})  c{k} = Concat<axis = 1>(b{k}, a{k})  d{k} = Mul(c{k}, row)
                    e{k} = Transpose(d{k})  m{k} = MatMul(s{k}, e{k})""",
+    "sliced": "t{k} = Transpose(w{k})  r{k} = Gather(t{k}, first)  p{k} = MatMul(s{k}, t{k})  m{k} = Add(p{k}, r{k})",
+    "convolved": """f{k} = Reshape(w{k}, filters)  i{k} = Reshape(s{k}, image)  c{k} = Conv(i{k}, f{k})
+                    m{k} = Flatten(c{k})""",
     "plain": "m{k} = MatMul(s{k}, w{k})",
 }
 
@@ -35,6 +38,8 @@ class LargeWeights(PrecisionCase):
 
         def add_weights(model):
             model.graph.initializer.append(numpy_helper.from_array(1 + normal(WIDTH) / 8, "row"))
+            for name, sizes in ("first", [0]), ("filters", [WIDTH, WIDTH, 1, 1]), ("image", [1, WIDTH, 1, 1]):
+                model.graph.initializer.append(numpy_helper.from_array(np.array(sizes), name))
             for k in range(LAYERS):
                 weight = model.graph.initializer.add(name=f"w{k}", data_type=TensorProto.FLOAT, dims=[WIDTH, WIDTH])
                 weight.data_location = TensorProto.EXTERNAL
@@ -55,10 +60,16 @@ class LargeWeights(PrecisionCase):
         self.assertLess(distance(got, expected), error)
 
     def test_folded_weights(self):
-        for kind in ("transposed", "gemm", "scaled", "computed"):
+        for kind in ("transposed", "gemm", "scaled", "computed", "sliced"):
             with self.subTest(kind):
                 self.layers(kind)
                 self.check("--target", "core", ops={"MatMul", "Add"})
+
+    def test_weights_in_blocks(self):
+        self.layers("convolved")
+        self.in_little_heap("convert", self.original, "-o", self.out, "--layout", "nc1hwc0")
+        got, expected = (self.in_runtime(model, {"s0": X}) for model in (self.out, self.original))
+        self.assertLess(distance(got, expected), 1e-5)
 
     def test_inspect(self):
         self.layers("computed")

@@ -50,6 +50,23 @@ class RefusalsTest(CommandCase):
         pasted = self.paste(source, *self.profile(["Sin"], tensors={"static": True}))
         self.assertEqual(shlex.split(pasted), ["--input-shape", "it's $(x); *=1,2"])
 
+    def test_sizes_are_offered_in_the_models_own_order(self):
+        source = self.model("(float[?,3,5,7] x) => (float[?,3,5,7] y) { y = Sin(x) }")
+        target = self.profile(["Sin", "Transpose"], tensors={"static": True})
+        self.assertEqual(self.paste(source, *target, "--io-layout", "nhwc"), "--input-shape x=1,3,5,7")
+
+    def test_a_tflite_file_is_not_offered_a_host(self):
+        source = self.model("(float[2,2] x) => (float y) { s = Sin(x) y = x.Odd(s) }")
+        done = self.opmap("convert", source, "-o", self.folder / "out.tflite", "--json", status=1)
+        options = json.loads(done.stdout)["remedies"][-1]["options"].replace("DIR", str(self.folder / "parts"))
+        self.opmap("convert", source, "-o", self.out, *options.split())
+        self.assertEqual(len(list((self.folder / "parts").glob("*.tflite"))), 1)
+
+    def test_a_size_without_a_name_is_no_dimension_to_set(self):
+        source = self.model("(float[?,n] x) => (float[?,n] y) { y = Sin(x) }")
+        message = self.opmap("convert", source, "-o", self.out, "--dim", "?1=1", status=2).stderr
+        self.assertIn("they have n; a size without a name is set with its input's whole shape", message)
+
     def test_an_option_that_does_not_help_is_not_offered(self):
         source = self.model("(float[n,2,2] x) => (float[n] y) { y = Det(x) }")
         _, report = self.refuse(source, *self.profile(["Sin"]))

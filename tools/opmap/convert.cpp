@@ -73,6 +73,15 @@ void require_no_host(const std::vector<Part<AnyOp>>& parts) {
                     "--target litert --parts DIR, each of the device's parts becomes one");
 }
 
+/// A .tflite file cannot hold a host's nodes, so --fallback alone would not do.
+void offer_parts(std::vector<Report::Remedy>& remedies, bool implies_litert) {
+  for (Report::Remedy& remedy : remedies) {
+    if (remedy.options != "--fallback") continue;
+    remedy.text = "A .tflite file cannot hold nodes for a host. For a folder of parts, name an .onnx output and add:";
+    remedy.options = detail::cat(implies_litert ? "--target litert " : "", "--fallback --parts DIR");
+  }
+}
+
 std::string explain_refusal(const Report& report) {
   std::string text = detail::show_refusals(report);
   for (const std::string& warning : report.warnings) text += "\nwarning: " + warning;
@@ -112,6 +121,7 @@ Converted convert_model(Convert command) {
   if (!command.checks.report.empty()) findings.before = source;
   Outcome outcome = command.verify ? convert_and_check(source, target, command, findings)
                                    : convert_for(std::move(source), target, command.source);
+  if (is_tflite(command.out)) offer_parts(outcome.report.remedies, implies_litert);
   const Report& report = findings.conversion.emplace(std::move(outcome.report));
   findings.after = std::move(outcome.graph);
   made.parts = std::move(outcome.parts);

@@ -15,6 +15,7 @@
 
 #include "opmap/core/output_file.hpp"
 #include "opmap/core/tensor.hpp"
+#include "opmap/rules/simplify/duplicates.hpp"
 
 namespace opmap::litert {
 
@@ -64,12 +65,17 @@ class Container {
   /// Buffer 0 is that of all tensors without data. Equal weights share one, also across subgraphs.
   std::uint32_t buffer_of(const Tensor& weight) {
     if (weight.byte_size() == 0) return 0;
-    std::vector<std::uint32_t>& alike = buffers_by_ends_[{weight.byte_size(), weight.ends()}];
-    for (const std::uint32_t buffer : alike) {
-      if (weight.has_bytes_of(weights_[buffer - 1])) return buffer;
+    const auto has_it = [&](std::uint32_t& buffer) {
+      if (buffer != 0) return weight.has_bytes_of(weights_[buffer - 1]);
+      weights_.push_back(weight);
+      buffer = static_cast<std::uint32_t>(weights_.size());
+      return true;
+    };
+    // All of a weight is read only if its ends are another's.
+    if (std::uint32_t& first = buffers_by_ends_[{weight.byte_size(), weight.ends()}]; has_it(first)) return first;
+    for (std::size_t hash = rules::hash_tensor(weight);; ++hash) {
+      if (std::uint32_t& alike = buffers_by_hash_[hash]; has_it(alike)) return alike;
     }
-    weights_.push_back(weight);
-    return alike.emplace_back(static_cast<std::uint32_t>(weights_.size()));
   }
 
   /// Call this once, after all subgraphs. A FlatBuffer ends before 2 GiB, so if the file would pass
@@ -126,7 +132,8 @@ class Container {
 
   flatbuffers::FlatBufferBuilder tables_;
   std::vector<Tensor> weights_;
-  std::map<std::pair<std::size_t, Tensor::Ends>, std::vector<std::uint32_t>> buffers_by_ends_;
+  std::map<std::pair<std::size_t, Tensor::Ends>, std::uint32_t> buffers_by_ends_;
+  std::map<std::size_t, std::uint32_t> buffers_by_hash_;
   std::vector<std::uint32_t> links_;  ///< Where each weight's link lies, counted from the end of the tables.
   bool is_inline_ = true;
 };

@@ -47,6 +47,17 @@ inline bool has_lists_from(const AnyNode& node, std::size_t first) {
   return true;
 }
 
+/// Version 1.26 gives the product of a transposed B without rows the batch axes of A alone.
+inline bool keeps_its_batch(Node<microsoft::FusedMatMul> product) {
+  const Value a = product.input(0), b = product.input(1), y = product.output();
+  if (product->transB == 0 || b.rank() <= 2 || never_zero(b, b.dim(-2))) return true;
+  if (a.rank() != y.rank()) return false;
+  for (std::int64_t axis = 0; axis + 2 < y.rank(); ++axis) {
+    if (!same_size(y, a.dim(axis), y.dim(axis))) return false;
+  }
+  return true;
+}
+
 template <FixedString FirstPort>
 struct GeluKernel {
   static constexpr auto limits = cpu_kernel(
@@ -105,9 +116,12 @@ template <>
 struct Support<microsoft::FusedMatMul, targets::OnnxRuntime> {
   // With an empty transposed A, the kernel fails or leaves its result unwritten.
   static constexpr auto limits = targets::ort::cpu_kernel(
-      limit::dtype<"A">({f32}), limit::where("a transposed A is never empty", [](Node<microsoft::FusedMatMul> product) {
-        return product->transA == 0 || never_empty(product.input(0));
-      }));
+      limit::dtype<"A">({f32}),
+      limit::where(
+          "a transposed A is never empty",
+          [](Node<microsoft::FusedMatMul> product) { return product->transA == 0 || never_empty(product.input(0)); }),
+      limit::where("a transposed B has rows, or A has the whole batch",
+                   [](Node<microsoft::FusedMatMul> product) { return targets::ort::keeps_its_batch(product); }));
 };
 
 static_assert(valid<targets::OnnxRuntime>);

@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "opmap/core/lists.hpp"
 #include "opmap/core/progress.hpp"
 #include "opmap/graph/graph.hpp"
 #include "opmap/verify/compare.hpp"
@@ -158,12 +159,23 @@ inline std::string show_fault(const Verification::Fault& fault) {
   return text;
 }
 
+/// Sets that look alike are named once.
+inline std::string show_input_sets(const Strings& sets) {
+  Strings lines;
+  for (const std::string& set : sets) {
+    const std::size_t count = static_cast<std::size_t>(count_of(sets, set));
+    const std::string line = count > 1 ? cat(set, " (", count, " sets)") : set;
+    if (!is_in(lines, line)) lines.push_back(line);
+  }
+  return join(lines, "; and on ");
+}
+
 /// All but the fault.
 inline std::string show_checks(const Verification& verification) {
   std::string text;
   if (verification) {
     text = cat(verification.unchecked.empty() ? "verified: " : "verified, but for what is unchecked: ",
-               checked_layers(verification), " layers on ", join(verification.inputs, "; and on "));
+               checked_layers(verification), " layers on ", show_input_sets(verification.inputs));
     if (!verification.corners.empty()) text += "; also with " + join(verification.corners);
     text += verification.single_ops > 0
                 ? cat("; ", verification.single_ops, " alone, on patterned and boundary inputs\n")

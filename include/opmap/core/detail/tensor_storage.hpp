@@ -112,6 +112,9 @@ class TensorStorage {
     return view(whole, 0, whole->size_);
   }
 
+  /// Counts a node that takes a part of it. True once they are so many that it is better kept than computed for each.
+  [[nodiscard]] bool count_selection() const { return ++selections_ > 4; }
+
   /// The same bytes, for one thread that reads them in order.
   static Pointer opened(const Pointer& whole) {
     auto recipe = whole->opened_recipe();
@@ -260,6 +263,7 @@ class TensorStorage {
   bool is_computed_ = false;
   mutable std::atomic<bool> is_scanned_ = false;
   mutable std::atomic<bool> has_infinity_ = false;
+  mutable std::atomic<unsigned> selections_ = 0;
   mutable std::atomic<const std::byte*> data_ = nullptr;
   std::shared_ptr<const void> owner_;
   mutable std::mutex mutex_;  ///< For those below.

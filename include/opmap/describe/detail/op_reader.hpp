@@ -2,12 +2,12 @@
 
 // Reads what a profile says of an op into the same limits that C++ targets have.
 
-#include <charconv>
 #include <limits>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "opmap/core/detail/parse_number.hpp"
 #include "opmap/core/lists.hpp"
 #include "opmap/describe/detail/json_entry.hpp"
 #include "opmap/describe/detail/layout_names.hpp"
@@ -39,10 +39,8 @@ inline Limit read_numbers(const JsonEntry& entry, Limit limit) {
 inline std::optional<int> read_axis(const JsonEntry& entry) {
   const std::string& key = entry.key();
   if (key == "all") return std::nullopt;
-  int axis = 0;
-  const auto [end, error] = std::from_chars(key.data(), key.data() + key.size(), axis);
-  if (error != std::errc() || end != key.data() + key.size())
-    entry.reject("an axis is a number such as 1 or -1, or 'all'");
+  const std::optional<int> axis = parse_number<int>(key);
+  if (!axis) entry.reject("an axis is a number such as 1 or -1, or 'all'");
   return axis;
 }
 

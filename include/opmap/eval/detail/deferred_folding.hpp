@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <limits>
 #include <numeric>
 #include <optional>
 #include <utility>
@@ -11,7 +12,6 @@
 
 #include "opmap/core/on_demand.hpp"
 #include "opmap/eval/detail/kernels/support/cells.hpp"
-#include "opmap/eval/detail/work.hpp"
 #include "opmap/graph/queries.hpp"
 #include "opmap/ops/ops.hpp"
 
@@ -56,24 +56,25 @@ class DeferredFolding {
   [[nodiscard]] const Tensor& input(std::size_t index) const { return node_.input(index).constant(); }
   [[nodiscard]] Ints shape_of(std::size_t output) const { return static_sizes(node_.output(output).shape()).value(); }
 
-  /// Only light work is deferred. A product of two weights is kept, since every use would repeat it.
+  /// Whether its work is a few steps for each element. Any other result is kept, since every use would repeat the work.
+  [[nodiscard]] bool is_light() const {
+    if (node_.schema().standard_index < 0) return node_.schema().domain == "opmap.layout";
+    return is_elementwise(node_) || only(Work::measures, node_) ||
+           is_any<ops::QuantizeLinear, ops::DequantizeLinear, ops::DequantizePacked>(node_);
+  }
+
   [[nodiscard]] bool is_worth_deferring() const {
-    constexpr double most_flops_per_element = 8;
-    std::size_t bytes = 0, elements = 0;
+    std::size_t bytes = 0;
     for (std::size_t k = 0; k < node_.output_count(); ++k) {
       const Value y = node_.output(k);
       const auto sizes =
           y && y.type().kind == Type::Kind::tensor && y.has_rank() ? static_sizes(y.shape()) : std::nullopt;
       if (!sizes) return false;
-      elements += element_count(*sizes);
       bytes += byte_count(y.dtype(), element_count(*sizes));
     }
     const auto is_numeric = [](Value x) { return !x || bit_width(x.dtype()) > 0; };
-    return bytes > most_small_bytes * node_.output_count() && bytes <= caps_.max_memory &&
-           node_.schema().standard_index >= 0 && node_.body_count() == 0 &&
-           (node_.output_count() == 1 || node_.is<ops::Split>()) && all_of(node_.inputs(), is_numeric) &&
-           checking::WorkCounter(DimBindings()).of(node_).flops <=
-               most_flops_per_element * static_cast<double>(elements);
+    return bytes > most_small_bytes * node_.output_count() && bytes <= caps_.max_memory && is_light() &&
+           (node_.output_count() == 1 || node_.is<ops::Split>()) && all_of(node_.inputs(), is_numeric);
   }
 
   [[nodiscard]] Tensor transposed(const std::optional<Ints>& given) const {
@@ -163,10 +164,8 @@ class DeferredFolding {
     return [bare, caps = caps_, evaluate_node = evaluate_node_](const RowFormula::Slab& slab) {
       Module alone;
       alone.context.caps = caps;
-      // To write the slab was paid for when the node was folded, however low the cap is.
-      constexpr std::size_t steps_per_element = 16;
-      auto& steps = alone.context.caps.max_folding_work;
-      steps = std::max<decltype(Caps::max_folding_work)>(steps, steps_per_element * element_count(slab.shape));
+      // The work is light, and was paid for when the node was folded.
+      alone.context.caps.max_folding_work = std::numeric_limits<decltype(Caps::max_folding_work)>::max();
       NewNode copy = bare;
       for (const Tensor& operand : slab.operands)
         copy.inputs.push_back(operand ? alone.main.add_constant(operand) : no_value);

@@ -61,11 +61,12 @@ class Evaluator {
   }
 
   std::vector<Tensor> run_constant_node(const AnyNode& node) {
-    // Many nodes may each take a slice of one weight, which must then be computed only once.
-    const bool only_selects = only(Work::selects, node);
     std::vector<Datum> operands;
-    for (const Value value : node.operands())
-      operands.push_back({!value ? Tensor() : only_selects ? value.constant() : value.constant().transient()});
+    for (const Value value : node.operands()) {
+      const Tensor operand = value ? value.constant() : Tensor();
+      const bool is_kept = operand && only(Work::selects, node) && TensorAccess::storage(operand).count_selection();
+      operands.push_back({is_kept ? operand : operand.transient()});
+    }
     std::vector<Datum> outputs(node.output_count());
     Step step = plan_step(node);
     depth_ = 1;

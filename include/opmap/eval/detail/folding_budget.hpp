@@ -51,12 +51,15 @@ inline double steps_over(const Tensor& tensor) {
   return steps;
 }
 
-/// To read that operand of a node. One that only picks some elements does not read the others.
+/// To read that operand of a node, and to compute it if it is a recipe. One that only picks some elements does not read
+/// the others.
 inline double steps_to_read(const AnyNode& node, std::size_t index, const Tensor& operand) {
   const bool skips_elements = work_of(node) == Work::selects && bit_width(operand.dtype()) >= 8;
   const bool reads_only_shape = only(Work::reshapes, node) || work_of(node) == Work::measures;
   const bool is_passed_on = node.body_count() > 0;
-  return is_passed_on || (index == 0 && (skips_elements || reads_only_shape)) ? 0 : steps_over(operand);
+  if (!operand || is_passed_on || (index == 0 && (skips_elements || reads_only_shape))) return 0;
+  const Recipe::Cost cost = TensorAccess::storage(operand).cost();
+  return (1 + cost.per_stretch + cost.to_open) * steps_over(operand);
 }
 
 /// How often a node goes over its results.

@@ -102,6 +102,7 @@ struct Terminal {
   Extras extras{};
   Annotation annotation{};
   std::optional<std::pair<double, double>> range{};  ///< The user vouches that an input's elements lie in it.
+  std::optional<Shape> logical_shape{};  ///< Of an input that was given a layout: its shape in ONNX's order.
 };
 
 struct NewBody {

@@ -29,6 +29,7 @@ inline void set_input_layout(Store& store, std::size_t index, const Layout& layo
   const Value input(store, store.inputs()[index]);
   const Format format = format_for(layout, input);
   declare_io_layout(terminal, format, input);
+  terminal.logical_shape = input.shape();
   const std::vector<Use> uses = Access::data(input).uses;
   const Type old = std::exchange(store.value(input.id()).type, Type(input.dtype(), format.stored_shape(input.shape())));
   Builder<AnyOp> b = io_builder(store, store.node(boundary).next, terminal.name);

@@ -65,14 +65,15 @@ inline std::vector<DimBindings> example_sizes(const Store& store) {
 /// The options that give the inputs these sizes: --dim for those with a name, and else --input-shape.
 inline Strings options_to_fix_sizes(const Store& store, const DimBindings& sizes) {
   Strings options;
-  for (const ValueId id : store.inputs()) {
-    const Value input(store, id);
+  for (std::size_t k = 0; k < store.inputs().size(); ++k) {
+    const Value input(store, store.inputs()[k]);
     if (input.type().kind == Type::Kind::tensor && !input.has_rank())
       options.push_back("--input-shape " + shell_word(input.name() + "=..."));
     Shape fixed;
     Strings by_name;
     bool lacks_name = false;
-    for (const Dim& dim : input.type().shape.value_or(Shape())) {
+    // These options apply before the input gets its layout.
+    for (const Dim& dim : store.input_terminals[k].logical_shape.value_or(input.type().shape.value_or(Shape()))) {
       fixed.push_back(substitute(dim, sizes));
       for (const Dim& symbol : symbols_in(dim)) {
         const auto name = symbol.symbol_name();

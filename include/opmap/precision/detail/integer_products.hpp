@@ -10,6 +10,7 @@
 #include "opmap/graph/builder.hpp"
 #include "opmap/graph/queries.hpp"
 #include "opmap/rewrite/value_range.hpp"
+#include "opmap/rules/decompose/quantization.hpp"
 
 namespace opmap::detail::integers {
 
@@ -104,11 +105,6 @@ inline std::optional<Product> quantized_product(const AnyNode& node) {
   return w->is_single() || is_per_channel ? std::optional(Product{node, *x, *w}) : std::nullopt;
 }
 
-template <class To>
-To with_window(const ops::Conv& op) {
-  return {op.auto_pad, op.dilations, op.group, op.kernel_shape, op.pads, op.strides};
-}
-
 /// The bias in units of the sums. Throws unless that moves the result by far less than one of its steps.
 inline Tensor whole_bias(const Product& product, const QuantizedValue& y) {
   const Value bias = product.node.input(2);
@@ -143,8 +139,8 @@ inline Value requantized_product(Builder<AnyOp>& b, const Product& product, cons
   }
   const Value bias = node.input(2) ? b.constant(whole_bias(product, y)) : none;
   if (const auto conv = node.as<ops::Conv>()) {
-    return b(with_window<ops::QLinearConv>(**conv), x.stored, x.scale, x.zero, w.stored, w.scale, w.zero, y.scale,
-             y.zero, bias);
+    return b(rules::with_window_of<ops::QLinearConv>(**conv), x.stored, x.scale, x.zero, w.stored, w.scale, w.zero,
+             y.scale, y.zero, bias);
   }
   const Ints pixel{2, 3};
   const Value filters = b(ops::Unsqueeze{}, with_channels_along(b, product, 0), pixel);
@@ -173,7 +169,7 @@ inline Value scaled_sums(Builder<AnyOp>& b, const Product& product) {
   const bool has_one_zero = count_of(zeros, zeros[0]) == std::ssize(zeros);
   const Tensor zero = has_one_zero ? Tensor::scalar(w.dtype, zeros[0]) : w.zero;
   const auto conv = node.as<ops::Conv>();
-  const Value sums = conv ? b(with_window<ops::ConvInteger>(**conv), x.stored, w.stored, x.zero, zero)
+  const Value sums = conv ? b(rules::with_window_of<ops::ConvInteger>(**conv), x.stored, w.stored, x.zero, zero)
                           : b(ops::MatMulInteger{}, x.stored, with_channels_along(b, product, 1), x.zero, zero);
   Ints shape{std::ssize(zeros)}, spatial;
   for (std::int64_t axis = 1; conv && axis < w.stored.rank() - 1; ++axis) shape.push_back(1), spatial.push_back(axis);

@@ -170,7 +170,8 @@ class Acceptance {
         reporter_(context.reporter),
         max_error_(max_error),
         metric_(metric),
-        narrow_(context.options.precision.request.name) {}
+        narrow_(context.options.precision.request.name),
+        has_floats_(!context.target.quantization || context.target.quantization->has_floats) {}
 
   void judge(const Samples& all, bool are_generated, const std::optional<std::string>& why_no_samples = {}) {
     if (why_no_samples) return judge_unmeasured(*why_no_samples);
@@ -222,7 +223,13 @@ class Acceptance {
                                     : cat("has an error of ", show_error(worst.error), ", over the bound of ",
                                           max_error_.value_or(default_max_error));
     Strings hints;
-    if (!max_error_) hints.emplace_back("--max-error E keeps layers in f32 until the error is at most E");
+    if (!max_error_ && has_floats_)
+      hints.emplace_back("--max-error E keeps layers in f32 until the error is at most E");
+    if (!has_floats_) {
+      hints.emplace_back(
+          "the target has no floats, so only a host can keep a layer in f32 (--fallback --on-host NODE)");
+      hints.emplace_back("--max-error sets the bound; with a target that has floats, it finds the sensitive layers");
+    }
     if (are_generated) hints.emplace_back("--calibration gives real inputs in place of generated ones");
     reporter_.refuse_result(cat("in ", narrow_, ", on ", where, ", the output ", quote(name_of(worst)), ' ', finding),
                             hints);
@@ -233,6 +240,7 @@ class Acceptance {
   std::optional<double> max_error_;
   const ErrorMetric& metric_;
   std::string_view narrow_;
+  bool has_floats_;
 };
 
 }  // namespace opmap::detail::precision

@@ -42,7 +42,10 @@ inline void set_input_shape(Store& store, std::size_t index, Shape shape) {
   if (any_of(shape, [](const Dim& dim) { return dim.is_unknown() || provably_at_most(dim, -1); })) {
     throw_invalid("input ", quote(terminal.name), " cannot have the shape ", shape);
   }
-  if (type.shape != shape) terminal.encoded_type = nullptr;
+  if (type.shape != shape) {
+    terminal.encoded_type = nullptr;
+    terminal.logical_shape.reset();
+  }
   type.shape = terminal.declared.shape = std::move(shape);
   if (terminal.default_value && provably_differ(type, Type(terminal.default_value))) {
     throw_invalid("input ", quote(terminal.name), " has a default of ", Type(terminal.default_value), ", which is no ",

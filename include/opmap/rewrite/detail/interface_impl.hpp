@@ -28,14 +28,19 @@ inline Graph<> retyped(const std::shared_ptr<Module>& module) {
 inline std::vector<Dim> symbols_named(const Store& store, const std::string& name) {
   std::vector<Dim> symbols = input_symbols(store);
   Strings names;
+  bool has_unnamed = false;
   for (const Dim& symbol : symbols) {
-    const std::string spelled = symbol.symbol_name() ? printable(*symbol.symbol_name()) : to_string(symbol);
-    if (!is_in(names, spelled)) names.push_back(spelled);
+    const std::optional<std::string> own = symbol.symbol_name();
+    has_unnamed = has_unnamed || !own;
+    if (own && !is_in(names, printable(*own))) names.push_back(printable(*own));
   }
   drop_if(symbols, [&](const Dim& symbol) { return symbol.symbol_name() != name; });
   if (!symbols.empty()) return symbols;
+  Strings others;
+  if (!names.empty()) others.push_back("they have " + join(names));
+  if (has_unnamed) others.emplace_back("a size without a name is set with its input's whole shape (--input-shape)");
   throw_invalid("no input has the dimension ", quote(name), "; ",
-                names.empty() ? "all are static" : "they have " + join(names));
+                others.empty() ? "all are static" : join(others, "; "));
 }
 
 inline void bind_in_range(DimBindings& bindings, const Dim& symbol, const Dim& size) {

@@ -13,8 +13,8 @@
 
 namespace opmap::microsoft {
 
-/// A block has 16 channels with AVX-512, and 8 with AVX2.
-inline bool fills_blocks(std::int64_t channels) { return channels > 0 && channels % 16 == 0; }
+/// A block has 16 channels with AVX-512, and 8 with AVX2. The rules make a list of all channels, so those are bounded.
+inline bool fills_blocks(std::int64_t channels) { return channels > 0 && channels <= 16384 && channels % 16 == 0; }
 
 /// The plain kernel first copies each window. That costs more than reordering does, unless many filters share the copy.
 inline bool is_faster_in_blocks(Node<ops::Conv> conv) {

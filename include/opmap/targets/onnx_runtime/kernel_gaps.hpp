@@ -12,6 +12,7 @@
 #include "opmap/lower/quantization_scheme.hpp"
 #include "opmap/ops/ops.hpp"
 #include "opmap/ops/quirks.hpp"
+#include "opmap/rewrite/queries.hpp"
 #include "opmap/targets/onnx_runtime/attention_limits.hpp"
 
 namespace opmap {
@@ -152,6 +153,23 @@ struct SlowerThanItsSteps {
       limit::for_new_nodes(limit::where("it is as fast as its steps", [](const AnyNode&) { return false; }));
 };
 
+/// Version 1.26 folds the node into a product of matrices ahead of it, across any Reshapes and Transposes. It takes the
+/// columns for the channels wherever they are equally many.
+struct NoMistakenChannels {
+  static bool has_columns_for_channels(const AnyNode& norm) {
+    const Value x = norm.input(0);
+    Value product = x;
+    while (product.producer() && query::only(Work::permutes, *product.producer()))
+      product = product.producer()->input(0);
+    if (product == x || !product.produced_by<ops::MatMul>() || !product.has_rank() || product.rank() != 2) return false;
+    return product.producer()->input(1).is_constant() && product.dim(1) == norm.input(1).dim(0);
+  }
+
+  static constexpr Limit limits =
+      limit::where("it follows no reshaped product with as many columns as it has channels",
+                   [](const AnyNode& norm) { return !norm.input(1).has_rank() || !has_columns_for_channels(norm); });
+};
+
 template <int Opset>
 struct NoKernelFromOpset {
   static constexpr Limit limits = no_kernel_from(Opset);
@@ -166,6 +184,7 @@ template <> struct KernelGaps<ops::Add> : NoKernelFor<"A", bf16> {};
 template <> struct KernelGaps<ops::AffineGrid> : NoKernelFor<"theta", f16> {};
 template <> struct KernelGaps<ops::Atan> : NoKernelFor<"input", f64> {};
 template <> struct KernelGaps<ops::Attention> : AttentionGaps {};
+template <> struct KernelGaps<ops::BatchNormalization> : NoMistakenChannels {};
 template <> struct KernelGaps<ops::BitShift> : NoWrappingShift {};
 template <> struct KernelGaps<ops::Clip> : AllGaps<NoKernelFor<"input", i16, u16, i64>, KernelFrom<12, "input", f64>, KernelFrom<13, "input", i16, u16>> {};
 template <> struct KernelGaps<ops::Conv> : NoKernelFor<"X", f64> {};

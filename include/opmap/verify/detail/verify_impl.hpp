@@ -22,11 +22,13 @@ namespace detail::checking {
 inline void note_what_is_unchecked(Inquiry& inquiry) {
   const Store& theirs = Access::store(inquiry.pairing.result);
   const bool has_engine = inquiry.options.result.run || inquiry.options.reference.run;
+  Strings definitions;
   for (const Record& record : theirs.context().history.records()) {
-    if (record.unchecked && inquiry.recipe != nullptr && !has_engine)
-      inquiry.unchecked.insert(
-          cat(printable(record.name), ", which is itself the only definition of one of its sides"));
+    if (record.unchecked && !is_in(definitions, printable(record.name))) definitions.push_back(printable(record.name));
   }
+  if (!definitions.empty() && inquiry.recipe != nullptr && !has_engine)
+    inquiry.unchecked.insert(
+        cat("the rules that alone define what an op computes, which only an engine can confirm: ", join(definitions)));
   for_each_nested(theirs, theirs.node_ids(), [&](const AnyNode& node) {
     if (node.is<ops::If>()) inquiry.unchecked.insert("any branch of an If that these inputs do not take");
   });

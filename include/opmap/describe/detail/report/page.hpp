@@ -49,7 +49,7 @@ inline Markup errors_section(const Verification& verification) {
       outputs.push_back(
           {name(layer.value), rough(sum.relative), rough(sum.mean), rough(sum.absolute), rough(1 - sum.cosine)});
   }
-  return tag("h2", "Error by layer") + tag("p", cat("On ", join(verification.inputs, "; and on "), ".")) +
+  return tag("h2", "Error by layer") + tag("p", cat("On ", show_input_sets(verification.inputs), ".")) +
          (verification.corners.empty() ? Markup()
                                        : tag("p", cat("Also compared with ", join(verification.corners), "."))) +
          ErrorPlot(verification.layers).markup() +
