@@ -62,6 +62,14 @@ class FasterResults(CommandCase):
             ops = self.convert(f"n, {shape[1]}, t", "y = Conv<strides = [2]>(x, w)", inputs, w=normal(*shape))
             self.assertEqual(ops["Squeeze"], squeezes, shape)
 
+    def test_declared_sizes_do_not_lead_the_runtime_to_its_slow_skip_normalization(self):
+        body = f"i = NonZero(x) j = Gather(i, one) k = Gather<axis = 1>(x, j) b = Tanh(k) s = Add(b, k) {LAYER_NORM}"
+        weights = {"one": 1, "two": 2.0, "e": 1e-5, "g": normal(8)}
+        self.convert("n, t, 8", body, [(2, 3, 8)], 11, "onnx", **weights)
+        shapes = {value.name: value.type.tensor_type.shape for value in self.result().graph.value_info}
+        self.assertNotEqual(shapes["b"], shapes["k"])
+        self.assertEqual(shapes["s"], shapes["k"])
+
     def test_the_columns_of_a_reshaped_product_are_not_taken_for_channels(self):
         weights = {"w": normal(8, 16), "image": [1, 16, 8, 8], "c": normal(16, 1, 1), "v": normal(16, 16, 3, 3)}
         body = "p = MatMul(x, w) i = Reshape(p, image) a = Add(i, c) y = Conv<pads = [1, 1, 1, 1]>(a, v)"

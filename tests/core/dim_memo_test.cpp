@@ -49,6 +49,8 @@ TEST_CASE("a memo of sizes tells apart the ranges of one symbol, and the demands
   const Dim n = Dim::symbol("n");
   CHECK(provably_at_most(opmap::detail::dim_algebra::within(n, {1, 8}), 8));
   CHECK_FALSE(provably_at_most(n, 8));
+  CHECK(provably_at_most(2 * opmap::detail::dim_algebra::within(n, {1, 8}), 16));
+  CHECK_FALSE(provably_at_most(2 * n, 16));
 
   Symbols first;
   first.demand_at_least(n, 1);

@@ -257,6 +257,30 @@ class Engine(LiteRtCase):
             y = run(self.out, {"x": np.zeros([1000, 4, 5, 6], np.float32)}, MODES[0])["y"]
             np.testing.assert_allclose([y.mean(), y.std()], [mean, deviation], atol=0.05)
 
+    def test_weights_that_differ_only_in_their_middles_stay_apart(self):
+        weights = {f"w{k}": np.float32(np.arange(64) == 20 + k) for k in range(3)}
+        body = "a = Add(x, w0) b = Mul(a, w1) c = Sub(b, w2) y = Max(c, again)"
+        self.source(f"(float[64] x) => (float[1,64] y) {{ {body} }}", again=weights["w1"][None], **weights)
+        self.opmap("convert", self.original, "-o", self.out)
+        self.check(self.original, {"x": RANDOM.standard_normal(64, np.float32)})
+        buffers = schema.Model.GetRootAs(self.out.read_bytes())
+        self.assertEqual(sum(buffers.Buffers(k).DataLength() == 256 for k in range(buffers.BuffersLength())), 3)
+
+    def test_verification_names_like_samples_and_unchecked_mappings_once(self):
+        self.source("(float[2] x) => (float[2] y) { s = Sin(x) y = Cos(s) }")
+        _, folder = self.samples(*({"x": RANDOM.standard_normal(2, np.float32)} for _ in range(3)))
+        lines = self.opmap("convert", self.original, "-o", self.out, "--verify", "--inputs", folder).stdout
+        self.assertIn("on the given x[2] (3 sets)", lines)
+        self.assertRegex(lines, "unchecked: the rules that alone define .*: SinToSIN, CosToCOS")
+
+    def test_a_target_without_floats_is_not_told_to_keep_layers_in_f32(self):
+        weight = RANDOM.standard_normal([8, 8], np.float32)
+        self.source("(float[1,8] x) => (float[1,8] y) { y = MatMul(x, w) }", w=weight)
+        samples = self.samples({"x": RANDOM.standard_normal([1, 8], np.float32)})
+        options = "--target", "ethos-u55", "--precision", "int8", *samples, "--max-error", "1e-6"
+        message = self.opmap("convert", self.original, "-o", self.out, *options, status=1).stderr
+        self.assertIn("only a host can keep a layer in f32", message)
+
     def test_fp16_stores_the_weights(self):
         source = self.layer("y = MatMul(x, wide)")
         self.opmap("convert", source, "-o", self.out, "--precision", "fp16", "--verify")

@@ -49,6 +49,9 @@ class SizeNames {
     return recent_.emplace_back(size, *name).second;
   }
 
+  /// A symbol whose name no other size will get.
+  Dim unique() { return Dim::symbol(numbered_name()); }
+
  private:
   using Axes = std::map<std::string, std::vector<Dim>>;  ///< The sizes that bear each name.
   using Named = std::vector<std::pair<Dim, Dim>>;
@@ -89,6 +92,11 @@ class SizeNames {
   std::string new_name(const Dim& size, const std::string& text) {
     std::string name = size.symbol_name() == text ? text + "#1" : text;
     if (newest_unnamed(size) == 0 && name.size() <= longest_name && taken_.insert(name).second) return name;
+    return numbered_name();
+  }
+
+  std::string numbered_name() {
+    std::string name;
     do {
       name = cat("size_", ++numbered_);
     } while (!taken_.insert(name).second);
