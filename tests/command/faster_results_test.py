@@ -62,13 +62,20 @@ class FasterResults(CommandCase):
             ops = self.convert(f"n, {shape[1]}, t", "y = Conv<strides = [2]>(x, w)", inputs, w=normal(*shape))
             self.assertEqual(ops["Squeeze"], squeezes, shape)
 
+    def test_a_few_channels_of_zeros_fill_the_last_block(self):
+        for channels, opset, pads in (129, 17, 1), (129, 10, 1), (65, 17, 0), (144, 17, 0):
+            weights = {"w": normal(32, channels, 3), "b": normal(32)}
+            inputs = [(2, channels, 5), (0, channels, 4)]
+            ops = self.convert(f"n, {channels}, t", "y = Conv<pads = [1, 0]>(x, w, b)", inputs, opset, **weights)
+            self.assertEqual((ops["Pad"], ops["Squeeze"]), (pads, channels > 128), channels)
+
     def test_declared_sizes_do_not_lead_the_runtime_to_its_slow_skip_normalization(self):
         body = f"i = NonZero(x) j = Gather(i, one) k = Gather<axis = 1>(x, j) b = Tanh(k) s = Add(b, k) {LAYER_NORM}"
         weights = {"one": 1, "two": 2.0, "e": 1e-5, "g": normal(8)}
         self.convert("n, t, 8", body, [(2, 3, 8)], 11, "onnx", **weights)
         shapes = {value.name: value.type.tensor_type.shape for value in self.result().graph.value_info}
         self.assertNotEqual(shapes["b"], shapes["k"])
-        self.assertEqual(shapes["s"], shapes["k"])
+        self.assertEqual([size.dim_param for size in shapes["k"].dim][::2], ["n", ""])
 
     def test_the_columns_of_a_reshaped_product_are_not_taken_for_channels(self):
         weights = {"w": normal(8, 16), "image": [1, 16, 8, 8], "c": normal(16, 1, 1), "v": normal(16, 16, 3, 3)}

@@ -21,11 +21,11 @@ FileGraph saved_graph(const FileModel& file) { return export_model(*import_model
 
 }  // namespace
 
-TEST_CASE("inner values are declared, with one name for sizes that are always equal") {
+TEST_CASE("inner values are declared, and only the sizes of inputs share names") {
   const FileModel file = model(18, R"((f32[n,3] x) => (y) {
     a = Concat<axis=0>(x, x)  b = Neg(x)  c = NonZero(a)  d = NonZero(b)  e = Neg(c)  y = Concat<axis=1>(d, e) })");
   const Declared expected{
-      {"a", "f32[2*n,3]"}, {"b", "f32[n,3]"}, {"c", "i64[2,size_1]"}, {"d", "i64[2,size_2]"}, {"e", "i64[2,size_1]"}};
+      {"a", "f32[2*n@1,3]"}, {"b", "f32[n,3]"}, {"c", "i64[2,size@2]"}, {"d", "i64[2,size@3]"}, {"e", "i64[2,size@4]"}};
   CHECK(declared_in(saved_graph(file)) == expected);
   CHECK(declared_in(saved_graph(export_model(*import_model(file), {}))) == expected);
 }
@@ -33,14 +33,14 @@ TEST_CASE("inner values are declared, with one name for sizes that are always eq
 TEST_CASE("a name that several axes share is not used inside") {
   const FileGraph graph =
       saved_graph(model(18, "(f32[n] x, f32[n] u) => (y) { a = Neg(x)  b = Neg(u)  y = Concat<axis=0>(a, b) }"));
-  CHECK(declared_in(graph) == Declared{{"a", "f32[n#1]"}, {"b", "f32[n#2]"}});
+  CHECK(declared_in(graph) == Declared{{"a", "f32[n@1]"}, {"b", "f32[n#2@2]"}});
   CHECK(graph.inputs[1].type.shape->at(0).symbol_name() == "n");
 }
 
 TEST_CASE("an expression does not take the name of another size") {
   FileModel file = model(18, "(f32[n] x, f32[m] u) => (y) { a = Concat<axis=0>(x, x)  b = Neg(u)  y = Add(a, b) }");
-  file.graph.inputs[1].type.shape->at(0) = Dim::symbol("2*n");
-  CHECK(declared_in(saved_graph(file)) == Declared{{"a", "f32[size_1]"}, {"b", "f32[2*n]"}});
+  file.graph.inputs[1].type.shape->at(0) = Dim::symbol("2*n@1");
+  CHECK(declared_in(saved_graph(file)) == Declared{{"a", "f32[2*n@2]"}, {"b", "f32[2*n@1]"}});
 }
 
 TEST_CASE("no shape is declared in a subgraph, nor anywhere if a branch does not fit") {

@@ -124,7 +124,7 @@ TEST_CASE("unnamed sizes are distinct, and annotations are hints for unknown ops
   CHECK(graph.nodes()[1].label() == "my::Odd 'b'");
   const FileGraph written = export_model(module_of(graph), {}).graph;
   REQUIRE(written.value_infos.size() == 2);
-  CHECK(to_string(written.value_infos[1].type) == "i32[size_3]");
+  CHECK(to_string(written.value_infos[1].type) == "i32[size@3]");
 }
 
 TEST_CASE("calls are inlined") {

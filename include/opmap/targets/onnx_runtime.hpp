@@ -16,11 +16,11 @@ struct OnnxRuntime : ort::RunsInOnnxRuntime {
   static constexpr QuantizationScheme quantization = ort::fused_pairs;
   using op_set = AnyOp;
   using extra_ops = microsoft::Ops;
-  using rules = Rules<microsoft::ConvOnRowImage, microsoft::ActivateRowImage, microsoft::AddToRowImage,
-                      microsoft::AffineAsBatchNorm, microsoft::FuseConvSum, microsoft::FuseConvActivation,
-                      microsoft::FuseGemmActivation, microsoft::FuseMatMulOperands, microsoft::FuseMatMulScale,
-                      microsoft::TransposeWholeRows, microsoft::FuseBiasGelu, microsoft::ResidualAsSum,
-                      microsoft::SquareAsProduct>;
+  using rules = Rules<microsoft::FillLastBlock, microsoft::ConvOnRowImage, microsoft::ActivateRowImage,
+                      microsoft::AddToRowImage, microsoft::AffineAsBatchNorm, microsoft::FuseConvSum,
+                      microsoft::FuseConvActivation, microsoft::FuseGemmActivation, microsoft::FuseMatMulOperands,
+                      microsoft::FuseMatMulScale, microsoft::TransposeWholeRows, microsoft::FuseBiasGelu,
+                      microsoft::ResidualAsSum, microsoft::SquareAsProduct>;
 };
 
 }  // namespace targets

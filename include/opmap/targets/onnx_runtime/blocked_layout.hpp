@@ -17,10 +17,10 @@ namespace opmap::microsoft {
 inline bool fills_blocks(std::int64_t channels) { return channels > 0 && channels <= 16384 && channels % 16 == 0; }
 
 /// The plain kernel first copies each window. That costs more than reordering does, unless many filters share the copy.
-inline bool is_faster_in_blocks(Node<ops::Conv> conv) {
+inline bool is_faster_in_blocks(Node<ops::Conv> conv, std::int64_t added_channels = 0) {
   constexpr std::int64_t most_filters = 256, smallest_filter_bank = 64;
   const Value w = conv.input(1);
-  const std::int64_t filters = static_size(w, 0), depth = static_size(w, 1), taps = static_size(w, 2);
+  const std::int64_t filters = static_size(w, 0), depth = static_size(w, 1) + added_channels, taps = static_size(w, 2);
   if (taps == 1) return false;
   if (conv->group != 1) return conv->group == filters && depth == 1 && fills_blocks(filters);
   if (depth == 1) return taps >= smallest_filter_bank && filters >= smallest_filter_bank;
@@ -50,6 +50,25 @@ inline constexpr auto squeezed_row =
 inline Tensor unit_filters(std::int64_t channels) {
   return Tensor::of(f32, {channels, 1, 1, 1}, std::vector<double>(static_cast<std::size_t>(channels), 1));
 }
+
+/// conv(x, w) = conv(x and w with further channels of zeros), where a few fill the last block, as for the bins of a
+/// spectrum
+struct FillLastBlock {
+  static constexpr auto pattern = is<ops::Conv, "conv">(var<"x">, constant<"w">);
+  using emits = OpSet<ops::Conv, ops::Pad, ops::Reshape, ops::Concat>;
+  static Replacement apply(Builder<emits>& b, const auto& match) {
+    // Blocks save a third on a short signal and nothing on a long one, so the zeros must be a small share.
+    constexpr std::int64_t fewest_channels = 128;
+    const Node<ops::Conv> conv = get<"conv">(match);
+    const auto x = b.term(get<"x">(match)), w = b.term(get<"w">(match));
+    if (w.rank() != 3 || w.dtype() != f32 || conv->group != 1 || conv->auto_pad != "NOTSET")
+      return refuse("it is no dense convolution along one axis in f32");
+    const std::int64_t channels = static_size(w, 1), missing = (16 - (channels % 16)) % 16;
+    if (channels < fewest_channels || missing == 0 || !is_faster_in_blocks(conv, missing))
+      return refuse("further channels would not make it faster");
+    return b(*conv, x.pad(1, {0}, {missing}), w.pad(1, {0}, {missing}), conv.input(2));
+  }
+};
 
 /// conv(x, w) = squeeze(the same convolution of an image that is one row high), where blocks make that faster
 struct ConvOnRowImage {

@@ -22,6 +22,9 @@ struct ResidualAsSum {
     if (!any_of(y.users(), normalizes)) return refuse("no layer normalization reads it");
     if (y.dtype() != f32 || x.rank() != 3 || skip.rank() != 3 || !y.dim(2).is_constant())
       return refuse("the runtime does not fuse it");
+    // A file gives any other size a new name at each value, so the runtime cannot tell that the shapes are equal.
+    const auto is_plain = [](const Dim& size) { return size.is_constant() || size.symbol_name(); };
+    if (!all_of(y.shape(), is_plain)) return refuse("the runtime does not fuse it, and its Add is faster than its Sum");
     return b(ops::Sum{}, x, skip);
   }
 };

@@ -5,28 +5,28 @@
 #include <set>
 #include <string>
 #include <unordered_map>
-#include <utility>
 #include <vector>
 
+#include "opmap/core/detail/dim_polynomial.hpp"
 #include "opmap/core/lists.hpp"
 #include "opmap/graph/detail/store.hpp"
 #include "opmap/ops/detail/file/functions.hpp"
 
 namespace opmap::detail::file {
 
-/// Names the sizes of the main graph's inner values. ONNX Runtime lets values with equal names share a buffer, so two
-/// sizes get one name only if they are equal in every run.
+/// Names the sizes of the main graph's inner values. One that is an input's size has that name, and any other gets a
+/// new one at each value. Where names are equal, ONNX Runtime shares buffers and makes skip normalizations, and both
+/// are slower. Where there is no name, it infers one, which is wrong if two inputs' sizes only share theirs.
 class SizeNames {
  public:
   /// `graph` is `store` as it is written.
   SizeNames(const Store& store, const FileGraph& graph) {
-    Axes inputs, outputs;
+    Axes inputs;
     for (std::size_t k = 0; k < graph.inputs.size(); ++k)
       add_axes(inputs, graph.inputs[k].type, store.value(store.inputs()[k]).type);
-    for (std::size_t k = 0; k < graph.outputs.size(); ++k)
-      add_axes(outputs, graph.outputs[k].type, store.value(store.output(k)).type);
-    adopt(inputs);
-    adopt(outputs);
+    for (const auto& [name, sizes] : inputs) {
+      if (all_equal(sizes, sizes[0])) of_inputs_.emplace(sizes[0], Dim::symbol(name));
+    }
     reserve_terminals(graph);
     for_each_node(graph.nodes, [&](const FileNode& node) {
       for (const FileAttribute& attribute : node.attributes) {
@@ -39,24 +39,17 @@ class SizeNames {
   Dim operator()(const Dim& size) {
     if (size.is_constant()) return size;
     if (size.is_unknown()) return unnamed_dim(1);
-    for (const auto& [known, name] : recent_) {
-      if (known == size) return name;
+    if (const auto known = of_inputs_.find(size); known != of_inputs_.end()) return known->second;
+    const auto [stem, is_new] = stems_.try_emplace(size);
+    if (is_new) stem->second = stem_for(size);
+    while (true) {
+      std::string name = cat(stem->second, '@', ++count_);
+      if (!taken_.contains(name)) return Dim::symbol(std::move(name));
     }
-    if (recent_.size() == most_recent) recent_.clear();
-    const std::string text = to_string(size);
-    const Dim* name = find(size, text);
-    if (name == nullptr) name = &by_text_[text].emplace_back(size, Dim::symbol(new_name(size, text))).second;
-    return recent_.emplace_back(size, *name).second;
   }
-
-  /// A symbol whose name no other size will get.
-  Dim unique() { return Dim::symbol(numbered_name()); }
 
  private:
   using Axes = std::map<std::string, std::vector<Dim>>;  ///< The sizes that bear each name.
-  using Named = std::vector<std::pair<Dim, Dim>>;
-
-  static constexpr std::size_t most_recent = 16, longest_name = 64;
 
   static void add_axes(Axes& axes, const Type& written, const Type& actual) {
     if (!written.shape || !actual.shape || written.shape->size() != actual.shape->size()) return;
@@ -65,12 +58,11 @@ class SizeNames {
     }
   }
 
-  /// A name of the interface serves inside only if it stands for one size.
-  void adopt(const Axes& axes) {
-    for (const auto& [name, sizes] : axes) {
-      if (taken_.insert(name).second && all_equal(sizes, sizes[0]))
-        by_text_[to_string(sizes[0])].emplace_back(sizes[0], Dim::symbol(name));
-    }
+  /// Its formula, if that tells a reader anything.
+  static std::string stem_for(const Dim& size) {
+    constexpr std::size_t longest = 64;
+    const std::string formula = to_string(size);
+    return newest_unnamed(size) == 0 && formula.size() <= longest ? formula : "size";
   }
 
   void reserve_terminals(const FileGraph& graph) {
@@ -81,32 +73,10 @@ class SizeNames {
     }
   }
 
-  /// The text alone does not tell a+b from a size that is named so.
-  const Dim* find(const Dim& size, const std::string& text) {
-    for (const auto& [known, name] : by_text_[text]) {
-      if (known == size) return &name;
-    }
-    return nullptr;
-  }
-
-  std::string new_name(const Dim& size, const std::string& text) {
-    std::string name = size.symbol_name() == text ? text + "#1" : text;
-    if (newest_unnamed(size) == 0 && name.size() <= longest_name && taken_.insert(name).second) return name;
-    return numbered_name();
-  }
-
-  std::string numbered_name() {
-    std::string name;
-    do {
-      name = cat("size_", ++numbered_);
-    } while (!taken_.insert(name).second);
-    return name;
-  }
-
+  std::unordered_map<Dim, Dim, dim_algebra::Hash> of_inputs_;
+  std::unordered_map<Dim, std::string, dim_algebra::Hash> stems_;
   std::set<std::string> taken_;
-  std::unordered_map<std::string, Named> by_text_;
-  Named recent_;  ///< Comparing with these few is much quicker than spelling a size.
-  std::size_t numbered_ = 0;
+  std::size_t count_ = 0;
 };
 
 }  // namespace opmap::detail::file

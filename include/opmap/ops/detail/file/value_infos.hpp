@@ -83,24 +83,9 @@ class ValueInfos {
     return detail_ != Detail::needed || producer->opaque() != nullptr ? type : Type();
   }
 
-  /// Whether it is only added to another, ahead of a layer normalization.
-  static bool is_residual_branch(Value value) {
-    if (value.rank() != 3 || value.use_count() != 1) return false;
-    const std::optional<AnyNode> sum = value.last_use();
-    return sum && sum->is<ops::Add>() && any_of(sum->output().users(), [](const AnyNode& user) {
-             return user.is<ops::LayerNormalization>() || user.is<ops::ReduceMean>();
-           });
-  }
-
-  /// If it sees that both terms of a residual sum have one shape, ONNX Runtime 1.32 makes a slow
-  /// SkipLayerNormalization. So it is not told what it could not infer itself.
   Type with_sizes(Value value) {
-    const bool hides_derived_sizes = is_residual_branch(value);
     Shape shape = value.shape();
-    for (Dim& size : shape) {
-      const bool is_derived = !size.is_constant() && !size.symbol_name();
-      size = hides_derived_sizes && is_derived ? size_names_->unique() : (*size_names_)(size);
-    }
+    for (Dim& size : shape) size = (*size_names_)(size);
     return {value.dtype(), std::move(shape)};
   }
 
