@@ -33,6 +33,7 @@ from sessions import open_session
 
 Reals = NDArray[np.float64]
 LAYERS = ["Conv", "ConvTranspose", "Gemm", "MatMul"]
+UNBOUNDED = "--max-error", "inf"  # Like the peers, opmap is to quantize every layer and refuse nothing.
 
 
 def channels_last(feeds: Feeds) -> Feeds:
@@ -133,7 +134,7 @@ class Comparison:
         peer = self.quantize_static("QDQ, quantize_static", None)
         self.quantize_static("QDQ, quantize_static, layers only", [*LAYERS, "Relu", "Clip"])
         result = self.folder / "out.onnx"
-        self.convert(self.wide, result, *self.int8)
+        self.convert(self.wide, result, *self.int8, *UNBOUNDED)
         is_as_close = self.score("QDQ, opmap", result) >= peer
         bound = self.case.max_error
         if bound is None:
@@ -154,7 +155,7 @@ class Comparison:
         ranges = peer.calibrate({signature: [channels_last(feeds) for feeds in self.case.calibration]})
         theirs, ours = self.folder / "peer.tflite", self.folder / "out.tflite"
         peer.quantize(ranges).export_model(str(theirs))
-        self.convert(self.wide, ours, *self.int8, "--io-layout", "nhwc")
+        self.convert(self.wide, ours, *self.int8, *UNBOUNDED, "--io-layout", "nhwc")
         return self.score(".tflite, onnx2tf and ai-edge-quantizer", theirs) <= self.score(".tflite, opmap", ours)
 
 
